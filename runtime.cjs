@@ -1,4 +1,4 @@
-// Stack state names code by one line: require("shiftyard/runtime")("<Name>"). This file turns the name into
+// Stack state names code by one line: require("shiftyard/runtime")("<name>"). This file turns the name into
 // the default export of a module, so state holds no logic and no path, and always runs today's code.
 const { existsSync } = require("node:fs");
 const { enableCompileCache } = require("node:module");
@@ -6,12 +6,35 @@ const { join } = require("node:path");
 
 enableCompileCache();
 
+// Stored states hold the names on the left, so none may change or go. The files on the right may move.
+const MODULES = {
+  cli: "automation/cli",
+
+  "bootstrap-vm/runtime/base-image": "components/bootstrap-vm/runtime/base-image",
+  "bootstrap-vm/runtime/claim": "components/bootstrap-vm/runtime/claim",
+  "bootstrap-vm/runtime/domain": "components/bootstrap-vm/runtime/domain",
+  "bootstrap-vm/runtime/memory": "components/bootstrap-vm/runtime/memory",
+  "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/runtime/progress-memory",
+  "bootstrap-vm/runtime/ready": "components/bootstrap-vm/runtime/ready",
+
+  "rhel-workers/guard": "components/rhel-workers/guard",
+  "rhel-workers/join-probe": "components/rhel-workers/join-probe",
+  "rhel-workers/join-round": "components/rhel-workers/join-round",
+  "rhel-workers/memory": "components/rhel-workers/memory",
+  "rhel-workers/ssh-probe": "components/rhel-workers/ssh-probe",
+
+  "template-propagation/claim": "components/template-propagation/claim",
+  "template-propagation/memory": "components/template-propagation/memory",
+  "template-propagation/rollout/provider": "components/template-propagation/rollout/provider",
+
+  "template-watcher/guard": "components/template-watcher/guard",
+  "template-watcher/memory": "components/template-watcher/memory",
+};
+
 // A checkout runs its TypeScript. Node strips no types under node_modules, so a package runs its build.
 const [root, extension] = existsSync(join(__dirname, "components")) ? [".", ".ts"] : ["dist", ".js"];
 
-// Stored states hold these names, so a file that one points to is never renamed without an alias here.
 module.exports = (name) => {
-  const file = join(__dirname, root, name === "cli" ? "automation/cli" : `components/${name}`) + extension;
-  if (existsSync(file)) return require(file).default;
+  if (Object.hasOwn(MODULES, name)) return require(join(__dirname, root, MODULES[name] + extension)).default;
   throw new Error(`This stack was written by a newer Shiftyard, which knows "${name}". Upgrade Shiftyard.`);
 };

@@ -6,6 +6,7 @@ import { Unavailable } from "../../sandbox/site.ts";
 import { CHECKOUT } from "../../toolchain/cache.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
 import { blocks } from "../support/docs.ts";
+import { expectReleasedNames } from "../support/released-names.ts";
 import { useSite } from "../support/site.ts";
 
 const site = useSite();
@@ -54,11 +55,11 @@ test("one up of the sandbox stack converges all three, and destroy leaves what w
       .join(" ")
       .trim(),
   );
-  await expect(`${contract.sort().join("\n")}\n`).toMatchFileSnapshot("../fixtures/resource-names.txt");
+  expectReleasedNames("resource-names.txt", contract);
   const outputs = Object.entries(await project.outputs()).flatMap(([key, section]) =>
     Object.keys(section).map((name) => `${key}.${name}`),
   );
-  await expect(`${outputs.sort().join("\n")}\n`).toMatchFileSnapshot("../fixtures/stack-outputs.txt");
+  expectReleasedNames("stack-outputs.txt", outputs);
 
   await project.destroy();
   expect(await specs()).toEqual(before);

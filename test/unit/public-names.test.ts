@@ -1,12 +1,13 @@
 import { join } from "node:path";
 import ts from "typescript";
-import { expect, test } from "vitest";
+import { test } from "vitest";
 import { CHECKOUT } from "../../toolchain/cache.ts";
+import { expectReleasedNames } from "../support/released-names.ts";
 
 const ENTRIES = { shiftyard: "components/index.ts", "shiftyard/automation": "automation/index.ts" };
 
 // Users' programs name these. The list may grow, and never shrink.
-test("the public exports, and the fields of each, are as released", async () => {
+test("the public exports, and the fields of each, are as released", () => {
   const options = {
     module: ts.ModuleKind.NodeNext,
     allowImportingTsExtensions: true,
@@ -27,12 +28,12 @@ test("the public exports, and the fields of each, are as released", async () => 
   const lines = Object.entries(ENTRIES).flatMap(([entry, path]) =>
     checker
       .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(CHECKOUT, path))))
-      .map((symbol) => {
+      .flatMap((symbol) => {
         const { members = new Map() } =
           symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
         const fields = [...members.keys()].filter((name) => !name.startsWith("__")).sort();
-        return `${entry} ${symbol.name}${fields.length > 0 ? `: ${fields.join(" ")}` : ""}`;
+        return [`${entry} ${symbol.name}`, ...fields.map((field) => `${entry} ${symbol.name}.${field}`)];
       }),
   );
-  await expect(`${lines.sort().join("\n")}\n`).toMatchFileSnapshot("../fixtures/public-exports.txt");
+  expectReleasedNames("public-exports.txt", lines);
 });
