@@ -1,6 +1,7 @@
 import { enableCompileCache } from "node:module";
 import * as pulumi from "@pulumi/pulumi";
 import type * as shiftyard from "./components/index.ts";
+import { secretConfigKeys } from "./components/platform/pulumi/sdk-internals.ts";
 import type { StackConfig } from "./components/stack-config.ts";
 
 // Modules load on demand, and from Node's compile cache: a stack pays only for what it enables.
@@ -8,7 +9,7 @@ enableCompileCache();
 
 export default async function program(): Promise<Record<string, unknown>> {
   const config = await readConfig();
-  const section = (key: keyof StackConfig) => sealed(key, config[key]);
+  const section = (key: keyof StackConfig) => markSecret(key, config[key]);
   const onCluster = (key: keyof StackConfig) => ({ ...section(key), cluster: section("cluster") }) as object;
   const outputs: Record<string, unknown> = {};
 
@@ -43,7 +44,7 @@ export default async function program(): Promise<Record<string, unknown>> {
 
 async function readConfig(): Promise<StackConfig> {
   const { readStackConfig } = await import("./components/stack-config.ts");
-  const { asRunError } = await import("./components/platform/component.ts");
+  const { asRunError } = await import("./components/platform/pulumi/component.ts");
   try {
     return readStackConfig(pulumi.runtime.allConfig(), pulumi.getProject());
   } catch (error) {
@@ -51,9 +52,7 @@ async function readConfig(): Promise<StackConfig> {
   }
 }
 
-// Pulumi says which sections hold a `secure:` value, but not where in them.
-function sealed(key: keyof StackConfig, section: object = {}): object {
-  const secretKeys = JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS ?? "[]") as string[];
-  if (!secretKeys.includes(`${pulumi.getProject()}:${key}`)) return section;
+function markSecret(key: keyof StackConfig, section: object = {}): object {
+  if (!secretConfigKeys().includes(`${pulumi.getProject()}:${key}`)) return section;
   return Object.fromEntries(Object.entries(section).map(([name, value]) => [name, pulumi.secret(value)]));
 }

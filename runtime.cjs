@@ -23,9 +23,9 @@ const MODULES = {
   "rhel-workers/memory": "components/rhel-workers/memory",
   "rhel-workers/ssh-probe": "components/rhel-workers/ssh-probe",
 
-  "template-propagation/claim": "components/template-propagation/claim",
-  "template-propagation/memory": "components/template-propagation/memory",
-  "template-propagation/rollout/provider": "components/template-propagation/rollout/provider",
+  "template-propagation/claim": "components/template-propagation/resources/claim",
+  "template-propagation/memory": "components/template-propagation/resources/memory",
+  "template-propagation/rollout/provider": "components/template-propagation/resources/rollout-provider",
 
   "template-watcher/guard": "components/template-watcher/guard",
   "template-watcher/memory": "components/template-watcher/memory",

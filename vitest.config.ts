@@ -2,6 +2,17 @@ import { defineConfig } from "vitest/config";
 
 const MINUTE = 60_000;
 
+const withServers = (name: string, include = [`test/${name}/**/*.test.ts`], env = {}) => ({
+  test: {
+    name,
+    include,
+    env,
+    testTimeout: 10 * MINUTE,
+    // A first run may have to compile the Kubernetes plugin.
+    hookTimeout: 45 * MINUTE,
+  },
+});
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
@@ -15,15 +26,10 @@ export default defineConfig({
           hookTimeout: MINUTE,
         },
       },
-      {
-        test: {
-          name: "e2e",
-          include: ["test/e2e/**/*.test.ts"],
-          testTimeout: 10 * MINUTE,
-          // A first run may have to compile the Kubernetes plugin.
-          hookTimeout: 45 * MINUTE,
-        },
-      },
+      withServers("scenarios"),
+      withServers("e2e"),
+      withServers("long"),
+      withServers("long-faults", ["test/{scenarios,e2e}/**/faults.test.ts"], { SHIFTYARD_SEED_COUNT: "3" }),
     ],
   },
 });

@@ -8,7 +8,7 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import { checksumOf } from "../components/bootstrap-vm/image-stream.ts";
-import { runScript } from "../components/platform/ssh.ts";
+import { runScript } from "../components/platform/ssh/run-script.ts";
 import { type Hypervisor, startHypervisor } from "../sandbox/hypervisor/hypervisor.ts";
 import { bootstrapIgnition, EARLY_STAGES } from "../sandbox/hypervisor/installer.ts";
 import { prepareBootstrap } from "../sandbox/parts/bootstrap-vm.ts";

@@ -1,5 +1,5 @@
 export * from "./bootstrap-vm/index.ts";
-export type { ClusterArgs } from "./platform/cluster-args.ts";
+export type { ClusterArgs } from "./platform/config/cluster-args.ts";
 export * from "./rhel-workers/index.ts";
 export * from "./template-propagation/index.ts";
 export * from "./template-watcher/index.ts";

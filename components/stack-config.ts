@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { bootstrapVmSchema } from "./bootstrap-vm/schema.ts";
-import { clusterSchema } from "./platform/cluster-schema.ts";
+import { bootstrapVmSchema } from "./bootstrap-vm/config/schema.ts";
+import { clusterSchema } from "./platform/config/cluster-schema.ts";
 import { ShiftyardError } from "./platform/errors.ts";
-import { parseConfig } from "./platform/schema.ts";
-import { rhelWorkersSchema } from "./rhel-workers/schema.ts";
-import { templatePropagationSchema } from "./template-propagation/schema.ts";
-import { templateWatcherSchema } from "./template-watcher/schema.ts";
+import { parseConfig } from "./platform/config/parse-config.ts";
+import { rhelWorkersSchema } from "./rhel-workers/config/schema.ts";
+import { templatePropagationSchema } from "./template-propagation/config/schema.ts";
+import { templateWatcherSchema } from "./template-watcher/config/schema.ts";
 
 /** The `shiftyard:` keys of a stack file. */
 export const stackSchema = z.strictObject({

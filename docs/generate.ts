@@ -1,4 +1,4 @@
-// `npm run generate`: writes the config reference and the JSON Schema from the schema that checks stack files.
+// `npm run generate`: writes the config reference, the JSON Schema and the `Args` interfaces from the config schemas.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format, resolveConfig } from "prettier";
@@ -6,6 +6,7 @@ import { z } from "zod";
 import { MAX_FILE_MIB } from "../components/platform/files.ts";
 import { MAX_ALIASES, MAX_DEPTH } from "../components/platform/yaml.ts";
 import { stackSchema } from "../components/stack-config.ts";
+import { argsFiles, shownDefault } from "./generate-args.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
@@ -52,12 +53,7 @@ function rowsOf(schema: Schema, prefix: string): string[] {
   const items = inner(schema.items);
   if (items) return rowsOf(items, prefix.replace(/\.$/, "[]."));
   const own = fieldsOf(schema).flatMap(([key, field]) => {
-    const shown = JSON.stringify(field.default ?? "").replaceAll('"', "");
-    const fallback = schema.required?.includes(key)
-      ? "required"
-      : ["", "[]", "{}"].includes(shown)
-        ? ""
-        : `\`${shown}\``;
+    const fallback = schema.required?.includes(key) ? "required" : shownDefault(field);
     const cells = [`\`${prefix}${key}\``, typeOf(field), fallback, field.description ?? ""];
     return [
       `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`,
@@ -112,7 +108,11 @@ function jsonSchema(): Schema {
 
 /** The generated files, by their path in the project. */
 export async function generate(): Promise<Record<string, string>> {
-  const files = { "docs/config.md": reference(), "stack.schema.json": JSON.stringify(jsonSchema()) };
+  const files = {
+    "docs/config.md": reference(),
+    "stack.schema.json": JSON.stringify(jsonSchema()),
+    ...argsFiles(SECTIONS),
+  };
   const formatted = Object.entries(files).map(async ([path, text]) => {
     const filepath = join(ROOT, path);
     return [path, await format(text, { ...(await resolveConfig(filepath)), filepath })] as const;

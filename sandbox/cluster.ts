@@ -2,9 +2,9 @@ import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { stringify } from "yaml";
-import { KubeApi } from "../components/platform/kube-api.ts";
-import { type Kind, type KubeObject, NAMESPACES } from "../components/platform/kube-objects.ts";
-import { hasStatus, KubeTransport } from "../components/platform/kube-transport.ts";
+import { KubeApi } from "../components/platform/kube/api.ts";
+import { type Kind, type KubeObject, NAMESPACES } from "../components/platform/kube/objects.ts";
+import { hasStatus, KubeTransport } from "../components/platform/kube/transport.ts";
 import { condaTools } from "../toolchain/conda.ts";
 import { type Daemon, freePort, type Site, until } from "./site.ts";
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../components/platform/json.ts";
-import type { KubeObject } from "../components/platform/kube-objects.ts";
+import type { KubeObject } from "../components/platform/kube/objects.ts";
 import { kindOf } from "./cluster.ts";
 
 export interface CrdOptions {

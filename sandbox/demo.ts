@@ -2,8 +2,8 @@
 import { styleText } from "node:util";
 import { quote } from "shlex";
 import { VMS } from "../components/template-propagation/kinds.ts";
-import { DOMAIN } from "../components/template-propagation/merge/model.ts";
-import { getAt } from "../components/template-propagation/merge/tree.ts";
+import { DOMAIN } from "../components/template-propagation/merge/model/model.ts";
+import { getAt } from "../components/template-propagation/merge/model/tree.ts";
 import { type Part, Sandbox } from "./sandbox.ts";
 import { withSite } from "./session.ts";
 import { Unavailable, until } from "./site.ts";

@@ -1,13 +1,13 @@
 import pMap from "p-map";
 import { z } from "zod";
 import { describeError, ShiftyardError } from "../../components/platform/errors.ts";
-import { parseConfig } from "../../components/platform/schema.ts";
+import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { PulumiProject } from "../engine/project.ts";
 import { type Run, runEngine, type RunOptions } from "../engine/run.ts";
 import type { ApplyOptions, PlanOptions, StacksOptions } from "../options.ts";
 import type { CommandName, Report, StackReport } from "../report.ts";
 import { movedSince, readPlan, type StackPlan, stackPlan, writePlan } from "./plan-file.ts";
-import { deletionRefusal, failedStack, stackReport, wholeReport } from "./verdict.ts";
+import { deletionRefusal, failedStack, stackReport, wholeReport } from "./result.ts";
 
 type Engine = (operation: "preview" | "up", limits?: RunOptions["limits"]) => Promise<Run>;
 

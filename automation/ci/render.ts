@@ -1,6 +1,6 @@
 import { count } from "../../components/platform/text.ts";
 import type { Report } from "../report.ts";
-import { type Block, outline } from "./outline.ts";
+import { type Block, outline } from "./report-sections.ts";
 
 export const FORMATS = ["text", "markdown", "json"] as const;
 export type Format = (typeof FORMATS)[number];

@@ -8,9 +8,9 @@ import pLimit from "p-limit";
 import type { Logger } from "pino";
 import { z } from "zod";
 import { messageOf, ShiftyardError } from "../../components/platform/errors.ts";
-import type { KubeApi } from "../../components/platform/kube-api.ts";
-import { keyOf, type KubeObject, type ObjectName } from "../../components/platform/kube-objects.ts";
-import { hasStatus } from "../../components/platform/kube-transport.ts";
+import type { KubeApi } from "../../components/platform/kube/api.ts";
+import { keyOf, type KubeObject, type ObjectName } from "../../components/platform/kube/objects.ts";
+import { hasStatus } from "../../components/platform/kube/transport.ts";
 import { STOP_GRACE_MS } from "../engine/pulumi-process.ts";
 import { type Holder, parseHolders } from "./stale-lock.ts";
 

@@ -1,5 +1,5 @@
 // When the next run is due. Times are milliseconds on a clock that the caller reads.
-import type { Trigger } from "./sightings.ts";
+import type { Trigger } from "./event-filter.ts";
 
 /** A burst is over after this much quiet, or when it has lasted this long. */
 const QUIET_MS = 750;

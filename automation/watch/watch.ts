@@ -2,16 +2,17 @@ import type { AddressInfo } from "node:net";
 import { pino } from "pino";
 import { z } from "zod";
 import { digest } from "../../components/platform/json.ts";
-import { KubeApi } from "../../components/platform/kube-api.ts";
-import type { ObjectName } from "../../components/platform/kube-objects.ts";
-import { parseConfig, text } from "../../components/platform/schema.ts";
-import { watchedNamespaces } from "../../components/template-propagation/fleet/catalog.ts";
+import { KubeApi } from "../../components/platform/kube/api.ts";
+import type { ObjectName } from "../../components/platform/kube/objects.ts";
+import { parseConfig } from "../../components/platform/config/parse-config.ts";
+import { text } from "../../components/platform/config/values.ts";
+import { watchedNamespaces } from "../../components/template-propagation/sources/catalog.ts";
 import { PulumiProject } from "../engine/project.ts";
 import type { WatchOptions } from "../options.ts";
 import { Lease } from "./lease.ts";
-import { readSubject } from "./subject.ts";
+import { readSubject } from "./watched-stack.ts";
 import { Telemetry } from "./telemetry.ts";
-import { Term } from "./term.ts";
+import { Term } from "./leader-loop.ts";
 
 /** A request that hangs must leave time for another before the Lease runs out. */
 const LEASE_REQUEST_SECONDS = 5;

@@ -1,8 +1,8 @@
 import { isIPv6 } from "node:net";
 import * as pulumi from "@pulumi/pulumi";
-import { Component } from "../platform/component.ts";
-import type { SshConnection } from "../platform/ssh-connection.ts";
-import type { BootstrapVmArgs } from "./args.ts";
+import { Component } from "../platform/pulumi/component.ts";
+import type { SshConnection } from "../platform/ssh/connection.ts";
+import type { BootstrapVmArgs } from "./config/args.ts";
 import { API_PORT, MACHINE_CONFIG_PORT } from "./stages.ts";
 
 /** What a load balancer should send to the VM, as `host:port`. Both lists are empty once it is retired. */
@@ -48,7 +48,7 @@ export class BootstrapVm extends Component implements BootstrapVmOutputs {
     const vm = this.fromArgs(name, args, async (plain, scope) => {
       // The library's index loads every component, and other stacks should not pay for this one.
       const [{ parseSpec }, { makePlan }, { registerVm }] = await Promise.all([
-        import("./spec.ts"),
+        import("./config/resolve.ts"),
         import("./plan.ts"),
         import("./children.ts"),
       ]);

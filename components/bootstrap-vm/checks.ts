@@ -1,12 +1,12 @@
 // The checks that each action calls for. A VM that is kept as it is needs next to none.
 import type { Facts } from "./facts.ts";
-import { collecting, type Finding, note, warning } from "./findings.ts";
+import { collectError, Finding } from "../platform/findings.ts";
 import { type ImageFacts, type ImageSource, inspectImage, verifyFile } from "./image-stream.ts";
 import { holds, type LiveVm } from "./live-vm.ts";
 import { checkLocalFiles } from "./local-files.ts";
 import { imageVolume } from "./names.ts";
 import { checkHypervisor, checkSizes } from "./preflight.ts";
-import { PLACE, type Spec } from "./spec.ts";
+import { PLACE, type Spec } from "./config/resolve.ts";
 import { STAGES_AFTER_MASTERS } from "./stages.ts";
 import { readSurroundings } from "./survey.ts";
 import { uploadedImageBytes } from "./volumes.ts";
@@ -48,7 +48,7 @@ export async function checkKeeping(facts: Facts, { vm, drift }: KeptVm): Promise
     const later =
       vm.state === "running" ? " It is not restarted, so new hardware applies from its next start." : "";
     findings.push(
-      note(`To put right on ${build.name}: ${drift.join("; ")}.${later}`),
+      Finding.note(`To put right on ${build.name}: ${drift.join("; ")}.${later}`),
       ...(await preflight(facts)),
     );
     if (paths.ignition && !holds(holdings, paths.ignition) && !files.ignition)
@@ -79,8 +79,8 @@ async function locateImage({
   const upload = files.image;
   if (!upload) return { findings: [...files.unreadable] };
   const findings: Finding[] = [];
-  const image = await collecting(findings, () => inspectImage(upload));
-  if (image) await collecting(findings, () => verifyFile(upload));
+  const image = await collectError(findings, () => inspectImage(upload));
+  if (image) await collectError(findings, () => verifyFile(upload));
   return { findings, image, upload };
 }
 
@@ -89,16 +89,16 @@ function remarks({ image, prefixLength, timeZone, behindVpn, jumpHost, readiness
   return [
     image.networkBoot &&
       (prefixLength || timeZone) &&
-      note(
+      Finding.note(
         "With networkBoot, the guest gets its config from your PXE server. Shiftyard does not set its address, name servers or time zone.",
       ),
     behindVpn &&
       !jumpHost &&
-      warning(
+      Finding.warning(
         "vm_svc_add_interface is set, so the guest is probably not reachable from here. Start your VPN to the services VM, or set jumpHost.",
       ),
     STAGES_AFTER_MASTERS.includes(readiness.stage) &&
-      warning(
+      Finding.warning(
         `${PLACE}.readiness.stage: ${readiness.stage} needs running masters, so they must not wait for this VM to be ready.`,
       ),
   ].filter((finding) => typeof finding === "object");

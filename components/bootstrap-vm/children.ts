@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
-import { DynamicResource } from "../platform/dynamic-resource.ts";
-import { gate } from "../platform/gate.ts";
-import type { Scope } from "../platform/scope.ts";
-import { type SshConnection, sshConnection } from "../platform/ssh-connection.ts";
-import { writeHostKeys } from "../platform/ssh.ts";
+import { DynamicResource } from "../platform/pulumi/dynamic-resource.ts";
+import { waitCommand } from "../platform/pulumi/wait-command.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
+import { type SshConnection, sshConnection } from "../platform/ssh/connection.ts";
+import { writeHostKeys } from "../platform/ssh/run-script.ts";
 import { guestTarget } from "./guest.ts";
 import { domainUuid } from "./names.ts";
 import type { Plan } from "./plan.ts";
@@ -11,7 +11,7 @@ import type { BaseImage, BaseImageProps } from "./runtime/base-image.ts";
 import type { Claim } from "./runtime/claim.ts";
 import type { DomainOutputs, DomainProps } from "./runtime/domain.ts";
 import type { ReadyInput, ReadyResult } from "./runtime/ready.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 import { STAGES_BEFORE_CONFIG_SERVER } from "./stages.ts";
 
 export interface Guest {
@@ -103,7 +103,7 @@ async function readinessGate(
     uuid: domainUuid(owner),
     serialLog: paths.serialLog,
   };
-  const { result } = await gate<ReadyInput, ReadyResult>(scope, "ready", {
+  const { result } = await waitCommand<ReadyInput, ReadyResult>(scope, "ready", {
     probe: "bootstrap-vm/runtime/ready",
     input: target.apply((target) => ({ ...readiness, ...machine, target })),
     triggers: [vm.output("instance"), vm.output("restarts").apply(String), readiness.stage],

@@ -1,5 +1,5 @@
 // Whether to build, keep or remove the VM. Pure: plan.ts gathers the facts.
-import { fault, type Finding, note, warning } from "./findings.ts";
+import { Finding } from "../platform/findings.ts";
 import type { Installation } from "./installation.ts";
 import type { Build } from "./machine.ts";
 
@@ -69,7 +69,7 @@ export function decide(situation: Situation): Decision {
     if (complete) {
       return decision(
         "none",
-        note(
+        Finding.note(
           "The installation is complete and its bootstrap VM is gone, so none is built. Set retired: true, or change generation to build one anyway.",
         ),
       );
@@ -82,7 +82,7 @@ export function decide(situation: Situation): Decision {
   if (vm.instance === progress.stranger && (retired || !situation.force)) {
     return decision(
       "keep",
-      fault(
+      Finding.error(
         `bootstrapVm: ${vm.name} was built by a stack of the same name, but not from this state. To take it over, run \`pulumi up\` with the config and Ignition file that built it. To build another in its place, set force: true.`,
       ),
     );
@@ -91,25 +91,25 @@ export function decide(situation: Situation): Decision {
   if (complete && objections.includes(DISK_GONE)) {
     return decision(
       "none",
-      note(
+      Finding.note(
         `The installation is complete and ${vm.name} has lost its disk, so it is removed. Set retired: true.`,
       ),
     );
   }
   if (objections.length > 0) {
     const why = objections.join(", ");
-    const notice = warning(`${vm.name} is rebuilt with a new disk: ${why}.`);
+    const notice = Finding.warning(`${vm.name} is rebuilt with a new disk: ${why}.`);
     const findings = complete ? [] : guard(situation, `rebuild ${vm.name} (${why})`);
     return decision(
       "build",
-      ...(findings.some(({ level }) => level === "fault") ? [] : [notice]),
+      ...(findings.some(({ level }) => level === "error") ? [] : [notice]),
       ...findings,
     );
   }
   return complete
     ? decision(
         "keep",
-        note(
+        Finding.note(
           `The installation is complete. Take ${vm.name} out of the load balancer, and set retired: true.`,
         ),
       )
@@ -124,9 +124,11 @@ function guard({ installation, force }: Situation, deed: string): Finding[] {
     ? `masters have joined, and ${installation.why}`
     : `cannot tell whether masters depend on it, as ${installation.why}`;
   if (force)
-    return [warning(`force: true, so Shiftyard will ${deed}, although ${joined ? "" : "it "}${risk}.`)];
+    return [
+      Finding.warning(`force: true, so Shiftyard will ${deed}, although ${joined ? "" : "it "}${risk}.`),
+    ];
   const advice = joined
     ? "Wait for `openshift-install wait-for bootstrap-complete`, or"
     : "If you know that none do,";
-  return [fault(`bootstrapVm: will not ${deed}: ${risk}. ${advice} set bootstrapVm.force: true.`)];
+  return [Finding.error(`bootstrapVm: will not ${deed}: ${risk}. ${advice} set bootstrapVm.force: true.`)];
 }

@@ -1,9 +1,9 @@
-import type { Virsh } from "../platform/virsh.ts";
+import type { Virsh } from "../libvirt/virsh.ts";
 import { findHoldings, type Holdings } from "./live-vm.ts";
 import { type LocalFiles, readLocalFiles } from "./local-files.ts";
 import { type Architecture, describeMachine, type Machine } from "./machine.ts";
 import type { Identity } from "./runtime/memory.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 import { type Host, type Pool, readPool } from "./survey.ts";
 
 /** What is there, and the machine that should be. */

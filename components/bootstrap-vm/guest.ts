@@ -1,6 +1,6 @@
-import type { SshTarget } from "../platform/ssh-config.ts";
+import type { SshTarget } from "../platform/ssh/config.ts";
 import type { Stamp } from "./machine.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 /** How a built VM is logged in to. Its host key is filed under the build, since each build makes a new one. */
 export function guestTarget(

@@ -1,28 +1,25 @@
 import { createHash, X509Certificate } from "node:crypto";
 import { count, oneLine } from "../platform/text.ts";
-import { fault, type Finding, note, warning } from "./findings.ts";
+import { Finding } from "../platform/findings.ts";
+import type { IdentityFile } from "../platform/ssh/key.ts";
 import { type IgnitionFile, inlineFiles, referencedConfigs } from "./ignition-file.ts";
-import { PLACE } from "./spec.ts";
+import { PLACE } from "./config/resolve.ts";
 
 const HOUR = 3600_000;
 const REGENERATE = "Run `openshift-install create ignition-configs` again, in a new folder.";
 
-/** A private key of the user's, known by the fingerprint that `ssh-keygen -l` prints. */
-export interface LoginKey {
-  path: string;
-  fingerprint: string;
-}
-
 /** What would keep a new VM from getting anywhere with this file. Not for a VM that exists: the file ages. */
-export function checkIgnition(file: IgnitionFile, key: LoginKey | undefined, now: number): Finding[] {
+export function checkIgnition(file: IgnitionFile, key: IdentityFile | undefined, now: number): Finding[] {
   const { version } = file.config.ignition;
   if (!version.startsWith("3.")) {
     return [
-      fault(`${file.source} has Ignition spec ${version}. Use spec 3, which OpenShift writes since 4.6.`),
+      Finding.error(
+        `${file.source} has Ignition spec ${version}. Use spec 3, which OpenShift writes since 4.6.`,
+      ),
     ];
   }
   if (referencedConfigs(file).some((address) => /:22623\/config\//.test(address))) {
-    return [fault(`${file.source} is the config of a master or a worker. Name bootstrap.ign.`)];
+    return [Finding.error(`${file.source} is the config of a master or a worker. Name bootstrap.ign.`)];
   }
   return [...checkCertificates(file, now), ...checkKey(file, key)];
 }
@@ -41,12 +38,14 @@ function checkCertificates(file: IgnitionFile, now: number): Finding[] {
   const end = new Date(first.to).toISOString().replace(".000", "");
   if (first.to <= now) {
     const expired = count(certificates.filter(({ to }) => to <= now).length, "expired certificate");
-    return [fault(`${file.source} holds ${expired}; ${oneLine(first.path)} ended at ${end}. ${REGENERATE}`)];
+    return [
+      Finding.error(`${file.source} holds ${expired}; ${oneLine(first.path)} ended at ${end}. ${REGENERATE}`),
+    ];
   }
   const age = now - first.from;
   return age > 12 * HOUR
     ? [
-        warning(
+        Finding.warning(
           `${file.source} is ${Math.floor(age / HOUR)} hours old, and expires at ${end}. After 12 hours, certificates may rotate in mid-installation. ${REGENERATE}`,
         ),
       ]
@@ -63,7 +62,7 @@ function certificatesIn(text: string): X509Certificate[] {
   });
 }
 
-function checkKey(file: IgnitionFile, key: LoginKey | undefined): Finding[] {
+function checkKey(file: IgnitionFile, key: IdentityFile | undefined): Finding[] {
   const core = file.config.passwd?.users?.find(({ name }) => name === "core");
   const lines = [
     ...(core?.sshAuthorizedKeys ?? []),
@@ -74,16 +73,18 @@ function checkKey(file: IgnitionFile, key: LoginKey | undefined): Finding[] {
   );
   if (key && authorized.includes(key.fingerprint)) return [];
   if (referencedConfigs(file).length > 0 || lines.includes("cert-authority")) {
-    return [note(`${file.source} takes its SSH keys from elsewhere, so the login was not checked.`)];
+    return [Finding.note(`${file.source} takes its SSH keys from elsewhere, so the login was not checked.`)];
   }
   if (authorized.length === 0) {
     return [
-      fault(`${file.source} lets no SSH key in as core. Set sshKey in install-config.yaml. ${REGENERATE}`),
+      Finding.error(
+        `${file.source} lets no SSH key in as core. Set sshKey in install-config.yaml. ${REGENERATE}`,
+      ),
     ];
   }
   return key
     ? [
-        fault(
+        Finding.error(
           `${PLACE}.identityFile: ${key.path} (${key.fingerprint}) is not a key that the Ignition file lets in as core. Use the one of sshKey in install-config.yaml.`,
         ),
       ]

@@ -3,7 +3,7 @@ import { gunzipSync } from "node:zlib";
 import { z } from "zod";
 import { ShiftyardError } from "../platform/errors.ts";
 import { MAX_FILE_MIB, readText } from "../platform/files.ts";
-import { PLACE } from "./spec.ts";
+import { PLACE } from "./config/resolve.ts";
 
 const resource = z.object({ source: z.string().nullish(), compression: z.string().nullish() });
 

@@ -3,7 +3,7 @@ import { ShiftyardError } from "../platform/errors.ts";
 import { oneLine } from "../platform/text.ts";
 import { readDocuments } from "../platform/yaml.ts";
 import { checksumOf, type ImageSource } from "./image-stream.ts";
-import { PLACE, type Spec } from "./spec.ts";
+import { PLACE, type Spec } from "./config/resolve.ts";
 
 const sha256 = z
   .string()

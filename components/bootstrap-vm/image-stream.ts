@@ -6,7 +6,7 @@ import { createGunzip } from "node:zlib";
 import { codeOf, messageOf, ShiftyardError } from "../platform/errors.ts";
 import { resolvePath } from "../platform/files.ts";
 import { oneLine } from "../platform/text.ts";
-import { PLACE } from "./spec.ts";
+import { PLACE } from "./config/resolve.ts";
 
 /** One of `url` and `file` is set. */
 export interface ImageSource {

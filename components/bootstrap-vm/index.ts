@@ -4,5 +4,5 @@ export type {
   BootstrapNetworkArgs,
   BootstrapReadinessArgs,
   BootstrapVmArgs,
-} from "./args.ts";
+} from "./config/args.ts";
 export { type BootstrapBackends, BootstrapVm, type BootstrapVmOutputs } from "./bootstrap-vm.ts";

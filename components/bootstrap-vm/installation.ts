@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { ShiftyardError } from "../platform/errors.ts";
 import { resolvePath } from "../platform/files.ts";
-import type { SshTarget } from "../platform/ssh-config.ts";
-import { runScript } from "../platform/ssh.ts";
+import type { SshTarget } from "../platform/ssh/config.ts";
+import { runScript } from "../platform/ssh/run-script.ts";
 import { type IgnitionFile, inlineFiles } from "./ignition-file.ts";
 import { withScratchFolder } from "./scratch.ts";
 
@@ -74,7 +74,7 @@ export function askGuest(target: SshTarget, patienceSeconds: number): Promise<In
 export async function askCluster(file: IgnitionFile): Promise<Installation | undefined> {
   const [kubeconfig] = inlineFiles(file, /^\/opt\/openshift\/auth\/kubeconfig$/);
   if (!kubeconfig) return undefined;
-  const { KubeTransport, hasStatus } = await import("../platform/kube-transport.ts");
+  const { KubeTransport, hasStatus } = await import("../platform/kube/transport.ts");
   try {
     const transport = new KubeTransport({ kubeconfig: `${kubeconfig.text}\n`, requestTimeoutSeconds: 5 });
     const get = (path: string) =>

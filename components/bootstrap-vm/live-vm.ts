@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { ShiftyardError } from "../platform/errors.ts";
 import { oneLine } from "../platform/text.ts";
-import type { Virsh } from "../platform/virsh.ts";
+import type { Virsh } from "../libvirt/virsh.ts";
 import { departures, domainXml, readStamp } from "./domain-xml.ts";
 import type { Machine, Stamp } from "./machine.ts";
 import { domainUuid } from "./names.ts";

@@ -1,13 +1,13 @@
 import { existsSync, statSync } from "node:fs";
 import { resolvePath } from "../platform/files.ts";
-import { collecting, type Finding, note, warning } from "./findings.ts";
+import { collectError, Finding } from "../platform/findings.ts";
 import { checkIgnition } from "./ignition-checks.ts";
 import { type IgnitionFile, readIgnition, referencedConfigs } from "./ignition-file.ts";
 import { resolveImage } from "./image-source.ts";
 import type { ImageSource } from "./image-stream.ts";
-import { readLoginKey } from "./login-key.ts";
+import { readIdentityFile } from "../platform/ssh/key.ts";
 import type { Build } from "./machine.ts";
-import { PLACE, type Spec } from "./spec.ts";
+import { PLACE, type Spec } from "./config/resolve.ts";
 
 /** What the machine that runs Pulumi has. Files are needed only to build, so a VM can do without them. */
 export interface LocalFiles {
@@ -29,7 +29,7 @@ export async function readLocalFiles(
   const [unreadable, ifKept]: [Finding[], Finding[]] = [[], []];
   const read = async <T>(path: string | undefined, known: unknown, work: () => T | Promise<T>) => {
     const faults: Finding[] = [];
-    const value = await collecting(faults, work);
+    const value = await collectError(faults, work);
     unreadable.push(...faults);
     ifKept.push(...(known && isAbsent(path) ? [notChecked(path)] : faults));
     return value;
@@ -52,23 +52,23 @@ export async function readLocalFiles(
 export async function checkLocalFiles(spec: Spec, { ignition, unreadable }: LocalFiles): Promise<Finding[]> {
   const findings = [...unreadable];
   const keyAt = (path: string | undefined, key: string) =>
-    path ? collecting(findings, () => readLoginKey(path, `${PLACE}.${key}`)) : undefined;
+    path ? collectError(findings, () => readIdentityFile(path, `${PLACE}.${key}`)) : undefined;
   const key = await keyAt(spec.identityFile, "identityFile");
   await keyAt(spec.jumpHost?.identityFile, "jumpHost.identityFile");
   if (!ignition) return findings;
   findings.push(...checkIgnition(ignition, key, Date.now()));
   if (!spec.identityFile)
-    findings.push(note("identityFile is not set, so the login to the guest was not checked."));
+    findings.push(Finding.note("identityFile is not set, so the login to the guest was not checked."));
   if (statSync(resolvePath(spec.ignitionFile ?? "")).mode & 0o004) {
     findings.push(
-      warning(
+      Finding.warning(
         `${ignition.source} holds the cluster's keys, and every user of this machine may read it. Run \`chmod 600\` on it.`,
       ),
     );
   }
   if (spec.prefixLength && referencedConfigs(ignition).some((address) => !address.startsWith("data:"))) {
     findings.push(
-      warning(
+      Finding.warning(
         `${ignition.source} fetches another config, and a static address comes too late for that. The guest needs DHCP at first boot.`,
       ),
     );
@@ -81,5 +81,5 @@ function isAbsent(path: string | undefined): path is string {
 }
 
 function notChecked(path: string): Finding {
-  return note(`${path} is not on this machine, so it was not checked.`);
+  return Finding.note(`${path} is not on this machine, so it was not checked.`);
 }

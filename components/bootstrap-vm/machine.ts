@@ -1,7 +1,7 @@
 // What is stored about a VM, in state and in its libvirt metadata. These shapes are a stored format.
 import { sameJson } from "../platform/json.ts";
 import { defaultMac, diskVolume, ignitionVolume, imageVolume, serialLogPath } from "./names.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 export type Architecture = NonNullable<Spec["architecture"]>;
 

@@ -1,6 +1,6 @@
-import type { Virsh } from "../platform/virsh.ts";
+import type { Virsh } from "../libvirt/virsh.ts";
 import type { Build, Reservation } from "./machine.ts";
-import { inSubnet, prefixLengthOf } from "./spec.ts";
+import { inSubnet, prefixLengthOf } from "./config/resolve.ts";
 import { Element, toXml } from "./xml.ts";
 
 export interface Subnet {

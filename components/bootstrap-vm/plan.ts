@@ -1,15 +1,15 @@
 // Looks at the hypervisor, the local files and the installation, and settles what this run does. It runs in
 // preview too, and raises every fault before a child is registered, so before anything can be deleted.
 import * as pulumi from "@pulumi/pulumi";
-import { remember } from "../platform/dynamic-resource.ts";
+import { remember } from "../platform/pulumi/dynamic-resource.ts";
 import { failOn, ShiftyardError } from "../platform/errors.ts";
 import { digest } from "../platform/json.ts";
-import { Scope } from "../platform/scope.ts";
-import { Virsh } from "../platform/virsh.ts";
+import { Scope } from "../platform/pulumi/scope.ts";
+import { Virsh } from "../libvirt/virsh.ts";
 import { checkBuilding, checkKeeping, type KeptVm } from "./checks.ts";
 import { decide, type Decision, DISK_GONE, type Progress, type Sighting } from "./decision.ts";
 import { type Facts, gatherFacts } from "./facts.ts";
-import { collecting, type Finding } from "./findings.ts";
+import { collectError, type Finding } from "../platform/findings.ts";
 import { guestTarget } from "./guest.ts";
 import type { ImageSource } from "./image-stream.ts";
 import { askCluster, askGuest, type Installation } from "./installation.ts";
@@ -17,7 +17,7 @@ import { driftOf, holds, neverRan } from "./live-vm.ts";
 import { checkLocalFiles, readLocalFiles } from "./local-files.ts";
 import { changedKeys, type Machine } from "./machine.ts";
 import type { Identity } from "./runtime/memory.ts";
-import { PLACE, type Spec } from "./spec.ts";
+import { PLACE, type Spec } from "./config/resolve.ts";
 import { type Host, readHost } from "./survey.ts";
 
 export interface Plan extends Omit<Decision, "findings"> {
@@ -53,7 +53,7 @@ export async function makePlan(spec: Spec, scope: Scope): Promise<Plan> {
 
 async function connect(virsh: Virsh, spec: Spec): Promise<Host> {
   const findings: Finding[] = [];
-  const host = await collecting(findings, () => readHost(virsh));
+  const host = await collectError(findings, () => readHost(virsh));
   if (host) return host;
   const lines = [`${PLACE}.libvirtUri: ${findings[0]?.message}`];
   if (spec.retired) {
@@ -141,5 +141,5 @@ function report(findings: readonly Finding[], scope: Scope): void {
 }
 
 function faultsIn(findings: readonly Finding[]): string[] {
-  return [...new Set(findings.filter(({ level }) => level === "fault").map(({ message }) => message))];
+  return [...new Set(findings.filter(({ level }) => level === "error").map(({ message }) => message))];
 }

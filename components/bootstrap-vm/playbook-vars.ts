@@ -1,4 +1,4 @@
-import type { AnsibleVars } from "../platform/ansible-vars.ts";
+import type { AnsibleVars } from "../platform/config/ansible-vars.ts";
 import { ShiftyardError } from "../platform/errors.ts";
 
 /** The config that the playbook's variables stand for. Keys that are `set` already are not looked up. */

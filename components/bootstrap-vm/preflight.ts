@@ -1,9 +1,10 @@
 import { oneLine, someOf } from "../platform/text.ts";
-import { fault, type Finding, gib, note, warning } from "./findings.ts";
+import { Finding } from "../platform/findings.ts";
+import { gib } from "../platform/text.ts";
 import type { ImageFacts } from "./image-stream.ts";
 import type { Build, Machine, Reservation } from "./machine.ts";
 import { type Network, reservationFor, subnetIndex } from "./network.ts";
-import { PLACE } from "./spec.ts";
+import { PLACE } from "./config/resolve.ts";
 import type { Host, Pool, Surroundings } from "./survey.ts";
 
 export interface Hypervisor extends Surroundings {
@@ -39,7 +40,7 @@ export function checkSizes(
   const findings: Finding[] = [];
   if (image && build.diskGiB * GIB < image.virtualBytes) {
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.diskGiB: ${build.diskGiB} is smaller than the image (${gib(image.virtualBytes)}). Use ${Math.ceil(image.virtualBytes / GIB)} or more; the installer asks for ${MINIMUM.diskGiB}.`,
       ),
     );
@@ -48,21 +49,23 @@ export function checkSizes(
   const small = (Object.keys(MINIMUM) as (keyof typeof MINIMUM)[]).filter((key) => sizes[key] < MINIMUM[key]);
   if (small.length > 0) {
     const list = small.map((key) => `${key} ${sizes[key]} < ${MINIMUM[key]}`).join(", ");
-    findings.push(warning(`${PLACE}: below OpenShift's documented minimum: ${list}.`));
+    findings.push(Finding.warning(`${PLACE}: below OpenShift's documented minimum: ${list}.`));
   }
   if (!pool?.active) return findings;
   const needed = image?.packedBytes ?? 0;
   if (pool.freeBytes === undefined) {
-    findings.push(note(`The pool ${build.pool} does not report its free space, so that was not checked.`));
+    findings.push(
+      Finding.note(`The pool ${build.pool} does not report its free space, so that was not checked.`),
+    );
   } else if (pool.freeBytes <= needed) {
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.pool: ${build.pool} has ${gib(pool.freeBytes)} free, and the VM needs more than ${gib(needed)}. Make room, or use another pool.`,
       ),
     );
   } else if (pool.freeBytes < needed + build.diskGiB * GIB) {
     findings.push(
-      warning(
+      Finding.warning(
         `${PLACE}.pool: ${build.pool} has ${gib(pool.freeBytes)} free, and the thin disk may grow to ${build.diskGiB} GiB.`,
       ),
     );
@@ -76,28 +79,30 @@ function checkPlatform({ build, hardware }: Machine, { host, version }: Hypervis
   const findings: Finding[] = [];
   if (!["x86_64", "aarch64"].includes(architecture)) {
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.architecture: the hypervisor is ${oneLine(architecture)}, whose guests cannot read Ignition from fw_cfg. Use an x86_64 or aarch64 hypervisor.`,
       ),
     );
   } else if (!types) {
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.architecture: the hypervisor cannot run ${architecture}, only: ${listed(Object.keys(host.guests))}. Install QEMU for it, or use another hypervisor.`,
       ),
     );
   } else if (!types.includes(hardware.domainType)) {
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.domainType: the hypervisor has no ${hardware.domainType} for ${architecture}. Turn on hardware virtualization, and check that /dev/kvm exists there.`,
       ),
     );
   }
   if (!version) {
-    findings.push(note("The hypervisor does not report its version. Ignition needs libvirt 6.5 or later."));
+    findings.push(
+      Finding.note("The hypervisor does not report its version. Ignition needs libvirt 6.5 or later."),
+    );
   } else if (build.image && version.localeCompare("6.5", "en", { numeric: true }) < 0) {
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.libvirtUri: the hypervisor has libvirt ${oneLine(version)}, which cannot pass Ignition to a guest. Use 6.5 or later.`,
       ),
     );
@@ -109,27 +114,29 @@ function checkPool({ pool: name }: Build, { pool, poolNames }: Hypervisor): Find
   const place = `${PLACE}.pool: ${name}`;
   if (!pool)
     return [
-      fault(
+      Finding.error(
         `${place} is not a storage pool of the hypervisor. It has: ${listed(poolNames)}. Name one, or make one with \`virsh pool-define-as\`.`,
       ),
     ];
   if (!FILE_POOLS.includes(pool.type) || !pool.path.startsWith("/")) {
     return [
-      fault(
+      Finding.error(
         `${place} is of type ${oneLine(pool.type)}, and Ignition's config must be a file. Use a pool of type ${FILE_POOLS.join(", ")}.`,
       ),
     ];
   }
-  return pool.active ? [] : [fault(`${place} is not running. Run \`virsh pool-start ${name}\`.`)];
+  return pool.active ? [] : [Finding.error(`${place} is not running. Run \`virsh pool-start ${name}\`.`)];
 }
 
 function checkNeighbours({ name, mac }: Build, { otherDomains }: Hypervisor): Finding[] {
   if (!otherDomains)
-    return [note("The hypervisor does not list its domains, so the name and the MAC were not checked.")];
+    return [
+      Finding.note("The hypervisor does not list its domains, so the name and the MAC were not checked."),
+    ];
   const findings: Finding[] = [];
   if (otherDomains.some((domain) => domain.name === name)) {
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.name: the hypervisor has a domain named ${name} that is not this stack's. Choose another name, or remove that domain.`,
       ),
     );
@@ -137,7 +144,7 @@ function checkNeighbours({ name, mac }: Build, { otherDomains }: Hypervisor): Fi
   const holder = otherDomains.find((domain) => domain.macs.includes(mac));
   if (holder)
     findings.push(
-      fault(
+      Finding.error(
         `${PLACE}.mac: ${mac} is in use by the domain ${oneLine(holder.name)}. Choose another, or remove that domain.`,
       ),
     );
@@ -146,11 +153,13 @@ function checkNeighbours({ name, mac }: Build, { otherDomains }: Hypervisor): Fi
 
 function checkBridge(bridge: string, { interfaces, otherDomains = [] }: Hypervisor): Finding[] {
   if (!interfaces)
-    return [note(`The hypervisor does not list its interfaces, so the bridge ${bridge} was not checked.`)];
+    return [
+      Finding.note(`The hypervisor does not list its interfaces, so the bridge ${bridge} was not checked.`),
+    ];
   // Some of libvirt's back ends list only the interfaces that they have a config file for.
   if ([...interfaces, ...otherDomains.flatMap((domain) => domain.bridges)].includes(bridge)) return [];
   return [
-    fault(
+    Finding.error(
       `${PLACE}.network.bridge: ${bridge} is not an interface of the hypervisor. It has: ${listed(interfaces)}. Name a bridge.`,
     ),
   ];
@@ -161,12 +170,12 @@ function checkNetwork(build: Build, { network, networkNames, ownReservation }: H
   const place = `${PLACE}.network.name: ${name}`;
   if (!network)
     return [
-      fault(
+      Finding.error(
         `${place} is not a network of the hypervisor. It has: ${listed(networkNames)}. Name one, or set network.bridge.`,
       ),
     ];
   return [
-    ...(network.active ? [] : [fault(`${place} is not running. Run \`virsh net-start ${name}\`.`)]),
+    ...(network.active ? [] : [Finding.error(`${place} is not running. Run \`virsh net-start ${name}\`.`)]),
     ...checkAddress(build, network, ownReservation),
   ];
 }
@@ -178,7 +187,7 @@ function checkAddress(build: Build, network: Network, own: Reservation | undefin
   const where = `the network ${build.network.name}`;
   const subnet = network.subnets[subnetIndex(network, ip)];
   if (subnet?.address === ip)
-    return [fault(`${place} is the hypervisor's own address on ${where}. Choose another.`)];
+    return [Finding.error(`${place} is the hypervisor's own address on ${where}. Choose another.`)];
   const wanted = reservationFor(build, network);
   if (!wanted) {
     // Without DHCP of its own, the network may well be bridged to a LAN that has it.
@@ -187,7 +196,7 @@ function checkAddress(build: Build, network: Network, own: Reservation | undefin
       .map((s) => `${s.address}/${s.prefixLength}`);
     if (prefixLength || served.length === 0) return [];
     return [
-      fault(
+      Finding.error(
         `${place} cannot be reserved on ${where}, whose DHCP serves ${listed(served)}. Choose an IPv4 address there, or set netmask to make it static.`,
       ),
     ];
@@ -203,7 +212,7 @@ function checkAddress(build: Build, network: Network, own: Reservation | undefin
   if (clash) {
     const entry = oneLine([clash.mac, clash.ip, clash.name].filter(Boolean).join(" "));
     return [
-      fault(
+      Finding.error(
         `${place} clashes with the DHCP entry "${entry}" of ${where}. Choose other values, or remove it with \`virsh net-update\`.`,
       ),
     ];
@@ -212,7 +221,7 @@ function checkAddress(build: Build, network: Network, own: Reservation | undefin
   const lease = network.leases.find((entry) => entry.ip === ip && entry.mac !== mac);
   return lease && !prefixLength
     ? [
-        fault(
+        Finding.error(
           `${place} is still leased to ${lease.mac} on ${where}. Choose another, or if that machine is gone, set netmask to make the address static.`,
         ),
       ]

@@ -1,7 +1,7 @@
 // libvirt hands out files only as volumes, so the log's folder is made a pool for the length of one call.
 import { existsSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
-import type { Virsh } from "../platform/virsh.ts";
+import type { Virsh } from "../libvirt/virsh.ts";
 import { withScratchFolder } from "./scratch.ts";
 
 /** Undefined if the hypervisor does not give it. */

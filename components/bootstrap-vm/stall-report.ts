@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import type { ScriptResult } from "../platform/ssh.ts";
+import type { ScriptResult } from "../platform/ssh/run-script.ts";
 import { oneLine } from "../platform/text.ts";
 import { MACHINE_CONFIG_PORT } from "./stages.ts";
 

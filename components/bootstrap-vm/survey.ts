@@ -1,5 +1,5 @@
 // What the preflight needs to know about a hypervisor. Nothing here changes it.
-import type { Virsh } from "../platform/virsh.ts";
+import type { Virsh } from "../libvirt/virsh.ts";
 import type { Build } from "./machine.ts";
 import { domainUuid } from "./names.ts";
 import { type Network, readNetwork } from "./network.ts";

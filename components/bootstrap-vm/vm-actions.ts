@@ -2,7 +2,7 @@
 // that the next one recognises.
 import { randomUUID } from "node:crypto";
 import { ShiftyardError } from "../platform/errors.ts";
-import { STDIN, type Virsh } from "../platform/virsh.ts";
+import { STDIN, type Virsh } from "../libvirt/virsh.ts";
 import { domainXml } from "./domain-xml.ts";
 import { readIgnition } from "./ignition-file.ts";
 import { guestConfig } from "./ignition-merge.ts";

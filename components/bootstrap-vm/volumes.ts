@@ -1,5 +1,5 @@
 import { ShiftyardError } from "../platform/errors.ts";
-import { STDIN, type Virsh } from "../platform/virsh.ts";
+import { STDIN, type Virsh } from "../libvirt/virsh.ts";
 import { HEADER_BYTES } from "./image-stream.ts";
 import { isImageVolume, isOwnVolume } from "./names.ts";
 import { Element, toXml } from "./xml.ts";

@@ -1,21 +1,21 @@
 /**
- * A fault that the user can mend. Its message names the place, the value and the fix, and is shown
+ * An error that the user can fix. Its message names the place, the value and the fix, and is shown
  * without a stack trace. Any other error is a bug, and keeps its trace.
  */
 export class ShiftyardError extends Error {
   override name = "ShiftyardError";
 }
 
-/** Reports every fault in one go, so that mending them takes one round. */
-export function failOn(faults: readonly string[]): void {
-  if (faults.length > 0) throw new ShiftyardError(faults.join("\n"));
+/** Reports every error in one go, so that fixing them takes one round. */
+export function failOn(errors: readonly string[]): void {
+  if (errors.length > 0) throw new ShiftyardError(errors.join("\n"));
 }
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** What to show for a caught error: the message of a user's fault, the trace of a bug. */
+/** What to show for a caught error: the message of a ShiftyardError, the trace of a bug. */
 export function describeError(error: unknown): string {
   return error instanceof Error && !(error instanceof ShiftyardError)
     ? (error.stack ?? error.message)

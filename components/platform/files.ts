@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import {
   accessSync,
   constants,
@@ -10,6 +11,7 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { codeOf, messageOf, ShiftyardError } from "./errors.ts";
 
 export const MAX_FILE_MIB = 32;
@@ -19,16 +21,13 @@ export function resolvePath(path: string): string {
   return resolve(path.replace(/^~(?=$|\/)/, () => homedir()));
 }
 
-/** Reads a text file in UTF-8, or in UTF-16 as PowerShell's `>` writes it. `place` is the config key. */
+/** Reads UTF-8, or UTF-16 with a byte order mark, as PowerShell's `>` writes it. `place` is the config key. */
 export function readText(path: string, place: string): string {
   const bytes = readBytes(path, place);
-  const mark = bytes.subarray(0, 2).toString("hex");
-  const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    throw new ShiftyardError(`${place}: ${path} is not UTF-8 text. Save it as UTF-8.`);
-  }
+  const text = legacyHookDecode(bytes);
+  // Going on with replacement characters would change the user's text.
+  if (isUtf8(bytes) || !text.includes("\ufffd")) return text;
+  throw new ShiftyardError(`${place}: ${path} is not UTF-8 text. Save it as UTF-8.`);
 }
 
 export function readBytes(path: string, place: string): Buffer {

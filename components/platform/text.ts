@@ -15,3 +15,8 @@ export function oneLine(text: string, limit = 300): string {
   const plain = flat.replaceAll("<{%", "<{ %").trim();
   return plain.length > limit ? `${plain.slice(0, limit - 3)}...` : plain;
 }
+
+/** "1.5 GiB". */
+export function gib(bytes: number): string {
+  return `${Number((bytes / 2 ** 30).toFixed(2))} GiB`;
+}

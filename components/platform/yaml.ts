@@ -60,11 +60,11 @@ function parseYaml(text: string, source: string, dialect: Dialect): Json[] {
     // YAML counts a lone CR as a line break, and the library does not.
     const lines = text.split(/\r\n?|\n/);
     return parseAllDocuments(lines.join("\n"), { ...options, lineCounter }).map((document) => {
-      const [fault] = document.errors;
-      if (!fault) return document.toJS({ maxAliasCount: MAX_ALIASES }) as Json;
-      if (fault.code === "RESOURCE_EXHAUSTION") throw tooDeep(source);
-      const { line, col } = lineCounter.linePos(fault.pos[0]);
-      const reason = pastingSlip(lines[line - 1]) ?? fault.message.replace(/: .*/s, "");
+      const [error] = document.errors;
+      if (!error) return document.toJS({ maxAliasCount: MAX_ALIASES }) as Json;
+      if (error.code === "RESOURCE_EXHAUSTION") throw tooDeep(source);
+      const { line, col } = lineCounter.linePos(error.pos[0]);
+      const reason = copyPasteMistake(lines[line - 1]) ?? error.message.replace(/: .*/s, "");
       throw new ShiftyardError(`${source}, line ${line}, column ${col}: not valid YAML. ${reason}.`);
     });
   } catch (error) {
@@ -78,7 +78,7 @@ function parseYaml(text: string, source: string, dialect: Dialect): Json[] {
 }
 
 // The parser's own words would not show these, and neither does an editor.
-function pastingSlip(line = ""): string | undefined {
+function copyPasteMistake(line = ""): string | undefined {
   if (line.startsWith("```")) return "Remove the Markdown fence";
   return line.includes("\u00a0") ? "Replace the non-breaking space with a plain one" : undefined;
 }

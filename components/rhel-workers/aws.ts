@@ -1,11 +1,11 @@
 // The two things that need AWS itself. Its SDK is loaded only for them.
 import type * as pulumi from "@pulumi/pulumi";
 import { messageOf, ShiftyardError } from "../platform/errors.ts";
-import type { Scope } from "../platform/scope.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
 import { oneLine } from "../platform/text.ts";
 import { type ImagePin, pinOn } from "./marks.ts";
 import { type Clone, regionOf } from "./plan.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 /** Red Hat's account in each partition, by the prefix of its regions. */
 const OWNERS = [
@@ -63,7 +63,7 @@ export async function keyPairName(
 ): Promise<pulumi.Input<string | undefined>> {
   if (!publicKey) return keyName;
   const { ec2 } = await import("@pulumi/aws");
-  const args = { publicKey: scope.seal(publicKey), region: soleRegion(clones) };
+  const args = { publicKey: scope.markSecret(publicKey), region: soleRegion(clones) };
   return new ec2.KeyPair(scope.childName("key-pair"), args, scope.options()).keyName;
 }
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import type { KubeApi } from "../platform/kube-api.ts";
-import type { Kind, KubeObject } from "../platform/kube-objects.ts";
-import { hasStatus } from "../platform/kube-transport.ts";
-import type { SshHop } from "../platform/ssh-config.ts";
-import type { Spec } from "./spec.ts";
+import type { KubeApi } from "../platform/kube/api.ts";
+import type { Kind, KubeObject } from "../platform/kube/objects.ts";
+import { hasStatus } from "../platform/kube/transport.ts";
+import type { SshHop } from "../platform/ssh/config.ts";
+import type { Spec } from "./config/resolve.ts";
 
 export const SERVICES: Kind = { apiVersion: "v1", plural: "services" };
 export const BASTION_SERVICE = "ssh-bastion";

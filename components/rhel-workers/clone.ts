@@ -18,7 +18,7 @@ import {
   SOURCE_ANNOTATION,
   STACK_ANNOTATION,
 } from "./marks.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 const MAX_LABEL_LENGTH = 63;
 const RHEL_ROOT_DEVICE = "/dev/sda1";

@@ -1,12 +1,12 @@
 // The guard depends on every clone, so the engine deletes it before any of them. That is where `destroy`,
 // which runs no program, is stopped from taking joined Nodes or acting on another cluster.
 import { randomUUID } from "node:crypto";
-import { type ClusterIdentity, connectVerified, isSameCluster } from "../platform/cluster-identity.ts";
-import type { DynamicType } from "../platform/dynamic-resource.ts";
+import { type ClusterIdentity, connectVerified, isSameCluster } from "../platform/kube/cluster-identity.ts";
+import type { DynamicType } from "../platform/pulumi/dynamic-resource.ts";
 import { failOn } from "../platform/errors.ts";
 import { isObject, sameJson } from "../platform/json.ts";
-import type { ClusterRef } from "../platform/kubeconfig.ts";
-import { defineProvider, hasUnknown } from "../platform/provider.ts";
+import type { ClusterRef } from "../platform/kube/kubeconfig.ts";
+import { defineProvider, hasUnknown } from "../platform/pulumi/define-provider.ts";
 import { goneFault } from "./hosts.ts";
 import { MACHINE_SETS, NAMESPACE } from "./machine-api.ts";
 import { isOwnedBy, OWNER_LABEL, ownerLabel } from "./marks.ts";

@@ -1,20 +1,21 @@
 // From Machines to hosts that Ansible can use: the files, the SSH gate and the join command.
 import * as pulumi from "@pulumi/pulumi";
-import { DynamicResource } from "../platform/dynamic-resource.ts";
+import { DynamicResource } from "../platform/pulumi/dynamic-resource.ts";
 import { resolvePath, whyUnwritable, writeAtomically } from "../platform/files.ts";
-import { gate, type Gate } from "../platform/gate.ts";
-import { peek, type Scope } from "../platform/scope.ts";
-import { sshArguments, type SshTarget } from "../platform/ssh-config.ts";
-import { sshConnection, type SshConnection } from "../platform/ssh-connection.ts";
-import { type HostKeys, readHostKeys, requireSsh, writeHostKeys } from "../platform/ssh.ts";
-import type { RhelHost } from "./args.ts";
+import { waitCommand, type WaitCommand } from "../platform/pulumi/wait-command.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
+import { knownValue } from "../platform/pulumi/sdk-internals.ts";
+import { sshArguments, type SshTarget } from "../platform/ssh/config.ts";
+import { sshConnection, type SshConnection } from "../platform/ssh/connection.ts";
+import { type HostKeys, readHostKeys, requireSsh, writeHostKeys } from "../platform/ssh/run-script.ts";
+import type { RhelHost } from "./outputs.ts";
 import { inventoryText, sshConfigText } from "./inventory.ts";
 import type { JoinProbeInput } from "./join-probe.ts";
 import { JOIN_ROUND } from "./join-round.ts";
 import { checkIdentityFiles, checkKeyPair, isPresent } from "./keys.ts";
 import type { Findings } from "./preflight.ts";
 import { scaleUpKubeconfig } from "./scale-up-kubeconfig.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 import type { SshProbeInput } from "./ssh-probe.ts";
 import type { Reachable } from "./wait.ts";
 
@@ -123,7 +124,7 @@ export class HandOver {
   async #sshGate(
     found: Reachable | undefined,
     dependsOn: pulumi.Resource[],
-  ): Promise<Gate<HostKeys> | undefined> {
+  ): Promise<WaitCommand<HostKeys> | undefined> {
     const { waitForSsh, sshConcurrency: concurrency, timeouts } = this.#spec;
     if (!waitForSsh) return undefined;
     const knownHostsFile = this.#knownHostsFile;
@@ -142,8 +143,8 @@ export class HandOver {
       : [];
     const triggers = found && [...way, ...found.hosts.map(({ machine }) => machine)];
     const args = { probe: "rhel-workers/ssh-probe", input: orUnknown(input), triggers: orUnknown(triggers) };
-    const ssh = await gate<SshProbeInput, HostKeys>(this.#scope, "ssh", args, { dependsOn });
-    const keys = await peek(ssh.result);
+    const ssh = await waitCommand<SshProbeInput, HostKeys>(this.#scope, "ssh", args, { dependsOn });
+    const keys = await knownValue(ssh.result);
     if (found && keys && !pulumi.runtime.isDryRun()) {
       const hops = found.hosts.map((host) => this.#target(host, found));
       writeHostKeys(knownHostsFile, { ...readHostKeys(knownHostsFile, hops), ...keys });
@@ -156,7 +157,7 @@ export class HandOver {
     found: Reachable | undefined,
     pending: boolean,
     dependsOn: pulumi.Resource[],
-  ): Promise<Gate<void> | undefined> {
+  ): Promise<WaitCommand<void> | undefined> {
     const { joinCommand: command, timeouts } = this.#spec;
     if (!command) return undefined;
     const { file, content } = this.#kubeconfig;
@@ -176,8 +177,8 @@ export class HandOver {
     };
     // Nobody can tell what the user's command prints.
     const opts = { dependsOn, additionalSecretOutputs: ["stdin", "stderr"] };
-    const join = await gate<JoinProbeInput, void>(this.#scope, "join", args, opts);
-    await peek(join.result);
+    const join = await waitCommand<JoinProbeInput, void>(this.#scope, "join", args, opts);
+    await knownValue(join.result);
     return join;
   }
 

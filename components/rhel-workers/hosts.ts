@@ -1,7 +1,7 @@
 // How far the Machines of some sets have come, and the hosts that they are.
 import { isIPv4 } from "node:net";
 import { oneLine } from "../platform/text.ts";
-import type { RhelHost } from "./args.ts";
+import type { RhelHost } from "./outputs.ts";
 import { type Machine, machinesOf, NAMESPACE } from "./machine-api.ts";
 import { sum } from "./replicas.ts";
 import type { Fleet } from "./survey.ts";

@@ -1,3 +1,4 @@
-export type { SshConnection, SshEndpoint } from "../platform/ssh-connection.ts";
-export type * from "./args.ts";
+export type { SshConnection, SshEndpoint } from "../platform/ssh/connection.ts";
+export type * from "./config/args.ts";
+export type * from "./outputs.ts";
 export { RhelWorkers } from "./rhel-workers.ts";

@@ -1,7 +1,7 @@
 import { join as shellJoin } from "shlex";
 import { Document, visit } from "yaml";
-import { sshConfigBlock, type SshTarget } from "../platform/ssh-config.ts";
-import type { RhelHost } from "./args.ts";
+import { sshConfigBlock, type SshTarget } from "../platform/ssh/config.ts";
+import type { RhelHost } from "./outputs.ts";
 
 const HEADER = "Written by Shiftyard on each `pulumi up`. Edits are lost.";
 

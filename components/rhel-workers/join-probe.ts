@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { execa } from "execa";
 import { ShiftyardError } from "../platform/errors.ts";
 import { resolvePath, writeAtomically } from "../platform/files.ts";
-import { defineProbe } from "../platform/probe.ts";
+import { defineProbe } from "../platform/pulumi/define-probe.ts";
 
 export interface JoinProbeInput {
   command: string;

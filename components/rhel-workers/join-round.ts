@@ -1,5 +1,5 @@
-import type { DynamicType } from "../platform/dynamic-resource.ts";
-import { defineMemory } from "../platform/provider.ts";
+import type { DynamicType } from "../platform/pulumi/dynamic-resource.ts";
+import { defineMemory } from "../platform/pulumi/define-provider.ts";
 
 export const JOIN_ROUND: DynamicType<{ kept: number }> = {
   name: "RhelWorkersJoinRound",

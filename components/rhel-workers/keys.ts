@@ -2,9 +2,9 @@
 import { existsSync, statSync } from "node:fs";
 import { ShiftyardError } from "../platform/errors.ts";
 import { readText, resolvePath } from "../platform/files.ts";
-import { fingerprintOf } from "../platform/ssh-key.ts";
+import { fingerprintOf } from "../platform/ssh/key.ts";
 import type { Findings } from "./preflight.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 const PLACE = "rhelWorkers.publicKeyFile";
 

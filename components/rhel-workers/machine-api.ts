@@ -1,6 +1,6 @@
 // The parts of the Machine API that this component reads.
 import { z } from "zod";
-import type { Kind, KubeObject, Metadata } from "../platform/kube-objects.ts";
+import type { Kind, KubeObject, Metadata } from "../platform/kube/objects.ts";
 
 export const NAMESPACE = "openshift-machine-api";
 

@@ -1,14 +1,15 @@
 // The resources that stand for the clones: one MachineSet each, and their guard.
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterIdentity } from "../platform/cluster-identity.ts";
-import { DynamicResource } from "../platform/dynamic-resource.ts";
+import type { ClusterIdentity } from "../platform/kube/cluster-identity.ts";
+import { DynamicResource } from "../platform/pulumi/dynamic-resource.ts";
 import { failOn } from "../platform/errors.ts";
-import { kubernetesProvider } from "../platform/kubernetes-provider.ts";
-import { peek, type Scope } from "../platform/scope.ts";
+import { kubernetesProvider } from "../platform/pulumi/kubernetes-provider.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
+import { knownValue } from "../platform/pulumi/sdk-internals.ts";
 import { type Common, manifestOf } from "./clone.ts";
 import { GUARD } from "./guard.ts";
 import type { Clone, Plan } from "./plan.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 // Deleting a set drains its Nodes, which the provider's own 10 minutes often do not cover.
 const DELETE_TIMEOUT = "45m";
@@ -27,7 +28,7 @@ export async function declareClones(
     const manifest = manifestOf(clone, spec, common);
     const set = new apiextensions.CustomResource(
       scope.childName(clone.name),
-      { ...manifest, spec: { ...manifest.spec, template: scope.seal(manifest.spec.template) } },
+      { ...manifest, spec: { ...manifest.spec, template: scope.markSecret(manifest.spec.template) } },
       scope.options({
         provider,
         dependsOn: common.memory,
@@ -47,9 +48,9 @@ export async function declareClones(
     retired: retired.map(({ metadata }) => metadata.name),
     deleteJoined: spec.deleteJoined,
   });
-  const ids = await peek(pulumi.all([guard.id, ...declared.map(({ set }) => set.id)]));
+  const ids = await knownValue(pulumi.all([guard.id, ...declared.map(({ set }) => set.id)]));
   const unheeded = declared.map(async ({ clone, set }) =>
-    unheededCount(clone, await peek(set.metadata.generation)),
+    unheededCount(clone, await knownValue(set.metadata.generation)),
   );
   failOn((await Promise.all(unheeded)).flat());
   return { guard, applied: ids !== undefined && !pulumi.runtime.isDryRun() };

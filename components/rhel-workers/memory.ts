@@ -1,5 +1,5 @@
-import { type ClusterIdentity, keepCluster } from "../platform/cluster-identity.ts";
-import { defineMemory } from "../platform/provider.ts";
+import { type ClusterIdentity, keepCluster } from "../platform/kube/cluster-identity.ts";
+import { defineMemory } from "../platform/pulumi/define-provider.ts";
 
 export const MEMORY = { name: "RhelWorkersMemory", module: "rhel-workers/memory" };
 

@@ -2,7 +2,7 @@
 import { count, someOf } from "../platform/text.ts";
 import { type Machine, type MachineSet, machinesOf, NAMESPACE, nodesOf } from "./machine-api.ts";
 import { type Clone, grows, type Plan } from "./plan.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 const DELETE_FIRST = "machine.openshift.io/delete-machine";
 

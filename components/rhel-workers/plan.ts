@@ -5,7 +5,7 @@ import { type MachineSet, NAMESPACE } from "./machine-api.ts";
 import { type Blueprint, blueprintOn, isOwnedBy, PLAYBOOK_SUFFIX, STACK_ANNOTATION } from "./marks.ts";
 import { configuredReplicas, sum } from "./replicas.ts";
 import { capture, isClone, isPlaybookClone, objectionTo, reservationAbout, selectorFor } from "./source.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 export interface Clone {
   name: string;

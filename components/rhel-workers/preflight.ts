@@ -5,7 +5,7 @@ import { type Machine, machinesOf, NAMESPACE, nodesOf, selects } from "./machine
 import { nodeLosses } from "./node-loss.ts";
 import { type Clone, grows, type Plan } from "./plan.ts";
 import { architectureOfType } from "./source.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 import type { Survey } from "./survey.ts";
 
 const PAUSED = "cluster.x-k8s.io/paused";

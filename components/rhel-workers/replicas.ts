@@ -1,4 +1,4 @@
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 export interface Placed {
   source: string;

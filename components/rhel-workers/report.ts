@@ -1,6 +1,6 @@
 // What preview and `up` print about the plan.
 import { count, someOf } from "../platform/text.ts";
-import type { RhelHost } from "./args.ts";
+import type { RhelHost } from "./outputs.ts";
 import type { Common } from "./clone.ts";
 import { isOwnedBy } from "./marks.ts";
 import type { Clone, Plan } from "./plan.ts";

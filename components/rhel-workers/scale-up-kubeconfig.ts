@@ -3,7 +3,7 @@
 import { delimiter } from "node:path";
 import { z } from "zod";
 import { readText, resolvePath } from "../platform/files.ts";
-import { type ClusterRef, isKubeconfigContent } from "../platform/kubeconfig.ts";
+import { type ClusterRef, isKubeconfigContent } from "../platform/kube/kubeconfig.ts";
 import { parseDocuments } from "../platform/yaml.ts";
 import { isPresent } from "./keys.ts";
 

@@ -9,7 +9,7 @@ import {
   type Template,
 } from "./machine-api.ts";
 import { type Blueprint, OWNER_LABEL, PLAYBOOK_SUFFIX } from "./marks.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 // Keys by which GitOps tools, Hive and the autoscalers claim an object, or mark it for deletion.
 const CLAIMS =

@@ -2,9 +2,9 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { failOn } from "../platform/errors.ts";
-import { defineProbe } from "../platform/probe.ts";
-import { knownHostName, type SshTarget } from "../platform/ssh-config.ts";
-import { type HostKeys, readHostKeys, runScript, type ScriptResult } from "../platform/ssh.ts";
+import { defineProbe } from "../platform/pulumi/define-probe.ts";
+import { knownHostName, type SshTarget } from "../platform/ssh/config.ts";
+import { type HostKeys, readHostKeys, runScript, type ScriptResult } from "../platform/ssh/run-script.ts";
 
 export interface SshProbeInput {
   hosts: { name: string; joined: boolean; target: SshTarget }[];

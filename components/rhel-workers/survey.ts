@@ -1,9 +1,9 @@
 // Everything that planning and preflight need from the cluster, read once and at the same time.
 import { z } from "zod";
 import { ShiftyardError } from "../platform/errors.ts";
-import type { KubeApi } from "../platform/kube-api.ts";
-import type { Kind } from "../platform/kube-objects.ts";
-import { hasStatus } from "../platform/kube-transport.ts";
+import type { KubeApi } from "../platform/kube/api.ts";
+import type { Kind } from "../platform/kube/objects.ts";
+import { hasStatus } from "../platform/kube/transport.ts";
 import { type Bastion, findBastion } from "./bastion.ts";
 import {
   HEALTH_CHECKS,
@@ -17,7 +17,7 @@ import {
   selectorSchema,
 } from "./machine-api.ts";
 import type { Listing } from "./plan.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 const CLUSTER_VERSIONS: Kind = { apiVersion: "config.openshift.io/v1", plural: "clusterversions" };
 const SECRETS: Kind = { apiVersion: "v1", plural: "secrets" };

@@ -1,12 +1,12 @@
 // Waits, by watch, until every clone has its hosts and the bastion has an address.
 import { failOn, messageOf, ShiftyardError } from "../platform/errors.ts";
-import type { KubeApi, ListOptions } from "../platform/kube-api.ts";
-import { follow } from "../platform/kube-follow.ts";
-import type { Kind, KubeObject } from "../platform/kube-objects.ts";
-import { KubeError } from "../platform/kube-transport.ts";
-import type { SshHop } from "../platform/ssh-config.ts";
+import type { KubeApi, ListOptions } from "../platform/kube/api.ts";
+import { listWatch } from "../platform/kube/list-watch.ts";
+import type { Kind, KubeObject } from "../platform/kube/objects.ts";
+import { KubeError } from "../platform/kube/transport.ts";
+import type { SshHop } from "../platform/ssh/config.ts";
 import { oneLine } from "../platform/text.ts";
-import type { RhelHost } from "./args.ts";
+import type { RhelHost } from "./outputs.ts";
 import { type Bastion, BASTION_SERVICE, bastionBehind, SERVICES } from "./bastion.ts";
 import { progressOf, type SetProgress, tally } from "./hosts.ts";
 import {
@@ -18,7 +18,7 @@ import {
   parseMachine,
   parseMachineSet,
 } from "./machine-api.ts";
-import type { Spec } from "./spec.ts";
+import type { Spec } from "./config/resolve.ts";
 
 const EVENTS: Kind = { apiVersion: "v1", plural: "events" };
 
@@ -113,9 +113,9 @@ async function* snapshots<T>(
   parse: (object: KubeObject) => T,
 ): AsyncGenerator<T[] | { message: string }> {
   let objects = new Map<string, T>();
-  for await (const event of follow(api, kind, options)) {
+  for await (const event of listWatch(api, kind, options)) {
     if (event.type === "FAILED") {
-      if (event.error instanceof KubeError && !event.error.passing) throw event.error;
+      if (event.error instanceof KubeError && !event.error.retryable) throw event.error;
       yield new Error(messageOf(event.error));
       continue;
     }

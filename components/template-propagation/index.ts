@@ -1,3 +1,3 @@
-export type * from "./args.ts";
+export type * from "./config/args.ts";
 export type * from "./report.ts";
 export { TemplatePropagation } from "./template-propagation.ts";

@@ -1,4 +1,4 @@
-import type { Kind } from "../platform/kube-objects.ts";
+import type { Kind } from "../platform/kube/objects.ts";
 
 export const TEMPLATES: Kind = { apiVersion: "template.openshift.io/v1", plural: "templates" };
 export const VMS: Kind = { apiVersion: "kubevirt.io/v1", plural: "virtualmachines" };

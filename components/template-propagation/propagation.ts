@@ -1,16 +1,16 @@
 // One run of the component: read the Templates, plan every VM, and hand the work to the engine.
 import type * as pulumi from "@pulumi/pulumi";
-import { type ClusterIdentity, identify } from "../platform/cluster-identity.ts";
-import { clusterSchema } from "../platform/cluster-schema.ts";
-import { remember } from "../platform/dynamic-resource.ts";
+import { type ClusterIdentity, identify } from "../platform/kube/cluster-identity.ts";
+import { clusterSchema } from "../platform/config/cluster-schema.ts";
+import { remember } from "../platform/pulumi/dynamic-resource.ts";
 import { failOn } from "../platform/errors.ts";
-import { KubeApi } from "../platform/kube-api.ts";
-import type { ClusterRef } from "../platform/kubeconfig.ts";
+import { KubeApi } from "../platform/kube/api.ts";
+import type { ClusterRef } from "../platform/kube/kubeconfig.ts";
 import { publishReport } from "../platform/run-report.ts";
-import { parseConfig } from "../platform/schema.ts";
-import type { Scope } from "../platform/scope.ts";
+import { parseConfig } from "../platform/config/parse-config.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
 import { count } from "../platform/text.ts";
-import { applyTemplates, checkOwnership } from "./applied-templates.ts";
+import { applyTemplates, checkOwnership } from "./resources/applied-templates.ts";
 import {
   type Catalog,
   readCatalog,
@@ -18,20 +18,20 @@ import {
   readHistory,
   versionsOf,
   watchedNamespaces,
-} from "./fleet/catalog.ts";
-import { dryRun } from "./fleet/dry-run.ts";
-import { conflictsIn, leftAloneOf, templatePlan } from "./fleet/fleet-plan.ts";
-import { Linker, type LinkRules, nameOf, namespaceOf } from "./fleet/links.ts";
-import { listVms, vmScope } from "./fleet/listing.ts";
-import { leftAloneText } from "./fleet/plan-text.ts";
-import type { PlanSettings, TemplateSource } from "./fleet/planner.ts";
-import { Survey } from "./fleet/survey.ts";
-import { readLimits, unreviewed, withinLimit } from "./limits.ts";
-import type { Offered, Remembered, Versions } from "./memory.ts";
-import { pack, unpack } from "./packing.ts";
+} from "./sources/catalog.ts";
+import { dryRun } from "./plan/dry-run.ts";
+import { conflictsIn, leftAloneOf, templatePlan } from "./plan/fleet-plan.ts";
+import { Linker, type LinkRules, nameOf, namespaceOf } from "./sources/links.ts";
+import { listVms, vmScope } from "./plan/listing.ts";
+import { leftAloneText } from "./plan/plan-text.ts";
+import type { PlanSettings, TemplateSource } from "./plan/planner.ts";
+import { Survey } from "./plan/scan.ts";
+import { readLimits, unreviewed, withinLimit } from "./plan/limits.ts";
+import type { Offered, Remembered, Versions } from "./resources/memory.ts";
+import { pack, unpack } from "./resources/packing.ts";
 import type { PropagationReport, TemplatePlan, TemplateStatus } from "./report.ts";
-import { rollOutAll } from "./rollout/resources.ts";
-import { type Spec, templatePropagationSchema } from "./schema.ts";
+import { rollOutAll } from "./resources/rollouts.ts";
+import { type Spec, templatePropagationSchema } from "./config/schema.ts";
 
 const MEMORY = { name: "TemplateMemory", module: "template-propagation/memory" };
 const argsSchema = templatePropagationSchema.extend({ cluster: clusterSchema.prefault({}) });

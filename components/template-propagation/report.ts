@@ -1,5 +1,5 @@
 // The plan as data. It is what SHIFTYARD_REPORT_DIR receives, and holds no secret.
-import type { HoldKind } from "./args.ts";
+import type { HoldKind } from "./config/args.ts";
 
 export interface PropagationReport {
   format: 1;

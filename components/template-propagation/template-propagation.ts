@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
-import { Component } from "../platform/component.ts";
-import type { TemplatePropagationArgs } from "./args.ts";
+import { Component } from "../platform/pulumi/component.ts";
+import type { TemplatePropagationArgs } from "./config/args.ts";
 import type { TemplateStatus } from "./report.ts";
 
 /** Carries Template changes to the KubeVirt VMs made from them, and keeps what their owners changed. */

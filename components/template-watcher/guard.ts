@@ -1,9 +1,9 @@
 // `refresh` and `destroy` run no program. The guard depends on every object, so the engine turns to it first,
 // and it stops them from acting on the namesakes in another cluster.
-import { type ClusterIdentity, connectVerified } from "../platform/cluster-identity.ts";
+import { type ClusterIdentity, connectVerified } from "../platform/kube/cluster-identity.ts";
 import { sameJson } from "../platform/json.ts";
-import type { ClusterRef } from "../platform/kubeconfig.ts";
-import { defineProvider } from "../platform/provider.ts";
+import type { ClusterRef } from "../platform/kube/kubeconfig.ts";
+import { defineProvider } from "../platform/pulumi/define-provider.ts";
 
 export interface Guarded {
   cluster: ClusterRef;

@@ -1,2 +1,2 @@
-export type { TemplateWatcherArgs } from "./args.ts";
+export type { TemplateWatcherArgs } from "./config/args.ts";
 export { TemplateWatcher } from "./template-watcher.ts";

@@ -1,20 +1,20 @@
 // One run of the component: check what can be checked, and then declare the objects.
 import type * as pulumi from "@pulumi/pulumi";
-import { identify } from "../platform/cluster-identity.ts";
-import { clusterSchema } from "../platform/cluster-schema.ts";
-import { DynamicResource, remember } from "../platform/dynamic-resource.ts";
+import { identify } from "../platform/kube/cluster-identity.ts";
+import { clusterSchema } from "../platform/config/cluster-schema.ts";
+import { DynamicResource, remember } from "../platform/pulumi/dynamic-resource.ts";
 import { failOn } from "../platform/errors.ts";
-import { KubeApi } from "../platform/kube-api.ts";
-import { NAMESPACES } from "../platform/kube-objects.ts";
-import { hasStatus } from "../platform/kube-transport.ts";
-import { kubernetesProvider } from "../platform/kubernetes-provider.ts";
-import { parseConfig } from "../platform/schema.ts";
-import type { Scope } from "../platform/scope.ts";
+import { KubeApi } from "../platform/kube/api.ts";
+import { NAMESPACES } from "../platform/kube/objects.ts";
+import { hasStatus } from "../platform/kube/transport.ts";
+import { kubernetesProvider } from "../platform/pulumi/kubernetes-provider.ts";
+import { parseConfig } from "../platform/config/parse-config.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
 import type { Guarded } from "./guard.ts";
 import type { Offered, Remembered } from "./memory.ts";
 import { WatcherObjects } from "./objects.ts";
 import { type Grant, grantsOf } from "./rights.ts";
-import { templateWatcherSchema } from "./schema.ts";
+import { templateWatcherSchema } from "./config/schema.ts";
 
 const MEMORY = { name: "WatcherMemory", module: "template-watcher/memory" };
 const GUARD = { name: "WatcherGuard", module: "template-watcher/guard", outputs: ["cluster"] } as const;

@@ -1,7 +1,7 @@
 // The component's memory: its cluster, and the passphrase of the watcher's own state, which must never change.
 import { randomBytes } from "node:crypto";
-import { type ClusterIdentity, keepCluster } from "../platform/cluster-identity.ts";
-import { defineMemory } from "../platform/provider.ts";
+import { type ClusterIdentity, keepCluster } from "../platform/kube/cluster-identity.ts";
+import { defineMemory } from "../platform/pulumi/define-provider.ts";
 
 export interface Offered {
   cluster: ClusterIdentity;

@@ -1,10 +1,10 @@
 // The Kubernetes objects of one watcher.
 import { apps, coordination, core, rbac } from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import type { Scope } from "../platform/scope.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
 import { claimName, deploymentSpec, labelsOf, PASSPHRASE_KEY, STACK_FILE_KEY, stackFile } from "./pod.ts";
 import type { Grant } from "./rights.ts";
-import type { Spec } from "./schema.ts";
+import type { Spec } from "./config/schema.ts";
 
 /** Without it, a field that someone edited by hand would fail the preview, where it should show as drift. */
 const FORCE = { "pulumi.com/patchForce": "true" };
@@ -31,7 +31,7 @@ export class WatcherObjects {
       // Made here, so that the watcher needs no right to create Leases, which could not be limited to one name.
       new coordination.v1.Lease(...this.#child("lease", {})),
       new core.v1.ConfigMap(
-        ...this.#child("config", { data: { [STACK_FILE_KEY]: scope.seal(stackFile(spec)) } }),
+        ...this.#child("config", { data: { [STACK_FILE_KEY]: scope.markSecret(stackFile(spec)) } }),
       ),
       new core.v1.Secret(
         ...this.#child("passphrase", { stringData: { [PASSPHRASE_KEY]: pulumi.secret(passphrase) } }),
@@ -39,7 +39,7 @@ export class WatcherObjects {
       this.#volume(),
       ...grants.map((grant) => this.#binding(grant)),
     ];
-    const body = { spec: scope.seal(deploymentSpec(spec)) };
+    const body = { spec: scope.markSecret(deploymentSpec(spec)) };
     const [name, args, options] = this.#child("deployment", body, spec.waitForReady ? {} : NO_WAIT);
     this.deployment = new apps.v1.Deployment(name, args, pulumi.mergeOptions(options, { dependsOn: needs }));
   }

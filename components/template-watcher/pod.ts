@@ -2,7 +2,7 @@
 import type { types } from "@pulumi/kubernetes";
 import { stringify } from "yaml";
 import { digest } from "../platform/json.ts";
-import type { Spec } from "./schema.ts";
+import type { Spec } from "./config/schema.ts";
 
 const STACK = "watch";
 const PORT = 8080;

@@ -1,7 +1,8 @@
 // What the watcher may do, and where: no more than its `propagation` calls for.
 import { z } from "zod";
-import { namespaceName, parseConfig } from "../platform/schema.ts";
-import type { Spec } from "./schema.ts";
+import { parseConfig } from "../platform/config/parse-config.ts";
+import { namespaceName } from "../platform/config/values.ts";
+import type { Spec } from "./config/schema.ts";
 
 export interface Rule {
   apiGroups: string[];

@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { Component } from "../platform/component.ts";
-import type { TemplateWatcherArgs } from "./args.ts";
+import { Component } from "../platform/pulumi/component.ts";
+import type { TemplateWatcherArgs } from "./config/args.ts";
 
 /** Runs `shiftyard watch` in the cluster, with only the rights that it needs. */
 export class TemplateWatcher extends Component {

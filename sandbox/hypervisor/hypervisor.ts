@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { execa } from "execa";
 import { join as shellJoin } from "shlex";
-import { sshArguments } from "../../components/platform/ssh-config.ts";
+import { sshArguments } from "../../components/platform/ssh/config.ts";
 import { type Site, Unavailable, until } from "../site.ts";
 import { generateKey, prepareSshd } from "../sshd.ts";
 import { needPackages } from "../system-packages.ts";

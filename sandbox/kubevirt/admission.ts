@@ -8,8 +8,13 @@ import {
   NETWORKS,
   SPEC,
   VOLUMES,
-} from "../../components/template-propagation/merge/model.ts";
-import { getAt, objectsIn, type Path, setAt } from "../../components/template-propagation/merge/tree.ts";
+} from "../../components/template-propagation/merge/model/model.ts";
+import {
+  getAt,
+  objectsIn,
+  type Path,
+  setAt,
+} from "../../components/template-propagation/merge/model/tree.ts";
 
 export function withDefaults(vm: JsonObject, old: JsonObject | null): JsonObject {
   const defaults: [Path, string][] = [

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import type { JsonObject } from "../../components/platform/json.ts";
-import type { KubeObject } from "../../components/platform/kube-objects.ts";
+import type { KubeObject } from "../../components/platform/kube/objects.ts";
 import { readDocuments } from "../../components/platform/yaml.ts";
 import {
   isVirtualMachine,
   type TemplateBody,
-} from "../../components/template-propagation/merge/blueprint.ts";
-import { substitute } from "../../components/template-propagation/merge/substitute.ts";
-import { setAt } from "../../components/template-propagation/merge/tree.ts";
+} from "../../components/template-propagation/sources/template-vm.ts";
+import { substitute } from "../../components/template-propagation/merge/parameters/substitute.ts";
+import { setAt } from "../../components/template-propagation/merge/model/tree.ts";
 
 export type TemplateObject = KubeObject & TemplateBody;
 

@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { type Json, type JsonObject, sameJson } from "../../components/platform/json.ts";
-import type { KubeApi } from "../../components/platform/kube-api.ts";
-import { follow } from "../../components/platform/kube-follow.ts";
-import { keyOf, type KubeObject, type ObjectName } from "../../components/platform/kube-objects.ts";
+import type { KubeApi } from "../../components/platform/kube/api.ts";
+import { listWatch } from "../../components/platform/kube/list-watch.ts";
+import { keyOf, type KubeObject, type ObjectName } from "../../components/platform/kube/objects.ts";
 import { INSTANCES, VMS } from "../../components/template-propagation/kinds.ts";
-import { parseQuantity } from "../../components/template-propagation/merge/quantity.ts";
-import { child, getAt, setAt } from "../../components/template-propagation/merge/tree.ts";
+import { parseQuantity } from "../../components/template-propagation/merge/model/quantity.ts";
+import { child, getAt, setAt } from "../../components/template-propagation/merge/model/tree.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Site } from "../site.ts";
 import { serveKubeVirtApi } from "./api-server.ts";
@@ -67,7 +67,7 @@ export class KubeVirt {
   }
 
   async #follow(): Promise<void> {
-    for await (const event of follow(this.#api, VMS, { signal: this.#signal, metadataOnly: true })) {
+    for await (const event of listWatch(this.#api, VMS, { signal: this.#signal, metadataOnly: true })) {
       const changed = event.type === "LISTED" ? event.objects : event.type === "FAILED" ? [] : [event.object];
       for (const { metadata } of changed) void this.reconcile(metadata);
     }

@@ -2,10 +2,10 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "../../components/platform/json.ts";
-import type { KubeApi } from "../../components/platform/kube-api.ts";
-import { follow } from "../../components/platform/kube-follow.ts";
-import type { Kind, KubeObject } from "../../components/platform/kube-objects.ts";
-import { KubeError } from "../../components/platform/kube-transport.ts";
+import type { KubeApi } from "../../components/platform/kube/api.ts";
+import { listWatch } from "../../components/platform/kube/list-watch.ts";
+import type { Kind, KubeObject } from "../../components/platform/kube/objects.ts";
+import { KubeError } from "../../components/platform/kube/transport.ts";
 import { MACHINE_SETS, MACHINES, NAMESPACE } from "../../components/rhel-workers/machine-api.ts";
 import type { Site } from "../site.ts";
 import { type Instance, PrivateNetwork } from "./network.ts";
@@ -84,7 +84,7 @@ export class MachineApi {
   }
 
   async #watch(kind: Kind, signal: AbortSignal): Promise<void> {
-    for await (const { type } of follow(this.#api, kind, { namespace: NAMESPACE, signal })) {
+    for await (const { type } of listWatch(this.#api, kind, { namespace: NAMESPACE, signal })) {
       if (type !== "FAILED") this.#dueAt = 0;
     }
   }

@@ -1,5 +1,5 @@
 // The CRDs and objects of a small cluster on AWS, as the installer would have left it.
-import type { KubeObject } from "../../components/platform/kube-objects.ts";
+import type { KubeObject } from "../../components/platform/kube/objects.ts";
 import {
   CLUSTER_LABEL,
   MACHINES,

@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, expect, test } from "vitest";
-import { KubeApi } from "../../components/platform/kube-api.ts";
-import { follow } from "../../components/platform/kube-follow.ts";
+import { KubeApi } from "../../components/platform/kube/api.ts";
+import { listWatch } from "../../components/platform/kube/list-watch.ts";
 import { Cluster } from "../../sandbox/cluster.ts";
 import { FaultProxy } from "../../sandbox/fault-proxy.ts";
 import { until } from "../../sandbox/site.ts";
@@ -76,7 +76,7 @@ test("follows through a dropped watch, 410 Gone and a restart of the server", as
   const seen = new Set();
   const stop = new AbortController();
   const following = (async () => {
-    for await (const event of follow(api, MAPS, { namespace: "default", signal: stop.signal })) {
+    for await (const event of listWatch(api, MAPS, { namespace: "default", signal: stop.signal })) {
       for (const { metadata } of event.objects ?? (event.object ? [event.object] : []))
         seen.add(metadata.name);
     }

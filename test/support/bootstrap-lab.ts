@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect } from "vitest";
-import { runScript } from "../../components/platform/ssh.ts";
+import { runScript } from "../../components/platform/ssh/run-script.ts";
 import { startHypervisor, whyNoHypervisor } from "../../sandbox/hypervisor/hypervisor.ts";
 import { bootstrapIgnition } from "../../sandbox/hypervisor/installer.ts";
 import { prepareBootstrap } from "../../sandbox/parts/bootstrap-vm.ts";

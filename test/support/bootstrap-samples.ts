@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash, X509Certificate } from "node:crypto";
 import { describeMachine } from "../../components/bootstrap-vm/machine.ts";
-import { parseSpec } from "../../components/bootstrap-vm/spec.ts";
+import { parseSpec } from "../../components/bootstrap-vm/config/resolve.ts";
 
 export const HOUR = 3600_000;
 

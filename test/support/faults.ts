@@ -1,9 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 
-/** The seeds of a fault test: one in `npm test`, and many in `npm run soak`. SHIFTYARD_SEED repeats one. */
+/** Set by `npm run test:long`, which runs the fault tests again with more seeds. */
+const SEED_COUNT = Number(process.env.SHIFTYARD_SEED_COUNT ?? 1);
+
+/** The seeds of a fault test. SHIFTYARD_SEED repeats one. */
 export const SEEDS = process.env.SHIFTYARD_SEED
   ? [Number(process.env.SHIFTYARD_SEED)]
-  : Array.from({ length: process.env.SHIFTYARD_SOAK ? 10 : 1 }, (_, index) => index + 1);
+  : Array.from({ length: SEED_COUNT }, (_, index) => index + 1);
 
 /** Numbers in [0, 1) that the seed alone decides. */
 export function seededRandom(seed) {

@@ -1,7 +1,7 @@
-import { parseTemplate } from "../../components/template-propagation/fleet/template-documents.ts";
-import { Planner } from "../../components/template-propagation/fleet/planner.ts";
-import { blueprintsOf } from "../../components/template-propagation/merge/blueprint.ts";
-import { templatePropagationSchema } from "../../components/template-propagation/schema.ts";
+import { parseTemplate } from "../../components/template-propagation/sources/template-documents.ts";
+import { Planner } from "../../components/template-propagation/plan/planner.ts";
+import { blueprintsOf } from "../../components/template-propagation/sources/template-vm.ts";
+import { templatePropagationSchema } from "../../components/template-propagation/config/schema.ts";
 
 export const ALL_HOLDS = templatePropagationSchema.shape.allow.unwrap().element.options;
 

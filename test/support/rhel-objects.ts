@@ -2,7 +2,7 @@
 import { manifestOf } from "../../components/rhel-workers/clone.ts";
 import { parseMachine, parseMachineSet } from "../../components/rhel-workers/machine-api.ts";
 import { planClones } from "../../components/rhel-workers/plan.ts";
-import { parseSpec } from "../../components/rhel-workers/spec.ts";
+import { parseSpec } from "../../components/rhel-workers/config/resolve.ts";
 import { sampleSet } from "../../sandbox/machine-api/objects.ts";
 
 export const STACK = "shiftyard/test/rhel";

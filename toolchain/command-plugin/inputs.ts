@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isObject } from "../../components/platform/json.ts";
-import type { SshEndpoint } from "../../components/platform/ssh-connection.ts";
+import type { SshEndpoint } from "../../components/platform/ssh/connection.ts";
 
 /** Inputs as the engine sends them, with secrets still wrapped. */
 export type Props = Record<string, unknown>;

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa, type Options } from "execa";
 import pRetry from "p-retry";
-import { sshArguments, type SshHop, type SshTarget } from "../../components/platform/ssh-config.ts";
-import { runScript, writeHostKeys } from "../../components/platform/ssh.ts";
+import { sshArguments, type SshHop, type SshTarget } from "../../components/platform/ssh/config.ts";
+import { runScript, writeHostKeys } from "../../components/platform/ssh/run-script.ts";
 import type { Endpoint, Inputs } from "./inputs.ts";
 
 export interface Printed {

@@ -1,8 +1,9 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import { sameJson } from "../../platform/json.ts";
-import { defineProvider, progress } from "../../platform/provider.ts";
-import { Virsh } from "../../platform/virsh.ts";
-import { gib } from "../findings.ts";
+import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
+
+import { gib } from "../../platform/text.ts";
 import { imageLabel, type ImageSource, readImage } from "../image-stream.ts";
 import { imageVolume } from "../names.ts";
 import { deleteImages, uploadedImageBytes, uploadImage } from "../volumes.ts";

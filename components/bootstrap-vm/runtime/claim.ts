@@ -1,8 +1,8 @@
 // Pulumi forgets a resource whose create was killed. This one is stored before anything is made on the
 // hypervisor, and so can clear up whatever the others have left there.
 import { sameJson } from "../../platform/json.ts";
-import { defineProvider } from "../../platform/provider.ts";
-import { Virsh } from "../../platform/virsh.ts";
+import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
 import { findHoldings } from "../live-vm.ts";
 import { deleteSerialLog } from "../serial-log.ts";
 import { removeVm } from "../vm-actions.ts";

@@ -1,8 +1,8 @@
 // The libvirt domain, with the disk, Ignition volume and DHCP reservation that live and die with it.
 import { ShiftyardError } from "../../platform/errors.ts";
 import { sameJson } from "../../platform/json.ts";
-import { defineProvider } from "../../platform/provider.ts";
-import { Virsh } from "../../platform/virsh.ts";
+import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
 import { driftOf, findHoldings } from "../live-vm.ts";
 import type { Machine, Reservation, Stamp } from "../machine.ts";
 import { domainUuid } from "../names.ts";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { sameJson } from "../../platform/json.ts";
-import { defineProvider } from "../../platform/provider.ts";
-import { Virsh } from "../../platform/virsh.ts";
+import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
 
 /** Who the stack is on its hypervisor. It outlasts a renamed stack. */
 export interface Identity {

@@ -1,4 +1,4 @@
-import { defineMemory } from "../../platform/provider.ts";
+import { defineMemory } from "../../platform/pulumi/define-provider.ts";
 import { foldProgress } from "../decision.ts";
 
 export default defineMemory(foldProgress);

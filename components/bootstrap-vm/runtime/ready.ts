@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ShiftyardError } from "../../platform/errors.ts";
-import { defineProbe, type Report } from "../../platform/probe.ts";
-import type { SshTarget } from "../../platform/ssh-config.ts";
+import { defineProbe, type Report } from "../../platform/pulumi/define-probe.ts";
+import type { SshTarget } from "../../platform/ssh/config.ts";
 import {
   type HostKeys,
   readHostKeys,
   runScript,
   type ScriptResult,
   writeHostKeys,
-} from "../../platform/ssh.ts";
+} from "../../platform/ssh/run-script.ts";
 import { oneLine } from "../../platform/text.ts";
-import { Virsh } from "../../platform/virsh.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
 import { UNITS_SCRIPT, watchScript } from "../stages.ts";
 import { stallReport } from "../stall-report.ts";
 

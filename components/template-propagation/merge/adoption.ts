@@ -1,13 +1,13 @@
 // Choosing a base for a VM that has none.
 import { canonical, type JsonObject } from "../../platform/json.ts";
-import type { Blueprint } from "./blueprint.ts";
+import type { Blueprint } from "../sources/template-vm.ts";
 import type { Comparison } from "./comparison.ts";
-import { isContainer, isEntryKey } from "./model.ts";
-import { defaultsOf } from "./parameters.ts";
-import { matchPattern } from "./pattern.ts";
-import { parseQuantity } from "./quantity.ts";
-import { substitute } from "./substitute.ts";
-import { getAt, leaves } from "./tree.ts";
+import { isContainer, isEntryKey } from "./model/model.ts";
+import { defaultsOf } from "./parameters/parameters.ts";
+import { matchPattern } from "./parameters/pattern.ts";
+import { parseQuantity } from "./model/quantity.ts";
+import { substitute } from "./parameters/substitute.ts";
+import { getAt, leaves } from "./model/tree.ts";
 
 export interface Candidate {
   blueprint: Blueprint;

@@ -1,12 +1,12 @@
 // Which of a VM's disks and NICs is which of the template's. Names do not tell: they hold parameters,
 // clones and restored VMs carry the names of their originals, and owners rename things.
 import { canonical, type JsonObject } from "../../platform/json.ts";
-import { equal } from "./equality.ts";
-import { DATA_VOLUMES, entryKey, entryName, FAMILIES, type Family, SOURCE, VOLUMES } from "./model.ts";
-import { matchPattern } from "./pattern.ts";
+import { equal } from "./model/equality.ts";
+import { DATA_VOLUMES, entryKey, entryName, FAMILIES, type Family, SOURCE, VOLUMES } from "./model/model.ts";
+import { matchPattern } from "./parameters/pattern.ts";
 import { bootMark, entriesOf, pairUp, rekey, sourceOf } from "./renames.ts";
-import { substitute, type Values } from "./substitute.ts";
-import { getAt, keysOf } from "./tree.ts";
+import { substitute, type Values } from "./parameters/substitute.ts";
+import { getAt, keysOf } from "./model/tree.ts";
 
 type Marks = (key: string) => string[];
 

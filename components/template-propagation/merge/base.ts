@@ -2,10 +2,10 @@
 import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { canonical, deeperThan, isObject, type JsonObject } from "../../platform/json.ts";
-import { BASE_ANNOTATION } from "../marks.ts";
-import { blueprint, type Blueprint } from "./blueprint.ts";
-import { asJson, references } from "./substitute.ts";
-import { leaves } from "./tree.ts";
+import { BASE_ANNOTATION } from "../annotations.ts";
+import { blueprint, type Blueprint } from "../sources/template-vm.ts";
+import { asJson, references } from "./parameters/substitute.ts";
+import { leaves } from "./model/tree.ts";
 
 const FORMAT = 1;
 const LIMITS = { bytes: 64 * 1024, depth: 32, values: 2000, references: 500 };

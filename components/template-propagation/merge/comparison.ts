@@ -1,8 +1,8 @@
 import { digest, type Json, type JsonObject } from "../../platform/json.ts";
-import { LINK_KEYS } from "../fleet/links.ts";
+import { LINK_KEYS } from "../sources/links.ts";
 import { alignDevices } from "./align.ts";
-import { blueprint, type Blueprint } from "./blueprint.ts";
-import { DOMAIN, fromModel, put, toModel } from "./model.ts";
+import { blueprint, type Blueprint } from "../sources/template-vm.ts";
+import { DOMAIN, fromModel, put, toModel } from "./model/model.ts";
 import {
   bind,
   type Bindings,
@@ -12,10 +12,10 @@ import {
   recover,
   type Site,
   sitesOf,
-} from "./parameters.ts";
+} from "./parameters/parameters.ts";
 import { followDeviceRenames, followParameterRenames } from "./renames.ts";
-import { references, renameReferences } from "./substitute.ts";
-import { getAt, keysOf, type Path } from "./tree.ts";
+import { references, renameReferences } from "./parameters/substitute.ts";
+import { getAt, keysOf, type Path } from "./model/tree.ts";
 
 /** A field that the template has moved elsewhere. */
 export interface Move {

@@ -1,12 +1,12 @@
 // What becomes of each difference: made, kept for the owner, held, or left for new VMs.
 import type { JsonObject } from "../../platform/json.ts";
-import type { HoldKind, OnConflict } from "../args.ts";
-import { neverBecause, obstacleTo, switchesSizing } from "./bars.ts";
+import type { HoldKind, OnConflict } from "../config/args.ts";
+import { neverBecause, obstacleTo, switchesSizing } from "./rules/never-apply.ts";
 import type { Comparison, Subject } from "./comparison.ts";
 import type { Difference } from "./differences.ts";
-import { HOLD_REASONS, holdsOn } from "./hazards.ts";
-import { deviceAt, put, shapeOf, SOURCE } from "./model.ts";
-import type { Path } from "./tree.ts";
+import { HOLD_REASONS, holdsOn } from "./rules/holds.ts";
+import { deviceAt, put, shapeOf, SOURCE } from "./model/model.ts";
+import type { Path } from "./model/tree.ts";
 
 /** In rising order of precedence among the parts of one device. */
 const OUTCOMES = ["apply", "held", "conflict", "pinned", "newVmsOnly"] as const;

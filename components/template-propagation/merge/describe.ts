@@ -4,11 +4,11 @@ import { oneLine } from "../../platform/text.ts";
 import type { PlannedChange } from "../report.ts";
 import type { Comparison, Subject } from "./comparison.ts";
 import type { Decision } from "./decisions.ts";
-import type { Effect } from "./effects.ts";
-import { FIRST_BOOT_SOURCES } from "./hazards.ts";
-import { pathLabel, scatter, shapeOf } from "./model.ts";
-import { references, substitute } from "./substitute.ts";
-import { child, keysOf, leaves } from "./tree.ts";
+import type { Effect } from "./rules/restart-effects.ts";
+import { FIRST_BOOT_SOURCES } from "./rules/holds.ts";
+import { pathLabel, scatter, shapeOf } from "./model/model.ts";
+import { references, substitute } from "./parameters/substitute.ts";
+import { child, keysOf, leaves } from "./model/tree.ts";
 
 const HIDDEN = "(hidden)";
 

@@ -1,11 +1,11 @@
 // The three-way comparison: where has the template changed since the base, and what has the VM there?
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
 import type { Comparison, Move, Subject } from "./comparison.ts";
-import { equal, sameAt, sameEffect } from "./equality.ts";
-import { deviceAt, isContainer, isEntryKey, isIndivisible, put, shapeOf } from "./model.ts";
-import { type Bindings, type Parameters, recover, sitesOf } from "./parameters.ts";
-import { references, renameReferences, substitute, type Values } from "./substitute.ts";
-import { child, getAt, keysOf, type Path, setAt } from "./tree.ts";
+import { equal, sameAt, sameEffect } from "./model/equality.ts";
+import { deviceAt, isContainer, isEntryKey, isIndivisible, put, shapeOf } from "./model/model.ts";
+import { type Bindings, type Parameters, recover, sitesOf } from "./parameters/parameters.ts";
+import { references, renameReferences, substitute, type Values } from "./parameters/substitute.ts";
+import { child, getAt, keysOf, type Path, setAt } from "./model/tree.ts";
 
 type Value = Json | undefined;
 

@@ -2,21 +2,21 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
 import { oneLine } from "../../platform/text.ts";
-import type { HoldKind, OnConflict } from "../args.ts";
-import { KEEP_ANNOTATION } from "../marks.ts";
+import type { HoldKind, OnConflict } from "../config/args.ts";
+import { KEEP_ANNOTATION } from "../annotations.ts";
 import type { PlannedChange } from "../report.ts";
-import type { Blueprint } from "./blueprint.ts";
+import type { Blueprint } from "../sources/template-vm.ts";
 import type { Comparison, Subject } from "./comparison.ts";
-import { crossCheck } from "./cross-checks.ts";
+import { crossCheck } from "./rules/kubevirt-admission.ts";
 import { applyTo, decide, type Decision } from "./decisions.ts";
 import { describe, secretsOf } from "./describe.ts";
 import { differences } from "./differences.ts";
-import { disturbs, effectOf } from "./effects.ts";
-import { fromModel, shapeOf } from "./model.ts";
-import { idlePins, isPinned, parsePins } from "./pins.ts";
-import { references } from "./substitute.ts";
-import { getAt, type Path } from "./tree.ts";
-import { validate } from "./validations.ts";
+import { disturbs, effectOf } from "./rules/restart-effects.ts";
+import { fromModel, shapeOf } from "./model/model.ts";
+import { idlePins, isPinned, parsePins } from "./rules/keep-annotation.ts";
+import { references } from "./parameters/substitute.ts";
+import { getAt, type Path } from "./model/tree.ts";
+import { validate } from "./rules/validations.ts";
 
 const MAX_DIFFERENCES = 300;
 

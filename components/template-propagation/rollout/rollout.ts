@@ -1,16 +1,16 @@
 // One Template's rollout: the canary, and then the running VMs in batches beside the others at full speed.
 import { describeError } from "../../platform/errors.ts";
-import { keyOf, type KubeObject } from "../../platform/kube-objects.ts";
-import { KubeError } from "../../platform/kube-transport.ts";
-import { progress } from "../../platform/provider.ts";
+import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
+import { KubeError } from "../../platform/kube/transport.ts";
+import { progress } from "../../platform/pulumi/define-provider.ts";
 import { count } from "../../platform/text.ts";
-import type { VmPlan } from "../fleet/planner.ts";
-import { RESUME_ID } from "../fleet/tally.ts";
-import { awaitsRestart, isRunning, isUnsettled, isWitness, restartMark } from "../fleet/vm-state.ts";
+import type { VmPlan } from "../plan/planner.ts";
+import { RESUME_ID } from "../plan/vm-groups.ts";
+import { awaitsRestart, isRunning, isUnsettled, isWitness, restartMark } from "../plan/vm-state.ts";
 import { VMS } from "../kinds.ts";
-import { Guest, GuestFailure } from "./guest.ts";
-import type { Order } from "./order.ts";
-import type { RolloutResult } from "./provider.ts";
+import { Guest, GuestFailure } from "./wait-for-vm.ts";
+import type { Order } from "./rollout-spec.ts";
+import type { RolloutResult } from "../resources/rollout-provider.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Writer, type Written } from "./writer.ts";
 

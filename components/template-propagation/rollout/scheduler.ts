@@ -1,10 +1,10 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { connectVerified } from "../../platform/cluster-identity.ts";
-import type { KubeApi } from "../../platform/kube-api.ts";
-import type { KubeObject } from "../../platform/kube-objects.ts";
-import { linkOf, nameOf } from "../fleet/links.ts";
-import { listVms } from "../fleet/listing.ts";
-import type { Order } from "./order.ts";
+import { connectVerified } from "../../platform/kube/cluster-identity.ts";
+import type { KubeApi } from "../../platform/kube/api.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
+import { linkOf, nameOf } from "../sources/links.ts";
+import { listVms } from "../plan/listing.ts";
+import type { Order } from "./rollout-spec.ts";
 
 // Past this many server errors in a row, it is the cluster that is unwell, not a VM.
 const MAX_SERVER_ERRORS = 16;

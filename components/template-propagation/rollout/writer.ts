@@ -1,19 +1,19 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
-import type { KubeApi } from "../../platform/kube-api.ts";
-import type { KubeObject } from "../../platform/kube-objects.ts";
-import { KubeError } from "../../platform/kube-transport.ts";
+import type { KubeApi } from "../../platform/kube/api.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
+import { KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import { isRefusal, refusalText } from "../fleet/dry-run.ts";
-import { Linker } from "../fleet/links.ts";
-import { Planner, type VmPlan } from "../fleet/planner.ts";
-import { parseSelector } from "../fleet/selector.ts";
-import { appliedIds, likeness } from "../fleet/tally.ts";
-import { restartAnnotation } from "../fleet/vm-state.ts";
+import { isRefusal, refusalText } from "../plan/dry-run.ts";
+import { Linker } from "../sources/links.ts";
+import { Planner, type VmPlan } from "../plan/planner.ts";
+import { matchesSelector } from "../../platform/kube/label-selector.ts";
+import { appliedIds, likeness } from "../plan/vm-groups.ts";
+import { restartAnnotation } from "../plan/vm-state.ts";
 import { INSTANCES, VMS } from "../kinds.ts";
 import { redact } from "../merge/describe.ts";
-import { child } from "../merge/tree.ts";
-import type { Order } from "./order.ts";
+import { child } from "../merge/model/tree.ts";
+import type { Order } from "./rollout-spec.ts";
 
 const MAX_CONFLICTS = 10;
 const EVENTS = { apiVersion: "v1", plural: "events" };
@@ -40,7 +40,7 @@ export class Writer {
     const { source, scope, settings, changeIds } = this.#order;
     const link = this.#linker.resolve(vm.metadata);
     if (!link || !("template" in link) || link.template !== source.key) return undefined;
-    if (scope.selector && !parseSelector(scope.selector)?.(vm.metadata.labels)) return undefined;
+    if (!matchesSelector(scope.selector, vm.metadata.labels)) return undefined;
     const plan = this.#planner.plan(vm);
     if ("leftAlone" in plan || !appliedIds(plan).every((id) => changeIds.includes(id))) return undefined;
     return settings.onConflict === "fail" && plan.changes.some(({ outcome }) => outcome === "conflict")

@@ -9,7 +9,7 @@ import { describe, expect, test } from "vitest";
 import { domainXml } from "../../../components/bootstrap-vm/domain-xml.ts";
 import { readImage } from "../../../components/bootstrap-vm/image-stream.ts";
 import { uploadedImageBytes, uploadImage } from "../../../components/bootstrap-vm/volumes.ts";
-import { STDIN, Virsh } from "../../../components/platform/virsh.ts";
+import { STDIN, Virsh } from "../../../components/libvirt/virsh.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
 import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
 import { certificate, HOUR, sampleMachine, sha256, xz } from "../../support/bootstrap-samples.ts";

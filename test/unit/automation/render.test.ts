@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { exitCode } from "../../../automation/ci/exit-code.ts";
 import { render } from "../../../automation/ci/render.ts";
-import { failedStack, wholeReport } from "../../../automation/ci/verdict.ts";
+import { failedStack, wholeReport } from "../../../automation/ci/result.ts";
 
 const step = (action, name) => ({
   action,

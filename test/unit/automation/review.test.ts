@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { movedSince, readPlan, stackPlan, writePlan } from "../../../automation/ci/plan-file.ts";
-import { deletionRefusal } from "../../../automation/ci/verdict.ts";
+import { deletionRefusal } from "../../../automation/ci/result.ts";
 import { withoutLogins } from "../../../automation/engine/pulumi-process.ts";
 import { describeStep, stepsOf } from "../../../automation/engine/steps.ts";
 import { useSite } from "../../support/site.ts";

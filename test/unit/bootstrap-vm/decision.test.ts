@@ -21,7 +21,7 @@ function outcome(changes) {
     progress: {},
   };
   const { action, findings } = decide({ ...situation, ...changes });
-  return findings.some(({ level }) => level === "fault") ? "refuse" : action;
+  return findings.some(({ level }) => level === "error") ? "refuse" : action;
 }
 
 test.each([

@@ -6,7 +6,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { checkIgnition } from "../../../components/bootstrap-vm/ignition-checks.ts";
 import { parseIgnition } from "../../../components/bootstrap-vm/ignition-file.ts";
 import { guestConfig } from "../../../components/bootstrap-vm/ignition-merge.ts";
-import { readLoginKey } from "../../../components/bootstrap-vm/login-key.ts";
+import { readIdentityFile } from "../../../components/platform/ssh/key.ts";
 import { bootstrapIgnition } from "../../../sandbox/hypervisor/installer.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
 import { certificate, HOUR, sampleMachine } from "../../support/bootstrap-samples.ts";
@@ -99,7 +99,7 @@ describe("the installer's file", () => {
     const path = join(site.dir, "key");
     publicKey = await generateKey(path, "a passphrase");
     rmSync(`${path}.pub`);
-    key = await readLoginKey(path, "identityFile");
+    key = await readIdentityFile(path, "identityFile");
   });
 
   test("passes while fresh, with a key that has a passphrase and no .pub", () => {
@@ -111,7 +111,7 @@ describe("the installer's file", () => {
       { level: "warning", message: expect.stringContaining("13 hours old") },
     ]);
     expect(check(signer(25))).toMatchObject([
-      { level: "fault", message: expect.stringContaining("in a new folder") },
+      { level: "error", message: expect.stringContaining("in a new folder") },
     ]);
   });
 
@@ -122,8 +122,8 @@ describe("the installer's file", () => {
   });
 
   test.each([
-    [{ ignition: { version: "2.2.0" } }, "fault", "Use spec 3"],
-    [{ ignition: { version: "3.2.0" } }, "fault", "lets no SSH key in as core"],
+    [{ ignition: { version: "2.2.0" } }, "error", "Use spec 3"],
+    [{ ignition: { version: "3.2.0" } }, "error", "lets no SSH key in as core"],
     [
       {
         ignition: {
@@ -131,7 +131,7 @@ describe("the installer's file", () => {
           config: { merge: [{ source: "https://api-int.example.com:22623/config/master" }] },
         },
       },
-      "fault",
+      "error",
       "config of a master or a worker",
     ],
     [
@@ -162,6 +162,6 @@ describe("the installer's file", () => {
     const path = join(site.dir, "open");
     await generateKey(path);
     chmodSync(path, 0o644);
-    await expect(readLoginKey(path, "identityFile")).rejects.toThrow("chmod 600");
+    await expect(readIdentityFile(path, "identityFile")).rejects.toThrow("chmod 600");
   });
 });

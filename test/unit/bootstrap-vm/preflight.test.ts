@@ -49,20 +49,20 @@ test.each([
 });
 
 test.each([
-  [{ host: { guests: { x86_64: ["qemu"] } } }, {}, /^fault: bootstrapVm.domainType: .* no kvm/],
-  [{ host: { guests: { aarch64: ["kvm"] } } }, {}, /^fault: .* cannot run x86_64, only: aarch64/],
-  [{ version: "6.0.0" }, {}, /^fault: .* libvirt 6.0.0.* Use 6.5 or later/],
-  [{ pool: { ...POOL, type: "rbd", path: "" } }, {}, /^fault: bootstrapVm.pool: default is of type rbd/],
-  [{ pool: { ...POOL, active: false } }, {}, /^fault: .* `virsh pool-start default`/],
-  [network({ active: false }), {}, /^fault: .* `virsh net-start default`/],
+  [{ host: { guests: { x86_64: ["qemu"] } } }, {}, /^error: bootstrapVm.domainType: .* no kvm/],
+  [{ host: { guests: { aarch64: ["kvm"] } } }, {}, /^error: .* cannot run x86_64, only: aarch64/],
+  [{ version: "6.0.0" }, {}, /^error: .* libvirt 6.0.0.* Use 6.5 or later/],
+  [{ pool: { ...POOL, type: "rbd", path: "" } }, {}, /^error: bootstrapVm.pool: default is of type rbd/],
+  [{ pool: { ...POOL, active: false } }, {}, /^error: .* `virsh pool-start default`/],
+  [network({ active: false }), {}, /^error: .* `virsh net-start default`/],
   [
     network({ reservations: [elsewhere] }),
     {},
-    /^fault: .* clashes with the DHCP entry "52:54:00:00:fa:31 192.0.2.9"/,
+    /^error: .* clashes with the DHCP entry "52:54:00:00:fa:31 192.0.2.9"/,
   ],
-  [network({ leases: [{ mac: "52:54:00:00:00:01", ip: "192.0.2.31" }] }), {}, /^fault: .* still leased to/],
-  [{}, { ipAddress: "192.0.2.1" }, /^fault: .* the hypervisor's own address/],
-  [{}, { ipAddress: "198.51.100.31" }, /^fault: .* cannot be reserved .* set netmask/],
+  [network({ leases: [{ mac: "52:54:00:00:00:01", ip: "192.0.2.31" }] }), {}, /^error: .* still leased to/],
+  [{}, { ipAddress: "192.0.2.1" }, /^error: .* the hypervisor's own address/],
+  [{}, { ipAddress: "198.51.100.31" }, /^error: .* cannot be reserved .* set netmask/],
   [{ version: undefined }, {}, /^note: .* does not report its version/],
   [{ otherDomains: undefined }, {}, /^note: .* the name and the MAC were not checked/],
   [{ interfaces: undefined }, { network: { bridge: "br0" } }, /^note: .* br0 was not checked/],
@@ -73,7 +73,7 @@ test.each([
 test.each(["s390x", "ppc64le"])("refuses a hypervisor that is %s", (architecture) => {
   const host = { architecture, guests: { [architecture]: ["kvm"] } };
   expect(check({ host }, {}, { architecture })).toEqual([
-    expect.stringMatching(/^fault: .* Use an x86_64 or aarch64/),
+    expect.stringMatching(/^error: .* Use an x86_64 or aarch64/),
   ]);
 });
 
@@ -81,9 +81,9 @@ test.each([
   [{}, 500, []],
   [{ memoryGiB: 8 }, 500, [/^warning: .* minimum: memoryGiB 8 < 16\.$/]],
   [{}, 50, [/^warning: .* 50 GiB free, and the thin disk may grow to 100 GiB/]],
-  [{}, 1, [/^fault: .* 1 GiB free, and the VM needs more than 2 GiB/]],
+  [{}, 1, [/^error: .* 1 GiB free, and the VM needs more than 2 GiB/]],
   [{}, undefined, [/^note: .* does not report its free space/]],
-  [{ diskGiB: 15 }, 500, [/^fault: .* smaller than the image \(16 GiB\)/, /^warning/]],
+  [{ diskGiB: 15 }, 500, [/^error: .* smaller than the image \(16 GiB\)/, /^warning/]],
 ])("sizes %j with %s GiB free get %s", (config, free, messages) => {
   const findings = checkSizes(
     sampleMachine(config),

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { changedKeys } from "../../../components/bootstrap-vm/machine.ts";
-import { parseSpec } from "../../../components/bootstrap-vm/spec.ts";
+import { parseSpec } from "../../../components/bootstrap-vm/config/resolve.ts";
 import { MINIMAL, sampleMachine } from "../../support/bootstrap-samples.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -39,7 +39,7 @@ test.each([
   [{ timeZone: "../../etc/shadow" }, "is not a time zone"],
   [{ timeZone: "Europe/TALLINN" }, "is not a time zone"],
   [{ architecture: "s390x" }, '"s390x" is not allowed. Use x86_64, aarch64'],
-  [{ jumpHost: { host: "root@example.com" } }, "Give host, port and user apart"],
+  [{ jumpHost: { host: "root@example.com" } }, "The user and port have keys of their own"],
   [{ readiness: { stage: "mco-bootstrap.done" } }, "with no path and no .done"],
   [{ readiness: { stage: "a; reboot" } }, "is not a stage"],
   [{ memoryGb: 8 }, "Did you mean memoryGiB?"],

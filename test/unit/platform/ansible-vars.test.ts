@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AnsibleVars } from "../../../components/platform/ansible-vars.ts";
+import { AnsibleVars } from "../../../components/platform/config/ansible-vars.ts";
 import { parseDocuments } from "../../../components/platform/yaml.ts";
 
 const vars = (yaml) => new AnsibleVars(parseDocuments(yaml, "all.yml", "text"), "ansibleVars: all.yml");

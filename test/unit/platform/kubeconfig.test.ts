@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
-import { loadLogin } from "../../../components/platform/kubeconfig.ts";
+import { loadLogin } from "../../../components/platform/kube/kubeconfig.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

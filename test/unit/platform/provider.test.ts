@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ShiftyardError } from "../../../components/platform/errors.ts";
-import { defineProvider, PartialFailure } from "../../../components/platform/provider.ts";
+import { defineProvider, PartialFailure } from "../../../components/platform/pulumi/define-provider.ts";
 
 const props = { __provider: "line", __format: 1, size: 1 };
 const provider = (overrides = {}) =>

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { readStackConfig } from "../../../components/stack-config.ts";
-import { parseConfig } from "../../../components/platform/schema.ts";
-import { templatePropagationSchema } from "../../../components/template-propagation/schema.ts";
+import { parseConfig } from "../../../components/platform/config/parse-config.ts";
+import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
 
 const parse = (raw) => parseConfig(templatePropagationSchema, raw, "templatePropagation");
 const stack = (sections) =>

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, beforeEach, expect, it } from "vitest";
-import { Scope } from "../../../components/platform/scope.ts";
+import { Scope } from "../../../components/platform/pulumi/scope.ts";
 import { chooseImage, keyPairName } from "../../../components/rhel-workers/aws.ts";
 import { AMI, clonesOf, planOf, specOf, worker } from "../../support/rhel-objects.ts";
 

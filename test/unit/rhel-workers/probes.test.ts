@@ -4,8 +4,8 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, it } from "vitest";
-import { runtimeExpression } from "../../../components/platform/dynamic-resource.ts";
-import { writeHostKeys } from "../../../components/platform/ssh.ts";
+import { runtimeExpression } from "../../../components/platform/pulumi/dynamic-resource.ts";
+import { writeHostKeys } from "../../../components/platform/ssh/run-script.ts";
 import { generateKey, startSshd } from "../../../sandbox/sshd.ts";
 import { useSite } from "../../support/site.ts";
 

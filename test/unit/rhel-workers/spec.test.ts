@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { parseSpec } from "../../../components/rhel-workers/spec.ts";
+import { parseSpec } from "../../../components/rhel-workers/config/resolve.ts";
 import { AMI, specOf } from "../../support/rhel-objects.ts";
 import { useSite } from "../../support/site.ts";
 

@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { Linker } from "../../../components/template-propagation/fleet/links.ts";
-import { parseSelector } from "../../../components/template-propagation/fleet/selector.ts";
-import { fold } from "../../../components/template-propagation/memory.ts";
-import { pack, unpack } from "../../../components/template-propagation/packing.ts";
+import { Linker } from "../../../components/template-propagation/sources/links.ts";
+import { fold } from "../../../components/template-propagation/resources/memory.ts";
+import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, domainOf, edit, propagate } from "../../support/merging.ts";
 
@@ -108,19 +107,4 @@ describe("the link from a VM to its Template", () => {
     expect(resolve(marks, ["private/t"]).problem).toContain("does not reach");
     expect(resolve(marks, ["private/t"], { vmNamespaces: ["team"] })).toEqual({ template: "private/t" });
   });
-});
-
-test.each([
-  ["", true],
-  ["a=1,b", true],
-  ["a==1, !c", true],
-  ["a!=1", false],
-  ["c!=1", true],
-  ["a in (1, 2),b notin (x)", true],
-  ["c in (1)", false],
-  ["constructor", false],
-  ["a=(", undefined],
-  ["!a=1", undefined],
-])("the selector %j gives %s", (text, expected) => {
-  expect(parseSelector(text)?.({ a: "1", b: "" })).toBe(expected);
 });

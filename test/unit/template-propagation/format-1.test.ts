@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { expect, test } from "vitest";
-import { awaitsRestart } from "../../../components/template-propagation/fleet/vm-state.ts";
-import { pack, unpack } from "../../../components/template-propagation/packing.ts";
+import { awaitsRestart } from "../../../components/template-propagation/plan/vm-state.ts";
+import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
 import saved from "../../fixtures/format-1/template-propagation.json";
 import { domainOf, propagate } from "../../support/merging.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { faultsOf } from "../../../components/template-propagation/merge/lint.ts";
-import { blueprintsOf } from "../../../components/template-propagation/merge/blueprint.ts";
+import { faultsOf } from "../../../components/template-propagation/sources/lint.ts";
+import { blueprintsOf } from "../../../components/template-propagation/sources/template-vm.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, ALL_HOLDS, comparable, domainOf, edit, propagate, specOf } from "../../support/merging.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { Linker } from "../../../components/template-propagation/fleet/links.ts";
-import { Survey } from "../../../components/template-propagation/fleet/survey.ts";
-import { blueprintsOf } from "../../../components/template-propagation/merge/blueprint.ts";
+import { Linker } from "../../../components/template-propagation/sources/links.ts";
+import { Survey } from "../../../components/template-propagation/plan/scan.ts";
+import { blueprintsOf } from "../../../components/template-propagation/sources/template-vm.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, edit } from "../../support/merging.ts";
 

@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 import { parseDocuments } from "../../../components/platform/yaml.ts";
 import { deploymentSpec, stackFile } from "../../../components/template-watcher/pod.ts";
 import { grantsOf } from "../../../components/template-watcher/rights.ts";
-import { templateWatcherSchema } from "../../../components/template-watcher/schema.ts";
+import { templateWatcherSchema } from "../../../components/template-watcher/config/schema.ts";
 import { until } from "../../../sandbox/site.ts";
 import { useSite } from "../../support/site.ts";
 

@@ -1,0 +1,97 @@
+// A report as titled blocks of plain lines, which text and Markdown lay out in their own ways.
+import { count } from "../../components/platform/text.ts";
+import { leftAloneText } from "../../components/template-propagation/plan/plan-text.ts";
+import type { PlanCounts, PropagationReport } from "../../components/template-propagation/report.ts";
+import { describeStep } from "../engine/steps.ts";
+import type { CommandName, Message, Report, StackReport, Step } from "../report.ts";
+
+export interface Block {
+  title: string;
+  lines: string[];
+}
+
+export interface Outline {
+  /** Replacements and deletions, of all stacks together. */
+  removals: Block[];
+  stacks: Block[];
+  summary: { stack: string; verdict: string }[];
+}
+
+const SIGNS = { delete: "-", replace: "+-", create: "+", update: "~", import: "=", forget: "/" };
+
+export function outline({ command, stacks }: Report): Outline {
+  const removals = stacks
+    .flatMap(({ stack, steps }) => steps.filter(isRemoval).map((step) => ({ stack, step })))
+    .sort((a, b) => Number(b.step.destructive) - Number(a.step.destructive))
+    .map(({ stack, step }) => stepLine(step, `${stack}: `));
+  const blocks = stacks.map((report) => ({ title: `Stack ${report.stack}`, lines: stackLines(report) }));
+  return {
+    removals: removals.length > 0 ? [{ title: "Replacements and deletions", lines: removals }] : [],
+    stacks: blocks.filter(({ lines }) => lines.length > 0),
+    summary: stacks.map((report) => ({ stack: report.stack, verdict: verdictOf(command, report) })),
+  };
+}
+
+function isRemoval({ action }: Step): boolean {
+  return action === "delete" || action === "replace";
+}
+
+function stepLine(step: Step, prefix = ""): string {
+  const paths = step.paths.length > 0 ? ` (${step.paths.join(", ")})` : "";
+  return `${SIGNS[step.action].padEnd(2)} ${prefix}${describeStep(step)}${paths}`;
+}
+
+function stackLines({ errors, steps, messages, propagation }: StackReport): string[] {
+  const texts = [
+    ...errors.map((error) => `error: ${error}`),
+    ...steps.filter((step) => !isRemoval(step)).map((step) => stepLine(step)),
+    ...messages.map(messageText),
+    ...propagation.flatMap(propagationTexts),
+  ];
+  // Names and messages come from clusters, and must not steer a terminal.
+  return texts.flatMap((text) => text.split(/\r?\n/)).map((line) => line.replace(/[\p{Cc}\p{Cf}]/gu, " "));
+}
+
+function messageText({ severity, resource, text }: Message): string {
+  return `${severity === "warning" ? "warning: " : ""}${resource ? `${resource}: ` : ""}${text}`;
+}
+
+function propagationTexts({ templates, leftAlone, notes }: PropagationReport): string[] {
+  const { quiet = [], notable = [] } = Object.groupBy(templates, ({ pending, counts }) =>
+    pending || counts.current < counts.vms || counts.awaitingRestart > 0 ? "notable" : "quiet",
+  );
+  const current = quiet.reduce((sum, { counts }) => sum + counts.vms, 0);
+  return [
+    ...notable.toSorted((a, b) => b.counts.toUpdate - a.counts.toUpdate).map(({ text }) => text),
+    ...(quiet.length > 0
+      ? [`${count(current, "VM")} of ${count(quiet.length, "Template")}: all current`]
+      : []),
+    ...(leftAlone.length > 0 ? [leftAloneText(leftAlone)] : []),
+    ...notes,
+  ];
+}
+
+function verdictOf(command: CommandName, { result, steps, propagation }: StackReport): string {
+  if (result === "failed") return "failed";
+  if (result === "unchanged") return command === "drift" ? "no drift" : "no changes";
+  const vms = (key: keyof PlanCounts) =>
+    propagation.flatMap(({ templates }) => templates).reduce((sum, { counts }) => sum + counts[key], 0);
+  const work: [n: number, noun: string, verb: string][] = [
+    ...[...Map.groupBy(steps, ({ action }) => action)].map(([action, same]): [number, string, string] => [
+      same.length,
+      "resource",
+      action,
+    ]),
+    [vms("toUpdate"), "VM", "update"],
+    [vms("toResume"), "VM", "restart"],
+    [command === "drift" ? 0 : vms("toRecord"), "VM", "record"],
+  ];
+  const parts = work
+    .filter(([n]) => n > 0)
+    .map(([n, noun, verb]) => `${count(n, noun)} ${command === "apply" ? pastOf(verb) : `to ${verb}`}`);
+  return `${command === "drift" ? "drift: " : ""}${parts.join(", ")}`;
+}
+
+function pastOf(verb: string): string {
+  return verb === "forget" ? "forgotten" : verb.replace(/e?$/, "ed");
+}

@@ -1,0 +1,54 @@
+// What a run means for each command.
+import { leftAloneText } from "../../components/template-propagation/plan/plan-text.ts";
+import type { TemplatePlan } from "../../components/template-propagation/report.ts";
+import type { Run } from "../engine/run.ts";
+import { describeStep } from "../engine/steps.ts";
+import type { CommandName, Report, Result, StackReport } from "../report.ts";
+
+const GRAVEST_FIRST = ["failed", "changes", "applied"] as const;
+
+export function stackReport(command: CommandName, stack: string, run: Run): StackReport {
+  const { propagation, errors } = run;
+  // The per-VM plan reaches us twice: as data, and as the text that preview prints.
+  const repeated = new Set(
+    propagation.flatMap(({ templates, leftAlone, notes }) => [
+      ...templates.map(({ text }) => text.trimEnd()),
+      leftAloneText(leftAlone),
+      ...notes,
+    ]),
+  );
+  return {
+    stack,
+    result: resultOf(command, run),
+    steps: run.steps.map(({ fingerprint, ...step }) => step),
+    propagation,
+    messages: run.messages.filter(({ text }) => !repeated.has(text)),
+    errors,
+  };
+}
+
+export function failedStack(stack: string, ...errors: string[]): StackReport {
+  return { stack, result: "failed", steps: [], propagation: [], messages: [], errors };
+}
+
+export function wholeReport(command: CommandName, stacks: StackReport[]): Report {
+  const result = GRAVEST_FIRST.find((each) => stacks.some((stack) => stack.result === each)) ?? "unchanged";
+  return { format: 1, command, result, stacks };
+}
+
+/** Why `apply` needs a plan or leave to go on. Empty if it does not. */
+export function deletionRefusal({ steps }: Pick<Run, "steps">): string[] {
+  const lines = steps.filter(({ destructive }) => destructive).map((step) => `  ${describeStep(step)}`);
+  if (lines.length === 0) return [];
+  const fix = "Review it with `shiftyard plan --out FILE` and pass `--plan FILE`, or pass --allow-delete.";
+  return [["Nothing was changed, because this would destroy machines:", ...lines, fix].join("\n")];
+}
+
+function resultOf(command: CommandName, { steps, propagation, errors }: Run): Result {
+  if (errors.length > 0) return "failed";
+  // A VM that only awaits its base annotation is work for `apply`, but it has not drifted.
+  const counts = ({ pending, counts }: TemplatePlan) =>
+    command === "drift" ? counts.toUpdate + counts.toResume > 0 : pending;
+  if (steps.length === 0 && !propagation.some(({ templates }) => templates.some(counts))) return "unchanged";
+  return command === "apply" ? "applied" : "changes";
+}

@@ -1,0 +1,73 @@
+// The watcher's use of Pulumi: the checks before a run, the run, and clearing a lock that an earlier one left.
+import { hostname } from "node:os";
+import type { Logger } from "pino";
+import { failOn } from "../../components/platform/errors.ts";
+import { sameJson } from "../../components/platform/json.ts";
+import type { RunLimits } from "../../components/template-propagation/plan/limits.ts";
+import type { PulumiProject } from "../engine/project.ts";
+import { type Run, runEngine } from "../engine/run.ts";
+import type { Lease } from "./lease.ts";
+import { type Holder, isOwnStaleLock } from "./stale-lock.ts";
+import { readSubject, Refusal, refuseOthers, type Subject } from "./watched-stack.ts";
+import type { Telemetry } from "./telemetry.ts";
+
+/** Keeps the Lease small, however often a watcher is killed. */
+const MAX_UNFINISHED = 20;
+
+export interface Watcher {
+  project: PulumiProject;
+  stack: string;
+  subject: Subject;
+  limits: RunLimits;
+  resyncSeconds: number;
+  lease: Lease;
+  log: Logger;
+  telemetry: Telemetry;
+}
+
+export class Updater {
+  readonly #watcher: Watcher;
+  readonly #signal: AbortSignal;
+  #previewed = false;
+
+  constructor(watcher: Watcher, signal: AbortSignal) {
+    this.#watcher = watcher;
+    this.#signal = signal;
+  }
+
+  /** Throws a Refusal if the stack is not, or is no longer, one that may run unreviewed. */
+  async check(): Promise<void> {
+    const { project, stack, subject, limits, telemetry } = this.#watcher;
+    if (!sameJson(await readSubject(project, stack), subject))
+      throw new Refusal(`The config of stack ${stack} has changed. Start the watcher again to follow it.`);
+    if (this.#previewed) return;
+    // A program of the user's own may make anything, whatever its config says.
+    const preview = await runEngine(project, stack, "preview", { limits, signal: this.#signal });
+    refuseOthers(stack, preview.urns);
+    failOn(preview.errors);
+    this.#previewed = telemetry.ready = true;
+  }
+
+  async update(message: string): Promise<Run> {
+    const { project, stack, lease, log, telemetry } = this.#watcher;
+    const run = await this.#up(message);
+    if (this.#signal.aborted || !isOwnStaleLock(run.errors.join("\n"), lease.unfinished)) return run;
+    await (await project.stack(stack)).cancel();
+    log.warn({ runs: lease.unfinished }, "cleared the stack lock of a killed run");
+    telemetry.locksCleared.inc();
+    return this.#up(message);
+  }
+
+  async #up(message: string): Promise<Run> {
+    const { project, stack, limits, lease } = this.#watcher;
+    const earlier = lease.unfinished.slice(-MAX_UNFINISHED);
+    const announce = (pid: number) => {
+      const holder: Holder = { host: hostname(), pid, at: new Date().toISOString() };
+      return lease.record([...earlier, holder]);
+    };
+    const run = await runEngine(project, stack, "up", { limits, message, announce, signal: this.#signal });
+    // A success proves that no lock is left. If this write fails, the next renewal carries it.
+    if (!run.killed) lease.record(run.errors.length === 0 ? [] : earlier).catch(() => undefined);
+    return run;
+  }
+}

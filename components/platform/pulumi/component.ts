@@ -1,0 +1,74 @@
+import * as pulumi from "@pulumi/pulumi";
+import { ShiftyardError } from "../errors.ts";
+import { isObject } from "../json.ts";
+import { Scope } from "./scope.ts";
+import { knownValue, withBareMessage } from "./sdk-internals.ts";
+
+/**
+ * What the components share. Their children depend on what a cluster or hypervisor holds, so they are
+ * made asynchronously; this class makes `dependsOn: [component]` wait for all of them.
+ */
+export abstract class Component extends pulumi.ComponentResource {
+  declare private settled: Promise<unknown> | undefined;
+  private readonly after: pulumi.ResourceOptions["dependsOn"];
+
+  constructor(type: string, name: string, args: pulumi.Inputs, opts: pulumi.ComponentResourceOptions = {}) {
+    super(type, name, args, opts);
+    this.after = opts.dependsOn;
+  }
+
+  // Pulumi calls this from its own constructor, and awaits it before it lists a component's children.
+  protected override async initialize(): Promise<void> {
+    await Promise.resolve();
+    await this.settled;
+  }
+
+  /**
+   * Calls `build` once, with the args resolved to plain values. If preview does not know them yet, it says
+   * so, and the result is unknown.
+   */
+  protected fromArgs<Result>(
+    name: string,
+    args: object,
+    build: (args: unknown, scope: Scope) => Promise<Result>,
+  ): pulumi.Output<pulumi.Unwrap<Result>> {
+    const resolved = pulumi.output(args);
+    const built = (async () => {
+      const plain = await knownValue(resolved);
+      if (plain === undefined) {
+        await pulumi.log.info(
+          "Some args are not known yet, so this preview cannot tell what will be made or changed here. It may list existing children as deleted; `up` decides again with the real values.",
+          this,
+        );
+        return undefined;
+      }
+      // An Output in dependsOn stands for its value and for the resources that it comes from.
+      const dependsOn = pulumi
+        .unsecret(resolved)
+        .apply(() => pulumi.output(this.after ?? []).apply((after) => [after].flat()));
+      const scope = new Scope(this, name, await hasSecretBesidesKubeconfig(args), dependsOn);
+      return { result: scope.markSecret(await build(plain, scope)) };
+    })().catch((error: unknown) => {
+      throw asRunError(error);
+    });
+    this.settled = built;
+    // An apply on unknown args never runs, which is what makes the result unknown.
+    return pulumi
+      .unsecret(resolved)
+      .apply(async () => (await built)?.result)
+      .apply((result) => pulumi.output(result as Result));
+  }
+}
+
+/** Pulumi prints a RunError without its stack trace. */
+export function asRunError(error: unknown): unknown {
+  return error instanceof ShiftyardError ? withBareMessage(new pulumi.RunError(error.message)) : error;
+}
+
+// A kubeconfig is marked secret by itself wherever it is stored, and nothing is derived from it.
+async function hasSecretBesidesKubeconfig(args: object): Promise<boolean> {
+  const { cluster, ...rest } = args as { cluster?: unknown };
+  const plainCluster =
+    isObject(cluster) && !pulumi.Output.isInstance(cluster) && !(cluster instanceof Promise);
+  return pulumi.isSecret(pulumi.output([rest, plainCluster ? { ...cluster, kubeconfig: "" } : cluster]));
+}

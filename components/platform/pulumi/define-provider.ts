@@ -1,0 +1,122 @@
+import { randomUUID } from "node:crypto";
+import type { dynamic } from "@pulumi/pulumi";
+import { describeError, ShiftyardError } from "../errors.ts";
+import { refuseNewerFormat } from "../format-version.ts";
+import { sameJson } from "../json.ts";
+import { hostError, UNKNOWN_VALUE } from "./sdk-internals.ts";
+
+/** The version of what dynamic resources store. Raise it only together with a migration. */
+export const STATE_FORMAT = 1;
+
+/** Whether a value holds, at any depth, an input that preview does not know yet. */
+export function hasUnknown(value: unknown): boolean {
+  return JSON.stringify(value ?? null).includes(UNKNOWN_VALUE);
+}
+
+/** Thrown by `create` or `update` when some work is done: the engine stores it, and the next `up` resumes. */
+export class PartialFailure<Outputs> extends ShiftyardError {
+  readonly id: string;
+  readonly outputs: Outputs;
+
+  constructor(message: string, id: string, outputs: Outputs) {
+    super(message);
+    this.id = id;
+    this.outputs = outputs;
+  }
+}
+
+type Awaitable<T> = T | Promise<T>;
+
+/** A dynamic resource's logic. `Inputs` is what `check` makes of the `Given` props of the program. */
+export interface Lifecycle<Given, Inputs, Outputs> {
+  /** Runs in preview too, and again with no old inputs before a replacement. */
+  check(given: Given, old: Inputs | undefined): Awaitable<Inputs>;
+  diff(old: Outputs, inputs: Inputs): Awaitable<dynamic.DiffResult>;
+  create(inputs: Inputs): Awaitable<{ id: string; outputs: Outputs }>;
+  update?(id: string, old: Outputs, inputs: Inputs): Awaitable<Outputs>;
+  /** Undefined means that the thing is gone. */
+  read?(id: string, old: Outputs): Awaitable<Outputs | undefined>;
+  delete?(id: string, old: Outputs): Awaitable<void>;
+}
+
+type Props = Record<string, unknown>;
+
+/** Fits a lifecycle to Pulumi's provider host: the format number, plain JSON, and errors without traces. */
+export function defineProvider<Given, Inputs, Outputs>(
+  lifecycle: Lifecycle<Given, Inputs, Outputs>,
+): dynamic.ResourceProvider<Props, Props> {
+  return {
+    async check(olds, news) {
+      try {
+        const old = "__format" in olds ? open<Inputs>(olds) : undefined;
+        return { inputs: store(await lifecycle.check(open<Given>(news), old), news) };
+      } catch (error) {
+        return { failures: [{ property: "", reason: describeError(error) }] };
+      }
+    },
+    diff: (_id, olds, news) => reporting("diff", news, () => lifecycle.diff(open(olds), open(news))),
+    create: (news) =>
+      reporting("create", news, async () => {
+        const { id, outputs } = await lifecycle.create(open(news));
+        return { id, outs: store(outputs, news) };
+      }),
+    update: (id, olds, news) =>
+      reporting("update", news, async () => ({
+        outs: store(lifecycle.update ? await lifecycle.update(id, open(olds), open(news)) : open(olds), news),
+      })),
+    read: (id, olds = {}) =>
+      reporting("refresh", olds, async () => {
+        const outputs = lifecycle.read ? await lifecycle.read(id, open(olds)) : open(olds);
+        return outputs === undefined ? { id: "" } : { id, props: store(outputs, olds) };
+      }),
+    delete: (id, olds) => reporting("delete", olds, () => lifecycle.delete?.(id, open(olds))),
+  };
+}
+
+/** The lifecycle of a resource whose inputs are its state. Spread it, and add a `read` or `delete` that acts. */
+export function storeOnly<State>(id: (state: State) => string): Lifecycle<State, State, State> {
+  return {
+    check: (given) => given,
+    diff: (old, inputs) => ({ changes: !sameJson(old, inputs) }),
+    create: (inputs) => ({ id: id(inputs), outputs: inputs }),
+    update: (_id, _old, inputs) => inputs,
+  };
+}
+
+/**
+ * A resource that only remembers. A program cannot read its own state, but what `check` returns reaches it,
+ * in preview too. `fold` must give the same result when run again, and may refuse with a ShiftyardError.
+ */
+export function defineMemory<Offered, Kept>(
+  fold: (kept: Kept | undefined, offered: Offered) => Awaitable<Kept>,
+): dynamic.ResourceProvider<Props, Props> {
+  return defineProvider<{ offered: Offered }, { kept: Kept }, { kept: Kept }>({
+    ...storeOnly<{ kept: Kept }>(() => randomUUID()),
+    check: async ({ offered }, old) => ({ kept: await fold(old?.kept, offered) }),
+  });
+}
+
+/** A line for the user while a provider works. */
+export function progress(line: string): void {
+  process.stdout.write(`${line}\n`);
+}
+
+function open<T>({ __provider, __format, ...rest }: Props): T {
+  refuseNewerFormat("This stack's state", __format, STATE_FORMAT);
+  return rest as T;
+}
+
+// The host fails on `undefined` after the work is done, and needs `__provider` to run a later delete.
+function store(value: unknown, { __provider }: Props): Props {
+  return JSON.parse(JSON.stringify({ ...(value as Props), __provider, __format: STATE_FORMAT })) as Props;
+}
+
+async function reporting<T>(step: string, props: Props, work: () => Awaitable<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const partial =
+      error instanceof PartialFailure ? { id: error.id, properties: store(error.outputs, props) } : undefined;
+    throw hostError(step, describeError(error), partial);
+  }
+}

@@ -1,0 +1,74 @@
+import * as pulumi from "@pulumi/pulumi";
+import { ShiftyardError } from "../errors.ts";
+import type { Scope } from "./scope.ts";
+import { dynamicResource, knownValue } from "./sdk-internals.ts";
+
+export interface DynamicType<Outputs> {
+  /** The end of the type token, `pulumi-nodejs:dynamic/shiftyard:<name>`. */
+  readonly name: string;
+  /** The provider's name in runtime.cjs. */
+  readonly module: string;
+  /** Every key of the stored outputs. */
+  readonly outputs: readonly (keyof Outputs & string)[];
+}
+
+/** JavaScript that evaluates to a module's default export, from any folder that has Shiftyard installed. */
+export function runtimeExpression(module: string): string {
+  return `require("node:module").createRequire(process.cwd()+"/")("shiftyard/runtime")(${JSON.stringify(module)})`;
+}
+
+/**
+ * A dynamic resource whose stored provider is one constant line. Pulumi's own class would store a serialized
+ * closure, which differs between source and build, and keeps running old code on delete.
+ */
+export class DynamicResource<Outputs> extends pulumi.CustomResource {
+  constructor(
+    scope: Scope,
+    role: string,
+    type: DynamicType<Outputs>,
+    props: pulumi.Inputs,
+    opts: pulumi.CustomResourceOptions = {},
+  ) {
+    const { type: token, __provider } = dynamicResource(type.name, runtimeExpression(type.module));
+    const inputs = Object.entries(props).map(([key, value]) => [
+      key,
+      value === undefined ? value : scope.markSecret(value),
+    ]);
+    super(
+      token,
+      scope.childName(role),
+      {
+        ...Object.fromEntries(type.outputs.map((key) => [key, undefined])),
+        ...Object.fromEntries(inputs),
+        __provider,
+      },
+      scope.options(
+        pulumi.mergeOptions(opts, { additionalSecretOutputs: scope.secret ? [...type.outputs] : [] }),
+      ),
+    );
+  }
+
+  output<Key extends keyof Outputs & string>(key: Key): pulumi.Output<Outputs[Key]> {
+    return (this as unknown as Record<Key, pulumi.Output<Outputs[Key]>>)[key];
+  }
+}
+
+/** Offers values to a component's memory (see `defineMemory`), and gives back what it keeps. */
+export async function remember<Offered, Kept>(
+  scope: Scope,
+  type: Omit<DynamicType<never>, "outputs">,
+  offered: Offered,
+  { secret = false } = {},
+): Promise<{ kept: Kept; resource: pulumi.Resource }> {
+  // The engine keeps an input secret through `check` only under the same key, so `kept` is given too.
+  const props = { offered, kept: secret ? pulumi.secret("") : "" };
+  const resource = new DynamicResource<{ kept: Kept }>(
+    scope,
+    "memory",
+    { ...type, outputs: ["kept"] },
+    props,
+  );
+  const kept = await knownValue(resource.output("kept"));
+  if (kept) return { kept, resource };
+  throw new ShiftyardError(`${scope.name} has no state yet. Run \`pulumi up\` once without --target.`);
+}

@@ -1,0 +1,30 @@
+import * as pulumi from "@pulumi/pulumi";
+import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
+import type { Scope } from "./scope.ts";
+
+/**
+ * The provider for objects that a stack owns: the caller's, if the component was given one, or its own.
+ * With `upsert`, creating an object that exists takes it over, so the component must have checked whose it is.
+ */
+export async function kubernetesProvider(
+  scope: Scope,
+  ref: ClusterRef,
+  { upsert = false }: { upsert?: boolean } = {},
+): Promise<pulumi.ProviderResource> {
+  const given = scope.parent.getProvider("kubernetes:core/v1:Namespace");
+  if (given) return given;
+  const { Provider } = await import("@pulumi/kubernetes");
+  // Left undefined, the SDK would store this machine's KUBECONFIG, and another machine would see a change.
+  const kubeconfig = ref.kubeconfig ?? "";
+  return new Provider(
+    scope.childName("kubernetes"),
+    {
+      kubeconfig: isKubeconfigContent(kubeconfig) ? pulumi.secret(kubeconfig) : scope.markSecret(kubeconfig),
+      context: ref.context && scope.markSecret(ref.context),
+      // The component's memory guards the cluster. A new address or login must never replace its objects.
+      clusterIdentifier: "shiftyard",
+      ...(upsert && { upsertExistingObjects: true }),
+    },
+    scope.options(),
+  );
+}

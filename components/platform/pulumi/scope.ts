@@ -1,0 +1,74 @@
+import * as pulumi from "@pulumi/pulumi";
+import { failOnErrors, type Finding, messagesAt } from "../findings.ts";
+import type { Owner } from "../owner.ts";
+import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
+
+/** A component's means of making children: their names, options and secrecy. */
+export class Scope {
+  readonly parent: pulumi.ComponentResource;
+  readonly name: string;
+  /** True if any arg is a secret. Which part cannot be told, so all that the component stores is encrypted. */
+  readonly secret: boolean;
+  private readonly argSources: pulumi.Output<pulumi.Resource[]>;
+
+  constructor(
+    parent: pulumi.ComponentResource,
+    name: string,
+    secret: boolean,
+    argSources: pulumi.Output<pulumi.Resource[]>,
+  ) {
+    this.parent = parent;
+    this.name = name;
+    this.secret = secret;
+    this.argSources = argSources;
+  }
+
+  get owner(): Owner {
+    const [organization, project, stack] = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()];
+    return { organization, project, stack, component: this.name };
+  }
+
+  /** `<component>-<role>`. Child names are public API. */
+  childName(role: string): string {
+    return `${this.name}-${role}`;
+  }
+
+  /** Options for a child: under the component, and after whatever its args came from. */
+  options(extra: pulumi.CustomResourceOptions = {}): pulumi.CustomResourceOptions {
+    return pulumi.mergeOptions({ parent: this.parent, dependsOn: this.argSources }, extra);
+  }
+
+  /** Wrap whatever comes from the args in this before it goes into a child. */
+  markSecret<T>(value: T): pulumi.Input<T> {
+    return this.secret ? (pulumi.secret(value) as pulumi.Output<T>) : value;
+  }
+
+  /** The `cluster` args as they may be stored: a kubeconfig's content is a secret, its path is not. */
+  storedCluster({ moveTo, ...ref }: ClusterRef): pulumi.Input<ClusterRef> {
+    return ref.kubeconfig && isKubeconfigContent(ref.kubeconfig) ? pulumi.secret(ref) : this.markSecret(ref);
+  }
+
+  /** Where this component keeps files of its own, such as known hosts, relative to the project. */
+  workFile(name: string): string {
+    return [
+      ".shiftyard",
+      ...[pulumi.getStack(), this.name].map((part) => part.replace(/[^\w.-]/g, "_")),
+      name,
+    ].join("/");
+  }
+
+  /** Shows the notes and warnings, and stops the run if there are errors. */
+  report(findings: readonly Finding[]): void {
+    for (const message of messagesAt("note", findings)) this.info(message);
+    for (const message of messagesAt("warning", findings)) this.warn(message);
+    failOnErrors(findings);
+  }
+
+  info(message: string, about: pulumi.Resource = this.parent): void {
+    void pulumi.log.info(message, about);
+  }
+
+  warn(message: string, about: pulumi.Resource = this.parent): void {
+    void pulumi.log.warn(message, about);
+  }
+}

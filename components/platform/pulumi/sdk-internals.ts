@@ -1,0 +1,53 @@
+// All that Shiftyard assumes about Pulumi's Node SDK beyond its documented API. Check it when the SDK is upgraded.
+import type * as pulumi from "@pulumi/pulumi";
+
+/** What a dynamic provider is given in place of an input that preview does not know yet. */
+export const UNKNOWN_VALUE = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+/** The type token and the input by which the engine hands a resource to the dynamic provider host. */
+export function dynamicResource(
+  typeName: string,
+  providerExpression: string,
+): { type: string; __provider: string } {
+  return {
+    type: `pulumi-nodejs:dynamic/shiftyard:${typeName}`,
+    __provider: `exports.handler=()=>${providerExpression}`,
+  };
+}
+
+/**
+ * An Output's value, or undefined where preview does not know it. `apply` cannot say that, since it just
+ * never runs. The value is no longer marked secret: `Scope.markSecret` marks it again.
+ */
+export async function knownValue<T>(output: pulumi.Output<T>): Promise<T | undefined> {
+  const internals = output as unknown as { isKnown: Promise<boolean>; promise(): Promise<T> };
+  return (await internals.isKnown) ? internals.promise() : undefined;
+}
+
+/** The full config keys that hold a `secure:` value. Pulumi does not say where in a section that value is. */
+export function secretConfigKeys(): string[] {
+  return JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS ?? "[]") as string[];
+}
+
+/** Makes the SDK print an error of the program as its message alone. */
+export function withBareMessage(error: pulumi.RunError): pulumi.RunError {
+  const text = error.message;
+  return Object.defineProperties(error, {
+    // The SDK would put "error serializing property ..." before the message, once for each output that fails.
+    message: { get: () => text, set: () => undefined },
+    // It also formats the trace that it does not show, which takes Node 22 half a minute for some of its frames.
+    stack: { value: text },
+  });
+}
+
+/** What the engine stores of a resource whose create or update failed halfway. */
+export interface PartialState {
+  id: string;
+  properties: object;
+}
+
+/** What a provider throws to its host, which passes `message` on and also prints `${error}: ${error.stack}`. */
+export function hostError(step: string, message: string, partial?: PartialState): object {
+  const stored = partial && { ...partial, reasons: [message] };
+  return { message, ...stored, toString: () => "shiftyard", stack: `${step} failed` };
+}

@@ -1,0 +1,90 @@
+// Generated from the schema beside this file. Edit that, and run `npm run generate`.
+import type { Input } from "@pulumi/pulumi";
+import type { ClusterArgs } from "../../platform/config/cluster-args.ts";
+
+/** Carries Template changes to the KubeVirt VMs made from them, and keeps what their owners changed. */
+export interface TemplatePropagationArgs {
+  /** How to reach the cluster. If unset: `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
+  readonly cluster?: Input<ClusterArgs>;
+  /** Where Templates are read. If unset: `openshift`, or nowhere if `files` is set. */
+  readonly namespaces?: Input<readonly Input<string>[]>;
+  /** Narrows the Templates in `namespaces` to these names. */
+  readonly names?: Input<readonly Input<string>[]>;
+  /** Narrows the Templates in `namespaces` by a label selector. */
+  readonly selector?: Input<string>;
+  /** Files with Templates that this stack applies itself. */
+  readonly files?: Input<readonly Input<string>[]>;
+  /** The namespace of Templates in `files` that name none. If unset: the only entry of `namespaces`. */
+  readonly filesNamespace?: Input<string>;
+  /** Take over a Template in `files` that exists already. Default: `false`. */
+  readonly adopt?: Input<boolean>;
+  /** Files with earlier releases of the Templates: single Templates, Lists or release bundles. */
+  readonly history?: Input<readonly Input<string>[]>;
+  /** Adopt VMs whose release is unknown as if they were made today. Default: `false`. */
+  readonly adoptUnknown?: Input<boolean>;
+  /** Ties VMs that name no Template, or no Template namespace, to a Template. */
+  readonly links?: Input<readonly Input<TemplateLinkArgs>[]>;
+  /** Narrows the VMs. */
+  readonly vms?: Input<VmScopeArgs>;
+  /** What to do where both the template and a VM's owner have changed a field. Default: `keepVm`. */
+  readonly onConflict?: Input<OnConflict>;
+  /** Kinds of held change to let through. */
+  readonly allow?: Input<readonly Input<HoldKind>[]>;
+  /** How fast VMs are changed, and whether they are restarted. */
+  readonly rollout?: Input<RolloutArgs>;
+}
+
+export interface TemplateLinkArgs {
+  /** A label selector for VMs. */
+  readonly selector: Input<string>;
+  /** `namespace/name` of their Template. */
+  readonly template: Input<string>;
+}
+
+/** Narrows the VMs. */
+export interface VmScopeArgs {
+  /** Only VMs in these namespaces. It also lets a Template outside `openshift` reach them. */
+  readonly namespaces?: Input<readonly Input<string>[]>;
+  /** Only VMs that match this label selector. */
+  readonly selector?: Input<string>;
+  /** Write VMs although a controller (a pool), Argo CD or Flux, or an MTV import manages them. */
+  readonly includeManaged?: Input<readonly Input<VmManager>[]>;
+}
+
+export type VmManager = "controller" | "gitops" | "import";
+
+export type OnConflict = "keepVm" | "useTemplate" | "fail";
+
+export type HoldKind =
+  | "lessCpu"
+  | "lessMemory"
+  | "firmware"
+  | "tpm"
+  | "machineType"
+  | "architecture"
+  | "diskBus"
+  | "addDisk"
+  | "removeDisk"
+  | "removeNic"
+  | "nicModel"
+  | "nicBinding"
+  | "otherHardware";
+
+/** How fast VMs are changed, and whether they are restarted. */
+export interface RolloutArgs {
+  /** `ifRequired` restarts running VMs for which KubeVirt says a change needs it. Default: `never`. */
+  readonly restart?: Input<"never" | "ifRequired">;
+  /**
+   * How many of a Template's running VMs are disturbed first, before any other VM is written. Default:
+   * `1`.
+   */
+  readonly canary?: Input<number>;
+  /** How many running VMs are disturbed or restarted at a time. Default: `3`. */
+  readonly batchSize?: Input<number>;
+  /** The rollout stops when this many VMs have not come back. Default: `1`. */
+  readonly maxFailures?: Input<number>;
+  /** How long a VM may take to come back, on top of its own grace period. Default: `600`. */
+  readonly timeoutSeconds?: Input<number>;
+  /** How many requests for VMs are under way at a time. Default: `8`. */
+  readonly concurrency?: Input<number>;
+}

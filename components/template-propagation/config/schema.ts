@@ -1,0 +1,124 @@
+import { z } from "zod";
+import { labelSelector, namespaceName, text } from "../../platform/config/values.ts";
+
+const holdKind = z
+  .enum([
+    "lessCpu",
+    "lessMemory",
+    "firmware",
+    "tpm",
+    "machineType",
+    "architecture",
+    "diskBus",
+    "addDisk",
+    "removeDisk",
+    "removeNic",
+    "nicModel",
+    "nicBinding",
+    "otherHardware",
+  ] as const)
+  .meta({ title: "HoldKind" });
+
+const link = z
+  .strictObject({
+    selector: labelSelector.min(1).describe("A label selector for VMs."),
+    template: z
+      .string()
+      .regex(/^[^/\s]+\/[^/\s]+$/, "is not a Template's full name. Write namespace/name.")
+      .describe("`namespace/name` of their Template."),
+  })
+  .meta({ title: "TemplateLinkArgs" });
+
+const vms = z
+  .strictObject({
+    namespaces: z
+      .array(namespaceName)
+      .default([])
+      .describe("Only VMs in these namespaces. It also lets a Template outside `openshift` reach them."),
+    selector: labelSelector.default("").describe("Only VMs that match this label selector."),
+    includeManaged: z
+      .array(z.enum(["controller", "gitops", "import"]).meta({ title: "VmManager" }))
+      .default([])
+      .describe("Write VMs although a controller (a pool), Argo CD or Flux, or an MTV import manages them."),
+  })
+  .meta({ title: "VmScopeArgs" });
+
+const rollout = z
+  .strictObject({
+    restart: z
+      .enum(["never", "ifRequired"])
+      .default("never")
+      .describe("`ifRequired` restarts running VMs for which KubeVirt says a change needs it."),
+    canary: z
+      .int()
+      .min(0)
+      .default(1)
+      .describe("How many of a Template's running VMs are disturbed first, before any other VM is written."),
+    batchSize: z
+      .int()
+      .min(1)
+      .default(3)
+      .describe("How many running VMs are disturbed or restarted at a time."),
+    maxFailures: z
+      .int()
+      .min(1)
+      .default(1)
+      .describe("The rollout stops when this many VMs have not come back."),
+    timeoutSeconds: z
+      .number()
+      .positive()
+      .default(600)
+      .describe("How long a VM may take to come back, on top of its own grace period."),
+    concurrency: z
+      .int()
+      .min(1)
+      .max(64)
+      .default(8)
+      .describe("How many requests for VMs are under way at a time."),
+  })
+  .meta({ title: "RolloutArgs" });
+
+export const templatePropagationSchema = z
+  .strictObject({
+    namespaces: z
+      .array(namespaceName)
+      .optional()
+      .describe("Where Templates are read. If unset: `openshift`, or nowhere if `files` is set."),
+    names: z.array(text).default([]).describe("Narrows the Templates in `namespaces` to these names."),
+    selector: labelSelector
+      .default("")
+      .describe("Narrows the Templates in `namespaces` by a label selector."),
+    files: z.array(text).default([]).describe("Files with Templates that this stack applies itself."),
+    filesNamespace: namespaceName
+      .optional()
+      .describe(
+        "The namespace of Templates in `files` that name none. If unset: the only entry of `namespaces`.",
+      ),
+    adopt: z.boolean().default(false).describe("Take over a Template in `files` that exists already."),
+    history: z
+      .array(text)
+      .default([])
+      .describe("Files with earlier releases of the Templates: single Templates, Lists or release bundles."),
+    adoptUnknown: z
+      .boolean()
+      .default(false)
+      .describe("Adopt VMs whose release is unknown as if they were made today."),
+    links: z
+      .array(link)
+      .default([])
+      .describe("Ties VMs that name no Template, or no Template namespace, to a Template."),
+    vms: vms.prefault({}).describe("Narrows the VMs."),
+    onConflict: z
+      .enum(["keepVm", "useTemplate", "fail"])
+      .meta({ title: "OnConflict" })
+      .default("keepVm")
+      .describe("What to do where both the template and a VM's owner have changed a field."),
+    allow: z.array(holdKind).default([]).describe("Kinds of held change to let through."),
+    rollout: rollout.prefault({}).describe("How fast VMs are changed, and whether they are restarted."),
+  })
+  .describe(
+    "Carries Template changes to the KubeVirt VMs made from them, and keeps what their owners changed.",
+  )
+  .meta({ title: "TemplatePropagationArgs" });
+
+export type Spec = z.output<typeof templatePropagationSchema>;

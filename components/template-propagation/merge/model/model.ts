@@ -1,0 +1,203 @@
+// A VM reshaped for merging. Named lists become maps with keys like "[rootdisk]", and fields that exclude
+// each other are gathered under one key like "(binding)". A merge then needs to know only maps and values.
+import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import { child, getAt, keysOf, objectsIn, type Path, setAt } from "./tree.ts";
+
+export const SPEC: Path = ["spec", "template", "spec"];
+export const DOMAIN: Path = [...SPEC, "domain"];
+export const DISKS: Path = [...DOMAIN, "devices", "disks"];
+export const INTERFACES: Path = [...DOMAIN, "devices", "interfaces"];
+export const FILESYSTEMS: Path = [...DOMAIN, "devices", "filesystems"];
+export const VOLUMES: Path = [...SPEC, "volumes"];
+export const NETWORKS: Path = [...SPEC, "networks"];
+export const DATA_VOLUMES: Path = ["spec", "dataVolumeTemplates"];
+
+export const SOURCE = "(source)";
+
+/** Lists whose entries of one name make one device. `sources` is the list that says what is behind it. */
+export interface Family {
+  readonly name: "disk" | "nic";
+  readonly sources: Path;
+  readonly lists: readonly Path[];
+}
+
+export const FAMILIES: readonly Family[] = [
+  { name: "disk", sources: VOLUMES, lists: [DISKS, FILESYSTEMS, VOLUMES, DATA_VOLUMES] },
+  { name: "nic", sources: NETWORKS, lists: [INTERFACES, NETWORKS] },
+];
+
+interface OneOf {
+  readonly key: string;
+  has(field: string): boolean;
+}
+
+const oneOf = (key: string, ...fields: string[]): OneOf => ({ key, has: (field) => fields.includes(field) });
+const ALL_BUT_NAME: OneOf = { key: SOURCE, has: (field) => field !== "name" };
+const CLOCK: Path = [...DOMAIN, "clock"];
+const CLOCK_OFFSET = oneOf("(offset)", "utc", "timezone");
+
+const NAMED_LISTS: readonly (readonly [Path, OneOf?])[] = [
+  [DISKS, oneOf("(device)", "disk", "cdrom", "lun", "floppy")],
+  [
+    INTERFACES,
+    oneOf(
+      "(binding)",
+      "masquerade",
+      "bridge",
+      "sriov",
+      "slirp",
+      "macvtap",
+      "passt",
+      "passtBinding",
+      "binding",
+    ),
+  ],
+  [VOLUMES, ALL_BUT_NAME],
+  [NETWORKS, ALL_BUT_NAME],
+  [DATA_VOLUMES],
+  [FILESYSTEMS],
+  [[...DOMAIN, "devices", "inputs"]],
+  [[...DOMAIN, "devices", "gpus"]],
+  [[...DOMAIN, "devices", "hostDevices"]],
+  [[...DOMAIN, "cpu", "features"]],
+  [[...SPEC, "resourceClaims"]],
+  [[...SPEC, "utilityVolumes"]],
+];
+
+export const entryKey = (name: string): string => `[${name}]`;
+export const isEntryKey = (key: string): boolean => key.startsWith("[");
+export const entryName = (key: string): string => key.slice(1, -1);
+export const isOneOfKey = (key: string): boolean => key.startsWith("(");
+
+export function toModel(vm: JsonObject): JsonObject {
+  let model = vm;
+  for (const [path, group] of NAMED_LISTS) {
+    const list = getAt(vm, path);
+    if (!Array.isArray(list)) continue;
+    const names = list.map((entry) =>
+      path === DATA_VOLUMES ? volumeUsing(entry, vm) : child(entry, "name"),
+    );
+    // Without distinct names it stays a list, which the merge leaves alone.
+    if (new Set(names.filter((name) => typeof name === "string")).size < list.length) continue;
+    const entries = objectsIn(list).map((entry, index) => [
+      entryKey(String(names[index])),
+      gather(entry, group),
+    ]);
+    model = setAt(model, path, Object.fromEntries(entries) as JsonObject);
+  }
+  const clock = getAt(vm, CLOCK);
+  return isObject(clock) ? setAt(model, CLOCK, gather(clock, CLOCK_OFFSET)) : model;
+}
+
+export function fromModel(model: JsonObject): JsonObject {
+  let vm = model;
+  for (const [path] of NAMED_LISTS) {
+    const entries = getAt(model, path);
+    if (isObject(entries)) vm = setAt(vm, path, Object.values(entries).map(scatter));
+  }
+  const clock = getAt(model, CLOCK);
+  return clock === undefined ? vm : setAt(vm, CLOCK, scatter(clock));
+}
+
+// A DataVolume's own name changes when its VM is cloned or restored, so it goes by its volume's name.
+function volumeUsing(dataVolume: Json, vm: JsonObject): Json | undefined {
+  const name = getAt(dataVolume, ["metadata", "name"]);
+  const uses = (volume: JsonObject) =>
+    [getAt(volume, ["dataVolume", "name"]), getAt(volume, ["persistentVolumeClaim", "claimName"])].includes(
+      name,
+    );
+  return name && (objectsIn(getAt(vm, VOLUMES)).find(uses)?.name ?? `unused ${String(name)}`);
+}
+
+function gather(entry: JsonObject, group: OneOf | undefined): JsonObject {
+  const fields = Object.entries(entry);
+  const inside = fields.filter(([field]) => group?.has(field));
+  if (!group || inside.length === 0) return entry;
+  return Object.fromEntries([
+    ...fields.filter(([field]) => !group.has(field)),
+    [group.key, Object.fromEntries(inside)],
+  ]);
+}
+
+/** Undoes the gathering in one entry. */
+export function scatter(entry: Json): Json {
+  if (!isObject(entry)) return entry;
+  const fields = Object.entries(entry);
+  return Object.fromEntries(
+    fields.flatMap((field) => (isOneOfKey(field[0]) ? Object.entries(field[1] ?? {}) : [field])),
+  );
+}
+
+/** A path as people read it: `domain.devices.disks[rootdisk].device`. `spec.template.spec.` is left out. */
+export function pathLabel(path: Path): string {
+  const inSpec = path.length > SPEC.length && SPEC.every((key, index) => path[index] === key);
+  return path
+    .slice(inSpec ? SPEC.length : 0)
+    .map((key) => (isEntryKey(key) ? key : `.${isOneOfKey(key) ? key.slice(1, -1) : key}`))
+    .join("")
+    .slice(1);
+}
+
+/** A path's label without entry names, for looking it up in tables: `volumes[].source`. */
+export function shapeOf(path: Path): string {
+  return pathLabel(path.map((key) => (isEntryKey(key) ? "[]" : key)));
+}
+
+const CONTAINERS = new Set([
+  "",
+  "spec",
+  "spec.template",
+  "spec.template.spec",
+  "nodeSelector",
+  "domain",
+  ...["metadata", "spec.template.metadata"].flatMap((shape) => [
+    shape,
+    `${shape}.labels`,
+    `${shape}.annotations`,
+  ]),
+  ...["cpu", "memory", "devices", "firmware", "features", "machine"].map((field) => `domain.${field}`),
+  "domain.resources",
+  "domain.resources.requests",
+  "domain.resources.limits",
+  ...NAMED_LISTS.map(([path]) => shapeOf(path)),
+]);
+
+/** Whether a map only holds things, so that empty and absent mean the same. `rng: {}` is no such map. */
+export function isContainer(path: Path): boolean {
+  return CONTAINERS.has(shapeOf(path));
+}
+
+const INDIVISIBLE = new Set([
+  "affinity",
+  "livenessProbe",
+  "readinessProbe",
+  "domain.firmware.bootloader",
+  "domain.devices.watchdog",
+  "domain.launchSecurity",
+]);
+
+/** Whether a map is one value, because half of one version and half of another would make no sense. */
+export function isIndivisible(path: Path): boolean {
+  return isOneOfKey(path.at(-1) ?? "") || INDIVISIBLE.has(shapeOf(path));
+}
+
+/** Sets or removes a value, and then any container that the removal has left empty. */
+export function put(model: JsonObject, path: Path, value: Json | undefined): JsonObject {
+  if (value === undefined && getAt(model, path) === undefined) return model;
+  const result = setAt(model, path, value);
+  const parent = path.slice(0, -1);
+  // KubeVirt's schema requires `devices`, and all that is above it.
+  const removable =
+    parent.length > 1 &&
+    isContainer(parent) &&
+    !/^(spec\.template(\.spec)?|domain(\.devices)?)$/.test(shapeOf(parent));
+  return removable && keysOf(getAt(result, parent)).length === 0 ? put(result, parent, undefined) : result;
+}
+
+/** The device that a path lies in, if any, and the rest of the path below its entry. */
+export function deviceAt(path: Path): { family: Family; key: string; below: Path } | undefined {
+  const index = path.findIndex(isEntryKey);
+  const list = path.slice(0, index).join();
+  const family = FAMILIES.find(({ lists }) => index > 0 && lists.some((known) => known.join() === list));
+  return family && { family, key: path[index] ?? "", below: path.slice(index + 1) };
+}

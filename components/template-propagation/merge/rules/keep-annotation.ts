@@ -1,0 +1,61 @@
+import type { JsonObject } from "../../../platform/json.ts";
+import { entryKey, isEntryKey, isOneOfKey, pathLabel } from "../model/model.ts";
+import { getAt, keysOf, leaves, type Path } from "../model/tree.ts";
+
+const MAX_PINS = 100;
+const MAX_VALUES = 1000;
+
+/** The paths of a `shiftyard/keep` annotation, written as the plan prints them or in full. */
+export function parsePins(text = ""): string[] {
+  const pins = text.split(/[\s,]+/, MAX_PINS).filter(Boolean);
+  return pins.map((pin) =>
+    pin
+      .replace(/^["'[.]+|["']+\]?$/g, "")
+      .replace(/^spec\.template\.spec\./, "")
+      .replace(/^dataVolumeTemplates/, "spec.$&"),
+  );
+}
+
+/** Whether a pin names a path, or something above or below it. */
+export function isPinned(pins: readonly string[], path: Path, live: JsonObject): boolean {
+  if (pins.length === 0) return false;
+  if (path[0] === "spec" && pins.some((pin) => within(path.slice(0, 3).join("."), pin))) return true;
+  // Label keys hold dots themselves, so `labels.app` is not above `labels.app.kubernetes.io/name`.
+  if (/^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "")) {
+    return pins.some((pin) => pin === pathLabel(path) || within(pathLabel(path.slice(0, -1)), pin));
+  }
+  return spellings(path, live).some((label) => pins.some((pin) => within(label, pin) || within(pin, label)));
+}
+
+/** A path as the plan prints it, and as the VM's own YAML has it: with its names or indexes, and its fields. */
+function spellings(path: Path, live: JsonObject): string[] {
+  let spelt: Path[] = [[]];
+  path.forEach((key, depth) => {
+    const value = getAt(live, path.slice(0, depth + 1));
+    const choices: Path[] = [[key]];
+    if (isEntryKey(key)) {
+      const index = keysOf(getAt(live, path.slice(0, depth))).indexOf(key);
+      const name = getAt(value, ["name"]) ?? getAt(value, ["metadata", "name"]);
+      if (index >= 0) choices.push([entryKey(String(index))], [entryKey(String(name))]);
+    }
+    if (isOneOfKey(key))
+      choices.push(...(depth < path.length - 1 ? [[]] : keysOf(value).map((field) => [field])));
+    spelt = spelt.flatMap((start) => choices.map((choice) => [...start, ...choice]));
+  });
+  return spelt.map(pathLabel);
+}
+
+/** Pins that match nothing, which are most likely misspelt. */
+export function idlePins(pins: readonly string[], live: JsonObject, template: JsonObject): string[] {
+  let idle = [...pins];
+  for (const model of pins.length > 0 ? [live, template] : []) {
+    for (const [path] of [...leaves(model)].slice(0, MAX_VALUES)) {
+      if (isPinned(idle, path, live)) idle = idle.filter((pin) => !isPinned([pin], path, live));
+    }
+  }
+  return idle;
+}
+
+function within(label: string, outer: string): boolean {
+  return label.startsWith(outer) && /^($|[.[])/.test(label.slice(outer.length));
+}

@@ -1,0 +1,78 @@
+// Asks the server, with its webhooks, whether it would take the planned writes.
+import pLimit from "p-limit";
+import type { KubeApi } from "../../platform/kube/api.ts";
+import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
+import { KubeError } from "../../platform/kube/transport.ts";
+import { VMS } from "../kinds.ts";
+import { redact } from "../merge/describe.ts";
+import type { VmGroup } from "../report.ts";
+import { nameOf, namespaceOf } from "../sources/links.ts";
+import type { VmPlan } from "./planner.ts";
+import type { Surveyed } from "./scan.ts";
+import { likeness } from "./vm-groups.ts";
+import { isRunning } from "./vm-state.ts";
+
+export interface DryRuns {
+  /** By Template, the likenesses of groups in which the server refused a VM. */
+  doubtful: Map<string, Set<string>>;
+  notes: Set<string>;
+}
+
+/** Whether the server has looked at this write and objects to it, as opposed to the caller or the moment. */
+export function isRefusal({ status, detail }: KubeError): boolean {
+  return [400, 403, 413, 422].includes(status) && !/User ".*" cannot/.test(detail);
+}
+
+/** The server's words, without the VM's secrets or name. */
+export function refusalText(error: KubeError, vm: KubeObject, plan: VmPlan): string {
+  return redact(error.detail, plan.secrets()).replaceAll(`"${vm.metadata.name}" `, "");
+}
+
+/** Tries one VM of each group. If that is refused, it tries them all, and holds those that are refused. */
+export async function dryRun(api: KubeApi, templates: Surveyed[], concurrency: number): Promise<DryRuns> {
+  const result: DryRuns = { doubtful: new Map(), notes: new Set() };
+  const limit = pLimit(concurrency);
+
+  async function refusalOf({ planner }: Surveyed, vm: KubeObject | undefined): Promise<VmPlan | undefined> {
+    const plan = vm && planner.plan(vm);
+    if (!vm || !plan || "leftAlone" in plan || !plan.patch) return undefined;
+    try {
+      await api.patch(VMS, vm.metadata, plan.patch, { dryRun: true, strict: true, metadataOnly: true });
+    } catch (error) {
+      if (!(error instanceof KubeError) || [0, 401].includes(error.status)) throw error;
+      if (isRefusal(error))
+        return {
+          ...plan,
+          action: "none",
+          blockedBy: [`the server refuses it: ${refusalText(error, vm, plan)}`],
+        };
+      if (error.status === 403)
+        result.notes.add("The server dry run was skipped where this login may not patch VMs.");
+      else if (error.status !== 404)
+        result.notes.add(`The server dry run got no verdict on ${keyOf(vm.metadata)} (${error.status}).`);
+    }
+    return undefined;
+  }
+
+  async function tryGroup(surveyed: Surveyed, group: VmGroup, sample: KubeObject): Promise<void> {
+    if (!(await limit(() => refusalOf(surveyed, sample)))) return;
+    const { key } = surveyed.entry;
+    result.doubtful.set(key, (result.doubtful.get(key) ?? new Set<string>()).add(likeness(group)));
+    const refused = new Set<string>();
+    const tryOne = async (name: string) => {
+      const vm = await api.get(VMS, { namespace: namespaceOf(name), name: nameOf(name) });
+      const plan = await refusalOf(surveyed, vm);
+      if (!vm || !plan) return;
+      refused.add(name);
+      if (isRunning(vm)) group.running--;
+      surveyed.tally.add(vm, plan).vms.sort();
+    };
+    await limit.map(group.vms, tryOne);
+    group.vms = group.vms.filter((name) => !refused.has(name));
+  }
+
+  await Promise.all(
+    templates.flatMap((each) => [...each.samples].map(([group, vm]) => tryGroup(each, group, vm))),
+  );
+  return result;
+}

@@ -1,0 +1,55 @@
+import { ShiftyardError } from "../../platform/errors.ts";
+import type { KubeApi, ListOptions } from "../../platform/kube/api.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
+import { VMS } from "../kinds.ts";
+import { GLOBAL_NAMESPACE } from "../sources/links.ts";
+
+export interface VmScope {
+  /** Null stands for all of them. */
+  namespaces: string[] | null;
+  selector: string;
+}
+
+/** No more than the namespaces that the Templates can reach, so that rights in those are enough. */
+export function vmScope(
+  vms: { namespaces: string[]; selector: string },
+  templateNamespaces: string[],
+): VmScope {
+  const reached = templateNamespaces.includes(GLOBAL_NAMESPACE) ? null : templateNamespaces;
+  const namespaces = vms.namespaces.length > 0 ? vms.namespaces : reached;
+  return { namespaces: namespaces && [...new Set(namespaces)].sort(), selector: vms.selector };
+}
+
+/** Every VM in scope, a page at a time. Links may be annotations, so the server cannot filter by them. */
+export async function* listVms(
+  api: KubeApi,
+  scope: VmScope,
+  options: Pick<ListOptions, "cached" | "metadataOnly"> = {},
+): AsyncGenerator<KubeObject[]> {
+  try {
+    for (const namespace of scope.namespaces ?? [undefined]) {
+      for await (const { items } of api.pages(VMS, {
+        namespace,
+        labelSelector: scope.selector,
+        ...options,
+      })) {
+        // It is a third of a VM, and of no use here.
+        for (const { metadata } of items) metadata.managedFields = undefined;
+        yield items;
+      }
+    }
+  } catch (error) {
+    if (hasStatus(error, 404)) {
+      throw new ShiftyardError(
+        `${api.server} serves no VirtualMachines (kubevirt.io/v1). Install OpenShift Virtualization or KubeVirt, or check cluster.context.`,
+      );
+    }
+    if (hasStatus(error, 403) && !scope.namespaces) {
+      throw new ShiftyardError(
+        `${error.message} With rights in only some namespaces, list them in templatePropagation.vms.namespaces.`,
+      );
+    }
+    throw error;
+  }
+}

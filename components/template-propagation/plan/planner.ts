@@ -1,0 +1,189 @@
+// The plan for one VM. The program and the provider run this same code, so that `up` does what preview said.
+import { messageOf, ShiftyardError } from "../../platform/errors.ts";
+import type { JsonObject } from "../../platform/json.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
+import { oneLine } from "../../platform/text.ts";
+import type { HoldKind, OnConflict, VmManager } from "../config/args.ts";
+import { BASE_ANNOTATION } from "../annotations.ts";
+import { bestFit, type Candidate, chooseBase, versionOf } from "../merge/adoption.ts";
+import { decodeBase, encodeBase } from "../merge/base.ts";
+import { type Blueprint, essentials } from "../sources/template-vm.ts";
+import { Comparison } from "../merge/comparison.ts";
+import { merge } from "../merge/merge.ts";
+import { INTERFACES } from "../merge/model/model.ts";
+import { getAt, mergePatch, objectsIn, setAt } from "../merge/model/tree.ts";
+import type { VmGroup } from "../report.ts";
+import { condition, isRestartable, isRunning, whyLeftAlone } from "./vm-state.ts";
+
+/** All that is known of a Template. */
+export interface TemplateSource {
+  /** `namespace/name`. */
+  key: string;
+  /** One for each VM in the Template; nearly always one. */
+  blueprints: Blueprint[];
+  validations?: string | undefined;
+  /** Possible bases for VMs that have none, the likeliest first. */
+  candidates: Candidate[];
+  /** When the cluster's Template was last written. */
+  lastWrite?: string | undefined;
+}
+
+export interface PlanSettings {
+  onConflict: OnConflict;
+  allow: HoldKind[];
+  adoptUnknown: boolean;
+  includeManaged: VmManager[];
+  restart: "never" | "ifRequired";
+}
+
+export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
+  /** The merge patch that makes the changes and records the base. */
+  patch?: JsonObject;
+  /** Whether the write acts on a running guest at once. */
+  disturbs: boolean;
+  /** Whether a running guest will lack a change until it restarts. */
+  needsRestart: boolean;
+  /** What an error about this VM must not quote. */
+  secrets(): string[];
+}
+
+export interface LeftAlone {
+  leftAlone: string;
+}
+
+const CURRENT: VmPlan = {
+  action: "none",
+  changes: [],
+  blockedBy: [],
+  warnings: [],
+  disturbs: false,
+  needsRestart: false,
+  secrets: () => [],
+};
+const MAX_CACHED_BASES = 200;
+
+export class Planner {
+  readonly #source: TemplateSource;
+  readonly #settings: PlanSettings;
+  readonly #encoded = new WeakMap<Blueprint, string>();
+  readonly #bases = new Map<string, Blueprint>();
+  readonly #comparisons = new WeakMap<Blueprint, Map<Blueprint, Comparison>>();
+
+  constructor(source: TemplateSource, settings: PlanSettings) {
+    this.#source = source;
+    this.#settings = settings;
+  }
+
+  /** Never throws: whatever a VM's owner has put in it, the other VMs go on. */
+  plan(vm: KubeObject): VmPlan | LeftAlone {
+    const reason = whyLeftAlone(vm, this.#settings.includeManaged);
+    if (reason) return { leftAlone: reason };
+    try {
+      return this.#plan(vm);
+    } catch (error) {
+      return { leftAlone: `cannot be merged: ${oneLine(messageOf(error))}` };
+    }
+  }
+
+  #plan(vm: KubeObject): VmPlan | LeftAlone {
+    const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
+    if (this.#source.blueprints.some((blueprint) => this.#encode(blueprint) === stored)) return CURRENT;
+    const live = essentials(vm as unknown as JsonObject);
+    const base = stored === undefined ? this.#adopt(vm, live) : this.#decode(stored);
+    if (!base) {
+      const release = `${this.#source.key} at ${oneLine(versionOf(live) ?? "an earlier release", 40)}`;
+      return {
+        leftAlone: `base unknown: they come from ${release}; add that release to history, or set adoptUnknown to count from today`,
+      };
+    }
+    const target = this.#targetFor(base, live);
+    const { key: template, validations } = this.#source;
+    const migratable = condition(vm, "LiveMigratable") !== false;
+    const merged = merge(this.#compare(base, target), live, {
+      ...this.#settings,
+      template,
+      validations,
+      migratable,
+    });
+    const { changes, broken: blockedBy, secrets } = merged;
+
+    const blocked = blockedBy.length > 0;
+    const applied = blocked ? [] : changes.filter(({ outcome }) => outcome === "apply");
+    // A VM that takes nothing keeps its base. If it had none, it gets the one it came from, while that is known.
+    const next =
+      blocked || !merged.progressed
+        ? (stored ?? this.#encode(base))
+        : this.#encode(merged.partialBase ? { ...target, ...merged.partialBase } : target);
+    const action =
+      applied.length > 0 ? "update" : stored === undefined ? "adopt" : next === stored ? "none" : "record";
+    const running = isRunning(vm);
+    const needsRestart = running && applied.some(({ effect }) => effect === "needs restart");
+    const desired = setAt(blocked ? live : merged.vm, ["metadata", "annotations", BASE_ANNOTATION], next);
+    return {
+      action,
+      changes,
+      blockedBy,
+      needsRestart,
+      secrets,
+      ...(action !== "none" && { patch: mergePatch(live, desired) }),
+      disturbs: running && !blocked && merged.disturbs,
+      warnings: [...merged.warnings, ...(needsRestart ? this.#restartWarnings(vm, merged.vm) : [])],
+    };
+  }
+
+  #adopt(vm: KubeObject, live: JsonObject): Blueprint | undefined {
+    const { candidates, lastWrite } = this.#source;
+    const madeSince = lastWrite !== undefined && (vm.metadata.creationTimestamp ?? "") > lastWrite;
+    const alone = (blueprint: Blueprint) => this.#compare(blueprint, blueprint);
+    const chosen = chooseBase(live, candidates, madeSince, alone);
+    if (chosen || !this.#settings.adoptUnknown) return chosen;
+    // "Today" is what the cluster serves, so a change that `files` is about to make still reaches the VM.
+    const served = candidates.filter((candidate) => candidate.served).map(({ blueprint }) => blueprint);
+    return bestFit(live, served.length > 0 ? served : this.#source.blueprints, alone);
+  }
+
+  // Of several VMs in one Template, the base's is the one with the same name.
+  #targetFor(base: Blueprint, live: JsonObject): Blueprint {
+    const name = ({ vm }: Blueprint) => getAt(vm, ["metadata", "name"]);
+    const matches = (each: Blueprint) => !(base.hasSiblings ?? each.hasSiblings) || name(each) === name(base);
+    const target = bestFit(live, this.#source.blueprints.filter(matches), (each) =>
+      this.#compare(each, each),
+    );
+    if (!target) throw new ShiftyardError("no VM in its Template has the name of the one that it came from");
+    return target;
+  }
+
+  #restartWarnings(vm: KubeObject, merged: JsonObject): string[] {
+    if (this.#settings.restart === "never") return [];
+    if (!isRestartable(vm))
+      return ["KubeVirt does not restart a VM with this runStrategy, so it is left to its owner"];
+    const floating = objectsIn(getAt(merged, INTERFACES)).some((nic) => !nic.macAddress);
+    return floating ? ["no MAC address is set in the spec, so it may change at the restart"] : [];
+  }
+
+  #encode(blueprint: Blueprint): string {
+    return getOrMake(this.#encoded, blueprint, () =>
+      encodeBase({ ...blueprint, template: this.#source.key }),
+    );
+  }
+
+  #decode(text: string): Blueprint {
+    if (this.#bases.size > MAX_CACHED_BASES) this.#bases.clear();
+    return getOrMake(this.#bases, text, () => decodeBase(text));
+  }
+
+  #compare(base: Blueprint, target: Blueprint): Comparison {
+    const byTarget = getOrMake(this.#comparisons, base, () => new Map<Blueprint, Comparison>());
+    return getOrMake(byTarget, target, () => new Comparison(base, target));
+  }
+}
+
+function getOrMake<K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
+  const value = map.get(key) ?? make();
+  map.set(key, value);
+  return value;
+}

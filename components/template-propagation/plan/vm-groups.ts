@@ -1,0 +1,75 @@
+import { digest } from "../../platform/json.ts";
+import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
+import type { PlanCounts, VmGroup } from "../report.ts";
+import type { VmPlan } from "./planner.ts";
+import { isRunning } from "./vm-state.ts";
+
+/** Among a plan's change ids, the leave to finish restarts that an earlier run began or left. */
+export const RESUME_ID = "resume-restarts";
+
+export function appliedIds({ action, changes }: Pick<VmGroup, "action" | "changes">): string[] {
+  return action === "update" ? changes.filter(({ outcome }) => outcome === "apply").map(({ id }) => id) : [];
+}
+
+/** VMs that get the same writes are alike to the server, though the values that they keep may differ. */
+export function likeness(plan: Pick<VmGroup, "action" | "changes">): string {
+  return digest([plan.action, appliedIds(plan), plan.changes.map(({ id }) => id)]);
+}
+
+/** One Template's VMs, gathered into groups as they stream past. It keeps their names, not the VMs. */
+export class Tally {
+  readonly #groups = new Map<string, VmGroup>();
+  /** VMs that lack an earlier change until they restart, and those of them that this run restarts. */
+  awaitingRestart = 0;
+  toResume = 0;
+
+  get groups(): VmGroup[] {
+    const groups = [...this.#groups.values()].filter(({ vms }) => vms.length > 0);
+    return groups.sort((a, b) => b.vms.length - a.vms.length);
+  }
+
+  add(vm: KubeObject, { action, changes, blockedBy, warnings }: VmPlan): VmGroup {
+    const signature = JSON.stringify([action, changes, blockedBy, warnings]);
+    const group = this.#groups.get(signature) ?? {
+      vms: [],
+      running: 0,
+      action,
+      changes,
+      blockedBy,
+      warnings,
+    };
+    this.#groups.set(signature, group);
+    group.vms.push(keyOf(vm.metadata));
+    if (isRunning(vm)) group.running++;
+    return group;
+  }
+
+  get changeIds(): string[] {
+    return [
+      ...new Set([...this.groups.flatMap(appliedIds), ...(this.toResume > 0 ? [RESUME_ID] : [])]),
+    ].sort();
+  }
+
+  get counts(): PlanCounts {
+    const { groups, toResume, awaitingRestart } = this;
+    const where = (test: (group: VmGroup) => boolean) =>
+      groups.filter(test).reduce((sum, { vms }) => sum + vms.length, 0);
+    const inConflict = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "conflict");
+    const isHeld = ({ changes, blockedBy }: VmGroup) =>
+      blockedBy.length > 0 || changes.some(({ outcome }) => outcome === "held");
+    return {
+      vms: where(() => true),
+      toUpdate: where(({ action }) => action === "update"),
+      runningToUpdate: groups.reduce(
+        (sum, { action, running }) => sum + (action === "update" ? running : 0),
+        0,
+      ),
+      toRecord: where(({ action }) => action === "adopt" || action === "record"),
+      toResume,
+      conflict: where(inConflict),
+      held: where(isHeld),
+      current: where((group) => !inConflict(group) && !isHeld(group)),
+      awaitingRestart,
+    };
+  }
+}

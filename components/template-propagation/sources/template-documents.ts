@@ -1,0 +1,83 @@
+// Templates as files and clusters hold them.
+import { z } from "zod";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
+import { parseConfig } from "../../platform/config/parse-config.ts";
+import { readDocuments } from "../../platform/yaml.ts";
+
+const marks = z.record(z.string(), z.string()).optional();
+
+const templateSchema = z.object({
+  metadata: z.object({
+    name: z.string().min(1),
+    namespace: z.string().optional(),
+    labels: marks,
+    annotations: marks,
+  }),
+  message: z.string().optional(),
+  labels: marks,
+  objects: z.array(z.custom<JsonObject>(isObject, "is not an object.")).optional(),
+  parameters: z
+    .array(
+      z.looseObject({
+        name: z.string().regex(/^\w+$/, "is not a parameter name. Use letters, digits and underscores."),
+        value: z.string().optional(),
+        generate: z.enum(["", "expression"]).optional(),
+        required: z.boolean().optional(),
+      }),
+    )
+    .optional(),
+});
+
+/** A Template without what a server adds to it, so an `oc get` export reads like the original. */
+export type Template = z.output<typeof templateSchema>;
+
+export function parseTemplate(object: unknown, place: string): Template {
+  try {
+    return parseConfig(templateSchema, object, "");
+  } catch (error) {
+    // A parameter's value may be a password that was left unquoted.
+    const faults = (error as Error).message.replace(/^(parameters\[\d+\]\.value: )\S+ /gm, "$1it ");
+    throw new ShiftyardError(faults.replace(/^/gm, () => `${place}: `));
+  }
+}
+
+/** The Templates in a file: one, several documents, or a List. `place` is the config key. */
+export function readTemplates(path: string, place: string, others: "ignore" | "refuse"): Template[] {
+  const objects = readDocuments(path, place).flatMap(unlist);
+  const isTemplate = (object: Json): object is JsonObject => isObject(object) && object.kind === "Template";
+  const stranger = objects.find((object) => !isTemplate(object));
+  if (others === "refuse" && stranger !== undefined) {
+    const what =
+      isObject(stranger) && typeof stranger.kind === "string"
+        ? `a ${stranger.kind}`
+        : "something with no kind";
+    throw new ShiftyardError(
+      `${place}: ${path} holds ${what}, and only Templates are applied. Move it to another file.`,
+    );
+  }
+  // Among the other objects of a bundle, a Template with a misspelt kind would be passed over in silence.
+  const misspelt = objects.findIndex(
+    (object) => isObject(object) && object.objects && object.kind !== "Template",
+  );
+  if (misspelt >= 0) {
+    throw new ShiftyardError(
+      `${place}: ${path}, object ${misspelt + 1}, has \`objects\` as a Template does. Give it \`kind: Template\`.`,
+    );
+  }
+  const templates = objects.filter(isTemplate);
+  if (templates.length === 0)
+    throw new ShiftyardError(`${place}: ${path} holds no object with kind: Template.`);
+  return templates.map((template, index) =>
+    parseTemplate(template, `${place}: ${path}, Template ${index + 1}`),
+  );
+}
+
+function unlist(document: Json): Json[] {
+  if (Array.isArray(document)) return document.flatMap(unlist);
+  if (!isObject(document) || !String(document.kind).endsWith("List")) return [document];
+  const items = Array.isArray(document.items) ? document.items : [];
+  // The items of a typed list carry no kind of their own.
+  const kind = String(document.kind).replace(/List$/, "");
+  return items.flatMap((item) => unlist(kind && isObject(item) ? { kind, ...item } : item));
+}
