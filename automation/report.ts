@@ -1,5 +1,5 @@
 // What `plan`, `apply` and `drift` return, and print with `--format json`. A format only ever gains fields.
-import type { PropagationReport } from "../components/template-propagation/report.ts";
+import type { PropagationReport } from "../components/template-propagation/contract.ts";
 
 export type CommandName = "plan" | "apply" | "drift";
 

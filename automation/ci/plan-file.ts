@@ -3,7 +3,7 @@ import { z } from "zod";
 import { ShiftyardError } from "../../components/platform/errors.ts";
 import { readText, writeAtomically } from "../../components/platform/files.ts";
 import { digest, isObject, type JsonObject } from "../../components/platform/json.ts";
-import { type ReviewedPlan, unreviewed } from "../../components/template-propagation/plan/limits.ts";
+import { type ReviewedPlan, unreviewed } from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 

@@ -1,7 +1,10 @@
 // A report as titled blocks of plain lines, which text and Markdown lay out in their own ways.
 import { count } from "../../components/platform/text.ts";
-import { leftAloneText } from "../../components/template-propagation/plan/plan-text.ts";
-import type { PlanCounts, PropagationReport } from "../../components/template-propagation/report.ts";
+import {
+  leftAloneText,
+  type PlanCounts,
+  type PropagationReport,
+} from "../../components/template-propagation/contract.ts";
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Message, Report, StackReport, Step } from "../report.ts";
 

@@ -1,6 +1,5 @@
 // What a run means for each command.
-import { leftAloneText } from "../../components/template-propagation/plan/plan-text.ts";
-import type { TemplatePlan } from "../../components/template-propagation/report.ts";
+import { leftAloneText, type TemplatePlan } from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Report, Result, StackReport } from "../report.ts";

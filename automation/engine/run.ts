@@ -4,8 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
-import { LIMITS_VARIABLE, type RunLimits } from "../../components/template-propagation/plan/limits.ts";
-import type { PropagationReport } from "../../components/template-propagation/report.ts";
+import {
+  LIMITS_VARIABLE,
+  type PropagationReport,
+  type RunLimits,
+} from "../../components/template-propagation/contract.ts";
 import type { Message } from "../report.ts";
 import type { PulumiProject, Runner } from "./project.ts";
 import { PulumiFailure, runPulumi, type Supervision } from "./pulumi-process.ts";

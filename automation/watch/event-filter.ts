@@ -1,17 +1,16 @@
 // Which events call for a run. It keeps a fingerprint of what matters in each object, so an event that
 // changes nothing else, as the watcher's own writes do, calls for none.
-import { digest, type Json } from "../../components/platform/json.ts";
+import { digest } from "../../components/platform/json.ts";
 import type { ListWatchEvent } from "../../components/platform/kube/list-watch.ts";
 import { keyOf, type KubeObject, type Metadata } from "../../components/platform/kube/objects.ts";
-import { Linker, type LinkRules } from "../../components/template-propagation/sources/links.ts";
-import { matchesSelector } from "../../components/platform/kube/label-selector.ts";
 import {
-  APPLIED_BY_ANNOTATION,
   KEEP_ANNOTATION,
+  Linker,
+  type LinkRules,
   PROPAGATE_MARK,
-} from "../../components/template-propagation/annotations.ts";
-import { isVirtualMachine } from "../../components/template-propagation/sources/template-vm.ts";
-import type { Spec } from "../../components/template-propagation/config/schema.ts";
+  selectsTemplate,
+  type Spec,
+} from "../../components/template-propagation/contract.ts";
 import { PERIOD_ANNOTATION } from "./resync.ts";
 
 export interface Trigger {
@@ -74,21 +73,13 @@ export class Sightings {
   #template(key: string, template: KubeObject | undefined): Trigger[] {
     const before = this.#templates.get(key)?.fingerprint;
     const said = (what: string): Trigger[] => [{ cause: "template", reason: `Template ${key} ${what}` }];
-    if (!template || !this.#follows(template))
+    if (!template || !selectsTemplate(this.#spec, template, { skipApplied: true }))
       return this.#templates.delete(key) ? said(template ? "is no longer followed" : "deleted") : [];
     const { labels, annotations = {} } = template.metadata;
     const { objects, parameters } = template;
     const fingerprint = digest([objects, parameters, template.labels, labels, annotations.validations]);
     this.#templates.set(key, { fingerprint, period: annotations[PERIOD_ANNOTATION] });
     return fingerprint === before ? [] : said(before ? "changed" : "created");
-  }
-
-  #follows({ metadata, objects }: KubeObject): boolean {
-    const { names, selector } = this.#spec;
-    if (names.length > 0 && !names.includes(metadata.name)) return false;
-    if (metadata.annotations?.[APPLIED_BY_ANNOTATION] || !matchesSelector(selector, metadata.labels))
-      return false;
-    return Array.isArray(objects) && (objects as Json[]).some(isVirtualMachine);
   }
 
   /** Whether the VM is new, has another link, or has been opted in, pinned or unpinned by its owner. */

@@ -5,9 +5,12 @@ import { KubeApi } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
 import type { Kind } from "../../components/platform/kube/objects.ts";
 import { oneLine, someOf } from "../../components/platform/text.ts";
-import { watchedNamespaces } from "../../components/template-propagation/sources/catalog.ts";
-import { vmScope } from "../../components/template-propagation/plan/listing.ts";
-import { TEMPLATES, VMS } from "../../components/template-propagation/kinds.ts";
+import {
+  TEMPLATES,
+  VMS,
+  vmScope,
+  watchedNamespaces,
+} from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { parseDuration, PERIOD_ANNOTATION, resyncSeconds } from "./resync.ts";
 import { Schedule } from "./schedule.ts";

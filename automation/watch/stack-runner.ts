@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import type { Logger } from "pino";
 import { failOn } from "../../components/platform/errors.ts";
 import { sameJson } from "../../components/platform/json.ts";
-import type { RunLimits } from "../../components/template-propagation/plan/limits.ts";
+import type { RunLimits } from "../../components/template-propagation/contract.ts";
 import type { PulumiProject } from "../engine/project.ts";
 import { type Run, runEngine } from "../engine/run.ts";
 import type { Lease } from "./lease.ts";

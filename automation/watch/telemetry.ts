@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import { messageOf, ShiftyardError } from "../../components/platform/errors.ts";
-import type { TemplatePlan } from "../../components/template-propagation/report.ts";
+import type { TemplatePlan } from "../../components/template-propagation/contract.ts";
 
 export class Telemetry {
   /** True once the stack has passed a preview, or while another watcher does the work. */

@@ -6,7 +6,7 @@ import { KubeApi } from "../../components/platform/kube/api.ts";
 import type { ObjectName } from "../../components/platform/kube/objects.ts";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { text } from "../../components/platform/config/values.ts";
-import { watchedNamespaces } from "../../components/template-propagation/sources/catalog.ts";
+import { watchedNamespaces } from "../../components/template-propagation/contract.ts";
 import { PulumiProject } from "../engine/project.ts";
 import type { WatchOptions } from "../options.ts";
 import { Lease } from "./lease.ts";

@@ -7,7 +7,7 @@ import { type ClusterRef, isKubeconfigContent } from "../../components/platform/
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { someOf } from "../../components/platform/text.ts";
 import { parseDocuments } from "../../components/platform/yaml.ts";
-import { type Spec, templatePropagationSchema } from "../../components/template-propagation/config/schema.ts";
+import { type Spec, templatePropagationSchema } from "../../components/template-propagation/contract.ts";
 import type { PulumiProject } from "../engine/project.ts";
 import { nameIn } from "../engine/steps.ts";
 

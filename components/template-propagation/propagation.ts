@@ -11,18 +11,12 @@ import { parseConfig } from "../platform/config/parse-config.ts";
 import type { Scope } from "../platform/pulumi/scope.ts";
 import { count } from "../platform/text.ts";
 import { applyTemplates, checkOwnership } from "./resources/applied-templates.ts";
-import {
-  type Catalog,
-  readCatalog,
-  readFiles,
-  readHistory,
-  versionsOf,
-  watchedNamespaces,
-} from "./sources/catalog.ts";
+import { type Catalog, readCatalog, readFiles, readHistory, versionsOf } from "./sources/catalog.ts";
 import { dryRun } from "./plan/dry-run.ts";
 import { conflictsIn, leftAloneOf, templatePlan } from "./plan/fleet-plan.ts";
 import { Linker, type LinkRules, nameOf, namespaceOf } from "./sources/links.ts";
-import { listVms, vmScope } from "./plan/listing.ts";
+import { vmScope, watchedNamespaces } from "./config/scope.ts";
+import { listVms } from "./plan/listing.ts";
 import { leftAloneText } from "./plan/plan-text.ts";
 import type { PlanSettings, TemplateSource } from "./plan/planner.ts";
 import { Survey } from "./plan/scan.ts";

@@ -3,23 +3,7 @@ import type { KubeApi, ListOptions } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { VMS } from "../kinds.ts";
-import { GLOBAL_NAMESPACE } from "../sources/links.ts";
-
-export interface VmScope {
-  /** Null stands for all of them. */
-  namespaces: string[] | null;
-  selector: string;
-}
-
-/** No more than the namespaces that the Templates can reach, so that rights in those are enough. */
-export function vmScope(
-  vms: { namespaces: string[]; selector: string },
-  templateNamespaces: string[],
-): VmScope {
-  const reached = templateNamespaces.includes(GLOBAL_NAMESPACE) ? null : templateNamespaces;
-  const namespaces = vms.namespaces.length > 0 ? vms.namespaces : reached;
-  return { namespaces: namespaces && [...new Set(namespaces)].sort(), selector: vms.selector };
-}
+import type { VmScope } from "../config/scope.ts";
 
 /** Every VM in scope, a page at a time. Links may be annotations, so the server cannot filter by them. */
 export async function* listVms(

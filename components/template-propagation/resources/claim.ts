@@ -7,7 +7,8 @@ import { hasStatus } from "../../platform/kube/transport.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
 import { Linker, type LinkRules, nameOf, namespaceOf } from "../sources/links.ts";
-import { listVms, vmScope } from "../plan/listing.ts";
+import { vmScope } from "../config/scope.ts";
+import { listVms } from "../plan/listing.ts";
 import { TEMPLATES } from "../kinds.ts";
 import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../annotations.ts";
 

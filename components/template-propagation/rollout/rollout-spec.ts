@@ -1,7 +1,7 @@
 import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import type { LinkRules } from "../sources/links.ts";
-import type { VmScope } from "../plan/listing.ts";
+import type { VmScope } from "../config/scope.ts";
 import type { PlanSettings, TemplateSource } from "../plan/planner.ts";
 import type { Spec } from "../config/schema.ts";
 

@@ -1,18 +1,17 @@
 // The Templates that a stack looks after: from its files, and from the cluster.
 import { failOn, ShiftyardError } from "../../platform/errors.ts";
-import { digest, type Json } from "../../platform/json.ts";
+import { digest } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { TEMPLATES } from "../kinds.ts";
-import { APPLIED_BY_ANNOTATION } from "../annotations.ts";
 import type { Versions } from "../resources/memory.ts";
-import { type Blueprint, blueprintsOf, isVirtualMachine } from "./template-vm.ts";
+import { type Blueprint, blueprintsOf } from "./template-vm.ts";
 import { faultsOf } from "./lint.ts";
 import type { Spec } from "../config/schema.ts";
-import { GLOBAL_NAMESPACE, nameOf, namespaceOf } from "./links.ts";
+import { coversName, sameNameNamespaces, selectsTemplate, watchedNamespaces } from "../config/scope.ts";
+import { nameOf, namespaceOf } from "./links.ts";
 import type { TemplateSource } from "../plan/planner.ts";
-import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { parseTemplate, readTemplates, type Template } from "./template-documents.ts";
 
 export interface Entry {
@@ -34,10 +33,6 @@ export interface Catalog {
   existing: string[];
   /** Whether a Template of this name would be this stack's business, if it existed. */
   covers(template: string): boolean;
-}
-
-export function watchedNamespaces(spec: Spec): string[] {
-  return [...new Set(spec.namespaces ?? (spec.files.length > 0 ? [] : [GLOBAL_NAMESPACE]))];
 }
 
 export function readFiles(spec: Spec): Map<string, Template> {
@@ -77,10 +72,7 @@ export async function readCatalog(
   const homes = [...new Set([...watched, ...[...files.keys()].map(namespaceOf)])];
   const [listed, others] = await Promise.all([
     Promise.all(homes.map((namespace) => api.list(TEMPLATES, { namespace }))),
-    namesakes(
-      api,
-      [GLOBAL_NAMESPACE, ...spec.vms.namespaces].filter((namespace) => !homes.includes(namespace)),
-    ),
+    namesakes(api, sameNameNamespaces(spec.vms.namespaces, homes)),
   ]).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
     throw new ShiftyardError(
@@ -88,16 +80,8 @@ export async function readCatalog(
     );
   });
   const live = new Map(listed.flat().map((template) => [keyOf(template.metadata), template]));
-  const covers = (key: string) =>
-    watched.includes(namespaceOf(key)) && (spec.names.length === 0 || spec.names.includes(nameOf(key)));
-  const selected = [...live].filter(
-    ([key, { metadata, objects }]) =>
-      covers(key) &&
-      matchesSelector(spec.selector, metadata.labels) &&
-      !(skipApplied && metadata.annotations?.[APPLIED_BY_ANNOTATION]) &&
-      Array.isArray(objects) &&
-      (objects as Json[]).some(isVirtualMachine),
-  );
+  const covers = (key: string) => coversName(spec, { namespace: namespaceOf(key), name: nameOf(key) });
+  const selected = [...live].filter(([, template]) => selectsTemplate(spec, template, { skipApplied }));
   const keys = [...new Set([...files.keys(), ...selected.map(([key]) => key)])].sort();
   const entries = new Map(keys.map((key) => [key, entryOf(key, files.get(key), live.get(key))]));
   failOn([...entries.values()].flatMap(({ file, faults }) => (file ? faults : [])));

@@ -2,6 +2,7 @@
 import type { Metadata } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
+import { GLOBAL_NAMESPACE } from "../config/scope.ts";
 import { type LabelSelector, parseSelector, selects } from "../../platform/kube/label-selector.ts";
 
 const NAME_KEYS = ["vm.kubevirt.io/template", "vm.cnv.io/template"];
@@ -14,9 +15,6 @@ const NAMESPACE_KEYS = [
 const COMBINED_KEY = "template.cnv.ui";
 
 export const LINK_KEYS = [...NAME_KEYS, ...NAMESPACE_KEYS, COMBINED_KEY];
-
-/** Templates in this namespace are offered to the whole cluster. */
-export const GLOBAL_NAMESPACE = "openshift";
 
 export interface Link {
   name: string;

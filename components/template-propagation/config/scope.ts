@@ -1,0 +1,61 @@
+// Which namespaces, Templates and VMs a config covers. The component, the watcher and its roles all ask here.
+import type { Json } from "../../platform/json.ts";
+import { matchesSelector } from "../../platform/kube/label-selector.ts";
+import type { KubeObject, ObjectName } from "../../platform/kube/objects.ts";
+import { APPLIED_BY_ANNOTATION } from "../annotations.ts";
+import { isVirtualMachine } from "../sources/template-vm.ts";
+import type { Spec } from "./schema.ts";
+
+/** Templates in this namespace are offered to the whole cluster. */
+export const GLOBAL_NAMESPACE = "openshift";
+
+export interface VmScope {
+  /** Null stands for all of them. */
+  namespaces: string[] | null;
+  selector: string;
+}
+
+/** The namespaces in which the cluster's own Templates are followed. */
+export function watchedNamespaces(spec: Spec): string[] {
+  return [...new Set(spec.namespaces ?? (spec.files.length > 0 ? [] : [GLOBAL_NAMESPACE]))];
+}
+
+/** Whether the config would cover a Template of this name, if it existed. */
+export function coversName(spec: Spec, { namespace = "", name }: ObjectName): boolean {
+  return (
+    watchedNamespaces(spec).includes(namespace) && (spec.names.length === 0 || spec.names.includes(name))
+  );
+}
+
+/** Whether a Template on the cluster is followed. `skipApplied` leaves out those that a stack applies from `files`. */
+export function selectsTemplate(
+  spec: Spec,
+  { metadata, objects }: KubeObject,
+  { skipApplied }: { skipApplied: boolean },
+): boolean {
+  return (
+    coversName(spec, metadata) &&
+    matchesSelector(spec.selector, metadata.labels) &&
+    !(skipApplied && metadata.annotations?.[APPLIED_BY_ANNOTATION]) &&
+    Array.isArray(objects) &&
+    (objects as Json[]).some(isVirtualMachine)
+  );
+}
+
+/** No more than the namespaces that the Templates can reach, so that rights in those are enough. */
+export function vmScope(
+  vms: { namespaces: string[]; selector: string },
+  templateNamespaces: string[],
+): VmScope {
+  const reached = templateNamespaces.includes(GLOBAL_NAMESPACE) ? null : templateNamespaces;
+  const namespaces = vms.namespaces.length > 0 ? vms.namespaces : reached;
+  return { namespaces: namespaces && [...new Set(namespaces)].sort(), selector: vms.selector };
+}
+
+/**
+ * A VM that names its Template without a namespace may mean one of that name in its own namespace, or in the
+ * global one. These are the namespaces to search for such Templates, besides those that are read anyway.
+ */
+export function sameNameNamespaces(vmNamespaces: string[], templateNamespaces: string[]): string[] {
+  return [GLOBAL_NAMESPACE, ...vmNamespaces].filter((namespace) => !templateNamespaces.includes(namespace));
+}

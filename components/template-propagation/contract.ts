@@ -1,0 +1,21 @@
+// All that the `shiftyard` command and TemplateWatcher may know of template propagation. It loads no Pulumi.
+
+// The config, and what it covers.
+export { type Spec, templatePropagationSchema } from "./config/schema.ts";
+export {
+  GLOBAL_NAMESPACE,
+  sameNameNamespaces,
+  selectsTemplate,
+  vmScope,
+  watchedNamespaces,
+} from "./config/scope.ts";
+
+// Templates and VMs on the cluster, and what ties them together.
+export { KEEP_ANNOTATION, PROPAGATE_MARK } from "./annotations.ts";
+export { TEMPLATES, VMS } from "./kinds.ts";
+export { Linker, type LinkRules } from "./sources/links.ts";
+
+// What a caller may ask of a run, and what the run reports.
+export { LIMITS_VARIABLE, type ReviewedPlan, type RunLimits, unreviewed } from "./plan/limits.ts";
+export { leftAloneText } from "./plan/plan-text.ts";
+export type { PlanCounts, PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "./report.ts";
