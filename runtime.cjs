@@ -27,8 +27,8 @@ const MODULES = {
   "template-propagation/memory": "components/template-propagation/resources/memory",
   "template-propagation/rollout/provider": "components/template-propagation/resources/rollout-provider",
 
-  "template-watcher/guard": "components/template-watcher/guard",
-  "template-watcher/memory": "components/template-watcher/memory",
+  "template-watcher/guard": "components/template-watcher/resources/guard",
+  "template-watcher/memory": "components/template-watcher/resources/memory",
 };
 
 // A checkout runs its TypeScript. Node strips no types under node_modules, so a package runs its build.

@@ -13,7 +13,7 @@ interface Flags extends Omit<PlanOptions & ApplyOptions, "stacks"> {
 }
 
 export default async function cli(argv: string[]): Promise<void> {
-  // A reader that has seen enough, such as `head`, is no reason to abandon a running update.
+  // A closed pipe, as after `| head`, must not end a running update.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
   try {
     await program(stopSignal()).parseAsync(argv);
@@ -61,7 +61,7 @@ function program(signal: AbortSignal): Command {
     .action(async (flags: WatchOptions) => {
       const { watch } = await import("./watch/watch.ts");
       await watch({ ...flags, signal });
-      // Requests to a cluster that is down would keep the process for most of a minute.
+      // Requests to a cluster that is down would keep the process alive for most of a minute.
       process.stdout.write("", () => process.exit());
     });
   return shiftyard;

@@ -5,7 +5,7 @@ export type {
   PropagationReport,
   TemplatePlan,
   VmGroup,
-} from "../components/template-propagation/contract.ts";
+} from "../components/template-propagation/index.ts";
 export { apply, drift, plan } from "./ci/commands.ts";
 export { exitCode } from "./ci/exit-code.ts";
 export type { Format } from "./ci/render.ts";

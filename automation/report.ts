@@ -1,5 +1,7 @@
 // What `plan`, `apply` and `drift` return, and print with `--format json`. A format only ever gains fields.
-import type { PropagationReport } from "../components/template-propagation/contract.ts";
+
+// Not from contract.ts: these types are public, and its declarations would bring zod's into users' builds.
+import type { PropagationReport } from "../components/template-propagation/index.ts";
 
 export type CommandName = "plan" | "apply" | "drift";
 
@@ -9,7 +11,7 @@ export type Result = "unchanged" | "changes" | "applied" | "failed";
 export interface Report {
   format: 1;
   command: CommandName;
-  /** The gravest result among the stacks. */
+  /** The worst result among the stacks. */
   result: Result;
   stacks: StackReport[];
 }

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import type { JsonObject } from "../components/platform/json.ts";
-import { TEMPLATES, VMS } from "../components/template-propagation/kinds.ts";
+import { TEMPLATES, VMS } from "../components/template-propagation/contract.ts";
 import { DOMAIN } from "../components/template-propagation/merge/model/model.ts";
 import { getAt, setAt } from "../components/template-propagation/merge/model/tree.ts";
 import { Cluster } from "../sandbox/cluster.ts";

@@ -5,6 +5,7 @@ import { ShiftyardError } from "./platform/errors.ts";
 import { parseConfig } from "./platform/config/parse-config.ts";
 import { rhelWorkersSchema } from "./rhel-workers/config/schema.ts";
 import { templatePropagationSchema } from "./template-propagation/config/schema.ts";
+import { resolvePropagation } from "./template-watcher/config/resolve.ts";
 import { templateWatcherSchema } from "./template-watcher/config/schema.ts";
 
 /** The `shiftyard:` keys of a stack file. */
@@ -35,6 +36,7 @@ export function readStackConfig(config: Record<string, string>, project: string)
       `This stack enables nothing. Add one of ${keys.map((key) => prefix + key).join(", ")} to its file; stacks/ has examples.`,
     );
   }
+  if (components.templateWatcher) resolvePropagation(components.templateWatcher.propagation);
   return sections;
 }
 

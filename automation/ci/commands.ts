@@ -6,8 +6,8 @@ import { PulumiProject } from "../engine/project.ts";
 import { type Run, runEngine, type RunOptions } from "../engine/run.ts";
 import type { ApplyOptions, PlanOptions, StacksOptions } from "../options.ts";
 import type { CommandName, Report, StackReport } from "../report.ts";
-import { movedSince, readPlan, type StackPlan, stackPlan, writePlan } from "./plan-file.ts";
-import { deletionRefusal, failedStack, stackReport, wholeReport } from "./result.ts";
+import { changesSince, readPlan, type StackPlan, stackPlan, writePlan } from "./plan-file.ts";
+import { deletionErrors, failedStack, stackReport, combineReports } from "./result.ts";
 
 type Engine = (operation: "preview" | "up", limits?: RunOptions["limits"]) => Promise<Run>;
 
@@ -35,7 +35,7 @@ export async function drift(options: StacksOptions): Promise<Report> {
   );
 }
 
-/** Previews each stack, and updates it if the plan, or else the rule on deletions, allows all that it would do. */
+/** Previews each stack, and updates it unless the preview goes beyond the plan or, with no plan, destroys machines. */
 export async function apply(options: ApplyOptions): Promise<Report> {
   const project = await PulumiProject.open(options.cwd);
   const plans = options.plan === undefined ? undefined : readPlan(options.plan, project.name);
@@ -51,20 +51,20 @@ export async function apply(options: ApplyOptions): Promise<Report> {
     // `pulumi up --plan` would make changes until it met a stale one, so everything is compared first.
     const preview = await engine("preview");
     if (preview.errors.length > 0) return failedStack(stack, ...preview.errors);
-    const refusal = reviewed
-      ? staleRefusal(movedSince(reviewed, project.storedConfig(stack), preview))
+    const errors = reviewed
+      ? stalePlanErrors(changesSince(reviewed, project.storedConfig(stack), preview))
       : options.allowDelete
         ? []
-        : deletionRefusal(preview);
-    if (refusal.length > 0) return failedStack(stack, ...refusal);
+        : deletionErrors(preview);
+    if (errors.length > 0) return failedStack(stack, ...errors);
 
     return stackReport("apply", stack, await engine("up", reviewed && { reviewed: reviewed.templates }));
   });
 }
 
-function staleRefusal(moved: string[]): string[] {
-  if (moved.length === 0) return [];
-  const lines = moved.map((line) => `  ${line}`);
+function stalePlanErrors(changes: string[]): string[] {
+  if (changes.length === 0) return [];
+  const lines = changes.map((line) => `  ${line}`);
   return [["Nothing was changed, because the plan is stale:", ...lines, "Plan and review again."].join("\n")];
 }
 
@@ -89,7 +89,7 @@ async function eachStack(
     progress(`done: ${report.result}`);
     return report;
   };
-  return wholeReport(command, await pMap(await stackNames(project, stacks), one, { concurrency }));
+  return combineReports(command, await pMap(await stackNames(project, stacks), one, { concurrency }));
 }
 
 async function stackNames(project: PulumiProject, stacks: StacksOptions["stacks"]): Promise<string[]> {

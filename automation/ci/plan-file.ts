@@ -1,7 +1,8 @@
-// What `plan --out` saves, and how `apply --plan` holds a new preview against it.
+// What `plan --out` saves, and how `apply --plan` compares a new preview with it.
 import { z } from "zod";
 import { ShiftyardError } from "../../components/platform/errors.ts";
 import { readText, writeAtomically } from "../../components/platform/files.ts";
+import { refuseNewerFormat } from "../../components/platform/format-version.ts";
 import { digest, isObject, type JsonObject } from "../../components/platform/json.ts";
 import { type ReviewedPlan, unreviewed } from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
@@ -51,7 +52,7 @@ export function stackPlan(stack: string, config: JsonObject, { steps, propagatio
 }
 
 /** What a preview would do that the plan did not show. Doing less than the plan is fine. */
-export function movedSince(plan: StackPlan, config: JsonObject, { steps, propagation }: Preview): string[] {
+export function changesSince(plan: StackPlan, config: JsonObject, { steps, propagation }: Preview): string[] {
   const now = configDigests(config);
   const keys = Object.keys({ ...plan.config, ...now }).filter((key) => plan.config[key] !== now[key]);
   const planned = new Map(plan.steps.map((step) => [step.urn, step]));
@@ -74,11 +75,8 @@ export function writePlan(path: string, project: string, stacks: StackPlan[]): v
 
 export function readPlan(path: string, project: string): StackPlan[] {
   const content = parseJson(readText(path, "--plan"));
-  if (isObject(content) && content.kind === KIND && Number(content.format) > FORMAT) {
-    throw new ShiftyardError(
-      `--plan: ${path} has format ${Number(content.format)}, and this Shiftyard reads up to ${FORMAT}. Upgrade Shiftyard.`,
-    );
-  }
+  if (isObject(content) && content.kind === KIND)
+    refuseNewerFormat(`--plan: ${path}`, content.format, FORMAT);
   const { data } = fileSchema.safeParse(content);
   if (data?.project === project) return data.stacks;
   const problem = data
@@ -87,7 +85,8 @@ export function readPlan(path: string, project: string): StackPlan[] {
   throw new ShiftyardError(`--plan: ${path} ${problem}. Make one with \`shiftyard plan --out\`.`);
 }
 
-// A plan is made and applied under different logins, and the components guard the cluster themselves.
+// `cluster` is left out, since a plan is made and applied under different logins. The components check for
+// themselves that the cluster is the same.
 function configDigests(config: JsonObject): Record<string, string> {
   const entries = Object.entries(config).filter(([key]) => !/(^|:)cluster$/.test(key));
   return Object.fromEntries(entries.map(([key, value]) => [key, digest(value)]));

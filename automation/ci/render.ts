@@ -1,6 +1,6 @@
 import { count } from "../../components/platform/text.ts";
 import type { Report } from "../report.ts";
-import { type Block, outline } from "./report-sections.ts";
+import { type Section, sectionsOf } from "./report-sections.ts";
 
 export const FORMATS = ["text", "markdown", "json"] as const;
 export type Format = (typeof FORMATS)[number];
@@ -17,41 +17,42 @@ export function render(report: Report, format: Format): string {
 }
 
 function text(report: Report): string {
-  const { removals, stacks, summary } = outline(report);
+  const { removals, stacks, summary } = sectionsOf(report);
   const width = Math.max(...summary.map(({ stack }) => stack.length));
-  const verdicts = summary.map(({ stack, verdict }) => `${stack.padEnd(width)}  ${verdict}`);
-  return [...removals, ...stacks, { title: "Summary", lines: verdicts }]
+  const results = summary.map(({ stack, result }) => `${stack.padEnd(width)}  ${result}`);
+  return [...removals, ...stacks, { title: "Summary", lines: results }]
     .map(({ title, lines }) => `${title}\n${lines.map((line) => `  ${line}`.trimEnd()).join("\n")}\n`)
     .join("\n");
 }
 
 function markdown(report: Report): string {
-  const { removals, stacks, summary } = outline(report);
-  const rows = summary.map(({ stack, verdict }) => `| ${escaped(stack)} | ${verdict} |`);
+  const { removals, stacks, summary } = sectionsOf(report);
+  const rows = summary.map(({ stack, result }) => `| ${escaped(stack)} | ${result} |`);
   const table = ["| Stack | Result |", "| --- | --- |", ...fit(rows, TABLE_BYTES)].join("\n");
   const heading = `## Shiftyard ${report.command}\n`;
 
   // Removals take what they need. The stacks share the rest, and the short ones leave more to the long.
   let room = MARKDOWN_BYTES - bytes(heading) - bytes(table) - NOTE_BYTES;
-  const place = (block: Block, share: number) => {
-    const section = fenced(block, share);
-    room -= bytes(section);
-    return section;
+  const place = (section: Section, share: number) => {
+    const code = fenced(section, share);
+    room -= bytes(code);
+    return code;
   };
-  const first = removals.map((block) => place(block, room));
-  const sections = new Map(
+  const first = removals.map((section) => place(section, room));
+  const placed = new Map(
     stacks
       .toSorted((a, b) => bytes(a.lines.join()) - bytes(b.lines.join()))
-      .map((block, index) => [block, place(block, room / (stacks.length - index))]),
+      .map((section, index) => [section, place(section, room / (stacks.length - index))]),
   );
-  const rest = stacks.map((block) => sections.get(block) ?? "");
-  const unseen = rest.filter((section) => !section).length;
-  const note = unseen > 0 ? `\nThere is no room for ${count(unseen, "stack")}; see \`--format text\`.\n` : "";
+  const rest = stacks.map((section) => placed.get(section) ?? "");
+  const omitted = rest.filter((code) => !code).length;
+  const note =
+    omitted > 0 ? `\nThere is no room for ${count(omitted, "stack")}; see \`--format text\`.\n` : "";
   return [heading, ...first, `\n${table}\n`, ...rest, note].join("");
 }
 
-/** A block as code, so that nothing in it is Markdown or mentions anyone. Empty if not even its title fits. */
-function fenced({ title, lines }: Block, limit: number): string {
+/** A section as code, so that nothing in it is Markdown or mentions anyone. Empty if not even its title fits. */
+function fenced({ title, lines }: Section, limit: number): string {
   const short = lines.map((line) => (line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}...` : line));
   const longestRun = (short.join("\n").match(/`+/g) ?? []).reduce(
     (most, run) => Math.max(most, run.length),

@@ -1,4 +1,4 @@
-// A report as titled blocks of plain lines, which text and Markdown lay out in their own ways.
+// A report as titled sections of plain lines, which text and Markdown lay out in their own ways.
 import { count } from "../../components/platform/text.ts";
 import {
   leftAloneText,
@@ -8,30 +8,30 @@ import {
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Message, Report, StackReport, Step } from "../report.ts";
 
-export interface Block {
+export interface Section {
   title: string;
   lines: string[];
 }
 
-export interface Outline {
+export interface ReportSections {
   /** Replacements and deletions, of all stacks together. */
-  removals: Block[];
-  stacks: Block[];
-  summary: { stack: string; verdict: string }[];
+  removals: Section[];
+  stacks: Section[];
+  summary: { stack: string; result: string }[];
 }
 
 const SIGNS = { delete: "-", replace: "+-", create: "+", update: "~", import: "=", forget: "/" };
 
-export function outline({ command, stacks }: Report): Outline {
+export function sectionsOf({ command, stacks }: Report): ReportSections {
   const removals = stacks
     .flatMap(({ stack, steps }) => steps.filter(isRemoval).map((step) => ({ stack, step })))
     .sort((a, b) => Number(b.step.destructive) - Number(a.step.destructive))
     .map(({ stack, step }) => stepLine(step, `${stack}: `));
-  const blocks = stacks.map((report) => ({ title: `Stack ${report.stack}`, lines: stackLines(report) }));
+  const sections = stacks.map((report) => ({ title: `Stack ${report.stack}`, lines: stackLines(report) }));
   return {
     removals: removals.length > 0 ? [{ title: "Replacements and deletions", lines: removals }] : [],
-    stacks: blocks.filter(({ lines }) => lines.length > 0),
-    summary: stacks.map((report) => ({ stack: report.stack, verdict: verdictOf(command, report) })),
+    stacks: sections.filter(({ lines }) => lines.length > 0),
+    summary: stacks.map((report) => ({ stack: report.stack, result: summaryOf(command, report) })),
   };
 }
 
@@ -51,7 +51,7 @@ function stackLines({ errors, steps, messages, propagation }: StackReport): stri
     ...messages.map(messageText),
     ...propagation.flatMap(propagationTexts),
   ];
-  // Names and messages come from clusters, and must not steer a terminal.
+  // Names and messages come from clusters, and must not carry control codes to a terminal.
   return texts.flatMap((text) => text.split(/\r?\n/)).map((line) => line.replace(/[\p{Cc}\p{Cf}]/gu, " "));
 }
 
@@ -74,7 +74,7 @@ function propagationTexts({ templates, leftAlone, notes }: PropagationReport): s
   ];
 }
 
-function verdictOf(command: CommandName, { result, steps, propagation }: StackReport): string {
+function summaryOf(command: CommandName, { result, steps, propagation }: StackReport): string {
   if (result === "failed") return "failed";
   if (result === "unchanged") return command === "drift" ? "no drift" : "no changes";
   const vms = (key: keyof PlanCounts) =>

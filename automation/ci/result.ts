@@ -4,7 +4,7 @@ import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Report, Result, StackReport } from "../report.ts";
 
-const GRAVEST_FIRST = ["failed", "changes", "applied"] as const;
+const WORST_FIRST = ["failed", "changes", "applied"] as const;
 
 export function stackReport(command: CommandName, stack: string, run: Run): StackReport {
   const { propagation, errors } = run;
@@ -30,13 +30,13 @@ export function failedStack(stack: string, ...errors: string[]): StackReport {
   return { stack, result: "failed", steps: [], propagation: [], messages: [], errors };
 }
 
-export function wholeReport(command: CommandName, stacks: StackReport[]): Report {
-  const result = GRAVEST_FIRST.find((each) => stacks.some((stack) => stack.result === each)) ?? "unchanged";
+export function combineReports(command: CommandName, stacks: StackReport[]): Report {
+  const result = WORST_FIRST.find((each) => stacks.some((stack) => stack.result === each)) ?? "unchanged";
   return { format: 1, command, result, stacks };
 }
 
-/** Why `apply` needs a plan or leave to go on. Empty if it does not. */
-export function deletionRefusal({ steps }: Pick<Run, "steps">): string[] {
+/** An error that lists the machines which the run would destroy, or none if it destroys none. */
+export function deletionErrors({ steps }: Pick<Run, "steps">): string[] {
   const lines = steps.filter(({ destructive }) => destructive).map((step) => `  ${describeStep(step)}`);
   if (lines.length === 0) return [];
   const fix = "Review it with `shiftyard plan --out FILE` and pass `--plan FILE`, or pass --allow-delete.";
@@ -46,8 +46,9 @@ export function deletionRefusal({ steps }: Pick<Run, "steps">): string[] {
 function resultOf(command: CommandName, { steps, propagation, errors }: Run): Result {
   if (errors.length > 0) return "failed";
   // A VM that only awaits its base annotation is work for `apply`, but it has not drifted.
-  const counts = ({ pending, counts }: TemplatePlan) =>
+  const isChange = ({ pending, counts }: TemplatePlan) =>
     command === "drift" ? counts.toUpdate + counts.toResume > 0 : pending;
-  if (steps.length === 0 && !propagation.some(({ templates }) => templates.some(counts))) return "unchanged";
+  if (steps.length === 0 && !propagation.some(({ templates }) => templates.some(isChange)))
+    return "unchanged";
   return command === "apply" ? "applied" : "changes";
 }

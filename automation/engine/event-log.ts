@@ -1,15 +1,16 @@
 import type { DiagnosticEvent, EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import type { Message } from "../report.ts";
-import { withoutLogins } from "./pulumi-process.ts";
-import { describeStep, nameIn, stepOf } from "./steps.ts";
+import { redactCredentials } from "./pulumi-process.ts";
+import { describeStep, resourceName, stepOf } from "./steps.ts";
 
 /** What the SDK puts before a component's error, if it meets that error in the component's outputs. */
-const PREAMBLE = /^(error serializing property "[^"]*": )+/;
+const SDK_PREFIX = /^(error serializing property "[^"]*": )+/;
 /** What the engine adds to every failure, after the cause. */
-const AFTERWORD = /^(preview|update) (failed|cancell?ed)$|^an unhandled error occurred: Program exited with/;
+const GENERIC_FAILURE =
+  /^(preview|update) (failed|cancell?ed)$|^an unhandled error occurred: Program exited with/;
 
 /** Gathers one run's engine events. */
-export class Transcript {
+export class EventLog {
   readonly steps: StepEventMetadata[] = [];
   readonly messages: Message[] = [];
   readonly errors = new Set<string>();
@@ -40,11 +41,11 @@ export class Transcript {
 
   #diagnostic({ urn, prefix = "", message, severity, ephemeral }: DiagnosticEvent): void {
     const bare = message.startsWith(prefix) ? message.slice(prefix.length) : message;
-    const text = withoutLogins(bare).replace(PREAMBLE, "").trimEnd();
+    const text = redactCredentials(bare).replace(SDK_PREFIX, "").trimEnd();
     if (!text || (severity as string) === "debug") return;
-    const resource = urn && !urn.includes("::pulumi:pulumi:Stack::") ? nameIn(urn) : undefined;
+    const resource = urn && !urn.includes("::pulumi:pulumi:Stack::") ? resourceName(urn) : undefined;
     if (severity === "error") {
-      if (!AFTERWORD.test(text)) this.errors.add(resource ? `${resource}: ${text}` : text);
+      if (!GENERIC_FAILURE.test(text)) this.errors.add(resource ? `${resource}: ${text}` : text);
       return;
     }
     this.#progress(text.split("\n", 1)[0] ?? "");

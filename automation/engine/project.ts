@@ -8,7 +8,7 @@ import { oneLine } from "../../components/platform/text.ts";
 import { readDocuments } from "../../components/platform/yaml.ts";
 import { runPulumi } from "./pulumi-process.ts";
 
-export type Runner = (
+export type CommandRunner = (
   args: string[],
   cwd: string,
   env: Record<string, string>,
@@ -53,7 +53,7 @@ export class PulumiProject {
     return stacks.map(({ name }) => name).sort();
   }
 
-  async stack(name: string, runner: Runner = runPulumi): Promise<Stack> {
+  async stack(name: string, runner: CommandRunner = runPulumi): Promise<Stack> {
     const workspace = await this.#workspace(runner);
     // Every command names its stack. Selecting it too would redirect the user's next `pulumi up`.
     workspace.selectStack = () => Promise.resolve();
@@ -71,9 +71,9 @@ export class PulumiProject {
     return isObject(settings) && isObject(settings.config) ? settings.config : {};
   }
 
-  #workspace(runner: Runner): Promise<LocalWorkspace> {
+  #workspace(runner: CommandRunner): Promise<LocalWorkspace> {
     // The SDK's further arguments to `run` differ from version to version.
-    const run: Runner = (args, cwd, env) => runner(args, cwd, env);
+    const run: CommandRunner = (args, cwd, env) => runner(args, cwd, env);
     const pulumiCommand = Object.assign(Object.create(this.#cli) as PulumiCommand, { run });
     return LocalWorkspace.create({ workDir: this.dir, pulumiCommand });
   }

@@ -1,5 +1,6 @@
-// How the Automation API starts `pulumi`. Its own way shares our process group, so Ctrl-C would arrive twice;
-// it hides the process id, which a lock names; and its errors quote standard output, which may hold secrets.
+// Starts `pulumi` for the Automation API. The SDK's own way has three problems: Pulumi shares our process group,
+// so Ctrl-C reaches it twice; its process id, which a lock names, is hidden; and errors quote standard output,
+// which may hold secrets.
 import { execa } from "execa";
 import { ShiftyardError } from "../../components/platform/errors.ts";
 
@@ -7,22 +8,22 @@ import { ShiftyardError } from "../../components/platform/errors.ts";
 export const STOP_GRACE_MS = 5000;
 const KILL_AFTER_MS = 60_000;
 
-/** The shell keeps its process id through `exec`, and never gets that far if we die first. */
+/** A shell that becomes Pulumi, with the same process id, once we send a line. If we die first, it exits. */
 const WAIT_FOR_GO = 'read -r go && exec "$0" "$@"';
 
-export interface Supervision {
+export interface ProcessOptions {
   signal?: AbortSignal | undefined;
   /** Learns the process id before Pulumi starts. If it rejects, Pulumi never does. */
-  announce?: ((pid: number) => Promise<void>) | undefined;
+  beforeStart?: ((pid: number) => Promise<void>) | undefined;
 }
 
 /** Pulumi failed. The message is its standard error alone. */
-export class PulumiFailure extends ShiftyardError {
+export class PulumiError extends ShiftyardError {
   /** It was killed, and so had no chance to unlock the stack. */
   readonly killed: boolean;
 
   constructor(stderr: string, killed: boolean) {
-    super(withoutLogins(stderr.replace(/^error: /gm, "").trim()));
+    super(redactCredentials(stderr.replace(/^error: /gm, "").trim()));
     this.killed = killed;
   }
 }
@@ -31,11 +32,11 @@ export async function runPulumi(
   args: readonly string[],
   cwd: string,
   env: Record<string, string>,
-  { signal, announce }: Supervision = {},
+  { signal, beforeStart }: ProcessOptions = {},
 ): Promise<{ stdout: string; stderr: string; code: number }> {
   signal?.throwIfAborted();
   const command = ["pulumi", ...args, "--non-interactive"];
-  const [file = "", ...rest] = announce ? ["sh", "-c", WAIT_FOR_GO, ...command] : command;
+  const [file = "", ...rest] = beforeStart ? ["sh", "-c", WAIT_FOR_GO, ...command] : command;
   const child = execa(file, rest, {
     cwd,
     env: { PULUMI_SKIP_UPDATE_CHECK: "true", ...env },
@@ -51,8 +52,8 @@ export async function runPulumi(
   const stop = () => [send("SIGINT", 0), send("SIGINT", STOP_GRACE_MS), send("SIGKILL", KILL_AFTER_MS)];
   signal?.addEventListener("abort", stop);
   try {
-    if (announce && child.pid)
-      await Promise.race([child, announce(child.pid).then(() => child.stdin.write("\n"))]);
+    if (beforeStart && child.pid)
+      await Promise.race([child, beforeStart(child.pid).then(() => child.stdin.write("\n"))]);
   } finally {
     child.stdin.end();
     await child;
@@ -63,11 +64,11 @@ export async function runPulumi(
   const { stdout, stderr, exitCode, signal: killedBy, code } = await child;
   if (exitCode === 0) return { stdout, stderr, code: 0 };
   const ending = killedBy ? `was ended by ${killedBy}` : `failed (${exitCode ?? code})`;
-  throw new PulumiFailure(stderr.trim() || `pulumi ${args[0]} ${ending}.`, killedBy !== undefined);
+  throw new PulumiError(stderr.trim() || `pulumi ${args[0]} ${ending}.`, killedBy !== undefined);
 }
 
 /** A backend's URL may carry a password or a signature, and Pulumi quotes it in some errors. */
-export function withoutLogins(text: string): string {
+export function redactCredentials(text: string): string {
   return text
     .replace(/(:\/\/[^\s/:@]*):[^\s/]*@/g, "$1:***@")
     .replace(/([?&][\w-]*(?:sig|signature|password|token|secret|key)=)[^\s"'&]+/gi, "$1***");

@@ -1,4 +1,4 @@
-// One `pulumi preview` or `pulumi up`, and all that it told.
+// One `pulumi preview` or `pulumi up`, and everything that it reported.
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,12 +10,12 @@ import {
   type RunLimits,
 } from "../../components/template-propagation/contract.ts";
 import type { Message } from "../report.ts";
-import type { PulumiProject, Runner } from "./project.ts";
-import { PulumiFailure, runPulumi, type Supervision } from "./pulumi-process.ts";
+import type { PulumiProject, CommandRunner } from "./project.ts";
+import { PulumiError, runPulumi, type ProcessOptions } from "./pulumi-process.ts";
 import { type EngineStep, stepsOf } from "./steps.ts";
-import { Transcript } from "./event-log.ts";
+import { EventLog } from "./event-log.ts";
 
-export interface RunOptions extends Supervision {
+export interface RunOptions extends ProcessOptions {
   refresh?: boolean;
   limits?: RunLimits;
   /** For the stack's history. */
@@ -35,7 +35,7 @@ export interface Run {
   killed: boolean;
 }
 
-/** Events are read from a log, behind the process. A failure may come before there is any. */
+/** How long to wait for the last event once Pulumi has exited. After a failure, that event may never come. */
 const CATCH_UP_MS = { success: 30_000, failure: 1000 };
 
 export async function runEngine(
@@ -48,9 +48,9 @@ export async function runEngine(
   try {
     const [reports, limits] = [join(folder, "reports"), join(folder, "limits.json")];
     await Promise.all([mkdir(reports), writeFile(limits, JSON.stringify(options.limits ?? {}))]);
-    const transcript = new Transcript(options.progress ?? (() => undefined));
-    const channels = { [REPORT_DIR_VARIABLE]: reports, [LIMITS_VARIABLE]: limits };
-    const stack = await project.stack(stackName, supervised(operation, channels, transcript, options));
+    const eventLog = new EventLog(options.progress ?? (() => undefined));
+    const variables = { [REPORT_DIR_VARIABLE]: reports, [LIMITS_VARIABLE]: limits };
+    const stack = await project.stack(stackName, eventAwareRunner(operation, variables, eventLog, options));
 
     const { refresh, message } = options;
     const failure = await stack[operation]({
@@ -59,21 +59,21 @@ export async function runEngine(
       color: "never",
       suppressOutputs: true,
       showSecrets: false,
-      onEvent: (event) => transcript.add(event),
+      onEvent: (event) => eventLog.add(event),
     }).then(
       () => undefined,
       (error: unknown) => {
-        if (error instanceof PulumiFailure) return error;
-        if (options.signal?.aborted) return new PulumiFailure("", false);
+        if (error instanceof PulumiError) return error;
+        if (options.signal?.aborted) return new PulumiError("", false);
         throw error;
       },
     );
     return {
-      steps: stepsOf(transcript.steps),
-      urns: transcript.steps.map(({ urn }) => urn),
+      steps: stepsOf(eventLog.steps),
+      urns: eventLog.steps.map(({ urn }) => urn),
       propagation: await readReports(reports),
-      messages: transcript.messages,
-      errors: errorsOf(transcript, failure, options.signal),
+      messages: eventLog.messages,
+      errors: errorsOf(eventLog, failure, options.signal),
       killed: failure?.killed ?? false,
     };
   } finally {
@@ -81,16 +81,17 @@ export async function runEngine(
   }
 }
 
-function supervised(
+/** Runs the operation with `variables` set, and returns only when its events have been read. */
+function eventAwareRunner(
   operation: string,
-  channels: Record<string, string>,
-  { ended }: Transcript,
-  supervision: Supervision,
-): Runner {
+  variables: Record<string, string>,
+  { ended }: EventLog,
+  options: ProcessOptions,
+): CommandRunner {
   const catchUp = (ms: number) => Promise.race([ended, sleep(ms, undefined, { ref: false })]);
   return async (args, cwd, env) => {
     if (args[0] !== operation) return runPulumi(args, cwd, env);
-    const running = runPulumi(args, cwd, { ...env, ...channels }, supervision);
+    const running = runPulumi(args, cwd, { ...env, ...variables }, options);
     await running.then(
       () => catchUp(CATCH_UP_MS.success),
       () => catchUp(CATCH_UP_MS.failure),
@@ -99,11 +100,11 @@ function supervised(
   };
 }
 
-function errorsOf(transcript: Transcript, failure?: PulumiFailure, signal?: AbortSignal): string[] {
-  // A list of steps that may lack a deletion must not pass for a plan.
-  if (!failure) return transcript.complete ? [] : ["Pulumi's event log ended early. Run this again."];
+function errorsOf(eventLog: EventLog, failure?: PulumiError, signal?: AbortSignal): string[] {
+  // Without the summary event, steps may be missing, and one of them could be a deletion.
+  if (!failure) return eventLog.complete ? [] : ["Pulumi's event log ended early. Run this again."];
   if (signal?.aborted) return ["Stopped before it was done. The next run carries on from here."];
-  return transcript.errors.size > 0 ? [...transcript.errors] : [failure.message];
+  return eventLog.errors.size > 0 ? [...eventLog.errors] : [failure.message];
 }
 
 async function readReports(folder: string): Promise<PropagationReport[]> {

@@ -1,4 +1,4 @@
-// From the engine's events to steps as people count them.
+// Turns the engine's events into the steps of a report, one for each resource that changes.
 import type { StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import { digest } from "../../components/platform/json.ts";
 import type { Step } from "../report.ts";
@@ -8,7 +8,7 @@ export interface EngineStep extends Step {
   fingerprint: string;
 }
 
-/** In the order of a report. The engine tells of one replacement as up to three steps. */
+/** In the order of a report. The engine reports one replacement as up to three steps. */
 const ACTIONS: Record<string, Step["action"]> = {
   delete: "delete",
   replace: "replace",
@@ -22,18 +22,18 @@ const ACTIONS: Record<string, Step["action"]> = {
 const ORDER = [...new Set(Object.values(ACTIONS)), "forget"];
 
 const MACHINES = /(^pulumi-nodejs:dynamic\/shiftyard:Domain|:MachineSet|:VirtualMachine)$/;
-/** Their meaning is in the other steps, or in the per-VM plan. */
+/** Resources that reports leave out, since the other steps or the per-VM plan show what their changes mean. */
 const BOOKKEEPING = /^pulumi:|^pulumi-nodejs:dynamic\/shiftyard:(\w*Memory|TemplateRollout)$/;
 const GUARD = "pulumi-nodejs:dynamic/shiftyard:RhelWorkersGuard";
 const MACHINE_SET = "kubernetes:machine.openshift.io/v1beta1:MachineSet";
 
-export function nameIn(urn: string): string {
+export function resourceName(urn: string): string {
   return urn.split("::").slice(3).join("::");
 }
 
 export function stepsOf(events: readonly StepEventMetadata[]): EngineStep[] {
   const steps = new Map<string, EngineStep>();
-  // Of a replacement's events, those with the new inputs say most, so they come last and win.
+  // Of a replacement's events, those with the new inputs are sorted last, so that they overwrite the others.
   for (const event of events.toSorted((a, b) => Number(Boolean(a.new)) - Number(Boolean(b.new)))) {
     const step = stepOf(event);
     if (step) steps.set(step.urn, step);
@@ -56,7 +56,15 @@ export function stepOf(event: StepEventMetadata): EngineStep | undefined {
   // Other people's resources may get a random name in each preview, so their values cannot be compared.
   const inputs = urn.includes("shiftyard:index:") ? event.new?.inputs : undefined;
   const destructive = (action === "delete" || action === "replace") && MACHINES.test(type);
-  return { action, type, name: nameIn(urn), urn, paths, destructive, fingerprint: digest([paths, inputs]) };
+  return {
+    action,
+    type,
+    name: resourceName(urn),
+    urn,
+    paths,
+    destructive,
+    fingerprint: digest([paths, inputs]),
+  };
 }
 
 /** RhelWorkers' guard deletes retired MachineSets that the state has lost, for which there is no step. */

@@ -1,5 +1,5 @@
-// Which events call for a run. It keeps a fingerprint of what matters in each object, so an event that
-// changes nothing else, as the watcher's own writes do, calls for none.
+// Decides which events call for a run. It keeps a fingerprint of the fields that matter in each object, and
+// ignores an event that leaves the fingerprint as it was, as the watcher's own writes do.
 import { digest } from "../../components/platform/json.ts";
 import type { ListWatchEvent } from "../../components/platform/kube/list-watch.ts";
 import { keyOf, type KubeObject, type Metadata } from "../../components/platform/kube/objects.ts";
@@ -21,13 +21,13 @@ export interface Trigger {
 
 export const START: Trigger = { cause: "start", reason: "start" };
 
-export type Sighting = Exclude<ListWatchEvent, { type: "FAILED" }>;
+export type ObjectEvent = Exclude<ListWatchEvent, { type: "FAILED" }>;
 
-export class Sightings {
+export class EventFilter {
   readonly #spec: Spec;
   readonly #rules: LinkRules;
-  /** It knows no Template, so what it says of a VM depends on the VM alone. */
-  readonly #bareLinker: Linker;
+  /** It is given no Templates, so that a VM's fingerprint does not change when a Template does. */
+  readonly #vmOnlyLinker: Linker;
   readonly #templates = new Map<string, { fingerprint: string; period: string | undefined }>();
   readonly #vms = new Map<string, string>();
   readonly #listed = new Set<string>();
@@ -35,7 +35,7 @@ export class Sightings {
   constructor(spec: Spec) {
     this.#spec = spec;
     this.#rules = { links: spec.links, vmNamespaces: spec.vms.namespaces };
-    this.#bareLinker = new Linker([], this.#rules);
+    this.#vmOnlyLinker = new Linker([], this.#rules);
   }
 
   /** Each followed Template, with its `reconcile-period` if it has one. */
@@ -43,20 +43,20 @@ export class Sightings {
     return [...this.#templates].map(([template, { period }]) => ({ template, period }));
   }
 
-  templates(namespace: string | undefined, event: Sighting): Trigger[] {
+  onTemplateEvent(namespace: string | undefined, event: ObjectEvent): Trigger[] {
     const { present, gone } = changesIn(event, namespace, this.#templates);
     const triggers = [
-      ...gone.flatMap((key) => this.#template(key, undefined)),
-      ...present.flatMap((template) => this.#template(keyOf(template.metadata), template)),
+      ...gone.flatMap((key) => this.#recordTemplate(key, undefined)),
+      ...present.flatMap((template) => this.#recordTemplate(keyOf(template.metadata), template)),
     ];
-    return this.#isFirst(`templates ${namespace}`) ? [START] : triggers;
+    return this.#isFirstList(`templates ${namespace}`) ? [START] : triggers;
   }
 
-  vms(namespace: string | undefined, event: Sighting): Trigger[] {
+  onVmEvent(namespace: string | undefined, event: ObjectEvent): Trigger[] {
     const { present, gone } = changesIn(event, namespace, this.#vms);
     for (const key of gone) this.#vms.delete(key);
-    const changed = present.filter(({ metadata }) => this.#isNews(metadata));
-    if (this.#isFirst(`vms ${namespace}`)) return [START];
+    const changed = present.filter(({ metadata }) => this.#recordVm(metadata));
+    if (this.#isFirstList(`vms ${namespace}`)) return [START];
     if (changed.length === 0) return [];
     const linker = new Linker([...this.#templates.keys()], this.#rules);
     return changed.flatMap(({ metadata }): Trigger[] => {
@@ -66,27 +66,32 @@ export class Sightings {
     });
   }
 
-  #isFirst(source: string): boolean {
-    return !this.#listed.has(source) && Boolean(this.#listed.add(source));
+  #isFirstList(source: string): boolean {
+    const isFirst = !this.#listed.has(source);
+    this.#listed.add(source);
+    return isFirst;
   }
 
-  #template(key: string, template: KubeObject | undefined): Trigger[] {
+  #recordTemplate(key: string, template: KubeObject | undefined): Trigger[] {
     const before = this.#templates.get(key)?.fingerprint;
-    const said = (what: string): Trigger[] => [{ cause: "template", reason: `Template ${key} ${what}` }];
+    const trigger = (what: string): Trigger[] => [{ cause: "template", reason: `Template ${key} ${what}` }];
     if (!template || !selectsTemplate(this.#spec, template, { skipApplied: true }))
-      return this.#templates.delete(key) ? said(template ? "is no longer followed" : "deleted") : [];
+      return this.#templates.delete(key) ? trigger(template ? "is no longer followed" : "deleted") : [];
     const { labels, annotations = {} } = template.metadata;
     const { objects, parameters } = template;
     const fingerprint = digest([objects, parameters, template.labels, labels, annotations.validations]);
     this.#templates.set(key, { fingerprint, period: annotations[PERIOD_ANNOTATION] });
-    return fingerprint === before ? [] : said(before ? "changed" : "created");
+    return fingerprint === before ? [] : trigger(before ? "changed" : "created");
   }
 
-  /** Whether the VM is new, has another link, or has been opted in, pinned or unpinned by its owner. */
-  #isNews(vm: Metadata): boolean {
+  /** True if the VM is new, has another link, or its owner has changed `shiftyard/propagate` or `shiftyard/keep`. */
+  #recordVm(vm: Metadata): boolean {
     const { uid, labels = {}, annotations = {} } = vm;
-    const marks = [labels[PROPAGATE_MARK], annotations[PROPAGATE_MARK], annotations[KEEP_ANNOTATION]];
-    const [before, now] = [this.#vms.get(keyOf(vm)), digest([uid, this.#bareLinker.resolve(vm), marks])];
+    const ownerSettings = [labels[PROPAGATE_MARK], annotations[PROPAGATE_MARK], annotations[KEEP_ANNOTATION]];
+    const [before, now] = [
+      this.#vms.get(keyOf(vm)),
+      digest([uid, this.#vmOnlyLinker.resolve(vm), ownerSettings]),
+    ];
     this.#vms.set(keyOf(vm), now);
     return before !== now;
   }
@@ -94,7 +99,7 @@ export class Sightings {
 
 /** A fresh list also tells what was deleted while the watch was down. */
 function changesIn(
-  event: Sighting,
+  event: ObjectEvent,
   namespace: string | undefined,
   known: ReadonlyMap<string, unknown>,
 ): { present: KubeObject[]; gone: string[] } {

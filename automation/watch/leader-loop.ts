@@ -1,5 +1,6 @@
-// One term as the leader: follow Templates and VMs, and run the stack whenever the schedule says so.
+// What a watcher does while it holds the Lease: follow Templates and VMs, and run the stack when a run is due.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
 import { describeError, messageOf } from "../../components/platform/errors.ts";
 import { KubeApi } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
@@ -14,34 +15,66 @@ import {
 import type { Run } from "../engine/run.ts";
 import { parseDuration, PERIOD_ANNOTATION, resyncSeconds } from "./resync.ts";
 import { Schedule } from "./schedule.ts";
-import { Sightings, START, type Trigger } from "./event-filter.ts";
-import { Refusal } from "./watched-stack.ts";
-import { totalsOf } from "./telemetry.ts";
-import { Updater, type Watcher } from "./stack-runner.ts";
+import { EventFilter, START, type Trigger } from "./event-filter.ts";
+import type { Lease } from "./lease.ts";
+import { type Telemetry, totalsOf } from "./telemetry.ts";
+import { UnwatchableStackError, type WatchedConfig } from "./watched-stack.ts";
 
 const TICK_MS = 50;
 const MAX_REASONS = 10;
 
-export class Term {
+type RunResult = Pick<Run, "errors" | "propagation">;
+
+/** What the loop needs of a StackRunner. */
+interface Runner {
+  check(): Promise<void>;
+  update(message: string): Promise<RunResult>;
+}
+
+export interface Watcher {
+  config: WatchedConfig;
+  resyncSeconds: number;
+  lease: Lease;
+  log: Logger;
+  telemetry: Telemetry;
+  /** Called each time that the Lease is acquired. `held` aborts when it is lost, or the watcher stops. */
+  createRunner(held: AbortSignal): Runner;
+}
+
+/** Waits for the Lease, leads while it holds it, and starts over when it is lost, until `stop` aborts. */
+export async function leadUntilStopped(watcher: Watcher, stop: AbortSignal): Promise<void> {
+  const { lease, telemetry } = watcher;
+  const standBy = () => void (telemetry.ready = true);
+  const resign = () => telemetry.leader.set(0);
+  const lead = async (held: AbortSignal) => {
+    telemetry.leader.set(1);
+    // The loop takes a while to stop, and the metric must show at once that the Lease is lost.
+    held.addEventListener("abort", resign);
+    await new LeaderLoop(watcher, held).serve().finally(resign);
+  };
+  while (!stop.aborted) await lease.hold(stop, standBy, lead);
+}
+
+class LeaderLoop {
   readonly #watcher: Watcher;
-  readonly #over = new AbortController();
+  readonly #finished = new AbortController();
   readonly #signal: AbortSignal;
-  readonly #sightings: Sightings;
+  readonly #filter: EventFilter;
   readonly #schedule = new Schedule();
-  readonly #updater: Updater;
+  readonly #runner: Runner;
   readonly #badPeriods = new Set<string>();
   #resyncMs = Infinity;
 
   constructor(watcher: Watcher, held: AbortSignal) {
     this.#watcher = watcher;
-    this.#signal = AbortSignal.any([held, this.#over.signal]);
-    this.#sightings = new Sightings(watcher.subject.spec);
-    this.#updater = new Updater(watcher, this.#signal);
+    this.#signal = AbortSignal.any([held, this.#finished.signal]);
+    this.#filter = new EventFilter(watcher.config.spec);
+    this.#runner = watcher.createRunner(held);
   }
 
-  /** Resolves when the Lease is lost or the watcher stops. Rejects only with a Refusal. */
+  /** Resolves when the Lease is lost or the watcher stops. Rejects only with an UnwatchableStackError. */
   async serve(): Promise<void> {
-    const { spec, cluster } = this.#watcher.subject;
+    const { spec, cluster } = this.#watcher.config;
     const [api, namespaces] = [new KubeApi(cluster), watchedNamespaces(spec)];
     const streams = [
       ...namespaces.map((namespace) => this.#follow(api, TEMPLATES, namespace)),
@@ -51,31 +84,34 @@ export class Term {
     ];
     this.#schedule.add(START, performance.now());
     try {
-      while (await this.#until("begin")) await this.#run();
+      while (await this.#waitUntil("begin")) await this.#run();
     } finally {
-      this.#over.abort();
+      this.#finished.abort();
       await Promise.all(streams);
     }
   }
 
   async #follow(api: KubeApi, kind: Kind, namespace: string | undefined): Promise<void> {
-    const { subject, log, telemetry } = this.#watcher;
+    const { config, log, telemetry } = this.#watcher;
     const resource = kind.plural;
-    const narrowing = kind === VMS && { metadataOnly: true, labelSelector: subject.spec.vms.selector };
+    const narrowing = kind === VMS && { metadataOnly: true, labelSelector: config.spec.vms.selector };
     for await (const event of listWatch(api, kind, { namespace, signal: this.#signal, ...narrowing })) {
       if (event.type === "FAILED") {
         telemetry.streamErrors.inc({ resource });
         log.warn({ resource, namespace, error: messageOf(event.error) }, "watch interrupted");
         continue;
       }
-      const triggers = this.#sightings[kind === VMS ? "vms" : "templates"](namespace, event);
+      const triggers =
+        kind === VMS
+          ? this.#filter.onVmEvent(namespace, event)
+          : this.#filter.onTemplateEvent(namespace, event);
       for (const trigger of triggers) this.#schedule.add(trigger, performance.now());
       if (kind === TEMPLATES) this.#readPeriods();
     }
   }
 
   #readPeriods(): void {
-    const periods = this.#sightings.periods.map(({ template, period }) => {
+    const periods = this.#filter.periods.map(({ template, period }) => {
       const seconds = period === undefined ? undefined : parseDuration(period);
       if (period !== undefined && seconds === undefined && !this.#badPeriods.has(template)) {
         this.#badPeriods.add(template);
@@ -90,8 +126,8 @@ export class Term {
     this.#resyncMs = 1000 * resyncSeconds(periods, this.#watcher.resyncSeconds);
   }
 
-  /** False if the term ends first. Events move the moment, so it is read again and again. */
-  async #until(moment: "begin" | "settled"): Promise<boolean> {
+  /** False if the loop is stopped first. It polls, since each event can change the schedule. */
+  async #waitUntil(moment: "begin" | "settled"): Promise<boolean> {
     while (!this.#signal.aborted && performance.now() < this.#schedule.next(this.#resyncMs)[moment])
       await sleep(TICK_MS);
     return !this.#signal.aborted;
@@ -100,26 +136,26 @@ export class Term {
   async #run(): Promise<void> {
     const began = performance.now();
     let triggers: Trigger[] | undefined;
-    let outcome: Pick<Run, "errors" | "propagation">;
+    let result: RunResult;
     try {
-      await this.#updater.check();
-      if (!(await this.#until("settled"))) return;
+      await this.#runner.check();
+      if (!(await this.#waitUntil("settled"))) return;
       triggers = this.#schedule.take();
       this.#watcher.log.info({ reasons: reasonsOf(triggers) }, "run started");
-      outcome = await this.#updater.update(`shiftyard watch: ${someOf(reasonsOf(triggers))}`);
+      result = await this.#runner.update(`shiftyard watch: ${someOf(reasonsOf(triggers))}`);
     } catch (error) {
-      if (error instanceof Refusal) throw error;
-      outcome = { errors: [describeError(error)], propagation: [] };
+      if (error instanceof UnwatchableStackError) throw error;
+      result = { errors: [describeError(error)], propagation: [] };
     }
-    if (this.#signal.aborted && outcome.errors.length > 0) return this.#watcher.log.info("run interrupted");
-    this.#conclude(triggers ?? this.#schedule.take(), outcome, Math.round(performance.now() - began) / 1000);
+    if (this.#signal.aborted && result.errors.length > 0) return this.#watcher.log.info("run interrupted");
+    this.#recordResult(
+      triggers ?? this.#schedule.take(),
+      result,
+      Math.round(performance.now() - began) / 1000,
+    );
   }
 
-  #conclude(
-    triggers: Trigger[],
-    { errors, propagation }: Pick<Run, "errors" | "propagation">,
-    seconds: number,
-  ) {
+  #recordResult(triggers: Trigger[], { errors, propagation }: RunResult, seconds: number) {
     const { log, telemetry } = this.#watcher;
     const schedule = this.#schedule;
     const run = { reasons: reasonsOf(triggers), seconds };

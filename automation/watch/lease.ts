@@ -1,5 +1,5 @@
-// Leader election on a Lease. As in client-go, a holder is judged by how long the object has not changed,
-// so the clocks of two hosts never meet.
+// Leader election on a Lease. As in client-go, a Lease has expired when we have seen no change to it for its
+// whole duration, so the clocks of two hosts need not agree.
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,7 +12,7 @@ import type { KubeApi } from "../../components/platform/kube/api.ts";
 import { keyOf, type KubeObject, type ObjectName } from "../../components/platform/kube/objects.ts";
 import { hasStatus } from "../../components/platform/kube/transport.ts";
 import { STOP_GRACE_MS } from "../engine/pulumi-process.ts";
-import { type Holder, parseHolders } from "./stale-lock.ts";
+import { type PulumiProcess, parseProcesses } from "./stale-lock.ts";
 
 export const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
 /** Pulumi processes that watchers started and have not seen end, as JSON. */
@@ -33,8 +33,8 @@ export class Lease {
   readonly #log: Logger;
   readonly #identity = `${hostname()}_${randomUUID()}`;
   readonly #oneAtATime = pLimit(1);
-  #unfinished: Holder[] = [];
-  #hasWorked = false;
+  #unfinished: PulumiProcess[] = [];
+  #hasReachedLease = false;
 
   constructor(api: KubeApi, name: ObjectName, log: Logger) {
     this.#api = api;
@@ -42,7 +42,7 @@ export class Lease {
     this.#log = log.child({ lease: keyOf(name) });
   }
 
-  get unfinished(): readonly Holder[] {
+  get unfinished(): readonly PulumiProcess[] {
     return this.#unfinished;
   }
 
@@ -56,7 +56,7 @@ export class Lease {
     const since = await Promise.race([this.#acquire(stop, onWait), aborted(stop, this)]);
     if (typeof since !== "number") return;
     const [lost, done] = [new AbortController(), new AbortController()];
-    void this.#keep(since, lost, done.signal);
+    void this.#keepRenewing(since, lost, done.signal);
     try {
       await work(AbortSignal.any([stop, lost.signal]));
     } finally {
@@ -67,8 +67,8 @@ export class Lease {
     }
   }
 
-  /** Fails unless this watcher still holds the Lease. */
-  async record(unfinished: Holder[]): Promise<void> {
+  /** Writes the unfinished runs on the Lease. Fails unless this watcher still holds the Lease. */
+  async record(unfinished: PulumiProcess[]): Promise<void> {
     this.#unfinished = unfinished;
     await this.#update({ renewTime: microTime() });
   }
@@ -85,11 +85,11 @@ export class Lease {
         if (!isFree && holder !== seen.holder) this.#log.info({ holder }, "waiting for the lease");
         if (version !== seen.version) seen = { version, holder, at: now };
         if (isFree || now - seen.at > DURATION_MS) return await this.#take(lease).then(() => now);
-        this.#hasWorked = true;
+        this.#hasReachedLease = true;
         onWait();
       } catch (error) {
-        // At the start, a refusal is a mistake in the set-up. Later it may be a cluster in mid-upgrade.
-        if (!this.#hasWorked && hasStatus(error, 401, 403, 404, 422)) {
+        // At the start, these statuses mean a mistake in the set-up. Later they may come from a cluster upgrade.
+        if (!this.#hasReachedLease && hasStatus(error, 401, 403, 404, 422)) {
           throw new ShiftyardError(
             `${error.message}\nThe Lease is ${keyOf(this.#name)}; --lease names another.`,
           );
@@ -119,12 +119,12 @@ export class Lease {
         renewTime: now,
       },
     });
-    this.#unfinished = parseHolders(metadata.annotations?.[RUNS_ANNOTATION]);
-    this.#hasWorked = true;
+    this.#unfinished = parseProcesses(metadata.annotations?.[RUNS_ANNOTATION]);
+    this.#hasReachedLease = true;
     this.#log.info("lease acquired");
   }
 
-  async #keep(since: number, lost: AbortController, done: AbortSignal): Promise<void> {
+  async #keepRenewing(since: number, lost: AbortController, done: AbortSignal): Promise<void> {
     const lose = (reason: string) => {
       if (done.aborted || lost.signal.aborted) return;
       this.#log.warn({ reason }, "lease lost");
@@ -132,16 +132,16 @@ export class Lease {
     };
     const deadline = (from: number) =>
       setTimeout(lose, from + GIVE_UP_MS - performance.now(), "it could not be renewed in time").unref();
-    const over = AbortSignal.any([done, lost.signal]);
+    const ended = AbortSignal.any([done, lost.signal]);
     let timer = deadline(since);
-    while (await sleep(RENEW_MS, true, { signal: over }).catch(() => false)) {
+    while (await sleep(RENEW_MS, true, { signal: ended }).catch(() => false)) {
       const began = performance.now();
       try {
         await this.#update({ renewTime: microTime() });
         clearTimeout(timer);
         timer = deadline(began);
       } catch (error) {
-        if (error instanceof Taken) lose(error.message);
+        if (error instanceof LeaseLostError) lose(error.message);
         else this.#log.warn({ error: messageOf(error) }, "cannot renew the lease");
       }
     }
@@ -152,7 +152,7 @@ export class Lease {
     return this.#oneAtATime(async () => {
       const lease = await this.#api.get(LEASES, this.#name);
       if (!lease || specSchema.parse(lease.spec).holderIdentity !== this.#identity)
-        throw new Taken("This watcher no longer holds the Lease.");
+        throw new LeaseLostError("This watcher no longer holds the Lease.");
       const annotations = { [RUNS_ANNOTATION]: JSON.stringify(this.#unfinished) };
       const metadata = { resourceVersion: lease.metadata.resourceVersion, annotations };
       return this.#api.patch(LEASES, this.#name, { metadata, spec });
@@ -160,7 +160,7 @@ export class Lease {
   }
 }
 
-class Taken extends ShiftyardError {}
+class LeaseLostError extends ShiftyardError {}
 
 function microTime(): string {
   return new Date().toISOString().replace("Z", "000Z");

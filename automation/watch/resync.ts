@@ -5,14 +5,14 @@ export const PERIOD_ANNOTATION = "ansible.operator-sdk/reconcile-period";
 /** Whoever may edit a Template must not be able to keep the watcher running without pause. */
 const MIN_SECONDS = 5;
 const UNITS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 1e-3, us: 1e-6, µs: 1e-6, ns: 1e-9 };
-const TERM = /(\d+(?:\.\d*)?|\.\d+)(h|ms|m|s|us|µs|ns)/gy;
+const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)(h|ms|m|s|us|µs|ns)/gy;
 
-/** The seconds of a Go duration, such as `1h30m`. Undefined if the text is none. */
+/** The seconds of a Go duration, such as `1h30m`. Undefined if the text is not a duration. */
 export function parseDuration(text: string): number | undefined {
   if (text === "0") return 0;
-  const terms = [...text.matchAll(TERM)];
-  if (terms.length === 0 || terms.map(([term]) => term).join("") !== text) return undefined;
-  return terms.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNITS[unit] ?? 0), 0);
+  const parts = [...text.matchAll(DURATION_PART)];
+  if (parts.length === 0 || parts.map(([part]) => part).join("") !== text) return undefined;
+  return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNITS[unit] ?? 0), 0);
 }
 
 /**

@@ -1,10 +1,11 @@
 // When the next run is due. Times are milliseconds on a clock that the caller reads.
+import { backoffMs } from "../../components/platform/backoff.ts";
 import type { Trigger } from "./event-filter.ts";
 
 /** A burst is over after this much quiet, or when it has lasted this long. */
 const QUIET_MS = 750;
 const MAX_BURST_MS = 10_000;
-const BACKOFF_MS = { first: 2000, most: 300_000 };
+const BACKOFF = { firstMs: 2000, maxMs: 300_000 };
 
 export class Schedule {
   readonly #waiting = new Map<string, Trigger>();
@@ -18,7 +19,7 @@ export class Schedule {
   }
 
   get backoffMs(): number {
-    return Math.min(BACKOFF_MS.most, BACKOFF_MS.first * 2 ** (this.#failures - 1));
+    return backoffMs(this.#failures, BACKOFF);
   }
 
   add(trigger: Trigger, now: number): void {
@@ -26,11 +27,11 @@ export class Schedule {
     this.#waiting.set(trigger.reason, trigger);
   }
 
-  /** When to begin a run, and when the burst before it is over. The checks before a run fill that time. */
+  /** When to `begin` the checks before a run, and when its burst of events has `settled`, so that it can update. */
   next(resyncMs: number): { begin: number; settled: number } {
     const { began, latest } = this.#burst;
     const timer = this.#lastRunEnded + (this.#failures > 0 ? this.backoffMs : resyncMs);
-    // An edit of a Template may be what mends a failing run. A new VM cannot be.
+    // An edit of a Template may fix a failing run, so it cuts the backoff short. A new VM does not.
     const urgent = [...this.#waiting.values()].some(
       ({ cause }) => this.#failures === 0 || cause === "template",
     );

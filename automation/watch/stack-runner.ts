@@ -7,49 +7,56 @@ import type { RunLimits } from "../../components/template-propagation/contract.t
 import type { PulumiProject } from "../engine/project.ts";
 import { type Run, runEngine } from "../engine/run.ts";
 import type { Lease } from "./lease.ts";
-import { type Holder, isOwnStaleLock } from "./stale-lock.ts";
-import { readSubject, Refusal, refuseOthers, type Subject } from "./watched-stack.ts";
+import { type PulumiProcess, isOwnStaleLock } from "./stale-lock.ts";
+import {
+  readWatchedConfig,
+  UnwatchableStackError,
+  refuseOtherResources,
+  type WatchedConfig,
+} from "./watched-stack.ts";
 import type { Telemetry } from "./telemetry.ts";
 
 /** Keeps the Lease small, however often a watcher is killed. */
 const MAX_UNFINISHED = 20;
 
-export interface Watcher {
+export interface StackRunnerOptions {
   project: PulumiProject;
   stack: string;
-  subject: Subject;
+  /** The config that the watcher started with. */
+  config: WatchedConfig;
   limits: RunLimits;
-  resyncSeconds: number;
   lease: Lease;
   log: Logger;
   telemetry: Telemetry;
 }
 
-export class Updater {
-  readonly #watcher: Watcher;
+export class StackRunner {
+  readonly #options: StackRunnerOptions;
   readonly #signal: AbortSignal;
   #previewed = false;
 
-  constructor(watcher: Watcher, signal: AbortSignal) {
-    this.#watcher = watcher;
+  constructor(options: StackRunnerOptions, signal: AbortSignal) {
+    this.#options = options;
     this.#signal = signal;
   }
 
-  /** Throws a Refusal if the stack is not, or is no longer, one that may run unreviewed. */
+  /** Throws an UnwatchableStackError if the stack is not, or is no longer, one that may run unreviewed. */
   async check(): Promise<void> {
-    const { project, stack, subject, limits, telemetry } = this.#watcher;
-    if (!sameJson(await readSubject(project, stack), subject))
-      throw new Refusal(`The config of stack ${stack} has changed. Start the watcher again to follow it.`);
+    const { project, stack, config, limits, telemetry } = this.#options;
+    if (!sameJson(await readWatchedConfig(project, stack), config))
+      throw new UnwatchableStackError(
+        `The config of stack ${stack} has changed. Start the watcher again to follow it.`,
+      );
     if (this.#previewed) return;
     // A program of the user's own may make anything, whatever its config says.
     const preview = await runEngine(project, stack, "preview", { limits, signal: this.#signal });
-    refuseOthers(stack, preview.urns);
+    refuseOtherResources(stack, preview.urns);
     failOn(preview.errors);
     this.#previewed = telemetry.ready = true;
   }
 
   async update(message: string): Promise<Run> {
-    const { project, stack, lease, log, telemetry } = this.#watcher;
+    const { project, stack, lease, log, telemetry } = this.#options;
     const run = await this.#up(message);
     if (this.#signal.aborted || !isOwnStaleLock(run.errors.join("\n"), lease.unfinished)) return run;
     await (await project.stack(stack)).cancel();
@@ -59,13 +66,13 @@ export class Updater {
   }
 
   async #up(message: string): Promise<Run> {
-    const { project, stack, limits, lease } = this.#watcher;
+    const { project, stack, limits, lease } = this.#options;
     const earlier = lease.unfinished.slice(-MAX_UNFINISHED);
-    const announce = (pid: number) => {
-      const holder: Holder = { host: hostname(), pid, at: new Date().toISOString() };
-      return lease.record([...earlier, holder]);
+    const beforeStart = (pid: number) => {
+      const started: PulumiProcess = { host: hostname(), pid, at: new Date().toISOString() };
+      return lease.record([...earlier, started]);
     };
-    const run = await runEngine(project, stack, "up", { limits, message, announce, signal: this.#signal });
+    const run = await runEngine(project, stack, "up", { limits, message, beforeStart, signal: this.#signal });
     // A success proves that no lock is left. If this write fails, the next renewal carries it.
     if (!run.killed) lease.record(run.errors.length === 0 ? [] : earlier).catch(() => undefined);
     return run;

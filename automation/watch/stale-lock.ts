@@ -1,4 +1,4 @@
-// Telling a lock that a killed watcher left from anyone else's. Each run is entered on the Lease before Pulumi
+// Tells whether a stack lock was left by a killed watcher. Each run is recorded on the Lease before Pulumi
 // starts, and a self-managed backend's lock names the host, process and time of its holder.
 import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
@@ -6,7 +6,7 @@ import { z } from "zod";
 import { codeOf } from "../../components/platform/errors.ts";
 
 /** A Pulumi process, and when it started or took its lock. */
-export interface Holder {
+export interface PulumiProcess {
   host: string;
   pid: number;
   at: string;
@@ -15,11 +15,11 @@ export interface Holder {
 /** Pulumi locks within moments of its start. A later lock is another process's, which has the same id. */
 const LOCKS_WITHIN_MS = 120_000;
 
-const holdersSchema = z.array(z.object({ host: z.string(), pid: z.int(), at: z.string() }));
+const processesSchema = z.array(z.object({ host: z.string(), pid: z.int(), at: z.string() }));
 
-export function parseHolders(annotation: string | undefined): Holder[] {
+export function parseProcesses(annotation: string | undefined): PulumiProcess[] {
   try {
-    return holdersSchema.parse(JSON.parse(annotation ?? "[]"));
+    return processesSchema.parse(JSON.parse(annotation ?? "[]"));
   } catch {
     return [];
   }
@@ -28,12 +28,12 @@ export function parseHolders(annotation: string | undefined): Holder[] {
 /** Whether Pulumi's error is about locks, all of which belong to unfinished runs that are now dead. */
 export function isOwnStaleLock(
   error: string,
-  unfinished: readonly Holder[],
-  isAlive: (holder: Holder) => boolean = stillRuns,
+  unfinished: readonly PulumiProcess[],
+  isAlive: (run: PulumiProcess) => boolean = isRunning,
 ): boolean {
   const stated = Number(/the stack is currently locked by (\d+) lock/.exec(error)?.[1]);
   const locks = [...error.matchAll(/ created by .*@(\S+) \(pid (\d+)\) at (\S+)$/gm)];
-  // `pulumi cancel` removes every lock, so one that cannot be accounted for forbids it.
+  // `pulumi cancel` removes every lock, so every one of them must be ours.
   return (
     locks.length === stated &&
     locks.every(([, host, pid, at = ""]) =>
@@ -47,8 +47,8 @@ export function isOwnStaleLock(
   );
 }
 
-/** On another host the Lease answers this: its holder stops Pulumi before anyone else can take it. */
-function stillRuns({ host, pid }: Holder): boolean {
+/** A process on another host counts as ended, since a watcher stops Pulumi before its Lease can be taken. */
+function isRunning({ host, pid }: PulumiProcess): boolean {
   if (host !== hostname()) return false;
   try {
     // A restarted container keeps its host name and hands out the same ids, so a live id proves little.

@@ -54,7 +54,7 @@ export class Telemetry {
   async serve(port: number, host: string): Promise<Server> {
     collectDefaultMetrics({ register: this.#registry });
     const server = createServer((request, response) => {
-      void this.#answer(request.url?.split("?")[0]).then(([status, body, type = "text/plain"]) =>
+      void this.#respond(request.url?.split("?")[0]).then(([status, body, type = "text/plain"]) =>
         response.writeHead(status, { "Content-Type": type }).end(body),
       );
     });
@@ -64,8 +64,8 @@ export class Telemetry {
     return server;
   }
 
-  async #answer(path: string | undefined): Promise<[status: number, body: string, type?: string]> {
-    // A restart mends neither a failing run nor an unreachable cluster, so those are for metrics to tell.
+  async #respond(path: string | undefined): Promise<[status: number, body: string, type?: string]> {
+    // A restart fixes neither a failing run nor an unreachable cluster, so only the metrics report those.
     if (path === "/healthz") return [200, "ok\n"];
     if (path === "/readyz")
       return this.ready ? [200, "ok\n"] : [503, "the stack has not passed a preview yet\n"];

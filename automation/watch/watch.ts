@@ -10,9 +10,10 @@ import { watchedNamespaces } from "../../components/template-propagation/contrac
 import { PulumiProject } from "../engine/project.ts";
 import type { WatchOptions } from "../options.ts";
 import { Lease } from "./lease.ts";
-import { readSubject } from "./watched-stack.ts";
+import { readWatchedConfig } from "./watched-stack.ts";
 import { Telemetry } from "./telemetry.ts";
-import { Term } from "./leader-loop.ts";
+import { leadUntilStopped } from "./leader-loop.ts";
+import { StackRunner } from "./stack-runner.ts";
 
 /** A request that hangs must leave time for another before the Lease runs out. */
 const LEASE_REQUEST_SECONDS = 5;
@@ -38,42 +39,35 @@ export async function watch({ cwd, signal, log: sink, ...given }: WatchOptions):
   );
   const stop = signal ?? new AbortController().signal;
   const project = await PulumiProject.open(cwd);
-  const subject = await readSubject(project, stack);
-  const namespaces = watchedNamespaces(subject.spec);
+  const config = await readWatchedConfig(project, stack);
+  const namespaces = watchedNamespaces(config.spec);
 
   const formatters = { level: (level: string) => ({ level }) };
   const log = pino(
     { base: { stack }, timestamp: pino.stdTimeFunctions.isoTime, formatters },
     sink ?? process.stdout,
   );
-  const api = new KubeApi({ ...subject.cluster, requestTimeoutSeconds: LEASE_REQUEST_SECONDS });
+  const api = new KubeApi({ ...config.cluster, requestTimeoutSeconds: LEASE_REQUEST_SECONDS });
   const lease = new Lease(api, leaseName(settings.lease, namespaces, project.name, stack), log);
   const limits = { maxRunningVms, skipAppliedTemplates: true, events: true };
   const telemetry = new Telemetry();
-  const watcher = { project, stack, subject, limits, resyncSeconds, lease, log, telemetry };
+  const createRunner = (held: AbortSignal) =>
+    new StackRunner({ project, stack, config, limits, lease, log, telemetry }, held);
 
   const server = port === undefined ? undefined : await telemetry.serve(port, host);
   log.info(
     { server: api.server, namespaces, port: (server?.address() as AddressInfo | undefined)?.port },
     "started",
   );
-  const standBy = () => void (telemetry.ready = true);
-  const lead = async (held: AbortSignal) => {
-    const resign = () => telemetry.leader.set(0);
-    telemetry.leader.set(1);
-    // A term takes a while to wind down, and the Lease is gone before that.
-    held.addEventListener("abort", resign);
-    await new Term(watcher, held).serve().finally(resign);
-  };
   try {
-    while (!stop.aborted) await lease.hold(stop, standBy, lead);
+    await leadUntilStopped({ config, resyncSeconds, lease, log, telemetry, createRunner }, stop);
     log.info("stopped");
   } finally {
     server?.close().closeAllConnections();
   }
 }
 
-/** The default depends on the stack alone, so that its watchers meet wherever they run. */
+/** The default depends on the stack alone, so that its watchers share one Lease wherever they run. */
 function leaseName(
   given: string | undefined,
   namespaces: string[],

@@ -10,13 +10,18 @@ export class TemplateWatcher extends Component {
 
   constructor(name: string, args: TemplateWatcherArgs, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:TemplateWatcher", name, {}, opts);
-    const installed = this.fromArgs(name, args, async (plain, scope) => {
-      // It loads @pulumi/kubernetes, for which other stacks should not pay.
-      const { install } = await import("./install.ts");
-      return install(plain, scope);
+    const result = this.fromArgs(name, args, async (plain, scope) => {
+      // Loaded on demand, since @pulumi/kubernetes would slow down stacks that do not need it.
+      const steps = await import("./steps.ts");
+      const spec = steps.resolveConfig(plain);
+      const memory = await steps.loadMemory(scope, spec);
+      const current = await steps.readCurrentState(spec);
+      const plan = steps.makePlan(spec);
+      scope.report(steps.checkPlan(spec, current));
+      return steps.declareResources(scope, spec, plan, memory);
     });
-    this.namespace = installed.namespace;
-    this.name = installed.name;
+    this.namespace = result.namespace;
+    this.name = result.name;
     this.registerOutputs(this.outputs);
   }
 

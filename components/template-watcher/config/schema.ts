@@ -12,6 +12,7 @@ export const templateWatcherSchema = z
       .regex(/^[a-z0-9]([a-z0-9-]{0,48}[a-z0-9])?$/, "is not a name. Use up to 50 of a-z, 0-9 and hyphens.")
       .default("shiftyard-watcher")
       .describe("The name of its objects. A change replaces them."),
+    // Any map here, so that programs may pass a `Record<string, unknown>`. resolve.ts checks its content.
     propagation: z
       .record(z.string(), z.unknown())
       .default({})
@@ -42,5 +43,3 @@ export const templateWatcherSchema = z
   })
   .describe("Runs `shiftyard watch` in the cluster, with only the rights that it needs.")
   .meta({ title: "TemplateWatcherArgs" });
-
-export type Spec = z.output<typeof templateWatcherSchema>;

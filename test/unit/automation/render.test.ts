@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { exitCode } from "../../../automation/ci/exit-code.ts";
 import { render } from "../../../automation/ci/render.ts";
-import { failedStack, wholeReport } from "../../../automation/ci/result.ts";
+import { failedStack, combineReports } from "../../../automation/ci/result.ts";
 
 const step = (action, name) => ({
   action,
@@ -14,7 +14,7 @@ const step = (action, name) => ({
 });
 const stack = (name, more = {}) => ({ ...failedStack(name), result: "changes", ...more });
 const saying = (text) => ({ messages: [{ severity: "info", text }] });
-const markdown = (...stacks) => render(wholeReport("plan", stacks), "markdown");
+const markdown = (...stacks) => render(combineReports("plan", stacks), "markdown");
 
 it.each([
   [["unchanged", "applied"], 0],
@@ -23,7 +23,7 @@ it.each([
 ])("exits for %j with %i", (results, code) => {
   expect(
     exitCode(
-      wholeReport(
+      combineReports(
         "plan",
         results.map((result) => stack(result, { result })),
       ),
@@ -36,7 +36,7 @@ it("puts every stack's deletions before anything else", () => {
     stack("east", { steps: [step("create", "a")] }),
     stack("west", { steps: [step("delete", "b")] }),
   ];
-  expect(render(wholeReport("plan", stacks), "text").split("\n")).toEqual([
+  expect(render(combineReports("plan", stacks), "text").split("\n")).toEqual([
     ...["Replacements and deletions", "  -  west: delete MachineSet b", ""],
     ...["Stack east", "  +  create MachineSet a", ""],
     ...["Summary", "  east  1 resource to create", "  west  1 resource to delete", ""],

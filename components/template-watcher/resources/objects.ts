@@ -1,10 +1,11 @@
 // The Kubernetes objects of one watcher.
 import { apps, coordination, core, rbac } from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import type { Scope } from "../platform/pulumi/scope.ts";
-import { claimName, deploymentSpec, labelsOf, PASSPHRASE_KEY, STACK_FILE_KEY, stackFile } from "./pod.ts";
-import type { Grant } from "./rights.ts";
-import type { Spec } from "./config/schema.ts";
+import type { Scope } from "../../platform/pulumi/scope.ts";
+import type { Spec } from "../config/resolve.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { Role } from "../plan/roles.ts";
+import { deploymentSpec, labelsOf, PASSPHRASE_KEY, STACK_FILE_KEY, volumeName } from "./pod.ts";
 
 /** Without it, a field that someone edited by hand would fail the preview, where it should show as drift. */
 const FORCE = { "pulumi.com/patchForce": "true" };
@@ -19,29 +20,33 @@ export class WatcherObjects {
   constructor(
     scope: Scope,
     spec: Spec,
-    grants: Grant[],
+    plan: Plan,
     passphrase: string,
     shared: pulumi.CustomResourceOptions,
   ) {
     this.#scope = scope;
     this.#spec = spec;
     this.#shared = shared;
-    const needs = [
+    const prerequisites = [
       new core.v1.ServiceAccount(...this.#child("account", {}, NO_WAIT)),
       // Made here, so that the watcher needs no right to create Leases, which could not be limited to one name.
       new coordination.v1.Lease(...this.#child("lease", {})),
       new core.v1.ConfigMap(
-        ...this.#child("config", { data: { [STACK_FILE_KEY]: scope.markSecret(stackFile(spec)) } }),
+        ...this.#child("config", { data: { [STACK_FILE_KEY]: scope.markSecret(plan.stackFile) } }),
       ),
       new core.v1.Secret(
         ...this.#child("passphrase", { stringData: { [PASSPHRASE_KEY]: pulumi.secret(passphrase) } }),
       ),
       this.#volume(),
-      ...grants.map((grant) => this.#binding(grant)),
+      ...plan.roles.map((role) => this.#roleAndBinding(role)),
     ];
-    const body = { spec: scope.markSecret(deploymentSpec(spec)) };
+    const body = { spec: scope.markSecret(deploymentSpec(spec, plan)) };
     const [name, args, options] = this.#child("deployment", body, spec.waitForReady ? {} : NO_WAIT);
-    this.deployment = new apps.v1.Deployment(name, args, pulumi.mergeOptions(options, { dependsOn: needs }));
+    this.deployment = new apps.v1.Deployment(
+      name,
+      args,
+      pulumi.mergeOptions(options, { dependsOn: prerequisites }),
+    );
   }
 
   #volume(): pulumi.Resource {
@@ -51,15 +56,15 @@ export class WatcherObjects {
       storageClassName: storageClass,
       resources: { requests: { storage: `${storageGiB}Gi` } },
     };
-    // Most classes bind a claim only once its pod exists.
+    // Most storage classes bind a volume only once its pod exists, so waiting here would deadlock.
     return new core.v1.PersistentVolumeClaim(
-      ...this.#child("state", { spec }, NO_WAIT, claimName(this.#spec)),
+      ...this.#child("state", { spec }, NO_WAIT, volumeName(this.#spec)),
     );
   }
 
-  #binding({ namespace, rules }: Grant): pulumi.Resource {
+  #roleAndBinding({ namespace, rules }: Role): pulumi.Resource {
     const spec = this.#spec;
-    const [Role, Binding] = namespace
+    const [RoleClass, BindingClass] = namespace
       ? [rbac.v1.Role, rbac.v1.RoleBinding]
       : [rbac.v1.ClusterRole, rbac.v1.ClusterRoleBinding];
     const [roleName, bindingName] = namespace
@@ -72,16 +77,16 @@ export class WatcherObjects {
       labels: labelsOf(spec),
       annotations: FORCE,
     };
-    const role = new Role(this.#scope.childName(roleName), { metadata, rules }, this.#options());
+    const role = new RoleClass(this.#scope.childName(roleName), { metadata, rules }, this.#options());
     const binding = {
       metadata,
       subjects: [{ kind: "ServiceAccount", namespace: spec.namespace, name: spec.name }],
       roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: role.kind, name: role.metadata.name },
     };
-    return new Binding(this.#scope.childName(bindingName), binding, this.#options());
+    return new BindingClass(this.#scope.childName(bindingName), binding, this.#options());
   }
 
-  #child<Body>(role: string, body: Body, annotations: Record<string, string> = {}, name = this.#spec.name) {
+  #child<Body>(suffix: string, body: Body, annotations: Record<string, string> = {}, name = this.#spec.name) {
     const { namespace } = this.#spec;
     const metadata = {
       namespace,
@@ -89,7 +94,7 @@ export class WatcherObjects {
       labels: labelsOf(this.#spec),
       annotations: { ...FORCE, ...annotations },
     };
-    return [this.#scope.childName(role), { metadata, ...body }, this.#options()] as const;
+    return [this.#scope.childName(suffix), { metadata, ...body }, this.#options()] as const;
   }
 
   #options(): pulumi.CustomResourceOptions {

@@ -1,4 +1,4 @@
-// The commands on the stacks whose mistakes cost machines.
+// `plan`, `apply` and `drift` on stacks in which a mistake would destroy machines.
 import { describe, expect, it } from "vitest";
 import { MACHINE_SETS } from "../../../components/rhel-workers/machine-api.ts";
 import { sampleSet } from "../../../sandbox/machine-api/objects.ts";

@@ -1,8 +1,7 @@
 // The watcher's Deployment. Its paths are those of the Containerfile.
 import type { types } from "@pulumi/kubernetes";
-import { stringify } from "yaml";
-import { digest } from "../platform/json.ts";
-import type { Spec } from "./config/schema.ts";
+import type { Spec } from "../config/resolve.ts";
+import type { Plan } from "../plan/plan.ts";
 
 const STACK = "watch";
 const PORT = 8080;
@@ -27,8 +26,8 @@ const RESTRICTED = {
   capabilities: { drop: ["ALL"] },
 };
 
-/** A claim's class cannot change, and a claim in use cannot go, so another class needs another name. */
-export function claimName({ name, storageClass }: Spec): string {
+/** A PersistentVolumeClaim cannot change its class, nor be deleted while in use, so another class needs another name. */
+export function volumeName({ name, storageClass }: Spec): string {
   return storageClass ? `${name}-${storageClass}` : name;
 }
 
@@ -36,13 +35,7 @@ export function labelsOf({ name }: Spec): Record<string, string> {
   return { "app.kubernetes.io/name": "shiftyard-watcher", "app.kubernetes.io/instance": name };
 }
 
-export function stackFile({ propagation }: Spec): string {
-  const section = { namespaces: ["openshift"], ...propagation };
-  // YAML 1.1 quotes `on` and `no` too, which Pulumi would read as booleans.
-  return stringify({ config: { "shiftyard:templatePropagation": section } }, { version: "1.1" });
-}
-
-export function deploymentSpec(spec: Spec): types.input.apps.v1.DeploymentSpec {
+export function deploymentSpec(spec: Spec, plan: Plan): types.input.apps.v1.DeploymentSpec {
   const labels = labelsOf(spec);
   return {
     replicas: 1,
@@ -54,8 +47,7 @@ export function deploymentSpec(spec: Spec): types.input.apps.v1.DeploymentSpec {
         labels,
         annotations: {
           "kubectl.kubernetes.io/default-container": "watcher",
-          // A new config must make a new pod.
-          "shiftyard/config": digest(spec.propagation),
+          "shiftyard/config": plan.configDigest,
         },
       },
       spec: {
@@ -65,7 +57,7 @@ export function deploymentSpec(spec: Spec): types.input.apps.v1.DeploymentSpec {
         securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
         containers: [watcher(spec), pruner(spec)],
         volumes: [
-          { name: "state", persistentVolumeClaim: { claimName: claimName(spec) } },
+          { name: "state", persistentVolumeClaim: { claimName: volumeName(spec) } },
           { name: "stacks", emptyDir: {} },
           { name: "tmp", emptyDir: {} },
         ],
@@ -91,7 +83,7 @@ function watcher(spec: Spec): types.input.core.v1.Container {
   return {
     name: "watcher",
     image,
-    // `args`, unlike `command`, keeps the image's init, which reaps what Pulumi leaves behind.
+    // `args`, unlike `command`, keeps the image's init, which reaps the processes that Pulumi leaves behind.
     args: [
       ...["sh", "-c", START, "sh"],
       `--lease=${namespace}/${name}`,

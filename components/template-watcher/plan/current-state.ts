@@ -1,0 +1,27 @@
+import { KubeApi } from "../../platform/kube/api.ts";
+import { NAMESPACES } from "../../platform/kube/objects.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
+import type { Spec } from "../config/resolve.ts";
+import { rolesOf } from "./roles.ts";
+
+export interface CurrentState {
+  /** Namespaces in which the watcher needs a role, and which do not exist. */
+  missingNamespaces: string[];
+}
+
+export async function readCurrentState(spec: Spec): Promise<CurrentState> {
+  const api = new KubeApi(spec.cluster);
+  const needed = rolesOf(spec).flatMap(({ namespace }) => namespace ?? []);
+  const missing = await Promise.all(needed.map((name) => isMissing(api, name)));
+  return { missingNamespaces: needed.filter((_, index) => missing[index]) };
+}
+
+/** A login that may not read the namespace has to assume that it exists. */
+async function isMissing(api: KubeApi, name: string): Promise<boolean> {
+  try {
+    return !(await api.get(NAMESPACES, { name }));
+  } catch (error) {
+    if (hasStatus(error, 403)) return false;
+    throw error;
+  }
+}

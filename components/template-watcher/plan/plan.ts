@@ -1,0 +1,24 @@
+import { stringify } from "yaml";
+import { digest } from "../../platform/json.ts";
+import { GLOBAL_NAMESPACE } from "../../template-propagation/contract.ts";
+import type { Spec } from "../config/resolve.ts";
+import { type Role, rolesOf } from "./roles.ts";
+
+/** What the watcher gets. It follows from the config alone; the Kubernetes provider works out what must change. */
+export interface Plan {
+  roles: Role[];
+  /** The file of the Pulumi stack that the pod runs. */
+  stackFile: string;
+  /** Annotates the pod, so that a new config makes a new pod. */
+  configDigest: string;
+}
+
+export function makePlan(spec: Spec): Plan {
+  const section = { namespaces: [GLOBAL_NAMESPACE], ...spec.propagationAsWritten };
+  return {
+    roles: rolesOf(spec),
+    // YAML 1.1 quotes `on` and `no` too, which Pulumi would read as booleans.
+    stackFile: stringify({ config: { "shiftyard:templatePropagation": section } }, { version: "1.1" }),
+    configDigest: digest(spec.propagationAsWritten),
+  };
+}

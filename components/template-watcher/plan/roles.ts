@@ -1,0 +1,49 @@
+// What the watcher may do, and where: no more than its `propagation` calls for.
+import { sameNameNamespaces, vmScope, watchedNamespaces } from "../../template-propagation/contract.ts";
+import type { Spec } from "../config/resolve.ts";
+
+export interface Rule {
+  apiGroups: string[];
+  resources: string[];
+  verbs: string[];
+  resourceNames?: string[];
+}
+
+/** A Role or, if it has no namespace, a ClusterRole. */
+export interface Role {
+  namespace: string | undefined;
+  rules: Rule[];
+}
+
+const WHOLE_CLUSTER = [undefined];
+
+const rule = (group: string, resource: string, ...verbs: string[]): Rule => ({
+  apiGroups: [group],
+  resources: [resource],
+  verbs,
+});
+
+export function rolesOf({ name, namespace, propagation }: Spec): Role[] {
+  const watched = watchedNamespaces(propagation);
+  const { namespaces } = vmScope(propagation.vms, watched);
+  const withVms = namespaces ?? WHOLE_CLUSTER;
+  const withSameNames = namespaces ? sameNameNamespaces(namespaces, watched) : WHOLE_CLUSTER;
+  const withRestarts = propagation.rollout.restart === "ifRequired" ? withVms : [];
+
+  const wanted: [where: (string | undefined)[], rule: Rule][] = [
+    [watched, rule("template.openshift.io", "templates", "list", "watch")],
+    [withSameNames, rule("template.openshift.io", "templates", "list")],
+    [withVms, rule("kubevirt.io", "virtualmachines", "get", "list", "watch", "patch")],
+    [withVms, rule("kubevirt.io", "virtualmachineinstances", "get")],
+    [withRestarts, rule("subresources.kubevirt.io", "virtualmachines/restart", "update")],
+    [withVms, rule("", "events", "create")],
+    [[namespace], { ...rule("coordination.k8s.io", "leases", "get", "patch"), resourceNames: [name] }],
+  ];
+  const placed = wanted.flatMap(([where, rule]) =>
+    [...new Set(where)].map((namespace) => ({ namespace, rule })),
+  );
+  return [...Map.groupBy(placed, ({ namespace }) => namespace)].map(([namespace, same]) => ({
+    namespace,
+    rules: same.map((each) => each.rule),
+  }));
+}

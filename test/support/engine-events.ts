@@ -1,0 +1,17 @@
+import { stepsOf } from "../../automation/engine/steps.ts";
+
+export const SET = "kubernetes:machine.openshift.io/v1beta1:MachineSet";
+
+/** One step, as the engine reports it. */
+export function event(
+  op,
+  type,
+  name,
+  { inputs = {}, old = {}, parent = "shiftyard:index:RhelWorkers$" } = {},
+) {
+  const urn = `urn:pulumi:prod::machines::${parent}${type}::${name}`;
+  const next = op.startsWith("delete") ? undefined : { custom: true, inputs };
+  return { op, type, urn, old: { custom: true, inputs: {}, ...old }, new: next };
+}
+
+export const preview = (...events) => ({ steps: stepsOf(events), propagation: [] });

@@ -1,0 +1,55 @@
+import { describe, expect, it } from "vitest";
+import { EventFilter } from "../../../automation/watch/event-filter.ts";
+import { templatePropagationSchema } from "../../../components/template-propagation/contract.ts";
+import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+
+describe("the event filter", () => {
+  const [web, db] = [sampleTemplate("web"), sampleTemplate("db")];
+  const vm = vmFrom(web, "team-a/web-1");
+  const marked = (object, marks) => ({ ...object, metadata: { ...object.metadata, ...marks } });
+
+  function watching(config = {}) {
+    const filter = new EventFilter(templatePropagationSchema.parse(config));
+    filter.onTemplateEvent("openshift", { type: "LISTED", objects: [web] });
+    filter.onVmEvent(undefined, { type: "LISTED", objects: [vm] });
+    const reasons = (triggers) => triggers.map(({ reason }) => reason);
+    return {
+      template: (object, type = "MODIFIED") => reasons(filter.onTemplateEvent("openshift", { type, object })),
+      vm: (object, type = "MODIFIED") => reasons(filter.onVmEvent(undefined, { type, object })),
+      relist: (...objects) => reasons(filter.onTemplateEvent("openshift", { type: "LISTED", objects })),
+    };
+  }
+
+  it("reports a Template's creation, change and deletion, but not a new description", () => {
+    const { template } = watching();
+    expect(template(db, "ADDED")).toEqual(["Template openshift/db created"]);
+    expect(template(marked(db, { annotations: { description: "new" } }))).toEqual([]);
+    expect(template({ ...db, parameters: [] })).toEqual(["Template openshift/db changed"]);
+    expect(template(db, "DELETED")).toEqual(["Template openshift/db deleted"]);
+  });
+
+  it("finds in a new list only what has happened meanwhile", () => {
+    const { relist } = watching();
+    expect(relist(web)).toEqual([]);
+    expect(relist(db)).toEqual(["Template openshift/web deleted", "Template openshift/db created"]);
+  });
+
+  it.each([
+    ["holds no VM", {}, { ...db, objects: [] }],
+    ["another stack applies", {}, marked(db, { annotations: { "shiftyard/applied-by": "a/b/c" } })],
+    ["names leaves out", { names: ["web"] }, db],
+    ["the selector leaves out", { selector: "tier=web" }, db],
+  ])("ignores a Template that %s, and its VMs", (_, config, template) => {
+    const seen = watching(config);
+    expect([...seen.template(template, "ADDED"), ...seen.vm(vmFrom(db, "team-a/db-1"), "ADDED")]).toEqual([]);
+  });
+
+  it("reports a VM that is new, made again or unpinned, but not Shiftyard's own write", () => {
+    const seen = watching();
+    const annotations = { "shiftyard/base": "{}", "shiftyard/restart": "needed:1" };
+    expect(seen.vm(marked(vm, { annotations }))).toEqual([]);
+    expect(seen.vm(marked(vm, { uid: "another" }))).toHaveLength(1);
+    expect(seen.vm(marked(vm, { uid: "another", annotations: { "shiftyard/keep": "" } }))).toHaveLength(1);
+    expect(seen.vm(vmFrom(web, "team-a/web-2"), "ADDED")).toEqual(["VM team-a/web-2 follows openshift/web"]);
+  });
+});

@@ -1,0 +1,27 @@
+import { describe, expect, it } from "vitest";
+import { parseWatchedConfig, refuseOtherResources } from "../../../automation/watch/watched-stack.ts";
+
+describe("a watcher refuses", () => {
+  const parsing = (sections) => () => {
+    const config = Object.entries(sections).map(([key, value]) => [
+      `machines:${key}`,
+      { value: JSON.stringify(value) },
+    ]);
+    return parseWatchedConfig("prod", "machines", Object.fromEntries(config));
+  };
+
+  it.each([
+    [{ templatePropagation: {}, rhelWorkers: {} }, "Stack prod also enables rhelWorkers."],
+    [{ templatePropagation: { files: ["app.yaml"] } }, "Stack prod sets templatePropagation.files."],
+    [{ templatePropagation: { namespaces: [] } }, "nothing to watch"],
+    [{ cluster: {} }, "Stack prod has no machines:templatePropagation"],
+  ])("the config %j", (sections, message) => {
+    expect(parsing(sections)).toThrow(message);
+  });
+
+  it("a state that still holds another component, which a run would delete", () => {
+    const urn =
+      "urn:pulumi:prod::machines::shiftyard:index:BootstrapVm$pulumi-nodejs:dynamic/shiftyard:Domain::vm";
+    expect(() => refuseOtherResources("prod", [urn])).toThrow("Stack prod also holds vm.");
+  });
+});

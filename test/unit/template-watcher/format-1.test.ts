@@ -1,0 +1,43 @@
+import { createRequire } from "node:module";
+import { expect, it } from "vitest";
+import { canonical } from "../../../components/platform/json.ts";
+import { resolveConfig } from "../../../components/template-watcher/config/resolve.ts";
+import { makePlan } from "../../../components/template-watcher/plan/plan.ts";
+import { deploymentSpec } from "../../../components/template-watcher/resources/pod.ts";
+import saved from "../../fixtures/format-1/template-watcher.json";
+
+const stored = (type) => saved.resources.filter((resource) => resource.type.endsWith(type));
+
+/** Runs the stored line, as Pulumi's provider host does. */
+function providerOf({ outputs }) {
+  const exports = {};
+  new Function("exports", "require", outputs.__provider)(exports, createRequire(import.meta.url));
+  return exports.handler();
+}
+
+it.each([
+  ["WatcherMemory", ({ kept }) => ({ offered: { cluster: kept.cluster } })],
+  ["WatcherGuard", (inputs) => inputs],
+])("opens a stored %s whole, and shows no change", async (type, sameAgain) => {
+  const [resource] = stored(type);
+  const { id, inputs, outputs } = resource;
+  const provider = providerOf(resource);
+  const checked = await provider.check(inputs, { ...sameAgain(inputs), __provider: inputs.__provider });
+  expect(checked).toEqual({ inputs });
+  expect(await provider.diff(id, outputs, checked.inputs)).toEqual({ changes: false });
+});
+
+it("gives a stored config the same stack file, pod and roles, so that an upgrade restarts nothing", () => {
+  // Pulumi hands config to a program with its keys sorted.
+  const spec = resolveConfig(JSON.parse(canonical(saved.config)));
+  const plan = makePlan(spec);
+  expect(plan.stackFile).toBe(stored(":ConfigMap")[0].inputs.data["stack.yaml"]);
+  // The stored inputs have the memory limit in its canonical spelling.
+  const deployment = JSON.parse(JSON.stringify(deploymentSpec(spec, plan)).replace("2048Mi", "2Gi"));
+  expect(deployment).toEqual(stored(":Deployment")[0].inputs.spec);
+  const roles = stored("Role").map(({ inputs }) => ({
+    namespace: inputs.metadata.namespace,
+    rules: inputs.rules,
+  }));
+  expect(new Set(plan.roles)).toEqual(new Set(roles));
+});
