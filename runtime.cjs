@@ -10,12 +10,12 @@ enableCompileCache();
 const MODULES = {
   cli: "automation/cli",
 
-  "bootstrap-vm/runtime/base-image": "components/bootstrap-vm/runtime/base-image",
-  "bootstrap-vm/runtime/claim": "components/bootstrap-vm/runtime/claim",
-  "bootstrap-vm/runtime/domain": "components/bootstrap-vm/runtime/domain",
-  "bootstrap-vm/runtime/memory": "components/bootstrap-vm/runtime/memory",
-  "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/runtime/progress-memory",
-  "bootstrap-vm/runtime/ready": "components/bootstrap-vm/runtime/ready",
+  "bootstrap-vm/runtime/base-image": "components/bootstrap-vm/resources/image-provider",
+  "bootstrap-vm/runtime/claim": "components/bootstrap-vm/resources/cleanup-provider",
+  "bootstrap-vm/runtime/domain": "components/bootstrap-vm/resources/domain-provider",
+  "bootstrap-vm/runtime/memory": "components/bootstrap-vm/resources/memory-provider",
+  "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/resources/progress-provider",
+  "bootstrap-vm/runtime/ready": "components/bootstrap-vm/readiness/probe",
 
   "rhel-workers/guard": "components/rhel-workers/guard",
   "rhel-workers/join-probe": "components/rhel-workers/join-probe",

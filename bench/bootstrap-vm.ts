@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
-import { checksumOf } from "../components/bootstrap-vm/image-stream.ts";
+import { checksumOf } from "../components/libvirt/image/read.ts";
 import { runScript } from "../components/platform/ssh/run-script.ts";
 import { type Hypervisor, startHypervisor } from "../sandbox/hypervisor/hypervisor.ts";
 import { bootstrapIgnition, EARLY_STAGES } from "../sandbox/hypervisor/installer.ts";
@@ -89,7 +89,7 @@ async function imageMemory(site: Site, hypervisor: Hypervisor): Promise<Row[]> {
   for (const [form, suffix] of Object.entries({ plain: "", gzip: ".gz", xz: ".xz" })) {
     const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/${suffix}`;
     await project.configure({
-      bootstrapVm: { ...config, image: { url, sha256: await checksumOf(image + suffix) } },
+      bootstrapVm: { ...config, image: { url, sha256: await checksumOf(image + suffix, "image") } },
     });
     const up = project.start("pulumi", UP);
     let peak = 0;

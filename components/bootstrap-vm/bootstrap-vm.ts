@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { Component } from "../platform/pulumi/component.ts";
 import type { SshConnection } from "../platform/ssh/connection.ts";
 import type { BootstrapVmArgs } from "./config/args.ts";
-import { API_PORT, MACHINE_CONFIG_PORT } from "./stages.ts";
+import { API_PORT, MACHINE_CONFIG_PORT } from "./readiness/stages.ts";
 
 /** What a load balancer should send to the VM, as `host:port`. Both lists are empty once it is retired. */
 export interface BootstrapBackends {
@@ -47,26 +47,32 @@ export class BootstrapVm extends Component implements BootstrapVmOutputs {
 
     const vm = this.fromArgs(name, args, async (plain, scope) => {
       // The library's index loads every component, and other stacks should not pay for this one.
-      const [{ parseSpec }, { makePlan }, { registerVm }] = await Promise.all([
-        import("./config/resolve.ts"),
-        import("./plan.ts"),
-        import("./children.ts"),
-      ]);
-      const spec = parseSpec(plain);
-      const plan = await makePlan(spec, scope);
-      const guest = plan.action === "none" ? undefined : await registerVm(scope, spec, plan);
-      // Behind a function, the guest's unknown and secret outputs do not make the others so.
-      return { build: plan.machine.build, address: spec.address, guest: () => guest };
+      const steps = await import("./steps.ts");
+      const spec = steps.resolveConfig(plain);
+      // Before the memory, which must not store a URI that leads nowhere.
+      const host = await steps.connect(spec);
+      const memory = await steps.loadMemory(scope, spec);
+      const current = await steps.readCurrentState(spec, memory.kept, {
+        host,
+        knownHostsFile: scope.workFile("known_hosts"),
+        onStatus: (status) => void pulumi.log.info(status, this, undefined, true),
+      });
+      const progress = await steps.loadProgress(scope, steps.observeProgress(spec, current));
+      const plan = steps.makePlan(spec, current, progress.kept);
+      scope.report(await steps.checkPlan(spec, current, plan));
+      const declared = await steps.declareResources(scope, spec, plan, [memory.resource, progress.resource]);
+      // Wrapped in a function so that Pulumi does not unwrap it; otherwise name and mac would become secret and unknown.
+      return { build: plan.desired.build, address: spec.address, declared: () => declared };
     });
 
-    this.ready = vm.apply(({ guest }) => guest()?.ready ?? pulumi.output(true));
-    this.retired = vm.apply(({ guest }) => !guest());
+    this.ready = vm.apply(({ declared }) => declared()?.ready ?? pulumi.output(true));
+    this.retired = vm.apply(({ declared }) => !declared());
     this.name = vm.build.name;
     this.address = vm.address;
     this.hostname = vm.apply(({ build }) => build.hostname);
     this.mac = vm.build.mac;
-    this.backends = vm.apply(({ guest, address }) => backendsOf(guest() ? [address] : []));
-    this.connection = vm.apply(({ guest }) => pulumi.output(guest()?.connection));
+    this.backends = vm.apply(({ declared, address }) => backendsOf(declared() ? [address] : []));
+    this.connection = vm.apply(({ declared }) => pulumi.output(declared()?.connection));
 
     const { ready, retired, address, hostname, mac, backends, connection } = this;
     this.outputs = { ready, retired, name: this.name, address, hostname, mac, backends, connection };

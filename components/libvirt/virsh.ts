@@ -25,13 +25,13 @@ export class Virsh {
   /** The URI without its parameters, for messages. */
   readonly host: string;
   readonly #uri: string;
-  readonly #patienceSeconds: number;
+  readonly #timeoutSeconds: number;
 
-  /** A call is ended once it has gone `patienceSeconds` without finishing or taking more input. */
-  constructor(uri: string, patienceSeconds = 120) {
+  /** A call is ended once it has gone `timeoutSeconds` without finishing or taking more input. */
+  constructor(uri: string, timeoutSeconds = 120) {
     this.host = uri.replace(/\?.*/s, "");
     this.#uri = uri.startsWith("qemu+ssh:") ? `${uri}${uri.includes("?") ? "&" : "?"}no_tty=1` : uri;
-    this.#patienceSeconds = patienceSeconds;
+    this.#timeoutSeconds = timeoutSeconds;
   }
 
   /** Runs one command and gives its output. `input` reaches it as the file `STDIN`, and touches no disk. */
@@ -42,10 +42,10 @@ export class Virsh {
   }
 
   /** Runs commands in turn over one connection, and gives each one's output, or undefined if it failed. */
-  async attempt(commands: readonly (readonly string[])[]): Promise<(string | undefined)[]> {
+  async tryEach(commands: readonly (readonly string[])[]): Promise<(string | undefined)[]> {
     if (commands.length === 0) return [];
     const mark = randomUUID();
-    // The first command proves the connection, and the last that it held: only then does a failure mean "no".
+    // `hostname` runs first and last, so that a lost connection is not mistaken for "that object does not exist".
     const script = [["hostname"], ...commands, ["hostname"]].map((command) => shellJoin([...command]));
     const { code, stdout, stderr } = await this.#call([script.join(`; echo ${mark}; echo --err ${mark}; `)]);
     const [outputs, errors] = [stdout.split(mark), stderr.split(`error: ${mark}`)];
@@ -76,9 +76,9 @@ export class Virsh {
       } catch {
         // It has just ended by itself.
       }
-    }, this.#patienceSeconds * 1000);
+    }, this.#timeoutSeconds * 1000);
 
-    let inputFault: unknown;
+    let inputError: unknown;
     async function* watched(): AsyncGenerator<string | Uint8Array> {
       try {
         for await (const chunk of typeof input === "string" ? [input] : input) {
@@ -86,7 +86,7 @@ export class Virsh {
           yield chunk;
         }
       } catch (error) {
-        inputFault = error;
+        inputError = error;
       }
     }
     const [stdout, stderr, [code]] = await Promise.all([
@@ -99,7 +99,7 @@ export class Virsh {
 
     if (timedOut) {
       throw new ShiftyardError(
-        `${this.host} has not answered for ${this.#patienceSeconds} s. Check the network, and libvirt on the hypervisor.`,
+        `${this.host} has not answered for ${this.#timeoutSeconds} s. Check the network, and libvirt on the hypervisor.`,
       );
     }
     if (code === NOT_FOUND) {
@@ -108,7 +108,7 @@ export class Virsh {
       );
     }
     if (stderr.includes("failed to connect to the hypervisor")) throw this.#unreachable(stderr);
-    if (inputFault && code === 0) throw inputFault;
+    if (inputError && code === 0) throw inputError;
     return { code, stdout, stderr };
   }
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash, X509Certificate } from "node:crypto";
-import { describeMachine } from "../../components/bootstrap-vm/machine.ts";
-import { parseSpec } from "../../components/bootstrap-vm/config/resolve.ts";
+import { defineVm } from "../../components/bootstrap-vm/plan/desired-vm.ts";
+import { resolveConfig } from "../../components/bootstrap-vm/config/resolve.ts";
 
 export const HOUR = 3600_000;
 
@@ -15,8 +15,8 @@ export const MINIMAL = {
   ipAddress: "192.0.2.31",
 };
 
-export function sampleMachine(config = {}, resolved = {}) {
-  return describeMachine(parseSpec({ ...MINIMAL, ...config }), {
+export function sampleVm(config = {}, resolved = {}) {
+  return defineVm(resolveConfig({ ...MINIMAL, ...config }), {
     owner: "0123456789abcdef",
     poolPath: "/var/lib/libvirt/images",
     name: "lab-bootstrap",
@@ -50,3 +50,16 @@ export function qcow2(virtualBytes, rest = Buffer.alloc(4096, "data")) {
 }
 
 export const xz = (input) => execFileSync("xz", ["-1"], { input, maxBuffer: 2 ** 30 });
+
+/** What the cluster's API answers, by path, as an installation gets further. */
+export const NO_MASTERS = { "/api/v1/nodes": { items: [] } };
+export const JOINED = { "/api/v1/nodes": { items: [{ metadata: { name: "master-0" } }] } };
+export const BOOTKUBE_DONE = {
+  ...JOINED,
+  "/api/v1/namespaces/kube-system/configmaps/bootstrap": { data: { status: "complete" } },
+};
+export const ETCD_STATUS = { conditions: [{ type: "EtcdBootstrapMemberRemoved", status: "True" }] };
+export const COMPLETE = {
+  ...BOOTKUBE_DONE,
+  "/apis/operator.openshift.io/v1/etcds/cluster": { status: ETCD_STATUS },
+};

@@ -1,9 +1,10 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
+import { inSubnet, prefixLengthOf } from "../../libvirt/subnets.ts";
 import { AnsibleVars } from "../../platform/config/ansible-vars.ts";
 import { failOn } from "../../platform/errors.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
-import { configFromPlaybook } from "../playbook-vars.ts";
+import { configFromPlaybook } from "./playbook-vars.ts";
 import { bootstrapVmSchema } from "./schema.ts";
 
 /** Starts every message about a key. */
@@ -11,18 +12,18 @@ export const PLACE = "bootstrapVm";
 
 type Config = z.output<typeof bootstrapVmSchema>;
 
-/** The args, with defaults and the playbook's variables filled in, and each value in one spelling. */
+/** The args, with defaults and the playbook's variables filled in, and each value normalised. */
 export interface Spec extends Omit<Config, "netmask" | "dns"> {
   /** Where the guest is reached. */
   address: string;
   /** Set if the address is static. */
   prefixLength: number | undefined;
   dns: string[];
-  /** The playbook's sign that the guests are reached through its services VM. */
+  /** Whether the playbook's variables say that guests are reached through a VPN to its services VM. */
   behindVpn: boolean;
 }
 
-export function parseSpec(args: unknown): Spec {
+export function resolveConfig(args: unknown): Spec {
   let config = parseConfig(bootstrapVmSchema, args, PLACE);
   const vars = config.ansibleVars ? AnsibleVars.read(config.ansibleVars, `${PLACE}.ansibleVars`) : undefined;
   if (vars) {
@@ -44,54 +45,39 @@ export function parseSpec(args: unknown): Spec {
     dns: [dns].flat(),
     behindVpn: vars?.boolean("vm_svc_add_interface") ?? false,
   };
-  failOn(contradictions(spec, netmask).map((fault) => `${PLACE}.${fault}`));
+  failOn(conflictingKeys(spec, netmask).map((error) => `${PLACE}.${error}`));
   return spec;
 }
 
-export function inSubnet(address: string, member: string, prefixLength: number): boolean {
-  const [a, b] = [ipaddr.parse(address), ipaddr.parse(member)];
-  return a.kind() === b.kind() && a.match(b, prefixLength);
-}
-
-/** Undefined if the text is neither a mask nor a length that fits the address. */
-export function prefixLengthOf(netmask: string, address = ""): number | undefined {
-  const v6 = address.includes(":");
-  const isMask = !v6 && ipaddr.IPv4.isValidFourPartDecimal(netmask);
-  const length = isMask
-    ? ipaddr.IPv4.parse(netmask).prefixLengthFromSubnetMask()
-    : Number(/^\/?(\d+)$/.exec(netmask)?.[1]);
-  return length && length <= (v6 ? 128 : 32) ? length : undefined;
-}
-
-function contradictions(spec: Spec, netmask: Config["netmask"]): string[] {
+function conflictingKeys(spec: Spec, netmask: Config["netmask"]): string[] {
   const { ipAddress, prefixLength, gateway } = spec;
-  const faults: string[] = [];
+  const errors: string[] = [];
   if (!spec.ignitionFile && !spec.image.networkBoot) {
-    faults.push("ignitionFile: is required. Name the bootstrap.ign that openshift-install wrote.");
+    errors.push("ignitionFile: is required. Name the bootstrap.ign that openshift-install wrote.");
   }
   if (netmask !== undefined && !ipAddress) {
-    faults.push("ipAddress: is required with netmask. Give the VM's static address.");
+    errors.push("ipAddress: is required with netmask. Give the VM's static address.");
   } else if (!spec.address) {
-    faults.push("ipAddress: is required, unless hostname is set and resolves to the VM.");
+    errors.push("ipAddress: is required, unless hostname is set and resolves to the VM.");
   }
   if (netmask !== undefined && prefixLength === undefined) {
-    faults.push(
+    errors.push(
       `netmask: ${JSON.stringify(netmask)} is not a mask or a prefix length. Write it like 255.255.255.0 or 24.`,
     );
   }
   if (netmask === undefined && (gateway || spec.dns.length > 0)) {
-    faults.push("netmask: is required with gateway or dns, which only a static address uses.");
+    errors.push("netmask: is required with gateway or dns, which only a static address uses.");
   }
   if (ipAddress && prefixLength && gateway) {
     const linkLocal = ipAddress.includes(":") && inSubnet(gateway, "fe80::", 10);
     if (!linkLocal && !inSubnet(gateway, ipAddress, prefixLength)) {
-      faults.push(
+      errors.push(
         `gateway: ${gateway} is not in the subnet of ${ipAddress}/${prefixLength}. Correct one of them.`,
       );
     }
   }
   if (spec.domainType === "qemu" && spec.cpuMode === "host-passthrough") {
-    faults.push("cpuMode: host-passthrough needs domainType kvm. Use maximum.");
+    errors.push("cpuMode: host-passthrough needs domainType kvm. Use maximum.");
   }
-  return faults;
+  return errors;
 }

@@ -1,26 +1,27 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decide, DISK_GONE, foldProgress } from "../../../components/bootstrap-vm/decision.ts";
-import { judge } from "../../../components/bootstrap-vm/installation.ts";
+import { DISK_GONE } from "../../../components/libvirt/domains/read-vm.ts";
+import { decide, foldProgress } from "../../../components/bootstrap-vm/plan/decision.ts";
+import { installationFrom } from "../../../components/bootstrap-vm/plan/installation.ts";
 
 const FIRST = { ignition: "a", generation: 1 };
 const VM = { name: "vm", instance: "1", attempt: FIRST };
 const UNKNOWN = { phase: "unknown", why: "it is off" };
 const JOINED = { phase: "joined", why: "etcd needs it" };
 const DONE = { progress: { completed: FIRST }, installation: UNKNOWN };
-const CHANGED = { objections: ["image changed"] };
+const CHANGED = { rebuildReasons: ["image changed"] };
 
 function outcome(changes) {
-  const situation = {
+  const input = {
     retired: false,
     force: false,
     wanted: FIRST,
     vm: VM,
-    objections: [],
+    rebuildReasons: [],
     installation: { phase: "noMasters" },
     progress: {},
   };
-  const { action, findings } = decide({ ...situation, ...changes });
+  const { action, findings } = decide({ ...input, ...changes });
   return findings.some(({ level }) => level === "error") ? "refuse" : action;
 }
 
@@ -52,15 +53,15 @@ test.each([
     { vm: undefined, ...DONE, wanted: { ...FIRST, ignition: "b" } },
     "build",
   ],
-  ["a namesake's VM", { ...CHANGED, progress: { stranger: "1" } }, "refuse"],
-])("%s: %j gives %s", (_name, situation, expected) => {
-  expect(outcome(situation)).toBe(expected);
+  ["the VM of another stack of the same name", { ...CHANGED, progress: { stranger: "1" } }, "refuse"],
+])("%s: %j gives %s", (_name, input, expected) => {
+  expect(outcome(input)).toBe(expected);
 });
 
 test("never removes a VM that masters may need, unless forced", async () => {
-  const situations = fc.record({
+  const inputs = fc.record({
     retired: fc.boolean(),
-    objections: fc.subarray(["image changed"]),
+    rebuildReasons: fc.subarray(["image changed"]),
     installation: fc.constantFrom(UNKNOWN, JOINED),
     wanted: fc.record({ ignition: fc.constantFrom("a", "b", undefined), generation: fc.constantFrom(1, 2) }),
     progress: fc.record({
@@ -68,7 +69,7 @@ test("never removes a VM that masters may need, unless forced", async () => {
     }),
   });
   await fc.assert(
-    fc.property(situations, (situation) => ["keep", "refuse"].includes(outcome(situation))),
+    fc.property(inputs, (input) => ["keep", "refuse"].includes(outcome(input))),
     { seed: 1 },
   );
 });
@@ -80,13 +81,13 @@ test("guards a VM that masters have joined, whatever is remembered of an earlier
 });
 
 test("builds a VM whose disk was deleted again only until the installation is complete", () => {
-  const objections = [DISK_GONE];
-  expect(outcome({ objections })).toBe("build");
-  expect(outcome({ objections, ...DONE })).toBe("none");
+  const rebuildReasons = [DISK_GONE];
+  expect(outcome({ rebuildReasons })).toBe("build");
+  expect(outcome({ rebuildReasons, ...DONE })).toBe("none");
 });
 
 test("does not call a new VM complete because the one that it replaces was", () => {
-  const next = { wanted: { ...FIRST, ignition: "b" }, objections: ["ignitionFile changed"] };
+  const next = { wanted: { ...FIRST, ignition: "b" }, rebuildReasons: ["ignitionFile changed"] };
   expect(decide({ ...DONE, ...next, vm: VM })).toMatchObject({ action: "build", complete: false });
 });
 
@@ -96,7 +97,7 @@ test("remembers the generation that completed, which the cluster alone cannot te
   expect(foldProgress(kept, { hasVm: false, completed: { ...FIRST, generation: 2 } })).toEqual(kept);
 });
 
-test("calls a VM a stranger only if it was there before the state, and until the config matches it", () => {
+test("takes a VM for another stack's only if it was there before the state, and until the config matches it", () => {
   const first = foldProgress(undefined, { hasVm: true, stranger: "1" });
   expect(foldProgress(first, { hasVm: true, stranger: "1" }).stranger).toBe("1");
   const adopted = foldProgress(first, { hasVm: true });
@@ -113,6 +114,6 @@ test.each([
   [[NODES, COMPLETE], "joined"],
   [[NODES, COMPLETE, removed("False")], "joined"],
   [[NODES, COMPLETE, removed("True")], "complete"],
-])("judges the answers %j as %s", (answers, phase) => {
-  expect(judge(answers).phase).toBe(phase);
+])("reads the answers %j as %s", (answers, phase) => {
+  expect(installationFrom(answers).phase).toBe(phase);
 });

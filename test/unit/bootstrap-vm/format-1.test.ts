@@ -3,18 +3,18 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { departures, domainXml, readStamp } from "../../../components/bootstrap-vm/domain-xml.ts";
-import { changedKeys } from "../../../components/bootstrap-vm/machine.ts";
-import { domainUuid } from "../../../components/bootstrap-vm/names.ts";
-import { Element } from "../../../components/bootstrap-vm/xml.ts";
-import { sampleMachine } from "../../support/bootstrap-samples.ts";
+import { definitionDrift, domainXml, readMetadata } from "../../../components/libvirt/domains/domain-xml.ts";
+import { changedKeys } from "../../../components/bootstrap-vm/plan/desired-vm.ts";
+import { domainUuid } from "../../../components/libvirt/names.ts";
+import { Element } from "../../../components/libvirt/xml.ts";
+import { sampleVm } from "../../support/bootstrap-samples.ts";
 
 const fixture = (name) => readFileSync(join(import.meta.dirname, "../../fixtures/format-1", name), "utf8");
 const RESOURCES = JSON.parse(fixture("bootstrap-vm.json"));
 const saved = (role) => RESOURCES.find(({ urn }) => urn.endsWith(`::bootstrap-${role}`));
 
 const { owner, instance, build, libvirtUri } = saved("domain").outputs;
-const today = sampleMachine(
+const today = sampleVm(
   {
     hostname: "bootstrap.sandbox.example.com",
     netmask: 24,
@@ -55,9 +55,9 @@ test("still has the probe that the saved gate names", () => {
 
 test("recognises the saved domain as its own, unedited", () => {
   const domain = Element.parse(fixture("bootstrap-vm.xml"));
-  const stamp = readStamp(domain);
+  const metadata = readMetadata(domain);
   expect(domain.text("uuid")).toBe(domainUuid(owner));
-  expect(stamp).toMatchObject({ owner, instance, reservation: { network: "default", ip: "192.0.2.31" } });
-  expect(changedKeys(stamp.build, today.build)).toEqual([]);
-  expect(departures(domain, Element.parse(domainXml(today, stamp)))).toEqual([]);
+  expect(metadata).toMatchObject({ owner, instance, reservation: { network: "default", ip: "192.0.2.31" } });
+  expect(changedKeys(metadata.build, today.build)).toEqual([]);
+  expect(definitionDrift(domain, Element.parse(domainXml(today, metadata)))).toEqual([]);
 });

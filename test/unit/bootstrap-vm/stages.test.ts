@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { watchScript } from "../../../components/bootstrap-vm/stages.ts";
+import { watchScript } from "../../../components/bootstrap-vm/readiness/stages.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { stallReport } from "../../../components/bootstrap-vm/stall-report.ts";
+import { stallReport } from "../../../components/bootstrap-vm/readiness/stall-report.ts";
 
 const STALL = {
   name: "vm",

@@ -1,0 +1,119 @@
+// Reads the hypervisor, the local files and the installation. It runs in preview too, and changes nothing.
+import {
+  DISK_GONE,
+  hasVolume,
+  neverRan,
+  type OwnedObjects,
+  readOwnedObjects,
+} from "../../libvirt/domains/read-vm.ts";
+import type { Architecture, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
+import { imageVolume } from "../../libvirt/names.ts";
+import { type HostCapabilities, type Pool, readHost, readPool } from "../../libvirt/read-host.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
+import { uploadedImageBytes } from "../../libvirt/volumes.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { collectError, type Finding, messagesAt } from "../../platform/findings.ts";
+import { PLACE, type Spec } from "../config/resolve.ts";
+import { guestSshTarget } from "../readiness/ssh-target.ts";
+import { changedKeys, defineVm } from "./desired-vm.ts";
+import { askCluster, askGuest, type Installation } from "./installation.ts";
+import { checkLocalFiles, type LocalFiles, readLocalFiles } from "./local-files.ts";
+
+/** The names under which a stack is known on its hypervisor. They are stored, so they survive a stack rename. */
+export interface StackIdentity {
+  owner: string;
+  defaultName: string;
+  libvirtUri: string;
+}
+
+export interface CurrentState {
+  host: HostCapabilities;
+  pool: Pool | undefined;
+  owned: OwnedObjects;
+  files: LocalFiles;
+  /** The VM that the config describes, with what only the hypervisor and the files can tell filled in. */
+  desired: VmDefinition;
+  /** The virtual size of the image, if the hypervisor has it already. */
+  uploadedBytes: number | undefined;
+  /** Why the existing VM cannot be kept. */
+  rebuildReasons: string[];
+  installation: Installation;
+}
+
+export interface ReadOptions {
+  host: HostCapabilities;
+  knownHostsFile: string;
+  /** Told of a step that can take a while. */
+  onStatus?: (status: string) => void;
+}
+
+/** How long to wait for an answer from a VM that is about to be removed, since it may still be booting. */
+const BOOT_SECONDS = 90;
+
+/** If the hypervisor cannot be reached, the error also lists what is wrong with the local files. */
+export async function connect(spec: Spec): Promise<HostCapabilities> {
+  const findings: Finding[] = [];
+  const host = await collectError(findings, () => readHost(new Virsh(spec.libvirtUri)));
+  if (host) return host;
+  const lines = [`${PLACE}.libvirtUri: ${findings[0]?.message}`];
+  if (spec.retired) {
+    lines.push(`If the VM was retired already, remove the ${PLACE} section instead.`);
+  } else {
+    const files = await readLocalFiles(spec, spec.architecture ?? "x86_64", undefined);
+    const errors = messagesAt("error", await checkLocalFiles(spec, files));
+    if (errors.length > 0) lines.push("If the VM is yet to be built, fix these too:", ...errors);
+  }
+  throw new ShiftyardError(lines.join("\n"));
+}
+
+export async function readCurrentState(
+  spec: Spec,
+  { owner, defaultName }: StackIdentity,
+  options: ReadOptions,
+): Promise<CurrentState> {
+  const { host } = options;
+  const virsh = new Virsh(spec.libvirtUri);
+  const pool = await readPool(virsh, spec.pool);
+  const owned = await readOwnedObjects(virsh, owner);
+  // The preflight refuses a host of any other architecture.
+  const architecture = spec.architecture ?? (host.architecture as Architecture);
+  const files = await readLocalFiles(spec, architecture, owned.vm?.metadata.build);
+  const name = spec.name ?? defaultName;
+  const desired = defineVm(spec, { owner, poolPath: pool?.path ?? "", name, architecture, ...files.digests });
+  const { image } = desired.build;
+  const uploadedBytes = image
+    ? await uploadedImageBytes(virsh, spec.pool, imageVolume(owner, image))
+    : undefined;
+  const rebuildReasons = whyRebuild(owned, desired, pool);
+  const installation = await readInstallation(spec, { owned, files, rebuildReasons }, options);
+  return { host, pool, owned, files, desired, uploadedBytes, rebuildReasons, installation };
+}
+
+function whyRebuild(owned: OwnedObjects, desired: VmDefinition, pool: Pool | undefined): string[] {
+  if (!owned.vm) return [];
+  const changed = changedKeys(owned.vm.metadata.build, desired.build);
+  if (changed.length > 0) return changed.map((key) => `${key} changed`);
+  return pool?.active && !hasVolume(owned, desired.paths.disk) ? [DISK_GONE] : [];
+}
+
+async function readInstallation(
+  spec: Spec,
+  {
+    owned: { vm },
+    files: { ignition },
+    rebuildReasons,
+  }: Pick<CurrentState, "owned" | "files" | "rebuildReasons">,
+  { knownHostsFile, onStatus }: ReadOptions,
+): Promise<Installation> {
+  if (vm ? neverRan(vm) : spec.retired) return { phase: "noMasters" };
+  let answer: Installation = { phase: "unknown", why: `the VM is ${vm?.state ?? "gone"}` };
+  if (vm?.state === "running") {
+    const needsAnswer = (spec.retired || rebuildReasons.length > 0) && !spec.force;
+    const timeoutSeconds = needsAnswer ? Math.min(BOOT_SECONDS, spec.readiness.sshTimeoutSeconds) : 0;
+    onStatus?.("asking the guest how far the installation is");
+    answer = await askGuest(guestSshTarget(spec, vm.metadata, knownHostsFile), timeoutSeconds);
+  }
+  // A new Ignition file belongs to another cluster, which cannot say whether this VM is needed.
+  const sameCluster = ignition && (!vm || vm.metadata.build.ignition === ignition.sha256);
+  return (answer.phase === "unknown" && sameCluster && (await askCluster(ignition))) || answer;
+}

@@ -1,0 +1,101 @@
+// How far the installation has got, and so whether the cluster needs its bootstrap VM.
+import { copyFileSync, existsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { resolvePath } from "../../platform/files.ts";
+import type { SshTarget } from "../../platform/ssh/config.ts";
+import { runScript } from "../../platform/ssh/run-script.ts";
+import { type IgnitionFile, inlineFiles } from "../../libvirt/ignition/file.ts";
+import { withScratchFolder } from "../../libvirt/scratch-folder.ts";
+
+export type Installation =
+  | { phase: "noMasters" | "complete" }
+  /** `why` says what is still missing, or why nothing could be asked. */
+  | { phase: "joined" | "unknown"; why: string };
+
+const PATHS = [
+  "/api/v1/nodes",
+  "/api/v1/namespaces/kube-system/configmaps/bootstrap",
+  "/apis/operator.openshift.io/v1/etcds/cluster",
+] as const;
+
+// The VM's own API server answers until the masters take over, and the load balancer from then on.
+const SCRIPT = `
+[ -e /opt/openshift/mco-bootstrap.done ] || { echo early; exit; }
+get() { sudo -n oc --kubeconfig "/opt/openshift/auth/$config" --request-timeout 5s get --raw "$1?limit=1" | tr -d '\\n'; echo; }
+for config in kubeconfig-loopback kubeconfig; do
+  nodes=$(get ${PATHS[0]})
+  [ -z "$nodes" ] || { echo "$nodes"; get ${PATHS[1]}; get ${PATHS[2]}; exit; }
+done`;
+
+const nodeList = z.object({ items: z.array(z.unknown()) });
+const completeMap = z.object({ data: z.object({ status: z.literal("complete") }) });
+const etcdStatus = z.object({
+  status: z.object({ conditions: z.array(z.object({ type: z.string(), status: z.string() })) }),
+});
+
+/** Applies the criteria of `openshift-install wait-for bootstrap-complete` to the answers for `PATHS`. */
+export function installationFrom([nodes, configMap, etcd]: readonly unknown[]): Installation {
+  const items = nodeList.safeParse(nodes).data?.items;
+  if (!items) return { phase: "unknown", why: "the cluster's API does not answer" };
+  if (!completeMap.safeParse(configMap).success) {
+    if (items.length === 0) return { phase: "noMasters" };
+    return { phase: "joined", why: "the ConfigMap kube-system/bootstrap does not say complete yet" };
+  }
+  const conditions = etcdStatus.safeParse(etcd).data?.status.conditions ?? [];
+  return conditions.some(({ type, status }) => type === "EtcdBootstrapMemberRemoved" && status === "True")
+    ? { phase: "complete" }
+    : { phase: "joined", why: "the etcd operator does not report EtcdBootstrapMemberRemoved yet" };
+}
+
+/** Asks the guest, for up to `timeoutSeconds` while it cannot be reached, as it may be booting. */
+export function askGuest(target: SshTarget, timeoutSeconds: number): Promise<Installation> {
+  return withScratchFolder(async (folder) => {
+    // Preview writes nothing, so ssh adds new host keys to a copy of the file.
+    const [pinned, knownHostsFile] = [resolvePath(target.knownHostsFile), join(folder, "known_hosts")];
+    if (existsSync(pinned)) copyFileSync(pinned, knownHostsFile);
+    for (const deadline = Date.now() + timeoutSeconds * 1000; ; await sleep(1000)) {
+      const { failure, stdout, detail } = await runScript({ ...target, knownHostsFile }, SCRIPT, {
+        timeoutSeconds: 60,
+      });
+      // "early" means before mco-bootstrap, which starts the server that masters get their config from.
+      if (!failure)
+        return stdout.trim() === "early"
+          ? { phase: "noMasters" }
+          : installationFrom(stdout.split("\n").map(parseJson));
+      if (failure !== "unreachable" || Date.now() > deadline) {
+        return { phase: "unknown", why: `SSH to ${target.host} fails (${detail || failure})` };
+      }
+    }
+  });
+}
+
+/** Asks the cluster itself, with the kubeconfig in the Ignition file. Undefined if it does not answer. */
+export async function askCluster(file: IgnitionFile): Promise<Installation | undefined> {
+  const [kubeconfig] = inlineFiles(file, /^\/opt\/openshift\/auth\/kubeconfig$/);
+  if (!kubeconfig) return undefined;
+  const { KubeTransport, hasStatus } = await import("../../platform/kube/transport.ts");
+  try {
+    const transport = new KubeTransport({ kubeconfig: `${kubeconfig.text}\n`, requestTimeoutSeconds: 5 });
+    const get = (path: string) =>
+      transport
+        .send({ method: "GET", path, query: { limit: "1" }, action: `get ${path}` })
+        .catch((error: unknown) => {
+          if (!hasStatus(error, 404)) throw error;
+        });
+    return installationFrom(await Promise.all(PATHS.map(get)));
+  } catch (error) {
+    if (error instanceof ShiftyardError) return undefined;
+    throw error;
+  }
+}
+
+function parseJson(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,75 @@
+// Settles what this run does. Pure: current-state.ts does the reading, and preflight.ts the checking.
+import { driftOf, type LiveVm } from "../../libvirt/domains/read-vm.ts";
+import type { BuildSettings, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
+import type { ImageSource } from "../../libvirt/image/read.ts";
+import type { Spec } from "../config/resolve.ts";
+import type { CurrentState } from "./current-state.ts";
+import {
+  decide,
+  type Decision,
+  type InstallAttempt,
+  type ObservedProgress,
+  type Progress,
+} from "./decision.ts";
+import { changedKeys } from "./desired-vm.ts";
+
+/** The VM to keep, and how it differs from its definition. */
+export interface KeptVm {
+  vm: LiveVm;
+  drift: string[];
+}
+
+export interface Plan extends Decision {
+  desired: VmDefinition;
+  kept: KeptVm | undefined;
+  /** Set if the hypervisor lacks the image. */
+  upload: ImageSource | undefined;
+}
+
+export function makePlan(spec: Spec, current: CurrentState, progress: Progress): Plan {
+  const { owned, desired, files, uploadedBytes, rebuildReasons, installation } = current;
+  const metadata = owned.vm?.metadata;
+  const decision = decide({
+    retired: spec.retired,
+    force: spec.force,
+    wanted: attemptOf(desired.build),
+    vm: metadata && {
+      name: metadata.build.name,
+      instance: metadata.instance,
+      attempt: attemptOf(metadata.build),
+    },
+    rebuildReasons,
+    installation,
+    progress,
+  });
+  const vm = decision.action === "keep" ? owned.vm : undefined;
+  return {
+    ...decision,
+    desired,
+    kept: vm && { vm, drift: driftOf(owned, desired, !decision.complete) },
+    upload: decision.action !== "none" && uploadedBytes === undefined ? files.image : undefined,
+  };
+}
+
+/** What this run saw of the installation, for `foldProgress` to add to what the stack remembers. */
+export function observeProgress(
+  spec: Spec,
+  { owned, desired, files, installation }: CurrentState,
+): ObservedProgress {
+  const metadata = owned.vm?.metadata;
+  // Another stack of the same name has the same owner. Only the same config and Ignition file prove that a VM
+  // which the state does not know is this stack's.
+  const unproven =
+    spec.retired ||
+    (spec.ignitionFile && !files.ignition) ||
+    (metadata && changedKeys(metadata.build, desired.build).length > 0);
+  return {
+    hasVm: metadata !== undefined,
+    completed: installation.phase === "complete" ? attemptOf(metadata?.build ?? desired.build) : undefined,
+    stranger: unproven ? metadata?.instance : undefined,
+  };
+}
+
+function attemptOf({ ignition, generation }: BuildSettings): InstallAttempt {
+  return { ignition, generation };
+}

@@ -1,0 +1,99 @@
+// Finds what would make the plan fail, before anything changes. A VM that is kept as it is needs few checks.
+import { checkHypervisor } from "../../libvirt/check-hypervisor.ts";
+import { hasVolume } from "../../libvirt/domains/read-vm.ts";
+import { type ImageSizes, inspectImage, verifyFile } from "../../libvirt/image/read.ts";
+import { readHostInventory } from "../../libvirt/read-host.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
+import { collectError, Finding } from "../../platform/findings.ts";
+import { PLACE, type Spec } from "../config/resolve.ts";
+import { STAGES_AFTER_MASTERS } from "../readiness/stages.ts";
+import { checkSizes } from "./check-sizes.ts";
+import type { CurrentState } from "./current-state.ts";
+import { checkLocalFiles } from "./local-files.ts";
+import type { KeptVm, Plan } from "./plan.ts";
+
+export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): Promise<Finding[]> {
+  const findings = [...plan.findings];
+  if (spec.force)
+    findings.unshift(Finding.warning("force is set, so nothing guards the VM. Unset it after this run."));
+  if (plan.kept) findings.push(...(await checkKeptVm(spec, current, plan.kept)));
+  if (plan.action === "build") findings.push(...(await checkNewVm(spec, current)));
+  // Several checks pass on the same finding about an unreadable file.
+  return [...new Set(findings)];
+}
+
+async function checkNewVm(spec: Spec, current: CurrentState): Promise<Finding[]> {
+  const { desired, pool, files } = current;
+  const [hypervisor, image, local] = await Promise.all([
+    checkHost(spec, current),
+    checkImage(current),
+    checkLocalFiles(spec, files),
+  ]);
+  return [
+    ...hypervisor,
+    ...image.findings,
+    ...checkSizes(desired, image.sizes, pool),
+    ...local,
+    ...notesBeforeWait(spec),
+  ];
+}
+
+async function checkKeptVm(spec: Spec, current: CurrentState, { vm, drift }: KeptVm): Promise<Finding[]> {
+  const { owned, desired, files } = current;
+  const findings = [...(await checkImage(current)).findings, ...files.findingsIfKept];
+  if (drift.length === 0) return findings;
+  const later =
+    vm.state === "running" ? " It is not restarted, so new hardware applies from its next start." : "";
+  findings.push(
+    Finding.note(`To repair on ${desired.build.name}: ${drift.join("; ")}.${later}`),
+    ...(await checkHost(spec, current)),
+  );
+  const { ignition } = desired.paths;
+  if (ignition && !hasVolume(owned, ignition) && !files.ignition) findings.push(...files.readErrors);
+  return findings;
+}
+
+async function checkHost(
+  { libvirtUri }: Spec,
+  { host, pool, owned, desired }: CurrentState,
+): Promise<Finding[]> {
+  const inventory = await readHostInventory(new Virsh(libvirtUri), desired.owner, desired.build.network);
+  const ownReservation = owned.vm?.metadata.reservation;
+  return checkHypervisor(desired, { ...inventory, host, pool, ownReservation }, PLACE);
+}
+
+/** Unless the hypervisor has the image already, checks that it can be uploaded. */
+async function checkImage({
+  desired,
+  uploadedBytes,
+  files,
+}: CurrentState): Promise<{ findings: Finding[]; sizes?: ImageSizes | undefined }> {
+  if (!desired.build.image) return { findings: [] };
+  if (uploadedBytes !== undefined) return { findings: [], sizes: { virtualBytes: uploadedBytes } };
+  const { image } = files;
+  if (!image) return { findings: files.readErrors };
+  const findings: Finding[] = [];
+  const sizes = await collectError(findings, () => inspectImage(image, `${PLACE}.image`));
+  if (sizes) await collectError(findings, () => verifyFile(image, `${PLACE}.image`));
+  return { findings, sizes };
+}
+
+/** What someone who is about to wait for a new VM should know. */
+function notesBeforeWait({ image, prefixLength, timeZone, behindVpn, jumpHost, readiness }: Spec): Finding[] {
+  return [
+    image.networkBoot &&
+      (prefixLength || timeZone) &&
+      Finding.note(
+        "With networkBoot, the guest gets its config from your PXE server. Shiftyard does not set its address, name servers or time zone.",
+      ),
+    behindVpn &&
+      !jumpHost &&
+      Finding.warning(
+        "vm_svc_add_interface is set, so the guest is probably not reachable from here. Start your VPN to the services VM, or set jumpHost.",
+      ),
+    STAGES_AFTER_MASTERS.includes(readiness.stage) &&
+      Finding.warning(
+        `${PLACE}.readiness.stage: ${readiness.stage} needs running masters, so they must not wait for this VM to be ready.`,
+      ),
+  ].filter((finding) => typeof finding === "object");
+}

@@ -1,0 +1,123 @@
+import * as pulumi from "@pulumi/pulumi";
+import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
+import { waitCommand } from "../../platform/pulumi/wait-command.ts";
+import type { Scope } from "../../platform/pulumi/scope.ts";
+import { type SshConnection, sshConnection } from "../../platform/ssh/connection.ts";
+import { writeHostKeys } from "../../platform/ssh/run-script.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { BaseImage } from "./image-provider.ts";
+import type { HypervisorCleanup } from "./cleanup-provider.ts";
+import type { DomainOutputs } from "./domain-provider.ts";
+import type { ReadyInput, ReadyResult } from "../readiness/probe.ts";
+import type { Spec } from "../config/resolve.ts";
+import { STAGES_BEFORE_CONFIG_SERVER } from "../readiness/stages.ts";
+import { cleanupProps, domainProps, imageProps, readyInput } from "./props.ts";
+
+export interface DeclaredVm {
+  ready: pulumi.Output<boolean>;
+  connection: pulumi.Output<SshConnection>;
+}
+
+/** Declares the VM's resources, each after the one before. Undefined if there is to be no VM. */
+export async function declareResources(
+  scope: Scope,
+  spec: Spec,
+  plan: Plan,
+  memories: pulumi.Resource[],
+): Promise<DeclaredVm | undefined> {
+  if (plan.action === "none") return undefined;
+  const cleanup = hypervisorCleanup(scope, spec, plan, memories);
+  const vm = domain(scope, spec, plan, [cleanup, ...baseImage(scope, spec, plan, cleanup)]);
+  const { connection, passed } = await waitUntilReady(scope, spec, plan, vm);
+  const done = await commands(scope, spec, vm, connection);
+  const ready = pulumi.all([passed, ...done]).apply(() => {
+    const { stage } = spec.readiness;
+    const next = STAGES_BEFORE_CONFIG_SERVER.includes(stage) ? "" : " Masters may now start.";
+    if (!plan.complete && !pulumi.runtime.isDryRun())
+      scope.info(`${plan.desired.build.name} has passed ${stage}.${next}`);
+    return true;
+  });
+  return { ready: pulumi.unsecret(ready), connection };
+}
+
+function hypervisorCleanup(
+  scope: Scope,
+  spec: Spec,
+  plan: Plan,
+  dependsOn: pulumi.Resource[],
+): pulumi.Resource {
+  // Stacks have stored the type and the child under these names.
+  const type = { name: "HypervisorClaim", module: "bootstrap-vm/runtime/claim", outputs: [] };
+  return new DynamicResource<HypervisorCleanup>(scope, "claim", type, cleanupProps(spec, plan), {
+    dependsOn,
+  });
+}
+
+function baseImage(scope: Scope, spec: Spec, plan: Plan, dependsOn: pulumi.Resource): pulumi.Resource[] {
+  const props = imageProps(spec, plan);
+  if (!props) return [];
+  // A URL's query may hold a token.
+  const upload = props.upload?.url?.includes("?") ? pulumi.secret(props.upload) : props.upload;
+  const type = { name: "BaseImage", module: "bootstrap-vm/runtime/base-image", outputs: [] };
+  return [new DynamicResource<BaseImage>(scope, "image", type, { ...props, upload }, { dependsOn })];
+}
+
+function domain(
+  scope: Scope,
+  spec: Spec,
+  plan: Plan,
+  dependsOn: pulumi.Resource[],
+): DynamicResource<DomainOutputs> {
+  const outputs = ["instance", "restarts", "reservation", "drift"] as const;
+  const type = { name: "Domain", module: "bootstrap-vm/runtime/domain", outputs };
+  return new DynamicResource<DomainOutputs>(scope, "domain", type, domainProps(spec, plan), { dependsOn });
+}
+
+async function waitUntilReady(
+  scope: Scope,
+  spec: Spec,
+  plan: Plan,
+  vm: DynamicResource<DomainOutputs>,
+): Promise<{ connection: pulumi.Output<SshConnection>; passed: pulumi.Output<unknown> }> {
+  const knownHostsFile = scope.workFile("known_hosts");
+  const input = vm.output("instance").apply((instance) => readyInput(spec, plan, instance, knownHostsFile));
+  const { result } = await waitCommand<ReadyInput, ReadyResult>(scope, "ready", {
+    probe: "bootstrap-vm/runtime/ready",
+    input,
+    triggers: [vm.output("instance"), vm.output("restarts").apply(String), spec.readiness.stage],
+  });
+  const connection = pulumi.all([input, result]).apply(([{ target }, { hostKeys }]) => {
+    if (!pulumi.runtime.isDryRun()) writeHostKeys(knownHostsFile, hostKeys);
+    return sshConnection(target, hostKeys);
+  });
+  return { connection, passed: result };
+}
+
+async function commands(
+  scope: Scope,
+  { readiness }: Spec,
+  vm: DynamicResource<DomainOutputs>,
+  connection: pulumi.Output<SshConnection>,
+): Promise<pulumi.Output<unknown>[]> {
+  const { remote } = await import("@pulumi/command");
+  const made: InstanceType<typeof remote.Command>[] = [];
+  for (const script of readiness.commands) {
+    const args = {
+      connection,
+      // A failure prints the command line, and the script may hold a secret.
+      create: `timeout ${Math.ceil(readiness.stageTimeoutSeconds)} sh -c "$(cat)"`,
+      stdin: pulumi.secret(script),
+      triggers: [vm.output("instance"), pulumi.secret(script)],
+      logging: remote.Logging.None,
+      addPreviousOutputInEnv: false,
+    };
+    const options = scope.options({
+      dependsOn: made.slice(-1),
+      // Running Pulumi with another SSH key, or a new timeout, must not run the command again.
+      ignoreChanges: ["connection", "create"],
+      additionalSecretOutputs: ["stdin", "triggers", "stdout", "stderr"],
+    });
+    made.push(new remote.Command(scope.childName(`command-${made.length + 1}`), args, options));
+  }
+  return made.map((command) => command.stdout);
+}

@@ -1,0 +1,64 @@
+import { ShiftyardError } from "../../platform/errors.ts";
+import { sameJson } from "../../platform/json.ts";
+import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
+import { gib } from "../../platform/text.ts";
+import { imageLabel, type ImageSource, readImage } from "../../libvirt/image/read.ts";
+import { imageVolume } from "../../libvirt/names.ts";
+import { deleteImages, uploadedImageBytes, uploadImage } from "../../libvirt/volumes.ts";
+
+/** An image in a pool, known by its checksum. */
+export interface BaseImage {
+  libvirtUri: string;
+  owner: string;
+  pool: string;
+  sha256: string;
+}
+
+export interface BaseImageProps extends BaseImage {
+  /** Given only while the hypervisor lacks the image. */
+  upload?: ImageSource | undefined;
+}
+
+/**
+ * Rises with each run that has an image to upload. `diff` compares it and not `upload`, because a refresh passes
+ * the last run's inputs again, and a finished upload would then look like a change.
+ */
+type WithUploadCount<T> = T & { uploads: number };
+
+const PROGRESS_MS = 10_000;
+
+export default defineProvider<BaseImageProps, WithUploadCount<BaseImageProps>, WithUploadCount<BaseImage>>({
+  check: (given, old) => ({ ...given, uploads: (old?.uploads ?? 0) + (given.upload ? 1 : 0) }),
+  // A new image is uploaded and verified before the VM on the old one is touched.
+  diff: (old, { upload, ...image }) => ({
+    changes: !sameJson(old, image),
+    replaces: (["pool", "sha256"] as const).filter((key) => old[key] !== image[key]),
+  }),
+  create: async (inputs) => ({ id: imageVolume(inputs.owner, inputs.sha256), outputs: await ensure(inputs) }),
+  update: (_id, _old, inputs) => ensure(inputs),
+  read: async (_id, image) => ((await isUploaded(image)) ? image : undefined),
+  delete: (id, { libvirtUri, owner, pool }) =>
+    deleteImages(new Virsh(libvirtUri), owner, (volume) => volume.pool === pool && volume.name === id),
+});
+
+async function ensure({
+  upload,
+  ...image
+}: WithUploadCount<BaseImageProps>): Promise<WithUploadCount<BaseImage>> {
+  if (await isUploaded(image)) return image;
+  if (!upload)
+    throw new ShiftyardError("The image left the hypervisor while Pulumi ran. Run `pulumi up` again.");
+  let reported = Date.now();
+  const chunks = readImage(upload, "bootstrapVm.image", (read, total) => {
+    if (Date.now() - reported < PROGRESS_MS) return;
+    reported = Date.now();
+    progress(`${imageLabel(upload)}: ${gib(read)}${total ? ` of ${gib(total)}` : ""} sent`);
+  });
+  await uploadImage(new Virsh(image.libvirtUri), image.pool, imageVolume(image.owner, image.sha256), chunks);
+  return image;
+}
+
+async function isUploaded({ libvirtUri, owner, pool, sha256 }: BaseImage): Promise<boolean> {
+  return (await uploadedImageBytes(new Virsh(libvirtUri), pool, imageVolume(owner, sha256))) !== undefined;
+}

@@ -1,0 +1,110 @@
+import { refuseNewerFormat } from "../../platform/format-version.ts";
+import type { VmDefinition, VmMetadata } from "./vm-definition.ts";
+import { domainUuid } from "../names.ts";
+import { Element, toXml } from "../xml.ts";
+
+const METADATA_NAMESPACE = "urn:shiftyard:bootstrap-vm";
+const METADATA_FORMAT = 1;
+
+// fw_cfg, through which Ignition reads its config, is found through ACPI; on aarch64 that needs UEFI.
+const PLATFORMS = {
+  x86_64: { machine: "q35", firmware: undefined, features: { acpi: "", apic: "" } },
+  aarch64: { machine: "virt", firmware: "efi", features: { acpi: "" } },
+};
+
+export function domainXml({ owner, build, hardware, paths }: VmDefinition, metadata: VmMetadata): string {
+  const { machine, firmware, features } = PLATFORMS[build.architecture];
+  const { bridge, name: network } = build.network;
+  const domain = {
+    "@type": hardware.domainType,
+    name: build.name,
+    uuid: domainUuid(owner),
+    description: "An OpenShift bootstrap VM. Shiftyard manages it, and undoes edits.",
+    metadata: {
+      "shiftyard:bootstrap-vm": {
+        "@xmlns:shiftyard": METADATA_NAMESPACE,
+        "@format": METADATA_FORMAT,
+        "#text": JSON.stringify(metadata),
+      },
+    },
+    memory: { "@unit": "MiB", "#text": hardware.memoryMiB },
+    vcpu: hardware.vcpus,
+    // libvirt tells SELinux and AppArmor about this file, as it would not for a raw QEMU argument.
+    sysinfo: paths.ignition && {
+      "@type": "fwcfg",
+      entry: { "@name": "opt/com.coreos/config", "@file": paths.ignition },
+    },
+    os: {
+      "@firmware": firmware,
+      type: { "@arch": build.architecture, "@machine": machine, "#text": "hvm" },
+      boot: (build.image ? ["hd"] : ["hd", "network"]).map((device) => ({ "@dev": device })),
+    },
+    features,
+    cpu: { "@mode": hardware.cpuMode },
+    clock: { "@offset": "utc" },
+    devices: {
+      // AppArmor's helper cannot resolve a disk of type "volume".
+      disk: {
+        "@type": "file",
+        "@device": "disk",
+        driver: { "@name": "qemu", "@type": "qcow2" },
+        source: { "@file": paths.disk },
+        target: { "@dev": "vda", "@bus": "virtio" },
+      },
+      interface: {
+        "@type": bridge ? "bridge" : "network",
+        mac: { "@address": build.mac },
+        source: { "@bridge": bridge, "@network": network },
+        model: { "@type": "virtio" },
+      },
+      serial: { "@type": "pty", log: { "@file": paths.serialLog, "@append": "on" } },
+      rng: { "@model": "virtio", backend: { "@model": "random", "#text": "/dev/urandom" } },
+    },
+  };
+  return toXml({ domain });
+}
+
+/** Undefined for a domain that Shiftyard did not make. */
+export function readMetadata(domain: Element): VmMetadata | undefined {
+  const format = domain.text("metadata/bootstrap-vm/@format");
+  if (format === undefined) return undefined;
+  refuseNewerFormat(`The metadata of the domain ${domain.text("name")}`, format, METADATA_FORMAT);
+  try {
+    const metadata = JSON.parse(domain.text("metadata/bootstrap-vm") ?? "") as VmMetadata;
+    return metadata.owner && metadata.instance && metadata.build.name ? metadata : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** How a domain's XML differs from the wanted XML. What libvirt fills in by itself does not count. */
+export function definitionDrift(actual: Element, wanted: Element): string[] {
+  const [actualSettings, wantedSettings] = [comparedSettings(actual), comparedSettings(wanted)];
+  return Object.entries(wantedSettings)
+    .filter(([part, value]) => actualSettings[part] !== value)
+    .map(([part, value]) => `${part}: ${actualSettings[part] || "none"} -> ${value || "none"}`);
+}
+
+function comparedSettings(domain: Element): Record<string, string | undefined> {
+  const each = (path: string, ...fields: string[]) =>
+    domain
+      .all(path)
+      .map((element) => fields.flatMap((field) => element.text(field) ?? []).join(" "))
+      .join(", ");
+  const kibPerUnit = domain.text("memory/@unit") === "KiB" ? 1 : 1024;
+  // The current and the maximum memory are the same unless someone edited one of them.
+  const sizes = new Set(["currentMemory", "memory"].flatMap((path) => domain.text(path) ?? []));
+  return {
+    name: domain.text("name"),
+    "domain type": domain.text("@type"),
+    memory: `${[...sizes].map((size) => (Number(size) * kibPerUnit) / 1024).join(" of ")} MiB`,
+    vcpus: domain.text("vcpu/@current") ?? domain.text("vcpu"),
+    "CPU mode": domain.text("cpu/@mode"),
+    ACPI: domain.all("features/acpi").length > 0 ? "on" : "off",
+    "boot order": each("os/boot", "@dev"),
+    disks: each("devices/disk", "target/@dev", "source/@file", "source/@dev", "source/@volume"),
+    interfaces: each("devices/interface", "mac/@address", "source/@bridge", "source/@network"),
+    "Ignition config": each("sysinfo/entry", "@file"),
+    "serial log": each("devices/serial", "log/@file"),
+  };
+}

@@ -1,0 +1,105 @@
+// What the preflight needs to know about a hypervisor. Nothing here changes it.
+import type { Virsh } from "./virsh.ts";
+import type { BuildSettings } from "./domains/vm-definition.ts";
+import { domainUuid } from "./names.ts";
+import { type Network, readNetwork } from "./networks.ts";
+import { linesOf } from "./volumes.ts";
+import { Element } from "./xml.ts";
+
+export interface HostCapabilities {
+  architecture: string;
+  /** The domain types that it can run, by guest architecture. */
+  guests: Record<string, string[]>;
+}
+
+export interface Pool {
+  type: string;
+  path: string;
+  active: boolean;
+  freeBytes: number | undefined;
+}
+
+export interface OtherDomain {
+  name: string;
+  macs: string[];
+  bridges: string[];
+}
+
+/** Whatever is undefined here, apart from `network`, is something that the hypervisor would not report. */
+export interface HostInventory {
+  version: string | undefined;
+  poolNames: string[];
+  networkNames: string[];
+  network: Network | undefined;
+  interfaces: string[] | undefined;
+  otherDomains: OtherDomain[] | undefined;
+}
+
+export async function readHost(virsh: Virsh): Promise<HostCapabilities> {
+  const capabilities = Element.parse(await virsh.run(["capabilities"]));
+  const guests = capabilities
+    .all("guest/arch")
+    .map(
+      (arch) =>
+        [
+          arch.text("@name") ?? "",
+          arch.all("domain").flatMap((domain) => domain.text("@type") ?? []),
+        ] as const,
+    );
+  return { architecture: capabilities.text("host/cpu/arch") ?? "", guests: Object.fromEntries(guests) };
+}
+
+export async function readPool(virsh: Virsh, name: string): Promise<Pool | undefined> {
+  // libvirt's figures and its list of volumes date from the last time that it looked.
+  const [, xml, info = ""] = await virsh.tryEach(
+    ["pool-refresh", "pool-dumpxml", "pool-info"].map((command) => [command, name]),
+  );
+  if (!xml) return undefined;
+  const pool = Element.parse(xml);
+  return {
+    type: pool.text("@type") ?? "",
+    path: pool.text("target/path") ?? "",
+    active: /^State:\s+running/m.test(info),
+    freeBytes: Number(pool.text("capacity")) > 0 ? Number(pool.text("available")) : undefined,
+  };
+}
+
+export async function readHostInventory(
+  virsh: Virsh,
+  owner: string,
+  attachment: BuildSettings["network"],
+): Promise<HostInventory> {
+  const [[version, pools, networks, interfaces, uuids], network] = await Promise.all([
+    virsh.tryEach([
+      ["version", "--daemon"],
+      ["pool-list", "--all", "--name"],
+      ["net-list", "--all", "--name"],
+      ["iface-list", "--all"],
+      ["list", "--all", "--uuid"],
+    ]),
+    attachment.name ? readNetwork(virsh, attachment.name) : undefined,
+  ]);
+  const others = linesOf(uuids).filter((uuid) => uuid !== domainUuid(owner));
+  const definitions = await virsh.tryEach(others.map((uuid) => ["dumpxml", uuid]));
+  return {
+    version: /daemon: (\S+)/.exec(version ?? "")?.[1],
+    poolNames: linesOf(pools),
+    networkNames: linesOf(networks),
+    network,
+    interfaces: interfaces?.trim() ? linesOf(interfaces).map((line) => line.replace(/\s.*/, "")) : undefined,
+    otherDomains:
+      uuids === undefined
+        ? undefined
+        : definitions.flatMap((xml) => (xml ? otherDomain(Element.parse(xml)) : [])),
+  };
+}
+
+function otherDomain(domain: Element): OtherDomain {
+  const ofInterfaces = (path: string) =>
+    domain.all("devices/interface").flatMap((nic) => nic.text(path) ?? []);
+  return {
+    name: domain.text("name") ?? "",
+    macs: ofInterfaces("mac/@address"),
+    bridges: ofInterfaces("source/@bridge"),
+  };
+}

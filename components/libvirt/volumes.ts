@@ -1,0 +1,148 @@
+import { ShiftyardError } from "../platform/errors.ts";
+import { STDIN, type Virsh } from "./virsh.ts";
+import { HEADER_BYTES } from "./image/read.ts";
+import { isImageVolume, isOwnVolume } from "./names.ts";
+import { Element, toXml } from "./xml.ts";
+
+export interface Volume {
+  pool: string;
+  name: string;
+  path: string;
+}
+
+interface NewVolume {
+  pool: string;
+  name: string;
+  format: "raw" | "qcow2";
+  bytes?: number;
+  backingPath?: string | undefined;
+}
+
+/** The volumes of every running pool. */
+export async function listVolumes(virsh: Virsh, retries = 2): Promise<Volume[]> {
+  const pools = linesOf(await virsh.run(["pool-list", "--name"]));
+  const listings = await virsh.tryEach(pools.map((pool) => ["vol-list", "--pool", pool]));
+  const unlisted = pools[listings.indexOf(undefined)];
+  if (unlisted !== undefined) {
+    // A listing fails when a pool or a volume goes away meanwhile. It must not be taken for an empty pool.
+    if (retries > 0) return listVolumes(virsh, retries - 1);
+    throw new ShiftyardError(
+      `${virsh.host} does not list the pool ${unlisted}. Check it with \`virsh vol-list\`.`,
+    );
+  }
+  return pools.flatMap((pool, index) =>
+    linesOf(listings[index]).flatMap((line) => {
+      const [, name, path] = /^(.*?)\s{2,}(\/.*)$/.exec(line) ?? [];
+      return name && path ? [{ pool, name, path }] : [];
+    }),
+  );
+}
+
+export function ownedBy(owner: string, volumes: readonly Volume[]): Volume[] {
+  return volumes.filter(({ name }) => isOwnVolume(owner, name));
+}
+
+/** The virtual size of an image that was uploaded to its end, or else undefined. */
+export async function uploadedImageBytes(
+  virsh: Virsh,
+  pool: string,
+  name: string,
+): Promise<number | undefined> {
+  const [, xml] = await virsh.tryEach([
+    ["pool-refresh", pool],
+    ["vol-dumpxml", "--pool", pool, name],
+  ]);
+  const volume = xml ? Element.parse(xml) : undefined;
+  return volume?.text("target/format/@type") === "qcow2" ? Number(volume.text("capacity")) : undefined;
+}
+
+/** Makes a thin volume that only its owner can read, in place of any of that name. */
+export async function createVolume(
+  virsh: Virsh,
+  { pool, name, format, bytes = 0, backingPath }: NewVolume,
+): Promise<void> {
+  const volume = {
+    name,
+    capacity: bytes,
+    allocation: 0,
+    target: {
+      format: { "@type": format },
+      permissions: { mode: "0600" },
+      compat: format === "qcow2" ? "1.1" : undefined,
+    },
+    backingStore: backingPath && { path: backingPath, format: { "@type": "qcow2" } },
+  };
+  await virsh.tryEach([["vol-delete", "--pool", pool, name]]);
+  await virsh.run(["vol-create", "--pool", pool, STDIN], toXml({ volume }));
+}
+
+/** Makes a volume by writing each pass in turn from its start. A failure leaves no volume. */
+export async function uploadVolume(
+  virsh: Virsh,
+  pool: string,
+  name: string,
+  ...passes: (string | AsyncIterable<Uint8Array>)[]
+): Promise<void> {
+  await createVolume(virsh, { pool, name, format: "raw" });
+  try {
+    for (const content of passes) await virsh.run(["vol-upload", "--pool", pool, name, STDIN], content);
+  } catch (error) {
+    await virsh.tryEach([["vol-delete", "--pool", pool, name]]).catch(() => undefined);
+    throw error;
+  }
+}
+
+/**
+ * libvirt cannot rename a volume, so an upload cannot go to a temporary name. Instead the qcow2 header is
+ * written last, after the checksums have passed: what a killed run leaves is never mistaken for the image.
+ */
+export async function uploadImage(
+  virsh: Virsh,
+  pool: string,
+  name: string,
+  image: AsyncIterable<Uint8Array>,
+): Promise<void> {
+  let header: Uint8Array | undefined;
+  async function* body(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of image) {
+      yield header ? chunk : Buffer.from(chunk).fill(0, 0, HEADER_BYTES);
+      header ??= chunk.subarray(0, HEADER_BYTES);
+    }
+  }
+  async function* commit(): AsyncGenerator<Uint8Array> {
+    if (header) yield header;
+  }
+  await uploadVolume(virsh, pool, name, body(), commit());
+}
+
+export async function deleteVolumes(virsh: Virsh, volumes: readonly Volume[]): Promise<void> {
+  for (const { pool, name } of volumes) {
+    await virsh.run(["vol-delete", "--pool", pool, name]);
+  }
+}
+
+/** Deletes the owner's `unwanted` images, except those that back a volume in any pool. */
+export async function deleteImages(
+  virsh: Virsh,
+  owner: string,
+  unwanted: (image: Volume) => boolean,
+): Promise<void> {
+  const volumes = await listVolumes(virsh);
+  const images = volumes.filter((volume) => isImageVolume(owner, volume.name) && unwanted(volume));
+  if (images.length === 0) return;
+  const descriptions = await virsh.tryEach(
+    volumes.map(({ pool, name }) => ["vol-dumpxml", "--pool", pool, name]),
+  );
+  const inUse = descriptions.map((xml) => xml && Element.parse(xml).text("backingStore/path"));
+  await deleteVolumes(
+    virsh,
+    images.filter(({ path }) => !inUse.includes(path)),
+  );
+}
+
+export function linesOf(listing = ""): string[] {
+  return listing
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+}
