@@ -17,11 +17,11 @@ const MODULES = {
   "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/resources/progress-provider",
   "bootstrap-vm/runtime/ready": "components/bootstrap-vm/readiness/probe",
 
-  "rhel-workers/guard": "components/rhel-workers/guard",
-  "rhel-workers/join-probe": "components/rhel-workers/join-probe",
-  "rhel-workers/join-round": "components/rhel-workers/join-round",
-  "rhel-workers/memory": "components/rhel-workers/memory",
-  "rhel-workers/ssh-probe": "components/rhel-workers/ssh-probe",
+  "rhel-workers/guard": "components/rhel-workers/resources/guard",
+  "rhel-workers/join-probe": "components/rhel-workers/ansible/join-probe",
+  "rhel-workers/join-round": "components/rhel-workers/resources/join-round",
+  "rhel-workers/memory": "components/rhel-workers/resources/memory",
+  "rhel-workers/ssh-probe": "components/rhel-workers/hosts/ssh-probe",
 
   "template-propagation/claim": "components/template-propagation/resources/claim",
   "template-propagation/memory": "components/template-propagation/resources/memory",

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { MACHINE_SETS, NAMESPACE } from "../components/rhel-workers/machine-api.ts";
+import { MACHINE_SETS, NAMESPACE } from "../components/machine-api/objects.ts";
 import { Cluster } from "../sandbox/cluster.ts";
 import { KEY_PAIR, publishBastion, RHEL_AMI, startAwsCluster } from "../sandbox/machine-api/aws-cluster.ts";
 import { sampleSet } from "../sandbox/machine-api/objects.ts";

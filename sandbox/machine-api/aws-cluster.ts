@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
-import { SERVICES } from "../../components/rhel-workers/bastion.ts";
+import { SERVICES } from "../../components/rhel-workers/hosts/bastion.ts";
 import { condaTools } from "../../toolchain/conda.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Site } from "../site.ts";
 import { generateKey } from "../sshd.ts";
-import { MachineApi } from "./controller.ts";
+import type { MachineApiBackEnd } from "./back-end.ts";
+import { SimulatedMachineApi } from "./controller.ts";
 import { PrivateNetwork } from "./network.ts";
 import { bastionService, clusterVersion, CRDS } from "./objects.ts";
 
@@ -14,7 +15,7 @@ export const KEY_PAIR = "ops";
 export const RHEL_AMI = "ami-0810081008100810a";
 
 export interface AwsCluster {
-  machineApi: MachineApi;
+  machineApi: MachineApiBackEnd;
   network: PrivateNetwork;
   /** The private key of the key pair. The bastion takes it too. */
   keyFile: string;
@@ -33,10 +34,15 @@ export async function startAwsCluster(site: Site, cluster: Cluster, crds = CRDS)
   const publicKey = await generateKey(keyFile);
   const bastionPort = await network.startBastion(publicKey);
   await Promise.all(crds.map((crd) => cluster.apply(crd)));
+  await publishDefaults(cluster, bastionPort);
+  const machineApi = new SimulatedMachineApi(site, cluster.api, network, { [KEY_PAIR]: publicKey });
+  return { machineApi, network, keyFile, bastionPort, ansibleBin };
+}
+
+/** A version that takes RHEL hosts, and the bastion in its usual place. */
+export async function publishDefaults(cluster: Cluster, bastionPort: number): Promise<void> {
   await cluster.apply(clusterVersion("4.18.30"));
   await publishBastion(cluster, "openshift-ssh-bastion", bastionPort, { hostname: "localhost" });
-  const machineApi = new MachineApi(site, cluster.api, network, { [KEY_PAIR]: publicKey });
-  return { machineApi, network, keyFile, bastionPort, ansibleBin };
 }
 
 /** The bastion's Service. With no ingress, its load balancer is not there yet. */

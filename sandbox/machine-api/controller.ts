@@ -6,15 +6,13 @@ import type { KubeApi } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
 import type { Kind, KubeObject } from "../../components/platform/kube/objects.ts";
 import { KubeError } from "../../components/platform/kube/transport.ts";
-import { MACHINE_SETS, MACHINES, NAMESPACE } from "../../components/rhel-workers/machine-api.ts";
+import { MACHINE_SETS, MACHINES, NAMESPACE } from "../../components/machine-api/objects.ts";
 import type { Site } from "../site.ts";
+import type { LaunchOutcome, MachineApiBackEnd } from "./back-end.ts";
 import { type Instance, PrivateNetwork } from "./network.ts";
 
 const FINALIZER = "machine.machine.openshift.io";
 const TICK_MS = 50;
-
-/** What becomes of a Machine: an instance, no status at all, or a lasting or terminal fault with this message. */
-export type Fate = "boots" | "ignored" | { stuck: string } | { fails: string };
 
 interface SetSpec {
   replicas?: number;
@@ -40,15 +38,12 @@ const isOwner = (set: KubeObject, machine: KubeObject) =>
 
 /**
  * The MachineSet and Machine controllers and the garbage collector, simulated. A Machine with a key pair is
- * RHEL: it gets a real sshd and rests in Provisioned. Any other is CoreOS, and joins by itself.
+ * RHEL: it gets a real sshd and stays in Provisioned. Any other is CoreOS, and joins by itself.
  */
-export class MachineApi {
-  /** How long an instance takes to get its addresses. */
+export class SimulatedMachineApi implements MachineApiBackEnd {
   provisionMs = 300;
-  /** While true, sets neither make nor remove Machines. */
   stalled = false;
-  fate: (machine: KubeObject) => Fate = () => "boots";
-  /** When a Machine last got its addresses, by `Date.now()`. */
+  outcome: (machine: KubeObject) => LaunchOutcome = () => "boots";
   lastProvisionedAt = 0;
   readonly #api: KubeApi;
   readonly #network: PrivateNetwork;
@@ -71,7 +66,6 @@ export class MachineApi {
     site.defer(() => loops);
   }
 
-  /** Does for every RHEL host what `join-cluster` does on one. */
   async joinAll(): Promise<void> {
     for (const machine of await this.#list(MACHINES)) {
       const launch = this.#launches.get(machine.metadata.name);
@@ -92,7 +86,7 @@ export class MachineApi {
   async #run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       if (Date.now() >= this.#dueAt || [...this.#launches.values()].some(asksToJoin)) {
-        // Tests change `fate` and `stalled` without any event.
+        // Tests change `outcome` and `stalled` without any event.
         this.#dueAt = Date.now() + 1000;
         await this.#reconcile().catch((error: unknown) => {
           // As in a real controller, a conflict or an outage is left to the next round.
@@ -178,20 +172,20 @@ export class MachineApi {
       .value;
     if (!keyName) return this.#join(machine, launch);
     const key = this.#keyPairs[keyName];
-    const fate = key
-      ? this.fate(machine)
+    const outcome = key
+      ? this.outcome(machine)
       : { fails: `error launching instance: The key pair '${keyName}' does not exist` };
-    if (fate === "ignored") return;
+    if (outcome === "ignored") return;
     if (!phase) return this.#setStatus(machine, { phase: "Provisioning" });
-    if (fate !== "boots" && "fails" in fate) {
+    if (outcome !== "boots" && "fails" in outcome) {
       return this.#setStatus(machine, {
         phase: "Failed",
         errorReason: "InvalidConfiguration",
-        errorMessage: fate.fails,
+        errorMessage: outcome.fails,
       });
     }
-    if (fate !== "boots") {
-      const conditions = [{ type: "MachineCreation", status: "False", message: fate.stuck }];
+    if (outcome !== "boots") {
+      const conditions = [{ type: "MachineCreation", status: "False", message: outcome.stuck }];
       return this.#setStatus(machine, { providerStatus: { conditions } });
     }
     launch.instance ??= await this.#network.startInstance(PrivateNetwork.address(launch.index), key ?? "");

@@ -6,7 +6,7 @@ import {
   NAMESPACE,
   ROLE_LABEL,
   SET_LABEL,
-} from "../../components/rhel-workers/machine-api.ts";
+} from "../../components/machine-api/objects.ts";
 import { openCrd } from "../crd.ts";
 
 const { apiVersion } = MACHINES;

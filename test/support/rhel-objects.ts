@@ -1,8 +1,10 @@
 // Machine API objects for tests of RhelWorkers' pure functions.
-import { manifestOf } from "../../components/rhel-workers/clone.ts";
-import { parseMachine, parseMachineSet } from "../../components/rhel-workers/machine-api.ts";
-import { planClones } from "../../components/rhel-workers/plan.ts";
-import { parseSpec } from "../../components/rhel-workers/config/resolve.ts";
+import { parse } from "yaml";
+import { manifestOf } from "../../components/machine-api/manifest.ts";
+import { parseMachine, parseMachineSet } from "../../components/machine-api/objects.ts";
+import { cloneSettings } from "../../components/rhel-workers/plan/clone-settings.ts";
+import { makePlan } from "../../components/rhel-workers/plan/plan.ts";
+import { resolveConfig } from "../../components/rhel-workers/config/resolve.ts";
 import { sampleSet } from "../../sandbox/machine-api/objects.ts";
 
 export const STACK = "shiftyard/test/rhel";
@@ -12,7 +14,7 @@ export const source = (zone) => `sandbox-x7k2p-worker-us-east-1${zone}`;
 export const clone = (zone) => `${source(zone)}-rhel`;
 export const awsOf = (set) => set.spec.template.spec.providerSpec.value;
 
-export const specOf = (config = {}) => parseSpec({ ami: { id: AMI }, keyName: "ops", ...config });
+export const specOf = (config = {}) => resolveConfig({ ami: { id: AMI }, keyName: "ops", ...config });
 
 /** A worker set in a zone, after `edit` has changed it. */
 export function worker(zone, replicas = 1, edit = () => undefined) {
@@ -36,13 +38,19 @@ export const parsedSet = (set) =>
   parseMachineSet({ ...set, metadata: { uid: set.metadata.name, ...set.metadata } });
 
 export function planOf(sets, config = {}, { stack = STACK, matching } = {}) {
-  return planClones({ sets: sets.map(parsedSet), matching }, specOf(config), stack);
+  return makePlan(specOf(config), { owner: stack, sets: sets.map(parsedSet), matching });
 }
 
 /** The clones that an `up` would leave on a cluster with these sets. */
 export function clonesOf(sets, config = {}, { stack = STACK, image = { id: AMI } } = {}) {
   const { clones } = planOf(sets, config, { stack });
-  return clones.map((one) => manifestOf(one, specOf(config), { stack, image, keyName: "ops" }));
+  return clones.map((one) => manifestOf(one, cloneSettings(specOf(config), stack, image, "ops")));
+}
+
+/** The host names of each group of an inventory. */
+export function groupsIn(inventory) {
+  const { new_workers, workers } = parse(inventory, { logLevel: "error" }).all.children;
+  return { new_workers: Object.keys(new_workers.hosts), workers: Object.keys(workers.hosts) };
 }
 
 export function machine(set, name, status, metadata = {}) {

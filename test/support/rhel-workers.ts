@@ -1,48 +1,25 @@
+// RhelWorkers on the real engine.
 import { readFileSync } from "node:fs";
 import { delimiter } from "node:path";
 import { beforeAll, expect } from "vitest";
-import { parse } from "yaml";
-import { MACHINE_SETS, MACHINES, NAMESPACE } from "../../components/rhel-workers/machine-api.ts";
-import { Cluster } from "../../sandbox/cluster.ts";
-import { KEY_PAIR, RHEL_AMI, startAwsCluster } from "../../sandbox/machine-api/aws-cluster.ts";
+import { KEY_PAIR, RHEL_AMI } from "../../sandbox/machine-api/aws-cluster.ts";
 import { Project } from "../../sandbox/project.ts";
-import { until } from "../../sandbox/site.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
-import { useSite } from "./site.ts";
+import { useMachineApi } from "./machine-api.ts";
+import { groupsIn } from "./rhel-objects.ts";
+
+export { named } from "./machine-api.ts";
 
 export const UP = ["up", "--yes", "--skip-preview"];
 export const DESTROY = ["destroy", "--yes", "--skip-preview"];
 
-export const named = (name) => ({ namespace: NAMESPACE, name });
-
-/** One simulated AWS cluster for the test file. Its fields are set before the first test. */
+/** `useMachineApi`, with Pulumi projects to run against it. */
 export function useAwsCluster(crds = () => undefined) {
-  const site = useSite();
-  const list = (kind) => world.cluster.api.list(kind, { namespace: NAMESPACE });
-  const world = {
-    site,
-    set: (name) => world.cluster.api.get(MACHINE_SETS, named(name)),
-    remove: (name, kind = MACHINE_SETS, namespace = NAMESPACE) =>
-      world.cluster.api.delete(kind, { namespace, name }),
-    sets: () => list(MACHINE_SETS),
-    clones: async () => (await list(MACHINE_SETS)).map(nameOf).filter((name) => name.endsWith("-rhel")),
-    /** The names of the RHEL Machines. */
-    machines: async () => (await list(MACHINES)).map(nameOf).filter((name) => name.includes("-rhel-")),
-
-    /** Leaves these MachineSets on the cluster, and no others. */
-    async reset(...sets) {
-      Object.assign(world.machineApi, { provisionMs: 300, stalled: false, fate: () => "boots" });
-      for (const { metadata } of await list(MACHINE_SETS)) await world.remove(metadata.name);
-      await until(
-        "an empty cluster",
-        async () => (await list(MACHINES)).length + (await world.sets()).length === 0,
-      );
-      await world.cluster.apply(...sets);
-    },
-
+  beforeAll(async () => void (await ensureKubernetesPlugin()));
+  const world = Object.assign(useMachineApi(crds), {
     /** A new project, with `configure` for changes to a config that works. */
     async stack(changes = {}, others = {}) {
-      const project = new Project(site, world.cluster.env);
+      const project = new Project(world.site, world.cluster.env);
       project.env.PATH += delimiter + world.ansibleBin;
       project.write("keys/ops", readFileSync(world.keyFile), 0o600);
       const base = {
@@ -58,12 +35,7 @@ export function useAwsCluster(crds = () => undefined) {
         project,
         configure,
         outputs: async () => (await project.outputs()).rhelWorkers,
-        /** The host names of each group of the inventory. */
-        groups() {
-          const { new_workers, workers } = parse(project.read("inventory.yaml"), { logLevel: "error" }).all
-            .children;
-          return { new_workers: Object.keys(new_workers.hosts), workers: Object.keys(workers.hosts) };
-        },
+        groups: () => groupsIn(project.read("inventory.yaml")),
         /** What a run that must fail prints, which is never a stack trace. */
         async refused(...args) {
           const output = await project.refused(...args);
@@ -72,13 +44,14 @@ export function useAwsCluster(crds = () => undefined) {
         },
       };
     },
-  };
-  beforeAll(async () => {
-    await ensureKubernetesPlugin();
-    world.cluster = await Cluster.start(site);
-    Object.assign(world, await startAwsCluster(site, world.cluster, crds()));
+
+    /** The stack has exactly these clones, knows all their Machines, and has nothing left to do. */
+    async expectConverged({ project, outputs }, clones) {
+      await project.preview("--expect-no-changes");
+      const machines = (await outputs()).hosts.map((host) => host.machine);
+      expect(await world.untilMachines(machines.length)).toEqual(machines);
+      expect(await world.clones()).toEqual(clones);
+    },
   });
   return world;
 }
-
-const nameOf = ({ metadata }) => metadata.name;

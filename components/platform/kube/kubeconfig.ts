@@ -52,7 +52,8 @@ const fileSchema = z.object({
 });
 type Cluster = z.infer<typeof clusterEntry>;
 type User = z.infer<typeof userEntry>;
-type KubeconfigFile = z.infer<typeof fileSchema>;
+/** `path` is absolute, and unset for a kubeconfig that was given as content. */
+type KubeconfigFile = z.infer<typeof fileSchema> & { path?: string };
 
 /** Whether `cluster.kubeconfig` holds a kubeconfig itself, and so credentials, rather than a path. */
 export function isKubeconfigContent(value: string): boolean {
@@ -76,14 +77,30 @@ export function loadLogin(ref: ClusterRef): Login {
   );
 }
 
+/** What another program would find in the first kubeconfig file alone. All is unset if there is none. */
+export function summarizeKubeconfig(ref: ClusterRef): {
+  path?: string;
+  currentContext?: string;
+  firstServer?: string;
+} {
+  const [file] = kubeconfigFiles(ref);
+  const first = file?.clusters?.[0];
+  return {
+    path: file?.path,
+    currentContext: file?.contexts?.find((entry) => entry.name === file["current-context"])?.name,
+    firstServer: first && serverOf(first.cluster),
+  };
+}
+
 function kubeconfigFiles({ kubeconfig }: ClusterRef): KubeconfigFile[] {
   if (kubeconfig && isKubeconfigContent(kubeconfig)) return [parseKubeconfig(kubeconfig, PLACE, ".")];
   const ambient = (process.env.KUBECONFIG || "~/.kube/config").split(delimiter);
   const paths = kubeconfig ? [kubeconfig] : ambient.filter((path) => path && existsSync(resolvePath(path)));
   const place = kubeconfig ? PLACE : "kubeconfig";
-  return paths.map((path) =>
-    parseKubeconfig(readText(path, place), `${place}: ${path}`, dirname(resolvePath(path))),
-  );
+  return paths.map((path) => ({
+    ...parseKubeconfig(readText(path, place), `${place}: ${path}`, dirname(resolvePath(path))),
+    path: resolvePath(path),
+  }));
 }
 
 function parseKubeconfig(content: string, source: string, folder: string): KubeconfigFile {
@@ -128,8 +145,12 @@ function chooseContext(files: KubeconfigFile[], wanted: string | undefined): Log
   return login(context.name, cluster.cluster, user?.user ?? {});
 }
 
+function serverOf(cluster: Cluster): string {
+  return cluster.server.replace(/\/+$/, "");
+}
+
 function login(context: string, cluster: Cluster, user: User): Login {
-  const server = cluster.server.replace(/\/+$/, "");
+  const server = serverOf(cluster);
   const plain = !cluster["proxy-url"] && Object.keys(user).every((key) => key in userEntry.shape);
   return { server, context, options: plain ? plainOptions(cluster, user) : libraryOptions(cluster, user) };
 }

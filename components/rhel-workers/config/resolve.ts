@@ -10,21 +10,21 @@ const argsSchema = rhelWorkersSchema.safeExtend({ cluster: clusterSchema.prefaul
 /** The args, checked, with their defaults and with what `ansibleVars` adds. */
 export type Spec = z.output<typeof argsSchema>;
 
-export function parseSpec(args: unknown): Spec {
+export function resolveConfig(args: unknown): Spec {
   const given = parseConfig(argsSchema, args, "rhelWorkers");
   const spec = given.ansibleVars
     ? withAnsibleVars(given, AnsibleVars.read(given.ansibleVars, "rhelWorkers.ansibleVars"))
     : given;
-  const faults: string[] = [];
+  const errors: string[] = [];
   if (!spec.ami.id && !spec.ami.rhel) {
-    faults.push('rhelWorkers.ami: is required. Use { rhel: "8.10" }, or { id: ami-... }.');
+    errors.push('rhelWorkers.ami: is required. Use { rhel: "8.10" }, or { id: ami-... }.');
   }
   if (!spec.keyName && !spec.publicKeyFile) {
-    faults.push(
+    errors.push(
       "rhelWorkers.keyName: is required. Name an EC2 key pair, or set publicKeyFile to create one.",
     );
   }
-  failOn(faults);
+  failOn(errors);
   return spec;
 }
 

@@ -21,12 +21,12 @@ const labelValue = z
 
 const variableName = z.string().regex(/^[A-Za-z_]\w*$/, "is not the name of an Ansible variable.");
 
-// zod's own fault for a bad key says neither what is wrong nor how to mend it.
+// zod's own error for a bad key says neither what is wrong nor how to fix it.
 function mapOf<Value extends z.ZodType>(keys: z.ZodString, values: Value) {
   return z.record(z.string(), values).superRefine((map, context) => {
     for (const key of Object.keys(map)) {
-      const fault = keys.safeParse(key).error?.issues[0]?.message;
-      if (fault) context.addIssue(`the key ${JSON.stringify(key)} ${fault}`);
+      const error = keys.safeParse(key).error?.issues[0]?.message;
+      if (error) context.addIssue(`the key ${JSON.stringify(key)} ${error}`);
     }
   });
 }

@@ -1,6 +1,6 @@
 // `plan`, `apply` and `drift` on stacks in which a mistake would destroy machines.
 import { describe, expect, it } from "vitest";
-import { MACHINE_SETS } from "../../../components/rhel-workers/machine-api.ts";
+import { MACHINE_SETS } from "../../../components/machine-api/objects.ts";
 import { sampleSet } from "../../../sandbox/machine-api/objects.ts";
 import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
 import { clone, source } from "../../support/rhel-objects.ts";

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, beforeEach, expect, it } from "vitest";
 import { Scope } from "../../../components/platform/pulumi/scope.ts";
-import { chooseImage, keyPairName } from "../../../components/rhel-workers/aws.ts";
+import { chooseImage, keyPairName } from "../../../components/rhel-workers/resources/aws.ts";
 import { AMI, clonesOf, planOf, specOf, worker } from "../../support/rhel-objects.ts";
 
 // EC2's catalogue, oldest first.

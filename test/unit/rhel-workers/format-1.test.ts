@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 import { expect, it } from "vitest";
 import { readDocuments } from "../../../components/platform/yaml.ts";
-import { chooseImage } from "../../../components/rhel-workers/aws.ts";
+import { chooseImage } from "../../../components/rhel-workers/resources/aws.ts";
 import { clonesOf, planOf, specOf } from "../../support/rhel-objects.ts";
 
 // Saved from a stack of format 1. Every later version must open these files as they are.
@@ -45,6 +45,6 @@ it("goes on from what the saved memory and join round hold", async () => {
   expect([await kept("join-round", false), await kept("join-round", true)]).toEqual([1, 2]);
 });
 
-it.each(["ssh", "join"])("finds the probe of the saved %s gate", (role) => {
+it.each(["ssh", "join"])("finds the probe of the saved %s Command", (role) => {
   expect(evaluate(stored(role).inputs.create.replace(/\(\)$/, ""))).toBeTypeOf("function");
 });

@@ -1,12 +1,15 @@
 import { expect, it } from "vitest";
-import { progressOf, tally } from "../../../components/rhel-workers/hosts.ts";
-import { parseMachine } from "../../../components/rhel-workers/machine-api.ts";
+import { progressOf, readyCount } from "../../../components/machine-api/progress.ts";
+import { parseMachine } from "../../../components/machine-api/objects.ts";
+import { HAS_ADDRESS, reachableHosts } from "../../../components/rhel-workers/hosts/hosts.ts";
 import { machine, parsedSet, provisioned, running, source, worker } from "../../support/rhel-objects.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const SET = source("a");
-const progress = (replicas, ...machines) =>
-  progressOf(SET, { sets: [parsedSet(worker("a", replicas))], machines });
+const progress = (replicas, ...machines) => {
+  const set = progressOf(SET, { sets: [parsedSet(worker("a", replicas))], machines }, HAS_ADDRESS);
+  return { ...set, hosts: reachableHosts([set], { state: "ready" }).hosts };
+};
 
 it("is settled by exactly its count of Provisioned or Running Machines", () => {
   const machines = [machine(SET, "m1", provisioned("one")), machine(SET, "m2", running("two"))];
@@ -19,12 +22,12 @@ it("is settled by exactly its count of Provisioned or Running Machines", () => {
 
 it("counts no Machine that is being deleted, or is another set's", () => {
   const leaving = machine(SET, "m1", running("one"), { deletionTimestamp: "2026-01-01T00:00:00Z" });
-  expect(tally([progress(2, leaving, machine("another", "m2", running("two")))])).toBe("0 of 2");
+  expect(readyCount([progress(2, leaving, machine("another", "m2", running("two")))])).toBe("0 of 2");
 });
 
 it.each([
   [undefined, "m1 has no phase yet"],
-  [{ phase: "Provisioning" }, "AWS has reported no fault"],
+  [{ phase: "Provisioning" }, "AWS has reported no error"],
   [
     { phase: "Provisioning", providerStatus: { conditions: [{ status: "False", message: "no\ncapacity" }] } },
     "m1 is Provisioning: no capacity",

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { configuredReplicas, sum } from "../../../components/rhel-workers/replicas.ts";
+import { configuredReplicas, sum } from "../../../components/machine-api/replicas.ts";
 import { awsOf, clone, clonesOf, planOf, playbookClone, source, worker } from "../../support/rhel-objects.ts";
 
 const ROLE = "machine.openshift.io/cluster-api-machine-role";
@@ -39,13 +39,13 @@ describe("sources", () => {
   });
 
   it.each(never)("refuses a named set, saying: %s", (reason, edit) => {
-    const { faults } = planOf([worker("b", 1, edit)], { sources: { names: [source("b")] } });
-    expect(faults).toEqual([expect.stringContaining(reason)]);
+    const { errors } = planOf([worker("b", 1, edit)], { sources: { names: [source("b")] } });
+    expect(errors).toEqual([expect.stringContaining(reason)]);
   });
 
   it("names what the cluster has when a name is wrong", () => {
     const config = { sources: { names: [source("a"), "typo"] }, replicas: { bySource: { other: 1 } } };
-    expect(planOf([worker("a")], config).faults).toEqual([
+    expect(planOf([worker("a")], config).errors).toEqual([
       expect.stringMatching(/names: there is no MachineSet typo .* It has: sandbox/),
       expect.stringMatching(/bySource: other is not the source of a clone/),
     ]);
@@ -53,8 +53,8 @@ describe("sources", () => {
 
   it("refuses an empty listing, and sets of two regions", () => {
     const far = worker("b", 1, (_set, aws) => (aws.placement.region = "eu-west-1"));
-    expect(planOf([]).faults).toEqual([expect.stringContaining("no MachineSet to clone")]);
-    expect(planOf([worker("a"), far]).faults).toEqual([expect.stringContaining("us-east-1 and eu-west-1")]);
+    expect(planOf([]).errors).toEqual([expect.stringContaining("no MachineSet to clone")]);
+    expect(planOf([worker("a"), far]).errors).toEqual([expect.stringContaining("us-east-1 and eu-west-1")]);
   });
 });
 
@@ -94,13 +94,13 @@ describe("existing clones", () => {
   });
 
   it("are not deleted because one is named in place of its source", () => {
-    const { faults } = planOf(made, { sources: { names: [source("a"), clone("b")] } });
-    expect(faults).toEqual([expect.stringContaining(`is a clone. Name its source, ${source("b")}`)]);
+    const { errors } = planOf(made, { sources: { names: [source("a"), clone("b")] } });
+    expect(errors).toEqual([expect.stringContaining(`is a clone. Name its source, ${source("b")}`)]);
   });
 
   it("of another stack are refused, even with adopt, and avoided by a suffix", () => {
     const other = (config) => planOf([sources[0], made[0]], config, { stack: "shiftyard/other/rhel" });
-    expect(other({ adopt: true }).faults).toEqual([
+    expect(other({ adopt: true }).errors).toEqual([
       expect.stringContaining("it belongs to shiftyard/test/rhel"),
     ]);
     expect(counts(other({ suffix: "gpu" }))).toEqual({ [`${source("a")}-gpu`]: 2 });
@@ -122,8 +122,8 @@ describe("the playbook's clones", () => {
   );
 
   it("are refused without adopt, and never cloned again", () => {
-    const { faults, skipped } = planOf([worker("a"), made]);
-    expect(faults).toEqual([expect.stringContaining("set rhelWorkers.adopt to true")]);
+    const { errors, skipped } = planOf([worker("a"), made]);
+    expect(errors).toEqual([expect.stringContaining("set rhelWorkers.adopt to true")]);
     expect(skipped.map(({ name }) => name)).toEqual([clone("a")]);
   });
 
@@ -143,7 +143,7 @@ describe("replicas", () => {
     const planned = (replicas) => Object.values(counts(planOf(sets, { replicas })));
     expect(planned({ perSet: 2, bySource: { [source("b")]: 0 } })).toEqual([2, 0, 2]);
     expect(planned({ total: 7, bySource: { [source("a")]: 4 } })).toEqual([4, 2, 1]);
-    expect(planOf(sets, { replicas: { total: 3, bySource: { [source("a")]: 4 } } }).faults).toHaveLength(1);
+    expect(planOf(sets, { replicas: { total: 3, bySource: { [source("a")]: 4 } } }).errors).toHaveLength(1);
   });
 
   it("spreads a total evenly over zones, and takes from no set when it grows", async () => {

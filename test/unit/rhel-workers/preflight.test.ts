@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { preflight, unsupported } from "../../../components/rhel-workers/preflight.ts";
+import { messagesAt } from "../../../components/platform/findings.ts";
+import { checkCluster, whyUnsupported } from "../../../components/rhel-workers/plan/preflight.ts";
 import {
   clone,
   clonesOf,
@@ -15,9 +16,14 @@ import {
 const made = clonesOf([worker("a", 2)]);
 const nodes = ["one", "two"].map((name) => machine(clone("a"), name, running(name)));
 
-function findings(sets, config = {}, survey = {}) {
+function findings(sets, config = {}, current = {}) {
   const healthy = { bastion: { state: "ready" }, machines: [], version: "4.18.3", healthChecks: [] };
-  return preflight(planOf(sets, config), { ...healthy, ...survey }, specOf(config));
+  const all = checkCluster(specOf(config), { ...healthy, ...current }, planOf(sets, config));
+  return {
+    errors: messagesAt("error", all),
+    warnings: messagesAt("warning", all),
+    notes: messagesAt("note", all),
+  };
 }
 
 it.each([
@@ -30,25 +36,25 @@ it.each([
   ["9.4", undefined, 1],
   ["8.3", "4.10.0", 1],
   ["8.10", "4.8.0", 1],
-])("has, for RHEL %s on OpenShift %s, %i objections", (rhel, cluster, objections) => {
-  expect(unsupported(rhel, cluster)).toHaveLength(objections);
+])("has, for RHEL %s on OpenShift %s, %i reasons to refuse", (rhel, cluster, reasons) => {
+  expect(whyUnsupported(rhel, cluster)).toHaveLength(reasons);
 });
 
 it("refuses an unsupported release only for new Machines, and only until it is allowed", () => {
-  const survey = { version: "4.19.1", machines: nodes };
-  expect(findings(made, {}, survey)).toEqual({ faults: [], warnings: [], notes: [] });
-  expect(findings(made, { replicas: { perSet: 3 } }, survey).faults).toEqual([
+  const current = { version: "4.19.1", machines: nodes };
+  expect(findings(made, {}, current)).toEqual({ errors: [], warnings: [], notes: [] });
+  expect(findings(made, { replicas: { perSet: 3 } }, current).errors).toEqual([
     expect.stringContaining("allowUnsupported"),
   ]);
-  expect(findings([worker("a")], { allowUnsupported: true }, survey)).toMatchObject({
-    faults: [],
+  expect(findings([worker("a")], { allowUnsupported: true }, current)).toMatchObject({
+    errors: [],
     warnings: [expect.stringContaining("4.19.1")],
   });
 });
 
 it("goes on with a note where the version or the health checks cannot be read", () => {
-  const { faults, notes } = findings([worker("a")], {}, { version: undefined, healthChecks: undefined });
-  expect([faults.length, notes.length]).toEqual([0, 2]);
+  const { errors, notes } = findings([worker("a")], {}, { version: undefined, healthChecks: undefined });
+  expect([errors.length, notes.length]).toEqual([0, 2]);
 });
 
 it.each([
@@ -86,7 +92,7 @@ it.each([
 it("refuses an instance type that cannot boot the AMI, and a user-data Secret that is not there", () => {
   expect(
     findings([worker("a")], { instanceType: "m6g.large", userDataSecret: "init" }, { hasUserData: false })
-      .faults,
+      .errors,
   ).toEqual([
     expect.stringContaining("x86_64 does not fit the instanceType m6g.large"),
     expect.stringContaining("there is no Secret init"),
@@ -94,48 +100,48 @@ it("refuses an instance type that cannot boot the AMI, and a user-data Secret th
 });
 
 describe("scaling down", () => {
-  const bornIn = (year) => ({ creationTimestamp: `${year}-01-01T00:00:00Z` });
-  const node = machine(clone("a"), "old", running("old"), bornIn(2024));
-  const faults = (other, config) =>
-    findings(made, { replicas: { perSet: 1 }, ...config }, { machines: [node, other] }).faults;
+  const createdIn = (year) => ({ creationTimestamp: `${year}-01-01T00:00:00Z` });
+  const node = machine(clone("a"), "old", running("old"), createdIn(2024));
+  const errors = (other, config) =>
+    findings(made, { replicas: { perSet: 1 }, ...config }, { machines: [node, other] }).errors;
 
   it.each([2024, 2025])(
     "is refused if a Node may go while a host of %i that has not joined stays",
     (year) => {
-      const idle = machine(clone("a"), "new", provisioned("new"), bornIn(year));
-      expect(faults(idle)).toEqual([
+      const idle = machine(clone("a"), "new", provisioned("new"), createdIn(year));
+      expect(errors(idle)).toEqual([
         expect.stringMatching(/1 joined Node \(old\).*\.io new .*delete-machine/),
       ]);
-      expect(faults(idle, { deleteJoined: true })).toEqual([]);
+      expect(errors(idle, { deleteJoined: true })).toEqual([]);
     },
   );
 
   it.each([
-    ["has joined", running("new"), bornIn(2025)],
-    ["has failed", { phase: "Failed" }, bornIn(2025)],
-    ["is the older", provisioned("new"), bornIn(2023)],
+    ["has joined", running("new"), createdIn(2025)],
+    ["has failed", { phase: "Failed" }, createdIn(2025)],
+    ["is the older", provisioned("new"), createdIn(2023)],
     [
       "is marked to go first",
       provisioned("new"),
-      { ...bornIn(2025), annotations: { "machine.openshift.io/delete-machine": "true" } },
+      { ...createdIn(2025), annotations: { "machine.openshift.io/delete-machine": "true" } },
     ],
   ])("goes ahead if the other host %s", (_name, status, metadata) => {
-    expect(faults(machine(clone("a"), "new", status, metadata))).toEqual([]);
+    expect(errors(machine(clone("a"), "new", status, metadata))).toEqual([]);
   });
 });
 
 it("gives up no joined Node to spread an unchanged total over a source that has appeared", () => {
-  const faults = (config, machines = nodes) =>
-    findings([...made, worker("b")], { replicas: { total: 2 }, ...config }, { machines }).faults;
-  expect(faults({})).toEqual([expect.stringMatching(/total: .*1a-rhel from 2 to 1.*1b-rhel/)]);
-  expect(faults({}, [])).toEqual([]);
+  const errors = (config, machines = nodes) =>
+    findings([...made, worker("b")], { replicas: { total: 2 }, ...config }, { machines }).errors;
+  expect(errors({})).toEqual([expect.stringMatching(/total: .*1a-rhel from 2 to 1.*1b-rhel/)]);
+  expect(errors({}, [])).toEqual([]);
   for (const meant of [
     { replicas: { total: 4 } },
     { replicas: { total: 2, bySource: { [source("a")]: 1 } } },
     { replicas: { total: 1 }, sources: { exclude: [source("b")] } },
     { deleteJoined: true },
   ]) {
-    expect(faults(meant)).toEqual([]);
+    expect(errors(meant)).toEqual([]);
   }
 });
 

@@ -1,0 +1,39 @@
+// A clone: a MachineSet that a stack owns, made from another one, its source.
+import { digest } from "../platform/json.ts";
+import type { SourceRecord } from "./annotations.ts";
+import type { MachineSet } from "./objects.ts";
+
+const MAX_LABEL_LENGTH = 63;
+
+export interface Clone {
+  name: string;
+  record: SourceRecord;
+  replicas: number;
+  /** Whether config gives the count. If not, it is whatever the cluster has. */
+  countConfigured: boolean;
+  /** The set as the cluster has it. Unset until it has been created. */
+  live?: MachineSet;
+}
+
+export interface ClonePlan {
+  clones: Clone[];
+  /** Clones on the cluster that the config no longer asks for, and that `up` deletes. */
+  retired: MachineSet[];
+}
+
+/** The name is also a label's value. One that would not fit is cut, and kept distinct by a digest. */
+export function cloneName(source: string, suffix: string): string {
+  const whole = `${source}-${suffix}`;
+  if (whole.length <= MAX_LABEL_LENGTH) return whole;
+  const tail = `-${digest(source).slice(0, 8)}-${suffix}`;
+  return source.slice(0, MAX_LABEL_LENGTH - tail.length).replace(/[.-]+$/, "") + tail;
+}
+
+export function regionOf({ record }: Pick<Clone, "record">): string | undefined {
+  return record.template.spec.providerSpec.value.placement?.region;
+}
+
+/** Whether `up` will start instances for this clone. */
+export function grows({ replicas, live }: Clone): boolean {
+  return replicas > (live?.spec.replicas ?? 0);
+}

@@ -1,0 +1,76 @@
+// How far the Machines of a set have come.
+import { oneLine } from "../platform/text.ts";
+import { type Machine, machinesOf, NAMESPACE } from "./objects.ts";
+import type { SetsAndMachines } from "./read.ts";
+import { sum } from "./replicas.ts";
+
+/** What a component waits for in each Machine. */
+export interface MachineGoal {
+  isMet(machine: Machine): boolean;
+  /** Completes "2 of 3 Machines ...". */
+  metText: string;
+  /** Completes "<machine> is Provisioned, ...". */
+  unmetText: string;
+}
+
+export interface SetProgress {
+  name: string;
+  wanted: number;
+  /** The Machines that meet the goal. */
+  ready: Machine[];
+  /** Whether it has exactly its count, and each Machine meets the goal. */
+  settled: boolean;
+  /** What each other Machine is waiting for. */
+  waiting: string[];
+  /** Errors that waiting longer will not clear. */
+  failures: string[];
+}
+
+/** Counts the Machines themselves, since `readyReplicas` stays unset for hosts that have yet to be joined. */
+export function progressOf(name: string, current: SetsAndMachines, goal: MachineGoal): SetProgress {
+  const set = current.sets.find(({ metadata }) => metadata.name === name);
+  if (!set || set.metadata.deletionTimestamp) {
+    return { name, wanted: 0, ready: [], settled: false, waiting: [], failures: [setGoneError(name)] };
+  }
+  const wanted = set.spec.replicas;
+  const machines = machinesOf(set, current.machines).toSorted((a, b) =>
+    a.metadata.name < b.metadata.name ? -1 : 1,
+  );
+  const ready = machines.filter((machine) => goal.isMet(machine));
+  const waiting = machines
+    .filter((machine) => !goal.isMet(machine))
+    .map((machine) => whyWaiting(machine, goal));
+  const surplus = machines.length - wanted;
+  if (surplus < 0) waiting.push(`the set has not made ${-surplus} of its Machines`);
+  if (surplus > 0) waiting.push(`the set has not removed ${surplus} of its Machines`);
+  // A set that shrinks removes its failed Machines first.
+  const failures = surplus > 0 ? [] : machines.flatMap((machine) => failureOf(machine) ?? []);
+  return { name, wanted, ready, settled: waiting.length === 0, waiting, failures };
+}
+
+/** "3 of 5". */
+export function readyCount(sets: readonly SetProgress[]): string {
+  return `${sum(sets.map(({ ready, wanted }) => Math.min(ready.length, wanted)))} of ${sum(sets.map(({ wanted }) => wanted))}`;
+}
+
+export function setGoneError(name: string): string {
+  return `MachineSet ${name} is gone from the cluster, or is being deleted. Once it is gone, \`pulumi up --refresh\` makes it again.`;
+}
+
+export function failureOf({ metadata: { name }, status }: Machine): string | undefined {
+  if (status?.phase !== "Failed") return undefined;
+  const cause = oneLine(status.errorMessage ?? status.errorReason ?? "it gives no reason", 600).replace(
+    /\.$/,
+    "",
+  );
+  return `Machine ${name} failed: ${cause}. Its set does not replace it: fix the cause and run \`pulumi up\`, then \`oc delete -n ${NAMESPACE} machine.machine.openshift.io ${name}\`.`;
+}
+
+function whyWaiting({ metadata: { name }, status }: Machine, goal: MachineGoal): string {
+  if (!status?.phase) return `${name} has no phase yet; check the machine controller and its AWS credentials`;
+  if (status.phase !== "Provisioning") return `${name} is ${oneLine(status.phase)}, ${goal.unmetText}`;
+  const causes = status.providerStatus.conditions.flatMap((condition) =>
+    condition.status === "False" && condition.message ? [oneLine(condition.message)] : [],
+  );
+  return `${name} is Provisioning: ${causes.join("; ") || "AWS has reported no error; check that the user-data Secret exists"}`;
+}

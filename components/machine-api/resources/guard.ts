@@ -1,0 +1,101 @@
+// The Node guard depends on every clone, so the engine deletes it before any of them. `destroy` runs no program,
+// so the guard's `delete` is the one place to stop it from removing joined Nodes or acting on another cluster.
+import { randomUUID } from "node:crypto";
+import type { dynamic } from "@pulumi/pulumi";
+import { failOn } from "../../platform/errors.ts";
+import { isObject, sameJson } from "../../platform/json.ts";
+import {
+  type ClusterIdentity,
+  connectVerified,
+  isSameCluster,
+} from "../../platform/kube/cluster-identity.ts";
+import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
+import { defineProvider, hasUnknown } from "../../platform/pulumi/define-provider.ts";
+import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
+import { joinedNodeErrors } from "../node-loss.ts";
+import { MACHINE_SETS, NAMESPACE } from "../objects.ts";
+import { isOwnedBy, OWNER_LABEL, ownerLabel } from "../ownership.ts";
+import { setGoneError } from "../progress.ts";
+import { readSetsAndMachines } from "../read.ts";
+
+export interface GuardState {
+  cluster: ClusterRef;
+  identity: ClusterIdentity;
+  /** The owner's name. */
+  stack: string;
+  /** The id of each clone's resource, by the clone's name. */
+  sets: Record<string, string>;
+  deleteJoined: boolean;
+}
+
+interface Inputs extends GuardState {
+  /** Clones on the cluster that the config no longer asks for. Preflight has checked that they may go. */
+  retired: string[];
+}
+
+/** The type of a component's guard. `module` names in runtime.cjs the file that calls `defineGuard`. */
+export function guardType(name: string, module: string): DynamicType<GuardState> {
+  return { name, module, outputs: ["cluster", "identity", "stack", "sets", "deleteJoined"] };
+}
+
+export function defineGuard(configPath: string): dynamic.ResourceProvider {
+  return defineProvider<Inputs, Inputs, GuardState>({
+    async check(inputs, old) {
+      if (!old) return inputs;
+      const api = await connectVerified(inputs.cluster, inputs.identity);
+      const isLive = async (name: string) =>
+        Boolean(await api.get(MACHINE_SETS, { namespace: NAMESPACE, name }));
+      // After `cluster.moveTo`, the clones are missing from the new cluster. That must pass here, so that the
+      // new cluster is stored and a refresh can then drop them from state.
+      const moved = !isSameCluster(old.identity, inputs.identity);
+      const errors = Object.keys(old.sets).map(async (name) => {
+        if (inputs.retired.includes(name) || hasUnknown(inputs.sets[name])) return [];
+        const [wanted, live] = [name in inputs.sets, await isLive(name)];
+        if (wanted === live || (wanted && moved)) return [];
+        // A live clone that the program no longer declares has lost its label, and the engine would delete it.
+        return wanted ? setGoneError(name) : missingLabelError(name, inputs.stack);
+      });
+      failOn((await Promise.all(errors)).flat());
+      return inputs;
+    },
+    diff(old, inputs) {
+      // Before `up --replace` deletes a clone, the engine asks with all of `sets` unknown.
+      if (!isObject(inputs.sets)) return { changes: true, replaces: ["sets"] };
+      return { changes: !sameJson(old, stateOf(inputs)) || orphans(inputs, old).length > 0 };
+    },
+    create: async (inputs) => ({ id: randomUUID(), outputs: await deleteOrphans(inputs) }),
+    update: (_id, old, inputs) => deleteOrphans(inputs, old),
+    async read(_id, old) {
+      await connectVerified(old.cluster, old.identity);
+      return old;
+    },
+    async delete(_id, old) {
+      const api = await connectVerified(old.cluster, old.identity);
+      if (old.deleteJoined) return;
+      const { sets, machines } = await readSetsAndMachines(api, configPath);
+      const clones = sets.filter((set) => set.metadata.name in old.sets || isOwnedBy(set, old.stack));
+      failOn(clones.flatMap((set) => joinedNodeErrors(set, machines, configPath)));
+    },
+  });
+}
+
+function stateOf({ retired, ...rest }: Inputs): GuardState {
+  return rest;
+}
+
+/** Retired clones that the engine may not know, after a killed run or a lost state file. */
+function orphans({ retired }: Inputs, old: GuardState | undefined): string[] {
+  return retired.filter((name) => !(name in (old?.sets ?? {})));
+}
+
+async function deleteOrphans(inputs: Inputs, old?: GuardState): Promise<GuardState> {
+  for (const name of orphans(inputs, old)) {
+    const api = await connectVerified(inputs.cluster, inputs.identity);
+    await api.delete(MACHINE_SETS, { namespace: NAMESPACE, name }, { propagationPolicy: "Background" });
+  }
+  return stateOf(inputs);
+}
+
+function missingLabelError(name: string, owner: string): string {
+  return `MachineSet ${name} is this stack's, but was not found by its label. Run \`oc label --overwrite -n ${NAMESPACE} machineset.machine.openshift.io ${name} ${OWNER_LABEL}=${ownerLabel(owner)}\`.`;
+}

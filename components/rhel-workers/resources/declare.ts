@@ -1,0 +1,80 @@
+import * as pulumi from "@pulumi/pulumi";
+import { manifestOf } from "../../machine-api/manifest.ts";
+import { joinedNodeErrors } from "../../machine-api/node-loss.ts";
+import { readSetsAndMachines } from "../../machine-api/read.ts";
+import { declareClones } from "../../machine-api/resources/declare-clones.ts";
+import { failOn } from "../../platform/errors.ts";
+import type { KubeApi } from "../../platform/kube/api.ts";
+import type { Scope } from "../../platform/pulumi/scope.ts";
+import { CONFIG_PATH } from "../config/path.ts";
+import type { Spec } from "../config/resolve.ts";
+import { outdatedHosts } from "../hosts/hosts.ts";
+import { unchangedHosts, waitForHosts } from "../hosts/wait.ts";
+import type { RhelWorkersOutputs } from "../outputs.ts";
+import { cloneSettings } from "../plan/clone-settings.ts";
+import type { CurrentState } from "../plan/current-state.ts";
+import { describeHosts } from "../plan/plan-text.ts";
+import type { Plan } from "../plan/plan.ts";
+import { isJoinPending } from "../plan/preflight.ts";
+import { chooseImage, keyPairName } from "./aws.ts";
+import { GUARD } from "./guard.ts";
+import { handOver } from "./hand-over.ts";
+import type { Memory } from "./load-memory.ts";
+
+export async function declareResources(
+  scope: Scope,
+  spec: Spec,
+  current: CurrentState,
+  plan: Plan,
+  memory: Memory,
+): Promise<pulumi.Output<pulumi.Unwrap<RhelWorkersOutputs>>> {
+  const { files } = current;
+  const { clones, owner } = plan;
+  const image = await chooseImage(scope, spec, clones);
+  if ("name" in image) scope.info(`New Machines get ${image.id} (${image.name}).`);
+  const settings = cloneSettings(
+    spec,
+    owner,
+    image,
+    await keyPairName(scope, spec, memory.kept.publicKey, clones),
+  );
+  const { guard, applied } = await declareClones(scope, plan, {
+    configPath: CONFIG_PATH,
+    cluster: spec.cluster,
+    identity: memory.kept.cluster,
+    owner,
+    deleteJoined: spec.deleteJoined,
+    guardType: GUARD,
+    memory: memory.resource,
+    manifestOf: (clone) => manifestOf(clone, settings),
+  });
+
+  const progress = (line: string) => void pulumi.log.info(line, scope.parent, undefined, true);
+  const wait = async () => (applied ? waitForHosts(spec, current, clones, progress) : undefined);
+  const handed = await handOver(scope, spec, {
+    files,
+    found: (await wait()) ?? unchangedHosts(current, clones),
+    joinPending: isJoinPending(current, plan),
+    after: guard,
+    readAgain: wait,
+  });
+  if (handed.hosts) scope.info(describeHosts(handed.hosts, image, files.inventoryFile));
+  if (applied) await recheckRetired(current.api, spec, plan);
+
+  return handed.ready.apply(({ hosts, connections }) => ({
+    ami: image.id,
+    machineSets: clones.map(({ name }) => name),
+    hosts,
+    outdatedHosts: outdatedHosts(hosts, image.id),
+    connections,
+    inventoryFile: files.inventoryFile,
+    sshConfigFile: files.sshConfigFile,
+  }));
+}
+
+/** The engine deletes retired clones last, and someone may have joined their hosts since preflight. */
+async function recheckRetired(api: KubeApi, { deleteJoined }: Spec, { retired }: Plan): Promise<void> {
+  if (deleteJoined || retired.length === 0) return;
+  const { machines } = await readSetsAndMachines(api, CONFIG_PATH);
+  failOn(retired.flatMap((set) => joinedNodeErrors(set, machines, CONFIG_PATH)));
+}

@@ -1,0 +1,11 @@
+import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
+import { defineMemory } from "../../platform/pulumi/define-provider.ts";
+
+export const JOIN_ROUND: DynamicType<{ kept: number }> = {
+  name: "RhelWorkersJoinRound",
+  module: "rhel-workers/join-round",
+  outputs: ["kept"],
+};
+
+/** Counts the runs that found hosts to join. Each rise runs `joinCommand`, so it stops once all hosts are Nodes. */
+export default defineMemory<boolean, number>((round = 0, pending) => round + Number(pending));

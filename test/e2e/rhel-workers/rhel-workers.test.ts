@@ -1,0 +1,114 @@
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { expect, it } from "vitest";
+import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
+import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
+import { awsOf, clone, source, worker } from "../../support/rhel-objects.ts";
+import { DESTROY, UP, useAwsCluster } from "../../support/rhel-workers.ts";
+
+const world = useAwsCluster();
+const JOIN = 'for host in $SHIFTYARD_NEW_HOSTS; do ssh -F "$SHIFTYARD_SSH_CONFIG" "$host" join-cluster; done';
+
+it("previews, joins its hosts, changes nothing on a new CI runner, guards its Nodes, and is destroyed", async () => {
+  await world.reset(worker("a", 2), worker("b"));
+  const { project, configure, refused, outputs, groups } = await world.stack({
+    joinCommand: `echo run >>joins; ${JOIN}`,
+  });
+  const exists = (path) => existsSync(join(project.dir, path));
+
+  expect((await project.preview()).output).toContain(
+    `${world.cluster.server}: 2 RHEL MachineSets, 3 Machines`,
+  );
+  expect([await world.clones(), [".shiftyard", "inventory.yaml"].filter(exists)]).toEqual([[], []]);
+
+  await project.up();
+  const { hosts, connections, ...others } = await outputs();
+  const machines = await world.machines();
+  expect(others).toMatchObject({ ami: RHEL_AMI, machineSets: [clone("a"), clone("b")], outdatedHosts: [] });
+  expect(hosts).toMatchObject(machines.map((machine) => ({ machine, joined: true })));
+  expect(groups()).toEqual({ new_workers: [], workers: hosts.map((host) => host.name) });
+  expect(connections[hosts[0].name].hostKey).toBe(world.machineApi.instanceOf(hosts[0].machine).hostKey);
+  expect(await project.state()).not.toContain("PRIVATE KEY");
+  expect(existsSync(join(project.env.HOME, ".ssh"))).toBe(false);
+
+  const files = ["inventory.yaml", ".shiftyard/test/rhel/ssh_config", ".shiftyard/test/rhel/known_hosts"];
+  const lines = () => files.map((file) => project.read(file).split("\n").sort());
+  const before = lines();
+  for (const path of ["inventory.yaml", ".shiftyard"]) rmSync(join(project.dir, path), { recursive: true });
+  await project.up("--refresh", "--expect-no-changes");
+  expect([lines(), project.read("joins")]).toEqual([before, "run\n"]);
+
+  const guarded = /us-east-1b-rhel would be deleted with 1 joined Node.*deleteJoined/;
+  expect(await refused(...UP, "--replace", `**::rhel-${clone("b")}`)).toMatch(guarded);
+  expect(await refused(...DESTROY)).toMatch(guarded);
+  expect(await world.machines()).toEqual(machines);
+
+  // An update keeps a count that was set by hand.
+  await world.patchSet(clone("a"), { spec: { replicas: 1 } });
+  await configure({ sources: { names: [source("a")] }, deleteJoined: true, tags: { team: "a" } });
+  await project.up();
+  expect([await world.clones(), groups().workers.length]).toEqual([[clone("a")], 1]);
+
+  await project.destroy();
+  await world.untilMachines(0);
+  expect((await world.sets()).map((set) => set.metadata.name)).toEqual([source("a"), source("b")]);
+});
+
+it("shows no secret in any output, state or file that it leaves", async () => {
+  await world.reset(worker("a"));
+  const { project, refused, groups } = await world.stack();
+  const secret = (path, value) =>
+    project.must("pulumi", "config", "set", "--secret", "--path", path, "--", value);
+  const scaleUp = `test -s .shiftyard/test/rhel/kubeconfig && ${JOIN}`;
+  await secret("cluster.kubeconfig", readFileSync(world.cluster.kubeconfig, "utf8"));
+  await secret("rhelWorkers.tags.licence", "MARKER-tag");
+  await secret("rhelWorkers.joinCommand", "TOKEN=MARKER-join false");
+  const seen = [await refused(...UP, "--diff")];
+  expect(seen[0]).toContain("joinCommand ended with status 1");
+  await secret("rhelWorkers.joinCommand", `TOKEN=MARKER-join; ${scaleUp}`);
+  seen.push(
+    (await project.up("--diff", "--refresh")).output,
+    await project.state(),
+    project.read("inventory.yaml"),
+  );
+  expect(groups().workers).toHaveLength(1);
+
+  const work = join(project.dir, ".shiftyard/test/rhel");
+  expect(existsSync(join(work, "kubeconfig"))).toBe(false);
+  seen.push(...readdirSync(work).map((name) => readFileSync(join(work, name), "utf8")));
+  const keyLine = readFileSync(world.keyFile, "utf8").split("\n")[3];
+  for (const marker of ["MARKER", world.cluster.adminToken, keyLine])
+    expect(seen.join()).not.toContain(marker);
+});
+
+// Pulumi's AWS plugin cannot run without AWS, so this one test mocks the engine.
+it("puts the image that AWS finds and the key pair that it names into the clones, and leaves their hosts unknown in preview", async () => {
+  await world.reset(worker("a"));
+  const made = {};
+  const mocks = {
+    call: () => ({ id: RHEL_AMI, name: "RHEL-8.10.0_HVM-20240514-x86_64-76-Hourly2-GP3" }),
+    newResource({ name, inputs }) {
+      made[name] = inputs;
+      return { id: name, state: { ...inputs, kept: inputs.offered, keyName: "rhel-key-pair-1a2b3c" } };
+    },
+  };
+  await pulumi.runtime.setMocks(mocks, "shiftyard", "test", true);
+  const workers = new RhelWorkers("rhel", {
+    cluster: { kubeconfig: world.cluster.kubeconfig },
+    ami: { rhel: pulumi.output("8.10") },
+    publicKeyFile: `${world.keyFile}.pub`,
+    waitForSsh: false,
+  });
+  expect(await workers.hosts.isKnown).toBe(false);
+  const set = made[`rhel-${clone("a")}`];
+  expect(made["rhel-key-pair"]).toEqual({
+    publicKey: expect.stringMatching(/^ssh-ed25519 \S+$/),
+    region: "us-east-1",
+  });
+  expect(awsOf(set)).toMatchObject({ ami: { id: RHEL_AMI }, keyName: "rhel-key-pair-1a2b3c" });
+  expect(JSON.parse(set.metadata.annotations["shiftyard/image"])).toMatchObject({
+    request: "8.10/x86_64/hourly/0",
+  });
+  expect(Object.keys(made)).not.toContain("rhel-ssh");
+});
