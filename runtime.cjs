@@ -23,7 +23,7 @@ const MODULES = {
   "rhel-workers/memory": "components/rhel-workers/resources/memory",
   "rhel-workers/ssh-probe": "components/rhel-workers/hosts/ssh-probe",
 
-  "template-propagation/claim": "components/template-propagation/resources/claim",
+  "template-propagation/claim": "components/template-propagation/resources/cleanup-provider",
   "template-propagation/memory": "components/template-propagation/resources/memory",
   "template-propagation/rollout/provider": "components/template-propagation/resources/rollout-provider",
 

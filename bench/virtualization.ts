@@ -7,7 +7,7 @@ import { readDocuments } from "../components/platform/yaml.ts";
 import { VMS } from "../components/template-propagation/kinds.ts";
 import { BASE_ANNOTATION } from "../components/template-propagation/annotations.ts";
 import { encodeBase } from "../components/template-propagation/merge/base.ts";
-import { blueprintsOf } from "../components/template-propagation/sources/template-vm.ts";
+import { templateVmsOf } from "../components/template-propagation/sources/template-vm.ts";
 import { DOMAIN } from "../components/template-propagation/merge/model/model.ts";
 import { setAt } from "../components/template-propagation/merge/model/tree.ts";
 import { Cluster } from "../sandbox/cluster.ts";
@@ -45,7 +45,7 @@ export async function populate(
 ): Promise<void> {
   await Promise.all(range(0, NAMESPACES).map((index) => cluster.namespace(`team-${index}`)));
   const bases = templates.map((template) =>
-    blueprintsOf(template).map((made) =>
+    templateVmsOf(template).map((made) =>
       encodeBase({ ...made, template: `openshift/${template.metadata.name}` }),
     ),
   );

@@ -1,6 +1,6 @@
-// Shiftyard's labels and annotations on VMs and Templates. Clusters hold them, so the names are for good.
+// Shiftyard's labels and annotations on VMs and Templates. Clusters hold them, so these names must never change.
 
-/** On a VM: the template as this VM last took it. */
+/** On a VM: the Template's VM as it was when this VM was last merged with it. */
 export const BASE_ANNOTATION = "shiftyard/base";
 /** On a VM: `<state>:<VM's uid>:<instance's uid>`, naming the instance that predates a change. */
 export const RESTART_ANNOTATION = "shiftyard/restart";

@@ -13,8 +13,19 @@ export class TemplatePropagation extends Component {
   constructor(name: string, args: TemplatePropagationArgs = {}, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:TemplatePropagation", name, {}, opts);
     const result = this.fromArgs(name, args, async (plain, scope) => {
-      const { Propagation } = await import("./propagation.ts");
-      return new Propagation(plain, scope).run();
+      const steps = await import("./steps.ts");
+      const spec = steps.resolveConfig(name, plain);
+      const cluster = await steps.connect(spec);
+      scope.info(`Cluster: ${cluster.api.server}`);
+      const catalog = await steps.readCatalog(cluster.api, spec);
+      // Not awaited, so that the VMs are scanned while the memory's provider starts.
+      const memory = steps.loadMemory(scope, spec, cluster, catalog);
+      const current = await steps.readCurrentState(spec, cluster, catalog, memory);
+      scope.report(steps.checkTemplates(spec, current));
+      const plan = await steps.makePlan(spec, current);
+      steps.publishReport(name, plan.report);
+      scope.report(steps.checkPlan(spec, plan));
+      return steps.declareResources(scope, spec, plan, (await memory).resource);
     });
     this.templates = result.templates;
     this.leftAlone = result.leftAlone;

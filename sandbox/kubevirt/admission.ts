@@ -39,7 +39,7 @@ export function withDefaults(vm: JsonObject, old: JsonObject | null): JsonObject
   return nics.length > 0 ? setAt(filled, INTERFACES, nics) : filled;
 }
 
-export function objection(vm: JsonObject): string | undefined {
+export function whyRefused(vm: JsonObject): string | undefined {
   const names = (path: Path) => objectsIn(getAt(vm, path)).map(({ name }) => name);
   const runStates = ["running", "runStrategy"].filter((field) => getAt(vm, ["spec", field]) !== undefined);
   if (runStates.length !== 1) return "exactly one of running and runStrategy must be set";

@@ -10,7 +10,7 @@ import { VM_ACTIONS } from "../../components/template-propagation/kinds.ts";
 import { getAt, objectsIn } from "../../components/template-propagation/merge/model/tree.ts";
 import type { Cluster } from "../cluster.ts";
 import { type Site, until } from "../site.ts";
-import { objection, withDefaults } from "./admission.ts";
+import { whyRefused, withDefaults } from "./admission.ts";
 
 export interface Handlers {
   /** A further reason to refuse a VM. */
@@ -57,12 +57,12 @@ interface Review {
 }
 
 function admit({ request: { uid, object, oldObject } }: Review, handlers: Handlers): object {
-  const message = objection(object) ?? handlers.refuse(object as unknown as KubeObject);
+  const message = whyRefused(object) ?? handlers.refuse(object as unknown as KubeObject);
   const patch = [{ op: "replace", path: "/spec", value: withDefaults(object, oldObject).spec }];
-  const verdict = message
+  const decision = message
     ? { allowed: false, status: { code: 422, message } }
     : { allowed: true, patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
-  return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...verdict } };
+  return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...decision } };
 }
 
 async function register(cluster: Cluster, port: number): Promise<void> {

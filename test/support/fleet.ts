@@ -8,6 +8,7 @@ import { KubeVirt } from "../../sandbox/kubevirt/simulator.ts";
 import { Project } from "../../sandbox/project.ts";
 import { until } from "../../sandbox/site.ts";
 import { edit } from "./merging.ts";
+import { PropagationStack } from "./propagation-stack.ts";
 import { hasShared, sharedDocuments } from "./shared.ts";
 
 /** A cluster with a simulated KubeVirt, and KubeVirt's real schema where that is at hand. */
@@ -18,25 +19,10 @@ export async function startVirtualization(site) {
   return { cluster, kubevirt: await KubeVirt.start(site, cluster) };
 }
 
-/** One test's namespace, with a Template `app` in it and a stack that looks after it. */
-export class Fleet {
-  static async create(site, cluster, namespace, settings = {}, config = {}) {
-    const fleet = Object.assign(new Fleet(), {
-      cluster,
-      namespace,
-      config,
-      template: sampleTemplate("app", namespace),
-    });
-    fleet.project = new Project(site, { ...cluster.env, SHIFTYARD_REPORT_DIR: "report" });
-    await Promise.all([cluster.apply(fleet.template), fleet.configure(settings)]);
-    return fleet;
-  }
-
-  configure(settings) {
-    return this.project.configure({
-      ...this.config,
-      templatePropagation: { namespaces: [this.namespace], ...settings },
-    });
+/** One test's namespace, with a Template `app` and the VMs made from it. */
+class TestNamespace {
+  constructor(cluster, namespace) {
+    Object.assign(this, { cluster, namespace, template: sampleTemplate("app", namespace) });
   }
 
   /** Makes VMs from the Template as it is now. Those named `run-...` run. */
@@ -70,6 +56,49 @@ export class Fleet {
   async each(pick) {
     const vms = await this.cluster.api.list(VMS, { namespace: this.namespace });
     return Object.fromEntries(vms.map((vm) => [vm.metadata.name, pick(vm.spec.template.spec.domain, vm)]));
+  }
+}
+
+/** A namespace with a `stack` that runs in this process. Use this unless the test is about the engine. */
+export class Scenario extends TestNamespace {
+  /** `login` holds `cluster` args, such as a proxy's kubeconfig. */
+  static async create(cluster, namespace, settings = {}, login = {}) {
+    const scenario = new Scenario(cluster, namespace);
+    scenario.stack = new PropagationStack(cluster, {}, login);
+    scenario.configure(settings);
+    await cluster.apply(scenario.template);
+    return scenario;
+  }
+
+  configure(settings) {
+    this.stack.args = { namespaces: [this.namespace], ...settings };
+  }
+
+  preview() {
+    return this.stack.preview();
+  }
+
+  /** The run's result, with the `status` of the Template `app`. */
+  async up() {
+    const result = await this.stack.up();
+    return { ...result, status: result.templates[`${this.namespace}/app`] };
+  }
+}
+
+/** A namespace with a `project` that runs through the real engine. */
+export class Fleet extends TestNamespace {
+  static async create(site, cluster, namespace, settings = {}, config = {}) {
+    const fleet = Object.assign(new Fleet(cluster, namespace), { config });
+    fleet.project = new Project(site, { ...cluster.env, SHIFTYARD_REPORT_DIR: "report" });
+    await Promise.all([cluster.apply(fleet.template), fleet.configure(settings)]);
+    return fleet;
+  }
+
+  configure(settings) {
+    return this.project.configure({
+      ...this.config,
+      templatePropagation: { namespaces: [this.namespace], ...settings },
+    });
   }
 
   /** The last run's plan, as JSON. */

@@ -1,6 +1,6 @@
 import { parseTemplate } from "../../components/template-propagation/sources/template-documents.ts";
 import { Planner } from "../../components/template-propagation/plan/planner.ts";
-import { blueprintsOf } from "../../components/template-propagation/sources/template-vm.ts";
+import { templateVmsOf } from "../../components/template-propagation/sources/template-vm.ts";
 import { templatePropagationSchema } from "../../components/template-propagation/config/schema.ts";
 
 export const ALL_HOLDS = templatePropagationSchema.shape.allow.unwrap().element.options;
@@ -29,16 +29,16 @@ export function applyMergePatch(target, patch) {
 
 /** One run of a Template over one VM, without a cluster. `history` holds the other candidates for its base. */
 export function propagate(vm, template, { history = [], lastWrite = undefined, ...settings } = {}) {
-  const blueprints = (each) => blueprintsOf(parseTemplate(each, "test"));
-  const current = blueprints(template);
+  const templateVms = (each) => templateVmsOf(parseTemplate(each, "test"));
+  const current = templateVms(template);
   const candidates = [
-    ...current.map((blueprint) => ({ blueprint, served: true })),
-    ...history.flatMap(blueprints).map((blueprint) => ({ blueprint, served: false })),
+    ...current.map((templateVm) => ({ templateVm, served: true })),
+    ...history.flatMap(templateVms).map((templateVm) => ({ templateVm, served: false })),
   ];
   const key = `openshift/${template.metadata.name}`;
   const source = {
     key,
-    blueprints: current,
+    templateVms: current,
     candidates,
     lastWrite,
     validations: template.metadata.annotations?.validations,

@@ -75,11 +75,11 @@ export interface RolloutArgs {
   /** `ifRequired` restarts running VMs for which KubeVirt says a change needs it. Default: `never`. */
   readonly restart?: Input<"never" | "ifRequired">;
   /**
-   * How many of a Template's running VMs are disturbed first, before any other VM is written. Default:
-   * `1`.
+   * How many of a Template's running VMs are updated live or restarted before any other VM is written.
+   * Default: `1`.
    */
   readonly canary?: Input<number>;
-  /** How many running VMs are disturbed or restarted at a time. Default: `3`. */
+  /** How many running VMs are updated live or restarted at a time. Default: `3`. */
   readonly batchSize?: Input<number>;
   /** The rollout stops when this many VMs have not come back. Default: `1`. */
   readonly maxFailures?: Input<number>;

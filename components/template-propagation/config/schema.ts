@@ -53,12 +53,14 @@ const rollout = z
       .int()
       .min(0)
       .default(1)
-      .describe("How many of a Template's running VMs are disturbed first, before any other VM is written."),
+      .describe(
+        "How many of a Template's running VMs are updated live or restarted before any other VM is written.",
+      ),
     batchSize: z
       .int()
       .min(1)
       .default(3)
-      .describe("How many running VMs are disturbed or restarted at a time."),
+      .describe("How many running VMs are updated live or restarted at a time."),
     maxFailures: z
       .int()
       .min(1)

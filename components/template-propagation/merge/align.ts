@@ -1,14 +1,14 @@
-// Which of a VM's disks and NICs is which of the template's. Names do not tell: they hold parameters,
+// Matches a VM's disks and NICs to the template's. Names alone are not enough: they hold parameters,
 // clones and restored VMs carry the names of their originals, and owners rename things.
 import { canonical, type JsonObject } from "../../platform/json.ts";
 import { equal } from "./model/equality.ts";
 import { DATA_VOLUMES, entryKey, entryName, FAMILIES, type Family, SOURCE, VOLUMES } from "./model/model.ts";
 import { matchPattern } from "./parameters/pattern.ts";
-import { bootMark, entriesOf, pairUp, rekey, sourceOf } from "./renames.ts";
+import { bootTrait, entriesOf, pairUp, rekey, sourceOf } from "./renames.ts";
 import { substitute, type Values } from "./parameters/substitute.ts";
 import { getAt, keysOf } from "./model/tree.ts";
 
-type Marks = (key: string) => string[];
+type Traits = (key: string) => string[];
 
 /** The live model, with its devices filed under the keys that the base and the template use. */
 export function alignDevices(
@@ -30,11 +30,11 @@ function keysFor(family: Family, live: JsonObject, base: JsonObject, template: J
     entryKey(String(substitute(nameIn(model, key), values))),
   ];
   const kind = (model: JsonObject, key: string) => keysOf(getAt(model, [...family.sources, key, SOURCE]));
-  const renderedSource: Marks = (key) => {
+  const renderedSource: Traits = (key) => {
     const source = getAt(base, [...family.sources, key, SOURCE]);
     return source === undefined ? [] : [canonical(substitute(source, values))];
   };
-  const itself: Marks = (key) => [key];
+  const itself: Traits = (key) => [key];
   // A clone's disk has the name that the same pattern gave to its original.
   const fitsPattern = (key: string, liveKey: string) =>
     matchPattern(String(nameIn(base, key)), entryName(liveKey), () => true) !== undefined;
@@ -45,22 +45,22 @@ function keysFor(family: Family, live: JsonObject, base: JsonObject, template: J
     [VOLUMES, DATA_VOLUMES].every((list) =>
       equal(substitute(getAt(template, [...list, key]) ?? {}, values), getAt(live, [...list, liveKey]) ?? {}),
     );
-  const clues: [JsonObject, Marks, Marks, typeof fitsPattern?][] = [
+  const clues: [JsonObject, Traits, Traits, typeof fitsPattern?][] = [
     [base, byName(base), itself],
     [base, renderedSource, (key) => sourceOf(live, family, key)],
     [template, byName(template), itself, isSameDevice],
-    [base, (key) => bootMark(base, key), (key) => bootMark(live, key), fitsPattern],
+    [base, (key) => bootTrait(base, key), (key) => bootTrait(live, key), fitsPattern],
     [base, (key) => kind(base, key), (key) => kind(live, key), fitsPattern],
   ];
 
   const liveKeys = entriesOf(live, family);
   const keys = new Map<string, string>();
-  for (const [model, marks, liveMarks, plausible = () => true] of clues) {
+  for (const [model, traits, liveTraits, plausible = () => true] of clues) {
     const taken = new Set(keys.values());
     const open = entriesOf(model, family).filter((key) => !taken.has(key));
     if (open.length === 0) continue;
     const free = liveKeys.filter((key) => !keys.has(key));
-    for (const [key, liveKey] of pairUp(open, free, marks, liveMarks)) {
+    for (const [key, liveKey] of pairUp(open, free, traits, liveTraits)) {
       if (plausible(key, liveKey)) keys.set(liveKey, key);
     }
   }

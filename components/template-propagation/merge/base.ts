@@ -1,16 +1,17 @@
-// The annotation that holds a VM's base. Its owner can write anything there, so it is read with suspicion.
+// The annotation that holds a VM's base. Its owner can write anything there, so it is validated and bounded.
 import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
+import { refuseNewerFormat } from "../../platform/format-version.ts";
 import { canonical, deeperThan, isObject, type JsonObject } from "../../platform/json.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
-import { blueprint, type Blueprint } from "../sources/template-vm.ts";
+import { toTemplateVm, type TemplateVm } from "../sources/template-vm.ts";
 import { asJson, references } from "./parameters/substitute.ts";
 import { leaves } from "./model/tree.ts";
 
 const FORMAT = 1;
 const LIMITS = { bytes: 64 * 1024, depth: 32, values: 2000, references: 500 };
 
-export interface Base extends Blueprint {
+export interface Base extends TemplateVm {
   /** `namespace/name` of the Template. */
   template: string;
 }
@@ -31,23 +32,24 @@ export function encodeBase({ template, vm, parameters, hasSiblings }: Base): str
 }
 
 export function decodeBase(text: string): Base {
-  const refuse = (problem: string, fix = "Remove the annotation, and the VM is adopted afresh") =>
-    new ShiftyardError(`its ${BASE_ANNOTATION} ${problem}. ${fix}`);
+  const refuse = (problem: string) =>
+    new ShiftyardError(
+      `its ${BASE_ANNOTATION} ${problem}. Remove the annotation, and the VM is adopted afresh`,
+    );
   if (text.length > LIMITS.bytes) throw refuse(`is larger than ${LIMITS.bytes / 1024} KiB`);
   const json = asJson(text);
-  if (isObject(json) && typeof json.format === "number" && json.format > FORMAT) {
-    throw refuse("has a newer format", "Upgrade Shiftyard");
-  }
+  if (isObject(json) && typeof json.format === "number")
+    refuseNewerFormat(`its ${BASE_ANNOTATION}`, json.format, FORMAT);
   const parsed = baseSchema.safeParse(json);
   if (!parsed.success) throw refuse("is damaged");
-  const excess = excessOf(parsed.data);
-  if (excess) throw refuse(excess);
+  const exceeded = exceededLimit(parsed.data);
+  if (exceeded) throw refuse(exceeded);
   const { template, vm, parameters, hasSiblings } = parsed.data;
-  return { template, hasSiblings, ...blueprint(vm, parameters) };
+  return { template, hasSiblings, ...toTemplateVm(vm, parameters) };
 }
 
-/** The limit that a base is past, if any. The limits keep the work for one VM small. */
-export function excessOf(base: Base): string | undefined {
+/** The limit that a base exceeds, if any. The limits keep the work for one VM small. */
+export function exceededLimit(base: Base): string | undefined {
   if (deeperThan(base.vm, LIMITS.depth)) return `nests deeper than ${LIMITS.depth} levels`;
   const text = encodeBase(base);
   if (Buffer.byteLength(text) > LIMITS.bytes) return `is larger than ${LIMITS.bytes / 1024} KiB`;

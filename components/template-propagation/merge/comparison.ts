@@ -1,7 +1,7 @@
 import { digest, type Json, type JsonObject } from "../../platform/json.ts";
 import { LINK_KEYS } from "../sources/links.ts";
 import { alignDevices } from "./align.ts";
-import { blueprint, type Blueprint } from "../sources/template-vm.ts";
+import { toTemplateVm, type TemplateVm } from "../sources/template-vm.ts";
 import { DOMAIN, fromModel, put, toModel } from "./model/model.ts";
 import {
   bind,
@@ -10,8 +10,8 @@ import {
   identityParameters,
   type Parameters,
   recover,
-  type Site,
-  sitesOf,
+  type ParameterUse,
+  parameterUses,
 } from "./parameters/parameters.ts";
 import { followDeviceRenames, followParameterRenames } from "./renames.ts";
 import { references, renameReferences } from "./parameters/substitute.ts";
@@ -24,14 +24,14 @@ export interface Move {
 }
 
 /** A VM, aligned with a comparison and with its parameter values recovered. */
-export interface Subject extends Bindings {
+export interface AlignedVm extends Bindings {
   live: JsonObject;
   disputed: ReadonlySet<string>;
 }
 
 const SECRET_NAME = /pass|pwd|secret|token|key|credential/i;
 
-/** A base beside the template now. Most VMs share a base, so this part of their merges is done once. */
+/** The part of a merge that depends only on the base and the template. VMs with one base share it. */
 export class Comparison {
   readonly base: JsonObject;
   readonly template: JsonObject;
@@ -44,31 +44,31 @@ export class Comparison {
   readonly identity: ReadonlySet<string>;
   /** Parameters in the VM's name. */
   readonly naming: ReadonlySet<string>;
-  /** Parameters that the template uses in a new place, to which a VM's own value goes along. */
+  /** Parameters that the template uses in a new place. A VM's own value moves there too. */
   readonly relocated: ReadonlySet<string>;
   /** Parameters whose values are never shown. */
   readonly secret: ReadonlySet<string>;
-  readonly #baseSites: Site[];
-  readonly #templateSites: Site[];
+  readonly #baseUses: ParameterUse[];
+  readonly #templateUses: ParameterUse[];
 
-  constructor(oldBase: Blueprint, template: Blueprint) {
+  constructor(oldBase: TemplateVm, template: TemplateVm) {
     const base = followParameterRenames(oldBase, template);
     this.template = toModel(template.vm);
     this.base = followDeviceRenames(toModel(base.vm), this.template);
     this.oldParameters = new Map(Object.entries(base.parameters));
     this.newParameters = new Map(Object.entries(template.parameters));
     this.moves = movesBetween(this.base, this.template);
-    this.#baseSites = sitesOf(this.base, this.oldParameters);
-    this.#templateSites = sitesOf(this.template, this.newParameters);
-    this.identity = identityParameters([...this.#baseSites, ...this.#templateSites]);
+    this.#baseUses = parameterUses(this.base, this.oldParameters);
+    this.#templateUses = parameterUses(this.template, this.newParameters);
+    this.identity = identityParameters([...this.#baseUses, ...this.#templateUses]);
     this.naming = new Set([base, template].flatMap(({ vm }) => references(getAt(vm, ["metadata", "name"]))));
-    const uses = (sites: Site[]) =>
-      sites.flatMap(({ path, pattern }) =>
+    const uses = (list: ParameterUse[]) =>
+      list.flatMap(({ path, pattern }) =>
         references(pattern).map((name) => ({ name, use: `${name} ${path.join()}` })),
       );
-    const oldUses = new Set(uses(this.#baseSites).map(({ use }) => use));
-    // A label that merely mentions a value does not take over its job.
-    const inDomain = this.#templateSites.filter(
+    const oldUses = new Set(uses(this.#baseUses).map(({ use }) => use));
+    // Only a new use under `domain` counts: a label that mentions a value does not configure the guest.
+    const inDomain = this.#templateUses.filter(
       ({ path }) => path.includes("domain") && !this.moves.some(({ to }) => to.join() === path.join()),
     );
     this.relocated = new Set(uses(inDomain).flatMap(({ name, use }) => (oldUses.has(use) ? [] : [name])));
@@ -82,19 +82,19 @@ export class Comparison {
     );
   }
 
-  subject(vm: JsonObject): Subject {
+  align(vm: JsonObject): AlignedVm {
     const model = toModel(vm);
-    const outsideDevices = this.#baseSites.filter(({ path }) => path[0] === "metadata");
+    const outsideDevices = this.#baseUses.filter(({ path }) => path[0] === "metadata");
     const early = [this.newParameters, this.oldParameters].flatMap((parameters) => [
       ...defaultsOf(parameters),
     ]);
     const names = new Map([...early, ...recover(outsideDevices, model, this.oldParameters).values]);
     const live = alignDevices(model, this.base, this.template, names);
-    const { values, disputed } = recover(this.#baseSites, live, this.oldParameters);
+    const { values, disputed } = recover(this.#baseUses, live, this.oldParameters);
     const bindings = this.bind(values);
     // A parameter that is new and has no default may have its value in the VM all the same.
     if (bindings.after.size < this.newParameters.size) {
-      for (const [name, value] of recover(this.#templateSites, live, this.newParameters).values) {
+      for (const [name, value] of recover(this.#templateUses, live, this.newParameters).values) {
         if (!bindings.after.has(name)) bindings.after.set(name, value);
       }
     }
@@ -106,20 +106,23 @@ export class Comparison {
   }
 
   /** The next base: the template, but with the old base's value wherever a change was not taken. */
-  nextBase(withheld: readonly { basePath: Path; was: Json | undefined }[], subject: Subject): Blueprint {
-    const aliases = this.aliases(subject);
+  nextBase(withheld: readonly { basePath: Path; was: Json | undefined }[], aligned: AlignedVm): TemplateVm {
+    const aliases = this.aliases(aligned);
     const keep = (model: JsonObject, { basePath, was }: (typeof withheld)[number]) =>
       put(model, basePath, was === undefined ? was : renameReferences(was, aliases));
     const old = [...this.oldParameters].map(
       ([name, parameter]) => [aliases.get(name) ?? name, parameter] as const,
     );
-    return blueprint(
+    return toTemplateVm(
       fromModel(withheld.reduce(keep, this.template)),
       Object.fromEntries([...old, ...this.newParameters]),
     );
   }
 
-  /** The next base holds the new defaults, so an old one that this VM still has goes under another name. */
+  /**
+   * New names for parameters whose old default this VM still has. The next base holds the new defaults under
+   * the real names, so a withheld change needs another name to keep referring to the old value.
+   */
   aliases({ chosen }: Bindings): Map<string, string> {
     const followed = ([name]: [string, string]) =>
       this.redefined.has(name) &&
@@ -132,7 +135,7 @@ export class Comparison {
 }
 
 function movesBetween(base: JsonObject, template: JsonObject): Move[] {
-  const twins: [Path, Path][] = [
+  const equivalents: [Path, Path][] = [
     [
       [...DOMAIN, "resources", "requests", "memory"],
       [...DOMAIN, "memory", "guest"],
@@ -145,7 +148,7 @@ function movesBetween(base: JsonObject, template: JsonObject): Move[] {
     ];
     for (const key of new Set([outer, inner].flatMap((path) => keysOf(getAt(base, path))))) {
       if (references(key).length === 0 && !LINK_KEYS.includes(key))
-        twins.push([
+        equivalents.push([
           [...outer, key],
           [...inner, key],
         ]);
@@ -153,7 +156,7 @@ function movesBetween(base: JsonObject, template: JsonObject): Move[] {
   }
   const onlyAt = (model: JsonObject, here: Path, there: Path) =>
     getAt(model, here) !== undefined && getAt(model, there) === undefined;
-  return twins
+  return equivalents
     .flatMap(([a, b]) => [
       { from: a, to: b },
       { from: b, to: a },

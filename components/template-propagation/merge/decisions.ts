@@ -1,8 +1,8 @@
 // What becomes of each difference: made, kept for the owner, held, or left for new VMs.
 import type { JsonObject } from "../../platform/json.ts";
 import type { HoldKind, OnConflict } from "../config/args.ts";
-import { neverBecause, obstacleTo, switchesSizing } from "./rules/never-apply.ts";
-import type { Comparison, Subject } from "./comparison.ts";
+import { whyNewVmsOnly, whyNeedsManualChange, switchesSizing } from "./rules/never-apply.ts";
+import type { Comparison, AlignedVm } from "./comparison.ts";
 import type { Difference } from "./differences.ts";
 import { HOLD_REASONS, holdsOn } from "./rules/holds.ts";
 import { deviceAt, put, shapeOf, SOURCE } from "./model/model.ts";
@@ -18,7 +18,7 @@ export interface Decision extends Difference {
   reason: string;
   /** What `allow` lacks, if that is all that holds it. */
   needs: HoldKind[];
-  /** Decisions with the same unit stand or fall together. */
+  /** Decisions with the same unit are all applied, or none is. */
   unit: string;
 }
 
@@ -33,16 +33,17 @@ export interface Policy {
 export function decide(
   found: readonly Difference[],
   comparison: Comparison,
-  subject: Subject,
+  aligned: AlignedVm,
   policy: Policy,
 ): Decision[] {
   const isSwitch = switchesSizing(found);
   const reshapes = found.some((each) => isTopology(each) && Number(each.wanted ?? 1) < Number(each.had ?? 1));
-  const judged = found.map((difference): Decision => {
+  const decided = found.map((difference): Decision => {
     const [outcome, reason] = isSwitch(difference)
       ? (["held", "a switch to or from an instancetype is not carried over; make it by hand"] as const)
-      : judge(difference, comparison, subject, policy);
-    // From 4 x 1 to 1 x 4, the cores alone would multiply the sockets that an owner keeps.
+      : decideOne(difference, comparison, aligned, policy);
+    // Sockets, cores and threads are one unit when any shrinks. Otherwise, going from 4 sockets x 1 core to
+    // 1 x 4 would give 4 cores to each of the sockets that an owner keeps.
     return {
       ...difference,
       outcome,
@@ -51,10 +52,10 @@ export function decide(
       unit: reshapes && isTopology(difference) ? "topology" : unitOf(difference),
     };
   });
-  return hold(unify(judged), subject.live, policy.allow);
+  return hold(decideByUnit(decided), aligned.live, policy.allow);
 }
 
-/** Holds what `allow` lacks. What remains may be a hazard without the rest, so it is looked at again. */
+/** Holds what `allow` lacks. The other changes may be unsafe without the held ones, so this repeats. */
 function hold(decisions: Decision[], live: JsonObject, allow: readonly HoldKind[]): Decision[] {
   const merged = applyTo(
     live,
@@ -67,7 +68,7 @@ function hold(decisions: Decision[], live: JsonObject, allow: readonly HoldKind[
   });
   return next.every((decision, index) => decision === decisions[index])
     ? decisions
-    : hold(unify(next), live, allow);
+    : hold(decideByUnit(next), live, allow);
 }
 
 export function applyTo(live: JsonObject, changes: readonly Difference[]): JsonObject {
@@ -77,22 +78,22 @@ export function applyTo(live: JsonObject, changes: readonly Difference[]): JsonO
   }, live);
 }
 
-function judge(
+function decideOne(
   difference: Difference,
   comparison: Comparison,
-  subject: Subject,
+  aligned: AlignedVm,
   policy: Policy,
 ): [Outcome, string] {
   const { path, edited, unknown } = difference;
-  const never = neverBecause(difference, comparison, subject.live, policy.template);
+  const never = whyNewVmsOnly(difference, comparison, aligned.live, policy.template);
   if (never) return ["newVmsOnly", never];
   if (policy.isPinned(path)) return ["pinned", "the owner pinned it"];
   if (edited && difference.live === undefined) return ["conflict", "the owner removed it"];
   if (edited && policy.onConflict !== "useTemplate") return ["conflict", "the owner changed it"];
   if (unknown.length > 0)
-    return ["held", `nothing tells this VM's value of ${unknown.join(", ")}; give it a default`];
-  const obstacle = obstacleTo(difference, comparison, subject);
-  return obstacle ? ["held", obstacle] : ["apply", ""];
+    return ["held", `this VM's value of ${unknown.join(", ")} is not known; give it a default`];
+  const manual = whyNeedsManualChange(difference, comparison, aligned);
+  return manual ? ["held", manual] : ["apply", ""];
 }
 
 function isTopology({ path }: Difference): boolean {
@@ -107,7 +108,7 @@ function unitOf({ path }: Difference): string {
   return device && below === "name" ? `${device.family.name} name ${device.key}` : path.join();
 }
 
-function unify(decisions: Decision[]): Decision[] {
+function decideByUnit(decisions: Decision[]): Decision[] {
   const units = Map.groupBy(decisions, ({ unit }) => unit);
   // Among holds, one that `allow` cannot lift goes first, and then the one that needs most.
   const rank = ({ outcome, needs }: Decision) => 10 * OUTCOMES.indexOf(outcome) + (needs.length || 9);

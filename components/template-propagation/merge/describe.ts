@@ -2,11 +2,11 @@
 import { digest, isObject, type Json } from "../../platform/json.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { PlannedChange } from "../report.ts";
-import type { Comparison, Subject } from "./comparison.ts";
+import type { Comparison, AlignedVm } from "./comparison.ts";
 import type { Decision } from "./decisions.ts";
 import type { Effect } from "./rules/restart-effects.ts";
 import { FIRST_BOOT_SOURCES } from "./rules/holds.ts";
-import { pathLabel, scatter, shapeOf } from "./model/model.ts";
+import { pathLabel, ungroupOneOf, shapeOf } from "./model/model.ts";
 import { references, substitute } from "./parameters/substitute.ts";
 import { child, keysOf, leaves } from "./model/tree.ts";
 
@@ -16,7 +16,7 @@ export function describe(
   decision: Decision,
   effect: Effect,
   comparison: Comparison,
-  subject: Subject,
+  aligned: AlignedVm,
 ): PlannedChange {
   const { was, now, live, wanted, outcome, edited, movedFrom } = decision;
   const used = references([was ?? null, now ?? null]);
@@ -24,10 +24,10 @@ export function describe(
   const show = (value: Json | undefined) => {
     if (shapeOf(decision.path) === "domain.firmware.bootloader") return bootloader(value);
     if (value === undefined) return undefined;
-    const plain = scatter(value);
+    const plain = ungroupOneOf(value);
     return masked || firstBootData(plain).length > 0
       ? HIDDEN
-      : format(plain, secretValues(comparison, subject));
+      : format(plain, secretValues(comparison, aligned));
   };
   // With the name left as a parameter, VMs that differ only in name read alike.
   const general = (unrendered: Json | undefined, rendered: Json | undefined, values: Map<string, string>) =>
@@ -44,8 +44,8 @@ export function describe(
     id: digest([path, was, now, defaults, movedFrom, edited]),
     outcome,
     path,
-    from: show(edited || live === undefined ? live : general(was, live, subject.before)),
-    to: show(general(now, wanted, subject.after)),
+    from: show(edited || live === undefined ? live : general(was, live, aligned.before)),
+    to: show(general(now, wanted, aligned.after)),
     ...(movedFrom && { movedFrom: pathLabel(movedFrom) }),
     ...(outcome === "apply" ? { effect } : { reason: decision.reason }),
     ...(outcome === "apply" && edited && { overwrites: true }),
@@ -75,14 +75,14 @@ function flow(value: Json): string {
     : String(value);
 }
 
-function secretValues({ secret }: Comparison, { before, after }: Subject): string[] {
+function secretValues({ secret }: Comparison, { before, after }: AlignedVm): string[] {
   return [...secret].flatMap((name) => [before.get(name) ?? "", after.get(name) ?? ""]);
 }
 
 /** All that an error about this VM must not quote: secret parameters, and each line of its first-boot data. */
-export function secretsOf(comparison: Comparison, subject: Subject): string[] {
-  const lines = firstBootData([subject.live, comparison.template]).flatMap((text) => text.split("\n", 200));
-  return [...lines.map((line) => line.trim()), ...secretValues(comparison, subject)];
+export function secretsOf(comparison: Comparison, aligned: AlignedVm): string[] {
+  const lines = firstBootData([aligned.live, comparison.template]).flatMap((text) => text.split("\n", 200));
+  return [...lines.map((line) => line.trim()), ...secretValues(comparison, aligned)];
 }
 
 function firstBootData(value: Json): string[] {

@@ -1,9 +1,9 @@
 // The three-way comparison: where has the template changed since the base, and what has the VM there?
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
-import type { Comparison, Move, Subject } from "./comparison.ts";
+import type { Comparison, Move, AlignedVm } from "./comparison.ts";
 import { equal, sameAt, sameEffect } from "./model/equality.ts";
 import { deviceAt, isContainer, isEntryKey, isIndivisible, put, shapeOf } from "./model/model.ts";
-import { type Bindings, type Parameters, recover, sitesOf } from "./parameters/parameters.ts";
+import { type Bindings, type Parameters, recover, parameterUses } from "./parameters/parameters.ts";
 import { references, renameReferences, substitute, type Values } from "./parameters/substitute.ts";
 import { child, getAt, keysOf, type Path, setAt } from "./model/tree.ts";
 
@@ -24,7 +24,7 @@ export interface Difference {
   wanted: Value;
   /** Whether the VM's owner has changed or removed what the base has there. */
   edited: boolean;
-  /** Parameters that `wanted` needs, and whose values nothing tells. */
+  /** Parameters that `wanted` needs, and whose values cannot be recovered from the VM. */
   unknown: string[];
   /** If set, the value stays as it is and only moves here from that path. */
   movedFrom?: Path;
@@ -33,24 +33,24 @@ export interface Difference {
 export interface Differences {
   found: Difference[];
   /** Whether the template has also changed in places where the VM needs nothing. */
-  absorbed: boolean;
+  hasNoOpChanges: boolean;
 }
 
 /** `mayMove` lets the caller forbid a move, which is then seen as a removal and an addition. */
 export function differences(
   comparison: Comparison,
-  subject: Subject,
+  aligned: AlignedVm,
   mayMove: (move: Move) => boolean,
 ): Differences {
-  const walk = new Walk(comparison, subject);
+  const walk = new Walk(comparison, aligned);
   let { base } = comparison;
-  let { live } = subject;
+  let { live } = aligned;
   for (const { from, to } of comparison.moves.filter(mayMove)) {
     const [was, value] = [getAt(base, from), getAt(live, from)];
-    // With both fields set, the VM's owner means something by each.
+    // A VM that sets both fields does so on purpose, so nothing is moved.
     if (value !== undefined && getAt(live, to) !== undefined) continue;
     base = moved(base, { from, to });
-    walk.result.absorbed = true;
+    walk.result.hasNoOpChanges = true;
     if (value === undefined) continue;
     live = moved(live, { from, to });
     const common = { was, now: was, live: value, had: value, wanted: value, edited: false, unknown: [] };
@@ -68,13 +68,13 @@ function moved(model: JsonObject, { from, to }: Move): JsonObject {
 const DEFAULTED = new Set(["architecture", "domain.machine.type"]);
 
 class Walk {
-  readonly result: Differences = { found: [], absorbed: false };
+  readonly result: Differences = { found: [], hasNoOpChanges: false };
   readonly #comparison: Comparison;
-  readonly #subject: Subject;
+  readonly #aligned: AlignedVm;
 
-  constructor(comparison: Comparison, subject: Subject) {
+  constructor(comparison: Comparison, aligned: AlignedVm) {
     this.#comparison = comparison;
-    this.#subject = subject;
+    this.#aligned = aligned;
   }
 
   visit(path: Path, basePath: Path, was: Value, now: Value, live: Value): void {
@@ -83,7 +83,7 @@ class Walk {
     if (sameText && (redefined.size === 0 || !references(now).some((name) => redefined.has(name)))) return;
     if (!divisible(path, was, now, live)) return this.#compare(path, basePath, was, now, live, sameText);
 
-    const { before, after } = this.#subject;
+    const { before, after } = this.#aligned;
     const [oldKeys, newKeys] = [renderedKeys(was, before), renderedKeys(now, after)];
     for (const key of new Set([...newKeys.keys(), ...oldKeys.keys()])) {
       const [oldKey, newKey] = [oldKeys.get(key), newKeys.get(key)];
@@ -95,14 +95,14 @@ class Walk {
   }
 
   #keptKey(key: string): string {
-    return isEntryKey(key) ? key : String(renameReferences(key, this.#comparison.aliases(this.#subject)));
+    return isEntryKey(key) ? key : String(renameReferences(key, this.#comparison.aliases(this.#aligned)));
   }
 
   #compare(path: Path, basePath: Path, was: Value, now: Value, live: Value, sameText: boolean): void {
-    // Where only a default has changed, this place's own value decides whether it follows. So it does
+    // Parameter values are read from this field alone in two cases: where only a default has changed, and
     // in a volume's source, where a clone still has the name of its original.
     const bindings =
-      sameText || shapeOf(path) === "volumes[].source" ? this.#bindingsAt(was, live) : this.#subject;
+      sameText || shapeOf(path) === "volumes[].source" ? this.#bindingsAt(was, live) : this.#aligned;
     const had = comparable(path, was === undefined ? was : substitute(was, bindings.before));
     const wanted = comparable(path, now === undefined ? now : substitute(now, bindings.after));
     const has = comparable(path, live);
@@ -114,10 +114,10 @@ class Walk {
     );
     const untouched = sameEffect(path, has, had) || this.#isNotTheOwners(path, was, live);
     const edited = !untouched || dropsChoice;
-    // Spelling out a default is for VMs that are just as the template made them.
+    // A change that only spells out a default is skipped where the owner has edited the field.
     const onlySpelling = sameEffect(path, had, wanted) || sameEffect(path, has, wanted);
     if (sameAt(path, has, wanted) || (onlySpelling && !sameAt(path, has, had))) {
-      this.result.absorbed = true;
+      this.result.hasNoOpChanges = true;
       return;
     }
     const unknown = missing(needed, this.#comparison.newParameters, bindings.after);
@@ -126,8 +126,8 @@ class Walk {
 
   #bindingsAt(was: Value, live: Value): Bindings {
     const { oldParameters } = this.#comparison;
-    const here = recover(sitesOf(was, oldParameters), live, oldParameters).values;
-    return this.#comparison.bind(new Map([...this.#subject.before, ...here]));
+    const here = recover(parameterUses(was, oldParameters), live, oldParameters).values;
+    return this.#comparison.bind(new Map([...this.#aligned.before, ...here]));
   }
 
   #isNotTheOwners(path: Path, was: Value, live: Value): boolean {

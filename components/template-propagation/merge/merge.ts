@@ -5,15 +5,15 @@ import { oneLine } from "../../platform/text.ts";
 import type { HoldKind, OnConflict } from "../config/args.ts";
 import { KEEP_ANNOTATION } from "../annotations.ts";
 import type { PlannedChange } from "../report.ts";
-import type { Blueprint } from "../sources/template-vm.ts";
-import type { Comparison, Subject } from "./comparison.ts";
-import { crossCheck } from "./rules/kubevirt-admission.ts";
+import type { TemplateVm } from "../sources/template-vm.ts";
+import type { Comparison, AlignedVm } from "./comparison.ts";
+import { brokenAdmissionRules } from "./rules/kubevirt-admission.ts";
 import { applyTo, decide, type Decision } from "./decisions.ts";
 import { describe, secretsOf } from "./describe.ts";
 import { differences } from "./differences.ts";
-import { disturbs, effectOf } from "./rules/restart-effects.ts";
+import { updatesLive, effectOf } from "./rules/restart-effects.ts";
 import { fromModel, shapeOf } from "./model/model.ts";
-import { idlePins, isPinned, parsePins } from "./rules/keep-annotation.ts";
+import { unmatchedKeepPaths, isPinned, parseKeepPaths } from "./rules/keep-annotation.ts";
 import { references } from "./parameters/substitute.ts";
 import { getAt, type Path } from "./model/tree.ts";
 import { validate } from "./rules/validations.ts";
@@ -33,11 +33,11 @@ export interface MergeOptions {
 export interface Merge {
   vm: JsonObject;
   /** Undefined if the VM has taken everything, so that its base is now simply the template. */
-  partialBase: Blueprint | undefined;
+  partialBase: TemplateVm | undefined;
   /** False if all that the template has changed is withheld, so that there is nothing to record. */
   progressed: boolean;
   changes: PlannedChange[];
-  disturbs: boolean;
+  updatesLive: boolean;
   /** Rules that the merged VM breaks and the live one does not. If there are any, it must not be written. */
   broken: string[];
   warnings: string[];
@@ -45,21 +45,21 @@ export interface Merge {
 }
 
 export function merge(comparison: Comparison, vm: JsonObject, options: MergeOptions): Merge {
-  const subject = comparison.subject(vm);
-  const pins = parsePins(getAt(vm, ["metadata", "annotations", KEEP_ANNOTATION])?.toString());
-  // Pinning one end of a moved field pins both, or the VM would end up with neither or both.
+  const aligned = comparison.align(vm);
+  const keepPaths = parseKeepPaths(getAt(vm, ["metadata", "annotations", KEEP_ANNOTATION])?.toString());
+  // If one end of a moved field is pinned, both are, or the VM would end up with neither or both.
   const pinnedMoves = comparison.moves.filter(({ from, to }) =>
-    [from, to].some((end) => isPinned(pins, end, subject.live)),
+    [from, to].some((end) => isPinned(keepPaths, end, aligned.live)),
   );
   const ends = pinnedMoves.flatMap(({ from, to }) => [from.join(), to.join()]);
-  const { found, absorbed } = differences(comparison, subject, (move) => !pinnedMoves.includes(move));
+  const { found, hasNoOpChanges } = differences(comparison, aligned, (move) => !pinnedMoves.includes(move));
   if (found.length > MAX_DIFFERENCES) {
     throw new ShiftyardError(`its base differs from the Template in more than ${MAX_DIFFERENCES} places`);
   }
-  const pinned = (path: Path) => ends.includes(path.join()) || isPinned(pins, path, subject.live);
-  const checker = new Checker(vm, subject, options.validations);
+  const pinned = (path: Path) => ends.includes(path.join()) || isPinned(keepPaths, path, aligned.live);
+  const checker = new Checker(vm, aligned, options.validations);
   const decisions = checker.holdDependents(
-    decide(found, comparison, subject, { ...options, isPinned: pinned }),
+    decide(found, comparison, aligned, { ...options, isPinned: pinned }),
   );
 
   const applied = decisions.filter(({ outcome }) => outcome === "apply");
@@ -68,25 +68,25 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
     outcome === "newVmsOnly" ? shapeOf(path) === "metadata.name" : outcome !== "apply",
   );
   const result = checker.check(applied);
-  const effect = (decision: Decision) => effectOf(decision, subject.live, options.migratable);
+  const effect = (decision: Decision) => effectOf(decision, aligned.live, options.migratable);
   return {
     ...result,
-    partialBase: withheld.length > 0 ? comparison.nextBase(withheld, subject) : undefined,
-    progressed: absorbed || withheld.length === 0 || withheld.length < decisions.length,
-    changes: decisions.map((decision) => describe(decision, effect(decision), comparison, subject)),
-    disturbs: applied.some((decision) => disturbs(decision, effect(decision))),
+    partialBase: withheld.length > 0 ? comparison.nextBase(withheld, aligned) : undefined,
+    progressed: hasNoOpChanges || withheld.length === 0 || withheld.length < decisions.length,
+    changes: decisions.map((decision) => describe(decision, effect(decision), comparison, aligned)),
+    updatesLive: applied.some((decision) => updatesLive(decision, effect(decision))),
     warnings: [
       ...result.warnings,
-      ...cautions(applied, subject),
-      ...idlePins(pins, subject.live, comparison.template).map(
-        (pin) => `${KEEP_ANNOTATION} names ${oneLine(pin, 80)}, which matches nothing`,
+      ...warningsAbout(applied, aligned),
+      ...unmatchedKeepPaths(keepPaths, aligned.live, comparison.template).map(
+        (keepPath) => `${KEEP_ANNOTATION} names ${oneLine(keepPath, 80)}, which matches nothing`,
       ),
     ],
-    secrets: () => secretsOf(comparison, subject),
+    secrets: () => secretsOf(comparison, aligned),
   };
 }
 
-function cautions(applied: Decision[], { disputed }: Subject): string[] {
+function warningsAbout(applied: Decision[], { disputed }: AlignedVm): string[] {
   const used = new Set(applied.flatMap(({ now }) => references(now)).filter((name) => disputed.has(name)));
   const addsDisk = applied.some(
     ({ path, wanted }) => wanted && shapeOf(path) === "spec.dataVolumeTemplates[]",
@@ -109,7 +109,7 @@ class Checker {
   readonly #live: JsonObject;
   readonly #validations: string | undefined;
 
-  constructor(vm: JsonObject, { live }: Subject, validations: string | undefined) {
+  constructor(vm: JsonObject, { live }: AlignedVm, validations: string | undefined) {
     this.#vm = vm;
     this.#live = live;
     this.#validations = validations;
@@ -118,10 +118,10 @@ class Checker {
   check(changes: readonly Decision[]): Pick<Merge, "vm" | "broken" | "warnings"> {
     if (changes.length === 0) return { vm: this.#vm, broken: [], warnings: [] };
     const vm = fromModel(applyTo(this.#live, changes));
-    const after = this.#verdict(vm);
+    const after = this.#validate(vm);
     if (after.broken.length + after.warnings.length === 0) return { vm, ...after };
-    // What was wrong already is not this change's doing.
-    const before = new Set(Object.values(this.#verdict(this.#vm)).flat());
+    // Rules that the VM broke already do not block the change.
+    const before = new Set(Object.values(this.#validate(this.#vm)).flat());
     const fresh = (texts: string[]) => texts.filter((text) => !before.has(text));
     return { vm, broken: fresh(after.broken), warnings: fresh(after.warnings) };
   }
@@ -131,16 +131,16 @@ class Checker {
     const having = (...outcomes: string[]) => decisions.filter(({ outcome }) => outcomes.includes(outcome));
     let applied = having("apply");
     if (having("held", "pinned").length === 0) return decisions;
-    let faults = this.check(applied).broken.length;
-    if (faults === 0 || this.check(having("apply", "held", "pinned")).broken.length > 0) return decisions;
-    // A move stays: the decisions about the moved value count on it.
+    let errors = this.check(applied).broken.length;
+    if (errors === 0 || this.check(having("apply", "held", "pinned")).broken.length > 0) return decisions;
+    // A move is never dropped, since the decisions about the moved value assume it.
     for (const unit of new Set(
       applied.filter(({ movedFrom }) => !movedFrom).map((decision) => decision.unit),
     )) {
       const rest = applied.filter((decision) => decision.unit !== unit || decision.movedFrom);
       const left = this.check(rest).broken.length;
-      if (left < faults) [applied, faults] = [rest, left];
-      if (faults === 0) break;
+      if (left < errors) [applied, errors] = [rest, left];
+      if (errors === 0) break;
     }
     return decisions.map((decision) =>
       decision.outcome === "apply" && !applied.includes(decision)
@@ -149,8 +149,8 @@ class Checker {
     );
   }
 
-  #verdict(vm: JsonObject) {
+  #validate(vm: JsonObject) {
     const { broken, warnings } = validate(vm, this.#validations);
-    return { broken: [...crossCheck(vm), ...broken], warnings };
+    return { broken: [...brokenAdmissionRules(vm), ...broken], warnings };
   }
 }

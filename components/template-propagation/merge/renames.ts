@@ -1,31 +1,32 @@
 // What a template has renamed since a base: parameters, disks and NICs. None of this depends on a VM.
 import { canonical, type JsonObject } from "../../platform/json.ts";
-import type { Blueprint } from "../sources/template-vm.ts";
+import type { TemplateVm } from "../sources/template-vm.ts";
 import { DISKS, FAMILIES, type Family, SOURCE } from "./model/model.ts";
 import { references, renameReferences } from "./parameters/substitute.ts";
 import { getAt, keysOf, leaves, setAt } from "./model/tree.ts";
 
-/** Pairs each of `from` with the one of `to` that shares a mark with it, where that is so both ways. */
+/** Pairs each of `from` with the one of `to` that shares a trait with it, if the match is unique both ways. */
 export function pairUp(
   from: readonly string[],
   to: readonly string[],
-  marksOfFrom: (item: string) => readonly string[],
-  marksOfTo: (item: string) => readonly string[],
+  traitsOfFrom: (item: string) => readonly string[],
+  traitsOfTo: (item: string) => readonly string[],
 ): Map<string, string> {
   const holders = new Map<string, string[]>();
   for (const item of to)
-    for (const mark of marksOfTo(item)) holders.set(mark, [...(holders.get(mark) ?? []).slice(0, 2), item]);
+    for (const trait of traitsOfTo(item))
+      holders.set(trait, [...(holders.get(trait) ?? []).slice(0, 2), item]);
   const pairs = from.flatMap((item): [string, string][] => {
-    const [partner, ...others] = new Set(marksOfFrom(item).flatMap((mark) => holders.get(mark) ?? []));
+    const [partner, ...others] = new Set(traitsOfFrom(item).flatMap((trait) => holders.get(trait) ?? []));
     return partner !== undefined && others.length === 0 ? [[item, partner]] : [];
   });
-  const suitors = Map.groupBy(pairs, ([, partner]) => partner);
-  return new Map(pairs.filter(([, partner]) => suitors.get(partner)?.length === 1));
+  const byPartner = Map.groupBy(pairs, ([, partner]) => partner);
+  return new Map(pairs.filter(([, partner]) => byPartner.get(partner)?.length === 1));
 }
 
 /** The base, with its parameters under the names that the template gives them now. */
-export function followParameterRenames(base: Blueprint, template: Blueprint): Blueprint {
-  const onlyIn = (a: Blueprint, b: Blueprint) =>
+export function followParameterRenames(base: TemplateVm, template: TemplateVm): TemplateVm {
+  const onlyIn = (a: TemplateVm, b: TemplateVm) =>
     Object.keys(a.parameters).filter((name) => !Object.hasOwn(b.parameters, name));
   const [gone, fresh] = [onlyIn(base, template), onlyIn(template, base)];
   if (gone.length === 0 || fresh.length === 0) return base;
@@ -36,12 +37,12 @@ export function followParameterRenames(base: Blueprint, template: Blueprint): Bl
   ]);
   return {
     vm: renameReferences(base.vm, renames) as JsonObject,
-    parameters: Object.fromEntries(parameters) as Blueprint["parameters"],
+    parameters: Object.fromEntries(parameters) as TemplateVm["parameters"],
   };
 }
 
 // A parameter is known by where it stands: the field, and the words around it on its line.
-function placesOf({ vm, parameters }: Blueprint): (name: string) => string[] {
+function placesOf({ vm, parameters }: TemplateVm): (name: string) => string[] {
   const places = new Map<string, string[]>();
   const blank = new Map(Object.keys(parameters).map((name) => [name, "_"]));
   for (const [path, value] of leaves(vm)) {
@@ -64,14 +65,14 @@ export function entriesOf(model: JsonObject, family: Family): string[] {
   return [...new Set(family.lists.flatMap((list) => keysOf(getAt(model, list))))];
 }
 
-/** A mark for `pairUp`: what is behind a device. */
+/** A trait for `pairUp`: a device's volume source or network. */
 export function sourceOf(model: JsonObject, family: Family, key: string): string[] {
   const source = getAt(model, [...family.sources, key, SOURCE]);
   return source === undefined ? [] : [canonical(source)];
 }
 
-/** A mark for `pairUp`: the first disk is the one that boots. */
-export function bootMark(model: JsonObject, key: string): string[] {
+/** A trait for `pairUp`: the first disk is the one that boots. */
+export function bootTrait(model: JsonObject, key: string): string[] {
   return keysOf(getAt(model, DISKS))[0] === key ? ["boot"] : [];
 }
 
@@ -91,7 +92,7 @@ export function rekey(model: JsonObject, family: Family, keys: ReadonlyMap<strin
 export function followDeviceRenames(base: JsonObject, template: JsonObject): JsonObject {
   const clues = [
     sourceOf,
-    (model: JsonObject, family: Family, key: string) => (family.name === "disk" ? bootMark(model, key) : []),
+    (model: JsonObject, family: Family, key: string) => (family.name === "disk" ? bootTrait(model, key) : []),
   ];
   let result = base;
   for (const family of FAMILIES) {

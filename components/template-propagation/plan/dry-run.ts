@@ -8,32 +8,39 @@ import { redact } from "../merge/describe.ts";
 import type { VmGroup } from "../report.ts";
 import { nameOf, namespaceOf } from "../sources/links.ts";
 import type { VmPlan } from "./planner.ts";
-import type { Surveyed } from "./scan.ts";
-import { likeness } from "./vm-groups.ts";
+import type { ScannedTemplate } from "./scan.ts";
+import { groupKey } from "./vm-groups.ts";
 import { isRunning } from "./vm-state.ts";
 
 export interface DryRuns {
-  /** By Template, the likenesses of groups in which the server refused a VM. */
-  doubtful: Map<string, Set<string>>;
+  /** By Template, the keys of the groups in which the server refused a VM. */
+  refusedGroups: Map<string, Set<string>>;
   notes: Set<string>;
 }
 
-/** Whether the server has looked at this write and objects to it, as opposed to the caller or the moment. */
+/** Whether the server refuses the write itself, as opposed to a missing right or a temporary error. */
 export function isRefusal({ status, detail }: KubeError): boolean {
   return [400, 403, 413, 422].includes(status) && !/User ".*" cannot/.test(detail);
 }
 
-/** The server's words, without the VM's secrets or name. */
+/** The server's message, without the VM's secrets or name. */
 export function refusalText(error: KubeError, vm: KubeObject, plan: VmPlan): string {
   return redact(error.detail, plan.secrets()).replaceAll(`"${vm.metadata.name}" `, "");
 }
 
 /** Tries one VM of each group. If that is refused, it tries them all, and holds those that are refused. */
-export async function dryRun(api: KubeApi, templates: Surveyed[], concurrency: number): Promise<DryRuns> {
-  const result: DryRuns = { doubtful: new Map(), notes: new Set() };
+export async function dryRun(
+  api: KubeApi,
+  templates: ScannedTemplate[],
+  concurrency: number,
+): Promise<DryRuns> {
+  const result: DryRuns = { refusedGroups: new Map(), notes: new Set() };
   const limit = pLimit(concurrency);
 
-  async function refusalOf({ planner }: Surveyed, vm: KubeObject | undefined): Promise<VmPlan | undefined> {
+  async function refusalOf(
+    { planner }: ScannedTemplate,
+    vm: KubeObject | undefined,
+  ): Promise<VmPlan | undefined> {
     const plan = vm && planner.plan(vm);
     if (!vm || !plan || "leftAlone" in plan || !plan.patch) return undefined;
     try {
@@ -49,23 +56,23 @@ export async function dryRun(api: KubeApi, templates: Surveyed[], concurrency: n
       if (error.status === 403)
         result.notes.add("The server dry run was skipped where this login may not patch VMs.");
       else if (error.status !== 404)
-        result.notes.add(`The server dry run got no verdict on ${keyOf(vm.metadata)} (${error.status}).`);
+        result.notes.add(`The server dry run got no answer for ${keyOf(vm.metadata)} (${error.status}).`);
     }
     return undefined;
   }
 
-  async function tryGroup(surveyed: Surveyed, group: VmGroup, sample: KubeObject): Promise<void> {
-    if (!(await limit(() => refusalOf(surveyed, sample)))) return;
-    const { key } = surveyed.entry;
-    result.doubtful.set(key, (result.doubtful.get(key) ?? new Set<string>()).add(likeness(group)));
+  async function tryGroup(scanned: ScannedTemplate, group: VmGroup, sample: KubeObject): Promise<void> {
+    if (!(await limit(() => refusalOf(scanned, sample)))) return;
+    const { key } = scanned.entry;
+    result.refusedGroups.set(key, (result.refusedGroups.get(key) ?? new Set<string>()).add(groupKey(group)));
     const refused = new Set<string>();
     const tryOne = async (name: string) => {
       const vm = await api.get(VMS, { namespace: namespaceOf(name), name: nameOf(name) });
-      const plan = await refusalOf(surveyed, vm);
+      const plan = await refusalOf(scanned, vm);
       if (!vm || !plan) return;
       refused.add(name);
       if (isRunning(vm)) group.running--;
-      surveyed.tally.add(vm, plan).vms.sort();
+      scanned.groups.add(vm, plan).vms.sort();
     };
     await limit.map(group.vms, tryOne);
     group.vms = group.vms.filter((name) => !refused.has(name));

@@ -5,7 +5,7 @@ import type { PlanCounts, PlannedChange, PropagationReport, VmGroup } from "../r
 const MAX_SECTIONS = 25;
 const MORE = "set SHIFTYARD_REPORT_DIR, or use `shiftyard plan --format json`, to see all";
 
-type Row = [subject: string, values: string, comment: string];
+type Row = [field: string, values: string, comment: string];
 
 interface Section {
   heading: string;
@@ -138,7 +138,7 @@ function layOut(sections: Section[]): string[] {
   return sections.flatMap(({ heading, rows, remarks }) => [
     `  ${heading}`,
     ...rows.map(
-      ([subject, values, comment]) => `    ${subject.padEnd(first)}  ${values.padEnd(second)}  ${comment}`,
+      ([field, values, comment]) => `    ${field.padEnd(first)}  ${values.padEnd(second)}  ${comment}`,
     ),
     ...remarks.map((remark) => `    ${remark}`),
   ]);

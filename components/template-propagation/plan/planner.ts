@@ -3,11 +3,12 @@ import { messageOf, ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
-import type { HoldKind, OnConflict, VmManager } from "../config/args.ts";
+import type { PlanSettings } from "../config/resolve.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
-import { bestFit, type Candidate, chooseBase, versionOf } from "../merge/adoption.ts";
+import { bestFit, chooseBase, versionOf } from "../merge/adoption.ts";
 import { decodeBase, encodeBase } from "../merge/base.ts";
-import { type Blueprint, essentials } from "../sources/template-vm.ts";
+import { type TemplateVm, mergeableParts } from "../sources/template-vm.ts";
+import type { TemplateSource } from "../sources/versions.ts";
 import { Comparison } from "../merge/comparison.ts";
 import { merge } from "../merge/merge.ts";
 import { INTERFACES } from "../merge/model/model.ts";
@@ -15,32 +16,11 @@ import { getAt, mergePatch, objectsIn, setAt } from "../merge/model/tree.ts";
 import type { VmGroup } from "../report.ts";
 import { condition, isRestartable, isRunning, whyLeftAlone } from "./vm-state.ts";
 
-/** All that is known of a Template. */
-export interface TemplateSource {
-  /** `namespace/name`. */
-  key: string;
-  /** One for each VM in the Template; nearly always one. */
-  blueprints: Blueprint[];
-  validations?: string | undefined;
-  /** Possible bases for VMs that have none, the likeliest first. */
-  candidates: Candidate[];
-  /** When the cluster's Template was last written. */
-  lastWrite?: string | undefined;
-}
-
-export interface PlanSettings {
-  onConflict: OnConflict;
-  allow: HoldKind[];
-  adoptUnknown: boolean;
-  includeManaged: VmManager[];
-  restart: "never" | "ifRequired";
-}
-
 export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
   /** The merge patch that makes the changes and records the base. */
   patch?: JsonObject;
   /** Whether the write acts on a running guest at once. */
-  disturbs: boolean;
+  updatesLive: boolean;
   /** Whether a running guest will lack a change until it restarts. */
   needsRestart: boolean;
   /** What an error about this VM must not quote. */
@@ -56,7 +36,7 @@ const CURRENT: VmPlan = {
   changes: [],
   blockedBy: [],
   warnings: [],
-  disturbs: false,
+  updatesLive: false,
   needsRestart: false,
   secrets: () => [],
 };
@@ -65,9 +45,9 @@ const MAX_CACHED_BASES = 200;
 export class Planner {
   readonly #source: TemplateSource;
   readonly #settings: PlanSettings;
-  readonly #encoded = new WeakMap<Blueprint, string>();
-  readonly #bases = new Map<string, Blueprint>();
-  readonly #comparisons = new WeakMap<Blueprint, Map<Blueprint, Comparison>>();
+  readonly #encoded = new WeakMap<TemplateVm, string>();
+  readonly #bases = new Map<string, TemplateVm>();
+  readonly #comparisons = new WeakMap<TemplateVm, Map<TemplateVm, Comparison>>();
 
   constructor(source: TemplateSource, settings: PlanSettings) {
     this.#source = source;
@@ -87,8 +67,8 @@ export class Planner {
 
   #plan(vm: KubeObject): VmPlan | LeftAlone {
     const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
-    if (this.#source.blueprints.some((blueprint) => this.#encode(blueprint) === stored)) return CURRENT;
-    const live = essentials(vm as unknown as JsonObject);
+    if (this.#source.templateVms.some((templateVm) => this.#encode(templateVm) === stored)) return CURRENT;
+    const live = mergeableParts(vm as unknown as JsonObject);
     const base = stored === undefined ? this.#adopt(vm, live) : this.#decode(stored);
     if (!base) {
       const release = `${this.#source.key} at ${oneLine(versionOf(live) ?? "an earlier release", 40)}`;
@@ -126,27 +106,28 @@ export class Planner {
       needsRestart,
       secrets,
       ...(action !== "none" && { patch: mergePatch(live, desired) }),
-      disturbs: running && !blocked && merged.disturbs,
+      updatesLive: running && !blocked && merged.updatesLive,
       warnings: [...merged.warnings, ...(needsRestart ? this.#restartWarnings(vm, merged.vm) : [])],
     };
   }
 
-  #adopt(vm: KubeObject, live: JsonObject): Blueprint | undefined {
+  #adopt(vm: KubeObject, live: JsonObject): TemplateVm | undefined {
     const { candidates, lastWrite } = this.#source;
     const madeSince = lastWrite !== undefined && (vm.metadata.creationTimestamp ?? "") > lastWrite;
-    const alone = (blueprint: Blueprint) => this.#compare(blueprint, blueprint);
+    const alone = (templateVm: TemplateVm) => this.#compare(templateVm, templateVm);
     const chosen = chooseBase(live, candidates, madeSince, alone);
     if (chosen || !this.#settings.adoptUnknown) return chosen;
-    // "Today" is what the cluster serves, so a change that `files` is about to make still reaches the VM.
-    const served = candidates.filter((candidate) => candidate.served).map(({ blueprint }) => blueprint);
-    return bestFit(live, served.length > 0 ? served : this.#source.blueprints, alone);
+    // The base is what the cluster serves now, so a change that `files` is about to make still arrives.
+    const served = candidates.filter((candidate) => candidate.served).map(({ templateVm }) => templateVm);
+    return bestFit(live, served.length > 0 ? served : this.#source.templateVms, alone);
   }
 
-  // Of several VMs in one Template, the base's is the one with the same name.
-  #targetFor(base: Blueprint, live: JsonObject): Blueprint {
-    const name = ({ vm }: Blueprint) => getAt(vm, ["metadata", "name"]);
-    const matches = (each: Blueprint) => !(base.hasSiblings ?? each.hasSiblings) || name(each) === name(base);
-    const target = bestFit(live, this.#source.blueprints.filter(matches), (each) =>
+  // Where a Template has several VMs, the target is the one with the same unrendered name as the base.
+  #targetFor(base: TemplateVm, live: JsonObject): TemplateVm {
+    const name = ({ vm }: TemplateVm) => getAt(vm, ["metadata", "name"]);
+    const matches = (each: TemplateVm) =>
+      !(base.hasSiblings ?? each.hasSiblings) || name(each) === name(base);
+    const target = bestFit(live, this.#source.templateVms.filter(matches), (each) =>
       this.#compare(each, each),
     );
     if (!target) throw new ShiftyardError("no VM in its Template has the name of the one that it came from");
@@ -161,19 +142,19 @@ export class Planner {
     return floating ? ["no MAC address is set in the spec, so it may change at the restart"] : [];
   }
 
-  #encode(blueprint: Blueprint): string {
-    return getOrMake(this.#encoded, blueprint, () =>
-      encodeBase({ ...blueprint, template: this.#source.key }),
+  #encode(templateVm: TemplateVm): string {
+    return getOrMake(this.#encoded, templateVm, () =>
+      encodeBase({ ...templateVm, template: this.#source.key }),
     );
   }
 
-  #decode(text: string): Blueprint {
+  #decode(text: string): TemplateVm {
     if (this.#bases.size > MAX_CACHED_BASES) this.#bases.clear();
     return getOrMake(this.#bases, text, () => decodeBase(text));
   }
 
-  #compare(base: Blueprint, target: Blueprint): Comparison {
-    const byTarget = getOrMake(this.#comparisons, base, () => new Map<Blueprint, Comparison>());
+  #compare(base: TemplateVm, target: TemplateVm): Comparison {
+    const byTarget = getOrMake(this.#comparisons, base, () => new Map<TemplateVm, Comparison>());
     return getOrMake(byTarget, target, () => new Comparison(base, target));
   }
 }

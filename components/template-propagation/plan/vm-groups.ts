@@ -4,26 +4,26 @@ import type { PlanCounts, VmGroup } from "../report.ts";
 import type { VmPlan } from "./planner.ts";
 import { isRunning } from "./vm-state.ts";
 
-/** Among a plan's change ids, the leave to finish restarts that an earlier run began or left. */
+/** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 export const RESUME_ID = "resume-restarts";
 
 export function appliedIds({ action, changes }: Pick<VmGroup, "action" | "changes">): string[] {
   return action === "update" ? changes.filter(({ outcome }) => outcome === "apply").map(({ id }) => id) : [];
 }
 
-/** VMs that get the same writes are alike to the server, though the values that they keep may differ. */
-export function likeness(plan: Pick<VmGroup, "action" | "changes">): string {
+/** The same for VMs that get the same writes, even if the values that their owners keep differ. */
+export function groupKey(plan: Pick<VmGroup, "action" | "changes">): string {
   return digest([plan.action, appliedIds(plan), plan.changes.map(({ id }) => id)]);
 }
 
 /** One Template's VMs, gathered into groups as they stream past. It keeps their names, not the VMs. */
-export class Tally {
+export class VmGroups {
   readonly #groups = new Map<string, VmGroup>();
   /** VMs that lack an earlier change until they restart, and those of them that this run restarts. */
   awaitingRestart = 0;
   toResume = 0;
 
-  get groups(): VmGroup[] {
+  get all(): VmGroup[] {
     const groups = [...this.#groups.values()].filter(({ vms }) => vms.length > 0);
     return groups.sort((a, b) => b.vms.length - a.vms.length);
   }
@@ -45,13 +45,11 @@ export class Tally {
   }
 
   get changeIds(): string[] {
-    return [
-      ...new Set([...this.groups.flatMap(appliedIds), ...(this.toResume > 0 ? [RESUME_ID] : [])]),
-    ].sort();
+    return [...new Set([...this.all.flatMap(appliedIds), ...(this.toResume > 0 ? [RESUME_ID] : [])])].sort();
   }
 
   get counts(): PlanCounts {
-    const { groups, toResume, awaitingRestart } = this;
+    const { all: groups, toResume, awaitingRestart } = this;
     const where = (test: (group: VmGroup) => boolean) =>
       groups.filter(test).reduce((sum, { vms }) => sum + vms.length, 0);
     const inConflict = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "conflict");

@@ -1,11 +1,11 @@
-// What a VM's marks and status say about whether, and how, it may be written.
+// What a VM's labels, annotations and status say about whether, and how, it may be written.
 import type { Json } from "../../platform/json.ts";
 import type { KubeObject, Metadata } from "../../platform/kube/objects.ts";
 import type { VmManager } from "../config/args.ts";
 import { PROPAGATE_MARK, RESTART_ANNOTATION } from "../annotations.ts";
 import { child, getAt, objectsIn } from "../merge/model/tree.ts";
 
-const GITOPS_MARKS = [
+const GITOPS_KEYS = [
   "argocd.argoproj.io/tracking-id",
   "argocd.argoproj.io/instance",
   "app.kubernetes.io/instance",
@@ -24,7 +24,7 @@ export function whyLeftAlone(
   { metadata, status }: KubeObject,
   includeManaged: readonly VmManager[],
 ): string | undefined {
-  const marks = { ...metadata.annotations, ...metadata.labels };
+  const keys = { ...metadata.annotations, ...metadata.labels };
   const choices = [metadata.labels, metadata.annotations].flatMap(
     (map) => map?.[PROPAGATE_MARK]?.toLowerCase() ?? [],
   );
@@ -33,8 +33,8 @@ export function whyLeftAlone(
   if (metadata.deletionTimestamp) return "they are being deleted";
   const managed: Record<VmManager, unknown> = {
     controller: metadata.ownerReferences?.some((owner) => owner.controller),
-    gitops: GITOPS_MARKS.some((key) => key in marks),
-    import: "vmID" in marks && ("migration" in marks || "plan" in marks),
+    gitops: GITOPS_KEYS.some((key) => key in keys),
+    import: "vmID" in keys && ("migration" in keys || "plan" in keys),
   };
   const manager = (Object.keys(MANAGERS) as VmManager[]).find(
     (kind) => managed[kind] && !includeManaged.includes(kind),
@@ -58,9 +58,9 @@ export function isRunning(vm: KubeObject): boolean {
   return printed ? printed === "Running" : ["Always", "RerunOnFailure"].includes(String(runStrategy(vm)));
 }
 
-/** Whether its coming back says anything about a change. A VM that was down anyway must not stop a rollout. */
-export function isWitness(vm: KubeObject): boolean {
-  return child(vm.status, "ready") === true || isUnsettled(vm);
+/** A VM that was not Ready before the change is not waited for, so that it cannot stop a rollout. */
+export function shouldWaitForReady(vm: KubeObject): boolean {
+  return child(vm.status, "ready") === true || hasUnfinishedChange(vm);
 }
 
 function runStrategy({ spec }: KubeObject): Json {
@@ -105,8 +105,8 @@ export function restartAnnotation(
   return { [RESTART_ANNOTATION]: mark ? `${mark.state}:${uid}:${mark.instance}` : null };
 }
 
-/** Whether an earlier run disturbed this VM, and did not see it come back. */
-export function isUnsettled(vm: KubeObject): boolean {
+/** Whether an earlier run began a restart or live update of this VM, and did not see it finish. */
+export function hasUnfinishedChange(vm: KubeObject): boolean {
   return (restartMark(vm)?.state ?? "needed") !== "needed";
 }
 

@@ -1,34 +1,64 @@
-// The component's memory: its cluster, and the last two versions of each Template. A cluster keeps no
-// earlier version, and a VM made since the last run may come from the one that has just been replaced.
-import { type ClusterIdentity, keepCluster } from "../../platform/kube/cluster-identity.ts";
+// The component's memory: its cluster, its owner name, and the last two versions of each Template. A cluster
+// keeps no earlier version, and a VM made since the last run may come from the one that was just replaced.
 import { sameJson } from "../../platform/json.ts";
+import { type ClusterIdentity, keepCluster } from "../../platform/kube/cluster-identity.ts";
 import { defineMemory } from "../../platform/pulumi/define-provider.ts";
-import type { Blueprint } from "../sources/template-vm.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
+import { appliedBy, entriesFromFiles } from "../plan/applied-templates.ts";
+import type { Remembered } from "../plan/current-state.ts";
+import type { Catalog } from "../sources/catalog.ts";
+import { type Versions, versionsOf } from "../sources/versions.ts";
 import { pack, unpack } from "./packing.ts";
 
-/** By `namespace/name`, a Template's versions, oldest first. */
-export type Versions = Record<string, Blueprint[][]>;
-
-export interface Remembered {
+/** The memory as the state holds it. */
+export interface Kept {
   cluster: ClusterIdentity;
   /** `Versions`, packed. */
   templates: string;
+  /** The name under which the stack first applied `files`, so that it still owns them after a rename. */
+  owner?: string | undefined;
 }
 
-export type Offered = Remembered & { moveTo?: string | undefined };
+export type Offered = Kept & { moveTo?: string | undefined };
 
-export function fold(kept: Remembered | undefined, offered: Offered): Remembered {
+/** What this run tells the memory. `owner` is the component's owner name under the stack's present name. */
+export function offer(
+  spec: ResolvedSpec,
+  cluster: ClusterIdentity,
+  catalog: Catalog,
+  owner: string,
+): Offered {
+  // A stack that was renamed before its memory kept a name finds its Templates under another one. Keeping
+  // today's name then would lock it out for good; keeping none lets the user rename it back.
+  const files = entriesFromFiles(catalog);
+  const ownsFiles = files.length > 0 && files.every((entry) => (appliedBy(entry) || owner) === owner);
+  return {
+    cluster,
+    moveTo: spec.cluster.moveTo,
+    templates: pack(versionsOf(catalog)),
+    ...(ownsFiles && { owner }),
+  };
+}
+
+export function fold(kept: Kept | undefined, offered: Offered): Kept {
   const old = kept ? unpack<Versions>(kept.templates) : {};
   const entries = Object.entries(unpack<Versions>(offered.templates)).map(([key, seen]) => {
     const all = [...(old[key] ?? []), ...seen];
     return [key, all.filter((version, index) => !sameJson(version, all[index + 1])).slice(-2)];
   });
   const versions = Object.fromEntries(entries) as Versions;
+  const owner = kept?.owner ?? offered.owner;
   return {
     cluster: keepCluster(kept?.cluster, offered.cluster, offered.moveTo),
     // Two builds of zlib may pack the same data differently.
     templates: kept && sameJson(versions, old) ? kept.templates : pack(versions),
+    ...(owner && { owner }),
   };
+}
+
+/** The memory as the steps use it. `owner` stands in if none is kept. */
+export function recall(kept: Kept, owner: string): Remembered {
+  return { identity: kept.cluster, versions: unpack<Versions>(kept.templates), owner: kept.owner ?? owner };
 }
 
 export default defineMemory(fold);

@@ -2,25 +2,29 @@ import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import type { LinkRules } from "../sources/links.ts";
 import type { VmScope } from "../config/scope.ts";
-import type { PlanSettings, TemplateSource } from "../plan/planner.ts";
+import type { PlanSettings } from "../config/resolve.ts";
+import type { TemplateSource } from "../sources/versions.ts";
 import type { Spec } from "../config/schema.ts";
 
-/** What the program tells the provider to do for one Template. It names no VM, so it does not grow with them. */
-export interface Order {
-  /** The name of the component. Its Templates share one listing and one scheduler. */
+/**
+ * What the program tells the provider to do for one Template. It names no VM, so it does not grow with them.
+ * Only the run that made it reads it: the copy in the state is never carried out.
+ */
+export interface RolloutSpec {
+  /** The component's name, which tells apart two components that are configured alike. */
   component: string;
   cluster: ClusterRef;
   identity: ClusterIdentity;
   scope: VmScope;
   rules: LinkRules;
   /** Every Template of this name, since a link with no namespace could mean any of them. */
-  namesakes: string[];
+  sameNameTemplates: string[];
   source: TemplateSource;
   settings: PlanSettings;
   rollout: Spec["rollout"];
   /** The changes that the plan showed. No other is made. */
   changeIds: string[];
   /** Groups in which the dry run was refused. A refusal there is the hold that the plan showed, not a failure. */
-  doubtful: string[];
+  refusedGroups: string[];
   events: boolean;
 }

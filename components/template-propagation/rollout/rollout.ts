@@ -2,127 +2,146 @@
 import { describeError } from "../../platform/errors.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
-import { progress } from "../../platform/pulumi/define-provider.ts";
 import { count } from "../../platform/text.ts";
 import type { VmPlan } from "../plan/planner.ts";
 import { RESUME_ID } from "../plan/vm-groups.ts";
-import { awaitsRestart, isRunning, isUnsettled, isWitness, restartMark } from "../plan/vm-state.ts";
+import {
+  awaitsRestart,
+  isRunning,
+  hasUnfinishedChange,
+  shouldWaitForReady,
+  restartMark,
+} from "../plan/vm-state.ts";
 import { VMS } from "../kinds.ts";
-import { Guest, GuestFailure } from "./wait-for-vm.ts";
-import type { Order } from "./rollout-spec.ts";
-import type { RolloutResult } from "../resources/rollout-provider.ts";
-import { Scheduler } from "./scheduler.ts";
+import { VmWaiter, VmTimeoutError } from "./wait-for-vm.ts";
+import type { RolloutSpec } from "./rollout-spec.ts";
+import type { Scheduler } from "./scheduler.ts";
 import { Writer, type Written } from "./writer.ts";
 
 const PROGRESS_EVERY_MS = 5000;
 const MAX_NAMED_FAILURES = 50;
 
-export async function rollOut(order: Order): Promise<RolloutResult> {
-  return new Rollout(await Scheduler.for(order), order).run();
+export interface RolloutResult {
+  updated: number;
+  awaitingRestart: number;
+  /** Which VMs failed and why, if any did. */
+  error?: string;
 }
 
-/** A VM that needs no care, with its plan if sorting has made one already. */
-interface QuickWrite {
+/** `log` gets the lines of progress. */
+export function rollOut(
+  scheduler: Scheduler,
+  spec: RolloutSpec,
+  log: (line: string) => void,
+): Promise<RolloutResult> {
+  return new Rollout(scheduler, spec, log).run();
+}
+
+/** A write that does not disrupt a guest, with its plan if that has been made already. */
+interface HarmlessWrite {
   vm: KubeObject;
   plan?: VmPlan;
 }
 
 class Rollout {
   readonly #scheduler: Scheduler;
-  readonly #order: Order;
+  readonly #spec: RolloutSpec;
   readonly #writer: Writer;
+  readonly #log: (line: string) => void;
   readonly #failures: string[] = [];
   readonly #awaiting = new Set<string>();
   readonly #done = { updated: 0, recorded: 0, restarted: 0 };
   #untouched = 0;
-  #seenThrough = 0;
+  #verified = 0;
   #canaryFailed = false;
-  #eventFault: string | undefined;
+  #eventError: string | undefined;
   #reportedAt = Date.now();
 
-  constructor(scheduler: Scheduler, order: Order) {
+  constructor(scheduler: Scheduler, spec: RolloutSpec, log: (line: string) => void) {
+    this.#log = log;
     this.#scheduler = scheduler;
-    this.#order = order;
-    this.#writer = new Writer(scheduler.api, order);
+    this.#spec = spec;
+    this.#writer = new Writer(scheduler.api, spec);
   }
 
   async run(): Promise<RolloutResult> {
-    const { careful, quick } = this.#sort();
-    const { canary } = this.#order.rollout;
-    // A VM that is refused, or gone, has shown nothing, so the next one takes its place.
-    while (this.#seenThrough < canary && careful.length > 0 && !this.#stopped) {
-      await this.#inBatches(careful.splice(0, canary - this.#seenThrough), "canary");
+    const { disruptive, harmless } = this.#sort();
+    const { canary } = this.#spec.rollout;
+    // A canary that is refused or deleted has not tested the change, so the next VM takes its place.
+    while (this.#verified < canary && disruptive.length > 0 && !this.#stopped) {
+      await this.#inBatches(disruptive.splice(0, canary - this.#verified), "canary");
     }
+    // VMs that were started after the listing, and so need a batch after all.
     const late: KubeObject[] = [];
     await Promise.all([
-      this.#inBatches(careful, "batch"),
-      this.#scheduler.quickly.map(quick, async ({ vm, plan = this.#writer.plan(vm) }) => {
+      this.#inBatches(disruptive, "batch"),
+      this.#scheduler.writeLimit.map(harmless, async ({ vm, plan = this.#writer.plan(vm) }) => {
         if (!plan?.patch) return;
         await this.#attempt(vm, async () => {
-          if ((await this.#write(vm, plan, false)) === "careful") late.push(vm);
+          if ((await this.#write(vm, plan, false)) === "disruptive") late.push(vm);
         });
       }),
     ]);
     await this.#inBatches(late, "batch");
-    return this.#conclude();
+    return this.#result();
   }
 
-  #sort(): { careful: KubeObject[]; quick: QuickWrite[] } {
-    const careful: KubeObject[] = [];
-    const quick: QuickWrite[] = [];
-    const resumes = this.#order.changeIds.includes(RESUME_ID);
-    for (const vm of this.#scheduler.candidatesFor(this.#order.source.key)) {
-      // No change disturbs a stopped VM, so its merge can wait until the server is busy with other writes.
+  #sort(): { disruptive: KubeObject[]; harmless: HarmlessWrite[] } {
+    const disruptive: KubeObject[] = [];
+    const harmless: HarmlessWrite[] = [];
+    const resumes = this.#spec.changeIds.includes(RESUME_ID);
+    for (const vm of this.#scheduler.candidatesFor(this.#spec.source.key)) {
+      // No change disrupts a stopped VM. Its merge is put off, so that it overlaps the wait for other writes.
       if (!isRunning(vm) && !restartMark(vm)) {
-        quick.push({ vm });
+        harmless.push({ vm });
         continue;
       }
       const plan = this.#writer.plan(vm);
       if (!plan) continue;
       if (awaitsRestart(vm)) this.#awaiting.add(keyOf(vm.metadata));
       const unfinished = restartMark(vm)?.state === "stuck" || (resumes && awaitsRestart(vm));
-      if (unfinished || this.#writer.needsCare(plan)) careful.push(vm);
-      else if (plan.patch) quick.push({ vm, plan });
+      if (unfinished || this.#writer.isDisruptive(plan)) disruptive.push(vm);
+      else if (plan.patch) harmless.push({ vm, plan });
     }
     // A VM that did not come back last time goes first, so that a rerun does not break further ones.
-    const rank = (vm: KubeObject) => (isUnsettled(vm) ? 0 : isWitness(vm) ? 1 : 2);
-    return { careful: careful.sort((a, b) => rank(a) - rank(b)), quick };
+    const rank = (vm: KubeObject) => (hasUnfinishedChange(vm) ? 0 : shouldWaitForReady(vm) ? 1 : 2);
+    return { disruptive: disruptive.sort((a, b) => rank(a) - rank(b)), harmless };
   }
 
   async #inBatches(vms: KubeObject[], stage: "canary" | "batch"): Promise<void> {
-    const { batchSize } = this.#order.rollout;
+    const { batchSize } = this.#spec.rollout;
     const earlierFailures = this.#failures.length;
     for (let start = 0; start < vms.length; start += batchSize) {
       const batch = vms.slice(start, start + batchSize);
-      await this.#scheduler.inTurn(async () => {
+      await this.#scheduler.batchLimit(async () => {
         const names = batch.map(({ metadata }) => keyOf(metadata)).join(", ");
         if (!this.#stopped)
-          this.#say(
+          this.#report(
             `${stage === "canary" ? stage : `batch ${start / batchSize + 1} of ${Math.ceil(vms.length / batchSize)}`}: ${names}`,
           );
-        await Promise.all(batch.map((vm) => this.#attempt(vm, () => this.#disturb(vm, stage))));
+        await Promise.all(batch.map((vm) => this.#attempt(vm, () => this.#writeAndWait(vm, stage))));
       });
     }
     if (this.#failures.length > earlierFailures)
-      this.#say(`${stage}: ${count(this.#failures.length - earlierFailures, "VM")} failed`);
+      this.#report(`${stage}: ${count(this.#failures.length - earlierFailures, "VM")} failed`);
   }
 
-  async #disturb(listed: KubeObject, stage: "canary" | "batch"): Promise<void> {
+  async #writeAndWait(listed: KubeObject, stage: "canary" | "batch"): Promise<void> {
     // The listing may be hours old by now.
     const vm = await this.#scheduler.api.get(VMS, listed.metadata);
     const plan = vm && this.#writer.plan(vm);
     if (!vm || !plan) return;
     const written = await this.#write(vm, plan, true);
     try {
-      const settled = await new Guest(this.#scheduler.api, vm, this.#order.rollout).settle();
-      if (written !== "nothing" || settled === "restarted") this.#seenThrough++;
-      if (settled === "restarted") this.#done.restarted++;
-      if (settled === "awaitingRestart") this.#awaiting.add(keyOf(vm.metadata));
+      const result = await new VmWaiter(this.#scheduler.api, vm, this.#spec.rollout).wait();
+      if (written !== "nothing" || result === "restarted") this.#verified++;
+      if (result === "restarted") this.#done.restarted++;
+      if (result === "awaitingRestart") this.#awaiting.add(keyOf(vm.metadata));
       else this.#awaiting.delete(keyOf(vm.metadata));
     } catch (error) {
-      // Whatever kept this guest from being seen through would keep the next one too.
+      // Any error while waiting counts, such as a missing right: the next VM would meet it too.
       this.#scheduler.countFailure();
-      this.#canaryFailed ||= stage === "canary" && error instanceof GuestFailure;
+      this.#canaryFailed ||= stage === "canary" && error instanceof VmTimeoutError;
       throw error;
     }
   }
@@ -133,9 +152,9 @@ class Rollout {
     if (typeof written === "string") return written;
     this.#done[written.action === "update" ? "updated" : "recorded"]++;
     if (written.needsRestart) this.#awaiting.add(keyOf(vm.metadata));
-    if (written.action === "update" && this.#order.events)
-      this.#eventFault ??= await this.#writer.announce(vm, written);
-    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#say(`${this.#summary()} so far`);
+    if (written.action === "update" && this.#spec.events)
+      this.#eventError ??= await this.#writer.recordEvent(vm, written);
+    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#report(`${this.#summary()} so far`);
     return written;
   }
 
@@ -154,14 +173,14 @@ class Rollout {
     return this.#canaryFailed ? "the canary failed" : this.#scheduler.stopped;
   }
 
-  #conclude(): RolloutResult {
-    if (this.#eventFault) this.#say(`some VMs got no Event: ${this.#eventFault}`);
-    this.#say(this.#summary());
-    const result = { updated: this.#done.updated, awaitingRestart: this.#awaiting.size, failure: null };
+  #result(): RolloutResult {
+    if (this.#eventError) this.#report(`some VMs got no Event: ${this.#eventError}`);
+    this.#report(this.#summary());
+    const result = { updated: this.#done.updated, awaitingRestart: this.#awaiting.size };
     if (this.#failures.length + this.#untouched === 0) return result;
     const unnamed = this.#failures.length - MAX_NAMED_FAILURES;
     const lines = [
-      `${this.#order.source.key}: ${count(this.#failures.length, "VM")} failed.`,
+      `${this.#spec.source.key}: ${count(this.#failures.length, "VM")} failed.`,
       ...this.#failures
         .sort()
         .slice(0, MAX_NAMED_FAILURES)
@@ -171,7 +190,7 @@ class Rollout {
         ? [`${count(this.#untouched, "VM")} left untouched, because ${this.#stopped}.`]
         : []),
     ];
-    return { ...result, failure: { message: lines.join("\n"), at: Date.now() } };
+    return { ...result, error: lines.join("\n") };
   }
 
   #summary(): string {
@@ -187,8 +206,8 @@ class Rollout {
     ].join(", ");
   }
 
-  #say(line: string): void {
+  #report(line: string): void {
     this.#reportedAt = Date.now();
-    progress(`${this.#order.source.key}: ${line}`);
+    this.#log(`${this.#spec.source.key}: ${line}`);
   }
 }

@@ -3,21 +3,19 @@ import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { linkOf, nameOf } from "../sources/links.ts";
-import { listVms } from "../plan/listing.ts";
-import type { Order } from "./rollout-spec.ts";
+import { listVms } from "../plan/list-vms.ts";
+import type { RolloutSpec } from "./rollout-spec.ts";
 
-// Past this many server errors in a row, it is the cluster that is unwell, not a VM.
+// This many server errors in a row point to the cluster, not to a VM, so the rollout stops.
 const MAX_SERVER_ERRORS = 16;
-
-const schedulers = new Map<string, Promise<Scheduler>>();
 
 /** What one component's Templates share during an `up`: one listing, the limits, and the decision to stop. */
 export class Scheduler {
   readonly api: KubeApi;
-  /** Bounds the writes that disturb no guest. */
-  readonly quickly: LimitFunction;
+  /** Bounds the writes that disrupt no guest. */
+  readonly writeLimit: LimitFunction;
   /** Lets one batch of running VMs go at a time, whichever Template they have. */
-  readonly inTurn: LimitFunction = pLimit(1);
+  readonly batchLimit: LimitFunction = pLimit(1);
   /** Why no further VM is to be touched. */
   stopped: string | undefined;
   readonly #byName: Map<string, KubeObject[]>;
@@ -25,23 +23,17 @@ export class Scheduler {
   #failures = 0;
   #serverErrors = 0;
 
-  static for(order: Order): Promise<Scheduler> {
-    const scheduler = schedulers.get(order.component) ?? Scheduler.#start(order);
-    schedulers.set(order.component, scheduler);
-    return scheduler;
-  }
-
-  static async #start(order: Order): Promise<Scheduler> {
-    const api = await connectVerified(order.cluster, order.identity);
+  static async start(spec: RolloutSpec): Promise<Scheduler> {
+    const api = await connectVerified(spec.cluster, spec.identity);
     const vms: KubeObject[] = [];
     // An outdated VM does no harm here, since each write names the version that it was merged from.
-    for await (const page of listVms(api, order.scope, { cached: true })) vms.push(...page);
-    return new Scheduler(api, vms, order.rollout);
+    for await (const page of listVms(api, spec.scope, { cached: true })) vms.push(...page);
+    return new Scheduler(api, vms, spec.rollout);
   }
 
-  private constructor(api: KubeApi, vms: KubeObject[], rollout: Order["rollout"]) {
+  private constructor(api: KubeApi, vms: KubeObject[], rollout: RolloutSpec["rollout"]) {
     this.api = api;
-    this.quickly = pLimit(rollout.concurrency);
+    this.writeLimit = pLimit(rollout.concurrency);
     this.#maxFailures = rollout.maxFailures;
     this.#byName = Map.groupBy(vms, ({ metadata }) => linkOf(metadata)?.name ?? "");
   }
@@ -51,7 +43,7 @@ export class Scheduler {
     return [nameOf(template), ""].flatMap((name) => this.#byName.get(name) ?? []);
   }
 
-  /** Counts a VM that was disturbed and did not come back. */
+  /** Counts a VM whose restart or live update did not finish. */
   countFailure(): void {
     if (++this.#failures >= this.#maxFailures)
       this.stopped ??= `rollout.maxFailures (${this.#maxFailures}) was reached`;

@@ -8,36 +8,36 @@ import { isRefusal, refusalText } from "../plan/dry-run.ts";
 import { Linker } from "../sources/links.ts";
 import { Planner, type VmPlan } from "../plan/planner.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
-import { appliedIds, likeness } from "../plan/vm-groups.ts";
+import { appliedIds, groupKey } from "../plan/vm-groups.ts";
 import { restartAnnotation } from "../plan/vm-state.ts";
 import { INSTANCES, VMS } from "../kinds.ts";
 import { redact } from "../merge/describe.ts";
 import { child } from "../merge/model/tree.ts";
-import type { Order } from "./rollout-spec.ts";
+import type { RolloutSpec } from "./rollout-spec.ts";
 
 const MAX_CONFLICTS = 10;
 const EVENTS = { apiVersion: "v1", plural: "events" };
 
-/** `careful` means that the VM has started meanwhile, and must wait for a batch. */
-export type Written = VmPlan | "nothing" | "careful";
+/** `disruptive` means that the VM has started meanwhile, and must wait for a batch. */
+export type Written = VmPlan | "nothing" | "disruptive";
 
 /** Writes one Template's changes to one VM at a time. */
 export class Writer {
   readonly #api: KubeApi;
-  readonly #order: Order;
+  readonly #spec: RolloutSpec;
   readonly #planner: Planner;
   readonly #linker: Linker;
 
-  constructor(api: KubeApi, order: Order) {
+  constructor(api: KubeApi, spec: RolloutSpec) {
     this.#api = api;
-    this.#order = order;
-    this.#planner = new Planner(order.source, order.settings);
-    this.#linker = new Linker(order.namesakes, order.rules);
+    this.#spec = spec;
+    this.#planner = new Planner(spec.source, spec.settings);
+    this.#linker = new Linker(spec.sameNameTemplates, spec.rules);
   }
 
   /** The VM's plan, if the VM is this Template's and the plan stays within what preview showed. */
   plan(vm: KubeObject): VmPlan | undefined {
-    const { source, scope, settings, changeIds } = this.#order;
+    const { source, scope, settings, changeIds } = this.#spec;
     const link = this.#linker.resolve(vm.metadata);
     if (!link || !("template" in link) || link.template !== source.key) return undefined;
     if (!matchesSelector(scope.selector, vm.metadata.labels)) return undefined;
@@ -48,8 +48,8 @@ export class Writer {
       : plan;
   }
 
-  needsCare(plan: VmPlan): boolean {
-    return plan.disturbs || (plan.needsRestart && this.#order.settings.restart === "ifRequired");
+  isDisruptive(plan: VmPlan): boolean {
+    return plan.updatesLive || (plan.needsRestart && this.#spec.settings.restart === "ifRequired");
   }
 
   /** The change and the new base go in one request, which fails if the VM is no longer what was merged. */
@@ -59,7 +59,7 @@ export class Writer {
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       // With nothing left to do after a conflict, the first write arrived and only its answer was lost.
       if (!vm || !plan?.patch) return (plan && tried) ?? "nothing";
-      if (!inBatch && this.needsCare(plan)) return "careful";
+      if (!inBatch && this.isDisruptive(plan)) return "disruptive";
       try {
         await this.#api.patch(VMS, vm.metadata, await this.#body(vm, plan), {
           strict: true,
@@ -68,8 +68,8 @@ export class Writer {
         return plan;
       } catch (error) {
         if (!(error instanceof KubeError)) throw error;
-        const foreseen = isRefusal(error) && this.#order.doubtful.includes(likeness(plan));
-        if (error.status === 404 || foreseen) return "nothing";
+        const expected = isRefusal(error) && this.#spec.refusedGroups.includes(groupKey(plan));
+        if (error.status === 404 || expected) return "nothing";
         if (error.status !== 409) throw withoutSecrets(error, vm, plan);
       }
       tried = plan;
@@ -81,10 +81,10 @@ export class Writer {
     );
   }
 
-  async #body(vm: KubeObject, { patch, disturbs, needsRestart }: VmPlan): Promise<object> {
+  async #body(vm: KubeObject, { patch, updatesLive, needsRestart }: VmPlan): Promise<object> {
     // A cluster may stage what was expected to be live, so either kind of change may leave a restart to do.
     const instance =
-      disturbs || needsRestart ? (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid : undefined;
+      updatesLive || needsRestart ? (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid : undefined;
     const metadata = child(patch, "metadata") as JsonObject | undefined;
     const annotations = {
       ...(metadata?.annotations as JsonObject),
@@ -93,8 +93,8 @@ export class Writer {
     return { ...patch, metadata: { ...metadata, annotations, resourceVersion: vm.metadata.resourceVersion } };
   }
 
-  /** Tells the VM's owner, where `oc describe` shows it. Gives the reason if that was not possible. */
-  async announce(
+  /** Puts an Event on the VM, for its owner to see. Gives the reason if that was not possible. */
+  async recordEvent(
     { metadata: { namespace, name, uid } }: KubeObject,
     { changes }: VmPlan,
   ): Promise<string | undefined> {
@@ -109,7 +109,7 @@ export class Writer {
       count: 1,
       firstTimestamp: now,
       lastTimestamp: now,
-      message: oneLine(`Updated from Template ${this.#order.source.key}: ${paths.join(", ")}`, 900),
+      message: oneLine(`Updated from Template ${this.#spec.source.key}: ${paths.join(", ")}`, 900),
     };
     return this.#api.create(EVENTS, event, { once: true }).then(
       () => undefined,

@@ -1,78 +1,47 @@
 // The Templates that a stack looks after: from its files, and from the cluster.
 import { failOn, ShiftyardError } from "../../platform/errors.ts";
-import { digest } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { TEMPLATES } from "../kinds.ts";
-import type { Versions } from "../resources/memory.ts";
-import { type Blueprint, blueprintsOf } from "./template-vm.ts";
-import { faultsOf } from "./lint.ts";
-import type { Spec } from "../config/schema.ts";
+import { type TemplateVm, templateVmsOf } from "./template-vm.ts";
+import { lintTemplateVm } from "./lint.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
 import { coversName, sameNameNamespaces, selectsTemplate, watchedNamespaces } from "../config/scope.ts";
 import { nameOf, namespaceOf } from "./links.ts";
-import type { TemplateSource } from "../plan/planner.ts";
-import { parseTemplate, readTemplates, type Template } from "./template-documents.ts";
+import { parseTemplate, type Template } from "./template-documents.ts";
 
-export interface Entry {
+export interface CatalogEntry {
   key: string;
   /** The Template from `files`, if this stack applies it. */
   file?: Template | undefined;
   /** The cluster's Template, if it has one. */
   live?: KubeObject | undefined;
-  served: Blueprint[];
-  wanted: Blueprint[];
+  served: TemplateVm[];
+  wanted: TemplateVm[];
   /** What keeps it from being propagated. It matters only once the Template has VMs, or is in `files`. */
-  faults: string[];
+  errors: string[];
 }
 
 export interface Catalog {
   /** By `namespace/name`: Templates from files, and the cluster's that are selected and hold a VM. */
-  entries: Map<string, Entry>;
+  entries: Map<string, CatalogEntry>;
   /** Every Template that could be seen, selected or not. */
   existing: string[];
-  /** Whether a Template of this name would be this stack's business, if it existed. */
+  /** Whether a Template of this name would be selected, if it existed. */
   covers(template: string): boolean;
 }
 
-export function readFiles(spec: Spec): Map<string, Template> {
-  const fallback = spec.filesNamespace ?? (spec.namespaces?.length === 1 ? spec.namespaces[0] : undefined);
-  const templates = new Map<string, Template>();
-  spec.files.forEach((path, index) => {
-    const place = `templatePropagation.files[${index}]`;
-    for (const template of readTemplates(path, place, "refuse")) {
-      const { name, namespace = fallback } = template.metadata;
-      if (!namespace) {
-        throw new ShiftyardError(
-          `${place}: ${path} gives ${name} no namespace. Add metadata.namespace, or set templatePropagation.filesNamespace.`,
-        );
-      }
-      const key = keyOf({ namespace, name });
-      if (templates.has(key))
-        throw new ShiftyardError(`${place}: ${path} defines ${key} a second time. Keep one.`);
-      templates.set(key, { ...template, metadata: { ...template.metadata, namespace } });
-    }
-  });
-  return templates;
-}
-
-export function readHistory(spec: Spec): Template[] {
-  return spec.history.flatMap((path, index) =>
-    readTemplates(path, `templatePropagation.history[${index}]`, "ignore"),
-  );
-}
-
-export async function readCatalog(
-  api: KubeApi,
-  spec: Spec,
-  files: Map<string, Template>,
-  skipApplied: boolean,
-): Promise<Catalog> {
+export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Catalog> {
+  const {
+    fileTemplates: files,
+    limits: { skipAppliedTemplates: skipApplied = false },
+  } = spec;
   const watched = watchedNamespaces(spec);
-  const homes = [...new Set([...watched, ...[...files.keys()].map(namespaceOf)])];
+  const namespaces = [...new Set([...watched, ...[...files.keys()].map(namespaceOf)])];
   const [listed, others] = await Promise.all([
-    Promise.all(homes.map((namespace) => api.list(TEMPLATES, { namespace }))),
-    namesakes(api, sameNameNamespaces(spec.vms.namespaces, homes)),
+    Promise.all(namespaces.map((namespace) => api.list(TEMPLATES, { namespace }))),
+    sameNameTemplates(api, sameNameNamespaces(spec.vms.namespaces, namespaces)),
   ]).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
     throw new ShiftyardError(
@@ -84,13 +53,13 @@ export async function readCatalog(
   const selected = [...live].filter(([, template]) => selectsTemplate(spec, template, { skipApplied }));
   const keys = [...new Set([...files.keys(), ...selected.map(([key]) => key)])].sort();
   const entries = new Map(keys.map((key) => [key, entryOf(key, files.get(key), live.get(key))]));
-  failOn([...entries.values()].flatMap(({ file, faults }) => (file ? faults : [])));
+  failOn([...entries.values()].flatMap(({ file, errors }) => (file ? errors : [])));
   return { entries, existing: [...new Set([...files.keys(), ...live.keys(), ...others])], covers };
 }
 
 // A link with no namespace may mean a Template that this stack does not watch. Those are looked for
 // everywhere or, without that right, where they matter most.
-async function namesakes(api: KubeApi, fallback: string[]): Promise<string[]> {
+async function sameNameTemplates(api: KubeApi, fallback: string[]): Promise<string[]> {
   const list = (namespace?: string) =>
     api.list(TEMPLATES, { namespace, metadataOnly: true }).catch((error: unknown) => {
       if (hasStatus(error, 403)) return undefined;
@@ -100,55 +69,19 @@ async function namesakes(api: KubeApi, fallback: string[]): Promise<string[]> {
   return found.flatMap((template) => (template ? [keyOf(template.metadata)] : []));
 }
 
-function entryOf(key: string, file: Template | undefined, live: KubeObject | undefined): Entry {
-  const faults: string[] = [];
-  let served: Blueprint[] = [];
+function entryOf(key: string, file: Template | undefined, live: KubeObject | undefined): CatalogEntry {
+  const errors: string[] = [];
+  let served: TemplateVm[] = [];
   try {
-    if (live) served = blueprintsOf(parseTemplate(live, `Template ${key}`));
+    if (live) served = templateVmsOf(parseTemplate(live, `Template ${key}`));
   } catch (error) {
-    if (!file) faults.push((error as Error).message);
+    if (!file) errors.push((error as Error).message);
   }
-  const wanted = file ? blueprintsOf(file) : served;
-  faults.push(
+  const wanted = file ? templateVmsOf(file) : served;
+  errors.push(
     ...wanted
-      .flatMap((blueprint) => faultsOf({ ...blueprint, template: key }))
-      .map((fault) => `Template ${key}: ${fault}`),
+      .flatMap((templateVm) => lintTemplateVm({ ...templateVm, template: key }))
+      .map((error) => `Template ${key}: ${error}`),
   );
-  return { key, file, live, served, wanted, faults };
-}
-
-/** What the memory is told: each Template as the cluster has it, and then as this run will leave it. */
-export function versionsOf({ entries }: Catalog): Versions {
-  const sound = [...entries.values()].map(({ key, served, wanted, faults }) => [
-    key,
-    faults.length > 0 ? [] : [served, wanted].filter((version) => version.length > 0),
-  ]);
-  return Object.fromEntries(sound) as Versions;
-}
-
-export function sourceOf(
-  { key, file, live, served, wanted }: Entry,
-  remembered: Versions,
-  history: Template[],
-): TemplateSource {
-  const releases = history.filter(({ metadata }) => metadata.name === nameOf(key)).flatMap(blueprintsOf);
-  const earlier = (remembered[key] ?? []).toReversed().flat();
-  const distinct = new Map<string, Blueprint>();
-  for (const blueprint of [...served, ...wanted, ...earlier, ...releases]) {
-    if (!distinct.has(digest(blueprint))) distinct.set(digest(blueprint), blueprint);
-  }
-  const writes = [
-    live?.metadata.creationTimestamp,
-    ...(live?.metadata.managedFields ?? []).map(({ time }) => time),
-  ];
-  return {
-    key,
-    blueprints: wanted,
-    validations: (file ?? live)?.metadata.annotations?.validations,
-    candidates: [...distinct.values()].map((blueprint) => ({
-      blueprint,
-      served: served.includes(blueprint),
-    })),
-    lastWrite: writes.filter(Boolean).sort().at(-1),
-  };
+  return { key, file, live, served, wanted, errors };
 }

@@ -24,7 +24,7 @@ export interface Link {
 /** The Template that a VM names, in any spelling. Labels go before annotations. */
 export function linkOf({ labels = {}, annotations = {} }: Metadata): Link | undefined {
   const first = (keys: string[]) =>
-    [labels, annotations].flatMap((marks) => keys.map((key) => marks[key])).find(Boolean);
+    [labels, annotations].flatMap((map) => keys.map((key) => map[key])).find(Boolean);
   const name = first(NAME_KEYS);
   if (name) return { name, namespace: first(NAMESPACE_KEYS) };
   const combined = first([COMBINED_KEY])?.split(/[/_]/, 2);
@@ -37,17 +37,17 @@ export interface LinkRules {
   vmNamespaces: string[];
 }
 
-/** `template` is `namespace/name`, and may not exist. `suspects` are the Templates that a problem concerns. */
-export type Resolution = { template: string } | { problem: string; suspects: string[] };
+/** `template` is `namespace/name`, and may not exist. `concerns` lists the Templates that a problem is about. */
+export type Resolution = { template: string } | { problem: string; concerns: string[] };
 
 export class Linker {
-  readonly #homes: Map<string, string[]>;
+  readonly #templatesByName: Map<string, string[]>;
   readonly #rules: { selector: LabelSelector | undefined; template: string }[];
   readonly #vmNamespaces: string[];
 
   /** `existing` holds the `namespace/name` of every Template that a VM could mean. */
   constructor(existing: readonly string[], { links, vmNamespaces }: LinkRules) {
-    this.#homes = Map.groupBy(existing, nameOf);
+    this.#templatesByName = Map.groupBy(existing, nameOf);
     this.#rules = links.map(({ selector, template }) => ({ selector: parseSelector(selector), template }));
     this.#vmNamespaces = vmNamespaces;
   }
@@ -58,21 +58,21 @@ export class Linker {
     const named = link?.namespace ? [`${link.namespace}/${link.name}`] : this.#byRule(vm, link);
     const candidates = named.length > 0 || !link ? named : this.#byName(vm, link.name);
     const [template] = candidates;
-    if (template === undefined) return link && this.#unfound(vm, link);
+    if (template === undefined) return link && this.#notFound(vm, link);
     if (candidates.length > 1) {
       const problem = `could mean ${oneLine(candidates.join(" or "))}; say which with links, or with the label ${NAMESPACE_KEYS[0]}`;
-      return { problem, suspects: candidates };
+      return { problem, concerns: candidates };
     }
     if (this.#reaches(template, vm)) return { template };
     return {
       problem: `${oneLine(template)} does not reach their namespace; add it to vms.namespaces`,
-      suspects: candidates,
+      concerns: candidates,
     };
   }
 
-  #unfound(vm: Metadata, { name }: Link): Resolution {
-    const suspects = [GLOBAL_NAMESPACE, vm.namespace].map((namespace) => `${namespace}/${name}`);
-    return { problem: `no Template named ${oneLine(name)} is within reach`, suspects };
+  #notFound(vm: Metadata, { name }: Link): Resolution {
+    const concerns = [GLOBAL_NAMESPACE, vm.namespace].map((namespace) => `${namespace}/${name}`);
+    return { problem: `no Template named ${oneLine(name)} is within reach`, concerns };
   }
 
   #byRule(vm: Metadata, link: Link | undefined): string[] {
@@ -84,9 +84,11 @@ export class Linker {
   }
 
   #byName(vm: Metadata, name: string): string[] {
-    const reachable = (this.#homes.get(name) ?? []).filter((template) => this.#reaches(template, vm));
+    const reachable = (this.#templatesByName.get(name) ?? []).filter((template) =>
+      this.#reaches(template, vm),
+    );
     if (reachable.length < 2) return reachable;
-    // A namesake that appeared after the VM was adopted does not make its Template doubtful.
+    // If another Template of this name appeared after the VM was adopted, the base says which one is meant.
     const base = vm.annotations?.[BASE_ANNOTATION] ?? "";
     const adopted = reachable.filter((template) => base.includes(`"template":"${template}","vm":`));
     return adopted.length === 1 ? adopted : reachable;

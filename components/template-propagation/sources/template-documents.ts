@@ -5,17 +5,17 @@ import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
 import { readDocuments } from "../../platform/yaml.ts";
 
-const marks = z.record(z.string(), z.string()).optional();
+const stringMap = z.record(z.string(), z.string()).optional();
 
 const templateSchema = z.object({
   metadata: z.object({
     name: z.string().min(1),
     namespace: z.string().optional(),
-    labels: marks,
-    annotations: marks,
+    labels: stringMap,
+    annotations: stringMap,
   }),
   message: z.string().optional(),
-  labels: marks,
+  labels: stringMap,
   objects: z.array(z.custom<JsonObject>(isObject, "is not an object.")).optional(),
   parameters: z
     .array(
@@ -37,8 +37,8 @@ export function parseTemplate(object: unknown, place: string): Template {
     return parseConfig(templateSchema, object, "");
   } catch (error) {
     // A parameter's value may be a password that was left unquoted.
-    const faults = (error as Error).message.replace(/^(parameters\[\d+\]\.value: )\S+ /gm, "$1it ");
-    throw new ShiftyardError(faults.replace(/^/gm, () => `${place}: `));
+    const errors = (error as Error).message.replace(/^(parameters\[\d+\]\.value: )\S+ /gm, "$1it ");
+    throw new ShiftyardError(errors.replace(/^/gm, () => `${place}: `));
   }
 }
 
@@ -46,12 +46,10 @@ export function parseTemplate(object: unknown, place: string): Template {
 export function readTemplates(path: string, place: string, others: "ignore" | "refuse"): Template[] {
   const objects = readDocuments(path, place).flatMap(unlist);
   const isTemplate = (object: Json): object is JsonObject => isObject(object) && object.kind === "Template";
-  const stranger = objects.find((object) => !isTemplate(object));
-  if (others === "refuse" && stranger !== undefined) {
+  const other = objects.find((object) => !isTemplate(object));
+  if (others === "refuse" && other !== undefined) {
     const what =
-      isObject(stranger) && typeof stranger.kind === "string"
-        ? `a ${stranger.kind}`
-        : "something with no kind";
+      isObject(other) && typeof other.kind === "string" ? `a ${other.kind}` : "something with no kind";
     throw new ShiftyardError(
       `${place}: ${path} holds ${what}, and only Templates are applied. Move it to another file.`,
     );

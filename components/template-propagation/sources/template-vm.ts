@@ -11,7 +11,7 @@ export interface Parameter {
 }
 
 /** What a Template says about one VM: the unrendered object, and the parameters that it uses. */
-export interface Blueprint {
+export interface TemplateVm {
   vm: JsonObject;
   parameters: Record<string, Parameter>;
   /** Its Template holds other VMs too, which this one must never be mistaken for. */
@@ -32,8 +32,8 @@ export function isVirtualMachine(object: Json): object is JsonObject {
   );
 }
 
-/** One blueprint for each VM in a Template. */
-export function blueprintsOf(template: TemplateBody): Blueprint[] {
+/** The VMs in a Template; nearly always one. */
+export function templateVmsOf(template: TemplateBody): TemplateVm[] {
   const parameters = (template.parameters ?? []).map(
     ({ name, value, generate, required }): [string, Parameter] => [
       name,
@@ -47,17 +47,20 @@ export function blueprintsOf(template: TemplateBody): Blueprint[] {
       // In these labels, both forms of reference give text.
       vm = setAt(vm, ["metadata", "labels", key], value.replace(JSON_REFERENCE, "${$1}"));
     }
-    return { ...blueprint(vm, Object.fromEntries(parameters)), ...(vms.length > 1 && { hasSiblings: true }) };
+    return {
+      ...toTemplateVm(vm, Object.fromEntries(parameters)),
+      ...(vms.length > 1 && { hasSiblings: true }),
+    };
   });
 }
 
 /** Keeps only what can be propagated, so that a change to anything else is no change. */
-export function blueprint(object: JsonObject, parameters: Record<string, Parameter>): Blueprint {
+export function toTemplateVm(object: JsonObject, parameters: Record<string, Parameter>): TemplateVm {
   const namespace = getAt(object, ["metadata", "namespace"]);
   const fixedNamespace = String(namespace).search(TEXT_REFERENCE) < 0;
   const dropped = [...NEVER_STORED, ...(fixedNamespace ? [["metadata", "namespace"]] : [])];
   const vm = tidy(
-    dropped.reduce((rest, path) => setAt(rest, path, undefined), joinVolumes(essentials(object))),
+    dropped.reduce((rest, path) => setAt(rest, path, undefined), joinVolumes(mergeableParts(object))),
     [],
   );
   const used = new Set(references(vm));
@@ -67,8 +70,8 @@ export function blueprint(object: JsonObject, parameters: Record<string, Paramet
   };
 }
 
-/** The parts of a VM that a Template can speak of. */
-export function essentials(vm: JsonObject): JsonObject {
+/** The parts of a VM that a Template can set. */
+export function mergeableParts(vm: JsonObject): JsonObject {
   const fields = ["name", "namespace", "labels", "annotations"].map((key) => [
     key,
     getAt(vm, ["metadata", key]),

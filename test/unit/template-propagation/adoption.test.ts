@@ -90,12 +90,12 @@ describe("the link from a VM to its Template", () => {
     expect(resolve(bare, []).problem).toContain("no Template named t");
   });
 
-  test("a namesake that appears after adoption does not make it doubtful", () => {
+  test("a Template of the same name that appears after adoption does not make it ambiguous", () => {
     const { metadata } = adopted(vmFrom(sampleTemplate("t"), "team/vm"), sampleTemplate("t"));
     expect(resolve(metadata, ["openshift/t", "team/t"])).toEqual({ template: "openshift/t" });
   });
 
-  test("links tie unlabelled VMs, and settle doubtful ones", () => {
+  test("links cover VMs with no label, and those whose label is ambiguous", () => {
     const links = [{ selector: "tier=web", template: "team/t" }];
     expect(resolve({ labels: { tier: "web" } }, ["team/t"], { links })).toEqual({ template: "team/t" });
     expect(resolve(bare, ["openshift/t", "team/t"], { links })).toEqual({ template: "team/t" });

@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { expect, test } from "vitest";
 import { awaitsRestart } from "../../../components/template-propagation/plan/vm-state.ts";
 import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
+import { checkRollouts } from "../../../components/template-propagation/resources/rollout-props.ts";
 import saved from "../../fixtures/format-1/template-propagation.json";
 import { domainOf, propagate } from "../../support/merging.ts";
 
@@ -45,4 +46,11 @@ test("a stored base still tells the owner's edit from a held change, and a store
   ]);
   expect(domainOf(propagate(saved.vm, saved.template, { allow: ["tpm"] }).vm).devices.tpm).toEqual({});
   expect(awaitsRestart(saved.vm)).toBe(true);
+});
+
+test("a failure that was stored with its time opens, and does not fail a later run", async () => {
+  const { id, outputs } = stored("TemplateRollout");
+  const failed = { ...outputs, failure: { message: "1 VM failed.", at: Number.MAX_SAFE_INTEGER } };
+  const { props } = await providerOf(stored("TemplateRollout")).read(id, failed);
+  expect([props, checkRollouts([props.failure], "this-run")]).toEqual([failed, []]);
 });

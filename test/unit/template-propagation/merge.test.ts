@@ -271,7 +271,7 @@ describe("parameters", () => {
     expect(result.changes[0].to).toBe("(hidden)");
   });
 
-  test("a change that needs a value which nothing tells is held, and no value is made up", () => {
+  test("a change that needs a value which cannot be recovered is held, and no value is made up", () => {
     const next = edit(withMemory("4Gi"), ({ template, spec }) => {
       template.parameters.push({ name: "ZONE", required: true });
       spec.nodeSelector = { zone: "${ZONE}" };
@@ -322,7 +322,7 @@ describe("parameters", () => {
   });
 });
 
-describe("pins and opt-outs", () => {
+describe("shiftyard/keep and opt-outs", () => {
   const next = edit(withMemory("4Gi"), ({ domain, devices }) => [
     (domain.cpu.sockets = 2),
     (devices.disks[0].cache = "none"),

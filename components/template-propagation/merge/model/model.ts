@@ -81,22 +81,22 @@ export function toModel(vm: JsonObject): JsonObject {
     if (new Set(names.filter((name) => typeof name === "string")).size < list.length) continue;
     const entries = objectsIn(list).map((entry, index) => [
       entryKey(String(names[index])),
-      gather(entry, group),
+      groupOneOf(entry, group),
     ]);
     model = setAt(model, path, Object.fromEntries(entries) as JsonObject);
   }
   const clock = getAt(vm, CLOCK);
-  return isObject(clock) ? setAt(model, CLOCK, gather(clock, CLOCK_OFFSET)) : model;
+  return isObject(clock) ? setAt(model, CLOCK, groupOneOf(clock, CLOCK_OFFSET)) : model;
 }
 
 export function fromModel(model: JsonObject): JsonObject {
   let vm = model;
   for (const [path] of NAMED_LISTS) {
     const entries = getAt(model, path);
-    if (isObject(entries)) vm = setAt(vm, path, Object.values(entries).map(scatter));
+    if (isObject(entries)) vm = setAt(vm, path, Object.values(entries).map(ungroupOneOf));
   }
   const clock = getAt(model, CLOCK);
-  return clock === undefined ? vm : setAt(vm, CLOCK, scatter(clock));
+  return clock === undefined ? vm : setAt(vm, CLOCK, ungroupOneOf(clock));
 }
 
 // A DataVolume's own name changes when its VM is cloned or restored, so it goes by its volume's name.
@@ -109,7 +109,7 @@ function volumeUsing(dataVolume: Json, vm: JsonObject): Json | undefined {
   return name && (objectsIn(getAt(vm, VOLUMES)).find(uses)?.name ?? `unused ${String(name)}`);
 }
 
-function gather(entry: JsonObject, group: OneOf | undefined): JsonObject {
+function groupOneOf(entry: JsonObject, group: OneOf | undefined): JsonObject {
   const fields = Object.entries(entry);
   const inside = fields.filter(([field]) => group?.has(field));
   if (!group || inside.length === 0) return entry;
@@ -119,8 +119,8 @@ function gather(entry: JsonObject, group: OneOf | undefined): JsonObject {
   ]);
 }
 
-/** Undoes the gathering in one entry. */
-export function scatter(entry: Json): Json {
+/** Puts the fields of an entry's one-of groups back in their place. */
+export function ungroupOneOf(entry: Json): Json {
   if (!isObject(entry)) return entry;
   const fields = Object.entries(entry);
   return Object.fromEntries(

@@ -10,30 +10,34 @@ import { getAt, keysOf, type Path } from "../model/tree.ts";
 
 export type Parameters = ReadonlyMap<string, Parameter>;
 
-/** A place where a blueprint uses parameters: the text at a path, or a key of the map there. */
-export interface Site {
+/** A place where a Template's VM uses parameters: the text at a path, or a key of the map there. */
+export interface ParameterUse {
   path: Path;
   pattern: string;
   isKey: boolean;
 }
 
-export function sitesOf(value: Json | undefined, parameters: Parameters, path: Path = []): Site[] {
+export function parameterUses(
+  value: Json | undefined,
+  parameters: Parameters,
+  path: Path = [],
+): ParameterUse[] {
   const uses = (text: string) => references(text).some((name) => parameters.has(name));
   if (typeof value === "string") return uses(value) ? [{ path, pattern: value, isKey: false }] : [];
   if (typeof value !== "object" || value === null) return [];
   return Object.entries(value).flatMap(([key, item]) =>
     !isEntryKey(key) && uses(key)
       ? [{ path, pattern: key, isKey: true }]
-      : sitesOf(item, parameters, [...path, key]),
+      : parameterUses(item, parameters, [...path, key]),
   );
 }
 
 const IDENTITY = /^(metadata\.(name|namespace)|domain\.firmware\.(uuid|serial)|.*\.macAddress)$/;
 
 /** Parameters in a VM's name, UUID or MACs. They keep their value, whatever becomes of their default. */
-export function identityParameters(sites: readonly Site[]): Set<string> {
+export function identityParameters(uses: readonly ParameterUse[]): Set<string> {
   return new Set(
-    sites.filter(({ path }) => IDENTITY.test(shapeOf(path))).flatMap(({ pattern }) => references(pattern)),
+    uses.filter(({ path }) => IDENTITY.test(shapeOf(path))).flatMap(({ pattern }) => references(pattern)),
   );
 }
 
@@ -55,43 +59,51 @@ export function sameValue(a: string, b: string | undefined): boolean {
 
 export interface Recovered {
   values: Map<string, string>;
-  /** Parameters whose sites disagree, as after an edit, a rename or a clone. */
+  /** Parameters whose uses disagree, as after an edit, a rename or a clone. */
   disputed: Set<string>;
 }
 
-/** Each site votes. The VM's name outvotes everything, and a tie goes to the default. */
-export function recover(sites: readonly Site[], live: Json | undefined, parameters: Parameters): Recovered {
+/**
+ * Reads the parameters' values from a VM. Each use of a parameter votes for a value. The VM's name outvotes
+ * everything, and a tie goes to the default.
+ */
+export function recover(
+  uses: readonly ParameterUse[],
+  live: Json | undefined,
+  parameters: Parameters,
+): Recovered {
   const defaults = defaultsOf(parameters);
   const votes = new Map<string, Map<string, number>>();
-  const leaders = () => new Map([...votes].map(([name, tally]) => [name, leader(tally, defaults.get(name))]));
-  const vote = (site: Site, guesses: Values[]): boolean => {
-    const found = matchSite(site, live, parameters, guesses);
-    const weight = /^metadata,name(space)?$/.test(site.path.join()) ? Infinity : 1;
+  const winners = () =>
+    new Map([...votes].map(([name, counts]) => [name, winner(counts, defaults.get(name))]));
+  const vote = (use: ParameterUse, guesses: Values[]): boolean => {
+    const found = matchUse(use, live, parameters, guesses);
+    const weight = /^metadata,name(space)?$/.test(use.path.join()) ? Infinity : 1;
     for (const [name, value] of found ?? []) {
-      const tally = votes.get(name) ?? new Map<string, number>();
-      const spelling = [...tally.keys()].find((known) => sameValue(known, value)) ?? value;
-      votes.set(name, tally.set(spelling, (tally.get(spelling) ?? 0) + weight));
+      const counts = votes.get(name) ?? new Map<string, number>();
+      const spelling = [...counts.keys()].find((known) => sameValue(known, value)) ?? value;
+      votes.set(name, counts.set(spelling, (counts.get(spelling) ?? 0) + weight));
     }
     return found !== undefined;
   };
-  const unclear = sites.filter((site) => !vote(site, []));
+  const unclear = uses.filter((use) => !vote(use, []));
   if (unclear.length > 0) {
-    const known = leaders();
-    for (const site of unclear) vote(site, [known, new Map([...defaults, ...known])]);
+    const known = winners();
+    for (const use of unclear) vote(use, [known, new Map([...defaults, ...known])]);
   }
   return {
-    values: leaders(),
-    disputed: new Set([...votes].flatMap(([name, tally]) => (tally.size > 1 ? [name] : []))),
+    values: winners(),
+    disputed: new Set([...votes].flatMap(([name, counts]) => (counts.size > 1 ? [name] : []))),
   };
 }
 
-function leader(tally: Map<string, number>, fallback: string | undefined): string {
+function winner(counts: Map<string, number>, fallback: string | undefined): string {
   const score = ([value, votes]: [string, number]) => votes + (sameValue(value, fallback) ? 0.5 : 0);
-  return [...tally].reduce((best, entry) => (score(entry) > score(best) ? entry : best))[0];
+  return [...counts].reduce((best, entry) => (score(entry) > score(best) ? entry : best))[0];
 }
 
-function matchSite(
-  { path, pattern, isKey }: Site,
+function matchUse(
+  { path, pattern, isKey }: ParameterUse,
   live: Json | undefined,
   parameters: Parameters,
   guesses: Values[],

@@ -41,7 +41,7 @@ const BY_SHAPE: [RegExp, HoldKind | undefined][] = [
   [/^domain\.devices\.disks\[\]\.device$/, "diskBus"],
   [/^domain\.devices\.interfaces\[\]\.model$/, "nicModel"],
   [/^(domain\.devices\.interfaces\[\]\.binding|networks\[\]\.source)$/, "nicBinding"],
-  // Hardware that an installed guest takes in its stride.
+  // Hardware that an installed guest accepts without harm.
   [
     /^domain\.devices\.(rng|inputs|networkInterfaceMultiqueue|blockMultiQueue|logSerialConsole|autoattachSerialConsole)\b/,
     undefined,

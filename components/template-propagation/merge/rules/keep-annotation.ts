@@ -2,29 +2,34 @@ import type { JsonObject } from "../../../platform/json.ts";
 import { entryKey, isEntryKey, isOneOfKey, pathLabel } from "../model/model.ts";
 import { getAt, keysOf, leaves, type Path } from "../model/tree.ts";
 
-const MAX_PINS = 100;
+const MAX_KEEP_PATHS = 100;
 const MAX_VALUES = 1000;
 
 /** The paths of a `shiftyard/keep` annotation, written as the plan prints them or in full. */
-export function parsePins(text = ""): string[] {
-  const pins = text.split(/[\s,]+/, MAX_PINS).filter(Boolean);
-  return pins.map((pin) =>
-    pin
+export function parseKeepPaths(text = ""): string[] {
+  const keepPaths = text.split(/[\s,]+/, MAX_KEEP_PATHS).filter(Boolean);
+  return keepPaths.map((keepPath) =>
+    keepPath
       .replace(/^["'[.]+|["']+\]?$/g, "")
       .replace(/^spec\.template\.spec\./, "")
       .replace(/^dataVolumeTemplates/, "spec.$&"),
   );
 }
 
-/** Whether a pin names a path, or something above or below it. */
-export function isPinned(pins: readonly string[], path: Path, live: JsonObject): boolean {
-  if (pins.length === 0) return false;
-  if (path[0] === "spec" && pins.some((pin) => within(path.slice(0, 3).join("."), pin))) return true;
+/** Whether `shiftyard/keep` names a path, or something above or below it. */
+export function isPinned(keepPaths: readonly string[], path: Path, live: JsonObject): boolean {
+  if (keepPaths.length === 0) return false;
+  if (path[0] === "spec" && keepPaths.some((keepPath) => within(path.slice(0, 3).join("."), keepPath)))
+    return true;
   // Label keys hold dots themselves, so `labels.app` is not above `labels.app.kubernetes.io/name`.
   if (/^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "")) {
-    return pins.some((pin) => pin === pathLabel(path) || within(pathLabel(path.slice(0, -1)), pin));
+    return keepPaths.some(
+      (keepPath) => keepPath === pathLabel(path) || within(pathLabel(path.slice(0, -1)), keepPath),
+    );
   }
-  return spellings(path, live).some((label) => pins.some((pin) => within(label, pin) || within(pin, label)));
+  return spellings(path, live).some((label) =>
+    keepPaths.some((keepPath) => within(label, keepPath) || within(keepPath, label)),
+  );
 }
 
 /** A path as the plan prints it, and as the VM's own YAML has it: with its names or indexes, and its fields. */
@@ -45,15 +50,20 @@ function spellings(path: Path, live: JsonObject): string[] {
   return spelt.map(pathLabel);
 }
 
-/** Pins that match nothing, which are most likely misspelt. */
-export function idlePins(pins: readonly string[], live: JsonObject, template: JsonObject): string[] {
-  let idle = [...pins];
-  for (const model of pins.length > 0 ? [live, template] : []) {
+/** Paths of `shiftyard/keep` that match nothing, which are most likely misspelt. */
+export function unmatchedKeepPaths(
+  keepPaths: readonly string[],
+  live: JsonObject,
+  template: JsonObject,
+): string[] {
+  let unmatched = [...keepPaths];
+  for (const model of keepPaths.length > 0 ? [live, template] : []) {
     for (const [path] of [...leaves(model)].slice(0, MAX_VALUES)) {
-      if (isPinned(idle, path, live)) idle = idle.filter((pin) => !isPinned([pin], path, live));
+      if (isPinned(unmatched, path, live))
+        unmatched = unmatched.filter((keepPath) => !isPinned([keepPath], path, live));
     }
   }
-  return idle;
+  return unmatched;
 }
 
 function within(label: string, outer: string): boolean {

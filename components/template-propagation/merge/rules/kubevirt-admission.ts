@@ -6,8 +6,8 @@ import { child, getAt, objectsIn, type Path } from "../model/tree.ts";
 
 const CLOUD_INIT_LIMIT = 2048;
 
-/** The rules that a VM breaks. The text names no value, so like VMs give like text and secrets stay out. */
-export function crossCheck(vm: JsonObject): string[] {
+/** The rules that a VM breaks. The text names no value, so similar VMs group together and no secret leaks. */
+export function brokenAdmissionRules(vm: JsonObject): string[] {
   const list = (path: Path) => objectsIn(getAt(vm, path));
   const names = (path: Path) => list(path).map((entry) => entry.name);
   const domain = (...path: string[]) => getAt(vm, [...DOMAIN, ...path]);

@@ -1,7 +1,7 @@
 // Changes that no setting lets through: those that only new VMs get, and those that need a person.
 import type { JsonObject } from "../../../platform/json.ts";
 import { LINK_KEYS } from "../../sources/links.ts";
-import type { Comparison, Subject } from "../comparison.ts";
+import type { Comparison, AlignedVm } from "../comparison.ts";
 import type { Difference } from "../differences.ts";
 import { SIZE_FIELDS } from "./holds.ts";
 import { deviceAt, isContainer, shapeOf, SOURCE, VOLUMES } from "../model/model.ts";
@@ -14,7 +14,7 @@ const PERSISTENT = ["dataVolume", "persistentVolumeClaim", "hostDisk"];
 const NAME = ["metadata", "name"];
 
 /** Why a change is never made to an existing VM, if so. `template` is `namespace/name`. */
-export function neverBecause(
+export function whyNewVmsOnly(
   difference: Difference,
   comparison: Comparison,
   live: JsonObject,
@@ -53,12 +53,12 @@ function touchesData({ path, was, now }: Difference, template: JsonObject, live:
 }
 
 /** Why a change is held whatever `allow` says, if so. */
-export function obstacleTo(
+export function whyNeedsManualChange(
   { path, now, live: has, wanted }: Difference,
   comparison: Comparison,
-  subject: Subject,
+  aligned: AlignedVm,
 ): string | undefined {
-  const { live } = subject;
+  const { live } = aligned;
   if (isContainer(path))
     return "it is replaced as a whole, so its parts cannot be checked; change it by hand";
   const shape = shapeOf(path);
@@ -69,12 +69,12 @@ export function obstacleTo(
     if (taken) return "the VM has another disk of that name";
   }
   if (shape === "spec.dataVolumeTemplates[]" && wanted !== undefined) {
-    // Names differ within a namespace, so a DataVolume's does too if it has all that makes up its VM's.
+    // VM names are unique in a namespace, so a DataVolume's name is too if it uses all the same parameters.
     const pattern = getAt(comparison.base, NAME) ?? "";
     const own = references(getAt(now, NAME));
     const hasAll = references(pattern).length > 0 && references(pattern).every((name) => own.includes(name));
     if (!hasAll) return "VMs would share one DataVolume; put the VM's name parameters in its name";
-    if (substitute(pattern, subject.after) !== getAt(live, NAME))
+    if (substitute(pattern, aligned.after) !== getAt(live, NAME))
       return "the VM's name does not fit the template's, so it could get another VM's DataVolume";
   }
   if (

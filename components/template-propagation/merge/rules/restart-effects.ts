@@ -31,7 +31,7 @@ export function effectOf(difference: Difference, live: JsonObject, migratable: b
 }
 
 /** Whether writing a change acts on a running guest at once, for instance by starting a migration. */
-export function disturbs({ path }: Difference, effect: Effect): boolean {
+export function updatesLive({ path }: Difference, effect: Effect): boolean {
   // NICs are hot-plugged where the cluster allows it.
   const isNic = shapeOf(path) === "networks[]";
   return isNic || (effect === "live" && !path.includes("metadata"));

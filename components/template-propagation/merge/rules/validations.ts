@@ -30,13 +30,13 @@ const rulesSchema = z.array(
 );
 type Rule = z.infer<typeof rulesSchema>[number];
 
-export interface Verdict {
+export interface ValidationResult {
   broken: string[];
   warnings: string[];
 }
 
 /** Checks a VM against its own rules or, if it has none, those of its Template. */
-export function validate(vm: JsonObject, templateRules: string | undefined): Verdict {
+export function validate(vm: JsonObject, templateRules: string | undefined): ValidationResult {
   const text = getAt(vm, [...ANNOTATIONS, "vm.kubevirt.io/validations"]) ?? templateRules;
   const skipped = getAt(vm, [...ANNOTATIONS, "vm.kubevirt.io/skip-validations"]) !== undefined;
   if (skipped || !text || typeof text !== "string" || text.length > LIMITS.text)
@@ -45,7 +45,7 @@ export function validate(vm: JsonObject, templateRules: string | undefined): Ver
   if (!rules || new Set(rules.map(({ name }) => name)).size < rules.length) {
     return { broken: ["the validations are malformed, or two have one name"], warnings: [] };
   }
-  const failed = rules.filter((rule) => !holds(rule, getAt(vm, ["spec", "template"])));
+  const failed = rules.filter((rule) => !passes(rule, getAt(vm, ["spec", "template"])));
   const describe = ({ name, message }: Rule) => oneLine(`rule ${name}: ${message}`, 200);
   return {
     broken: failed.filter((rule) => !rule.justWarning).map(describe),
@@ -53,7 +53,7 @@ export function validate(vm: JsonObject, templateRules: string | undefined): Ver
   };
 }
 
-function holds(rule: Rule, root: Json | undefined): boolean {
+function passes(rule: Rule, root: Json | undefined): boolean {
   const found = select(rule.path, root);
   if (!found || (rule.valid && !select(rule.valid, root)?.length)) return true;
   // The validator reads what is missing from a VM filled with zeros.

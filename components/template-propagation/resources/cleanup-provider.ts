@@ -1,27 +1,18 @@
 // What becomes of a Template from `files` when the stack lets go of it. OpenShift may refuse to delete one
 // that has VMs, and they would lose their Template, so whether it goes is decided then, not in advance.
-import { type ClusterIdentity, connectVerified } from "../../platform/kube/cluster-identity.ts";
+import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import { sameJson } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
-import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
-import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
-import { Linker, type LinkRules, nameOf, namespaceOf } from "../sources/links.ts";
+import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
+import { Linker, nameOf, namespaceOf } from "../sources/links.ts";
 import { vmScope } from "../config/scope.ts";
-import { listVms } from "../plan/listing.ts";
+import type { TemplateCleanup } from "../plan/applied-templates.ts";
+import { listVms } from "../plan/list-vms.ts";
 import { TEMPLATES } from "../kinds.ts";
 import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../annotations.ts";
 
-export interface Claim {
-  cluster: ClusterRef;
-  identity: ClusterIdentity;
-  template: string;
-  /** The value of the Template's `shiftyard/applied-by`. */
-  owner: string;
-  rules: LinkRules;
-}
-
-async function hasVms(api: KubeApi, { template, rules }: Claim): Promise<boolean> {
+async function hasVms(api: KubeApi, { template, rules }: TemplateCleanup): Promise<boolean> {
   const linker = new Linker([template], rules);
   const home = namespaceOf(template);
   const scopes = [[], rules.vmNamespaces].map((namespaces) => vmScope({ namespaces, selector: "" }, [home]));
@@ -33,14 +24,14 @@ async function hasVms(api: KubeApi, { template, rules }: Claim): Promise<boolean
   return false;
 }
 
-async function release(claim: Claim): Promise<void> {
-  const api = await connectVerified(claim.cluster, claim.identity);
-  const name = { namespace: namespaceOf(claim.template), name: nameOf(claim.template) };
+async function cleanUp(cleanup: TemplateCleanup, log: (line: string) => void): Promise<void> {
+  const api = await connectVerified(cleanup.cluster, cleanup.identity);
+  const name = { namespace: namespaceOf(cleanup.template), name: nameOf(cleanup.template) };
   const { annotations = {}, uid } = (await api.get(TEMPLATES, name))?.metadata ?? {};
-  if (annotations[APPLIED_BY_ANNOTATION] !== claim.owner) return;
+  if (annotations[APPLIED_BY_ANNOTATION] !== cleanup.owner) return;
   const reason = annotations[ADOPTED_ANNOTATION]
     ? "it was there before this stack"
-    : await hasVms(api, claim).then(
+    : await hasVms(api, cleanup).then(
         (found) => found && "VMs come from it",
         () => "its VMs could not be listed",
       );
@@ -54,13 +45,14 @@ async function release(claim: Claim): Promise<void> {
   await api.patch(TEMPLATES, name, {
     metadata: { annotations: { [APPLIED_BY_ANNOTATION]: null, [ADOPTED_ANNOTATION]: null } },
   });
-  progress(`Template ${claim.template} stays on the cluster: ${keptBecause}.`);
+  log(`Template ${cleanup.template} stays on the cluster: ${keptBecause}.`);
 }
 
-export default defineProvider<Claim, Claim, Claim>({
-  check: (given) => given,
-  diff: (old, inputs) => ({ changes: !sameJson(old, inputs) }),
-  create: (inputs) => ({ id: "claim", outputs: inputs }),
-  update: (_id, _old, inputs) => inputs,
-  delete: (_id, old) => release(old),
-});
+export function createCleanupProvider(log = progress): ReturnType<typeof defineProvider> {
+  return defineProvider({
+    ...storeOnly<TemplateCleanup>(() => "claim"),
+    delete: (_id, old) => cleanUp(old, log),
+  });
+}
+
+export default createCleanupProvider();

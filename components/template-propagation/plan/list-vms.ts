@@ -18,7 +18,7 @@ export async function* listVms(
         labelSelector: scope.selector,
         ...options,
       })) {
-        // It is a third of a VM, and of no use here.
+        // managedFields is a third of a VM's size, and nothing here reads it.
         for (const { metadata } of items) metadata.managedFields = undefined;
         yield items;
       }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { faultsOf } from "../../../components/template-propagation/sources/lint.ts";
-import { blueprintsOf } from "../../../components/template-propagation/sources/template-vm.ts";
+import { lintTemplateVm } from "../../../components/template-propagation/sources/lint.ts";
+import { templateVmsOf } from "../../../components/template-propagation/sources/template-vm.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, ALL_HOLDS, comparable, domainOf, edit, propagate, specOf } from "../../support/merging.ts";
 
@@ -264,9 +264,9 @@ describe("checks on the merged VM", () => {
     expect(result.vm).toEqual(adopted(vmFrom(A, "team/web"), A));
   });
 
-  test("a number given as ${N} is a fault of the Template, with the fix", () => {
-    const [blueprint] = blueprintsOf(edit(A, ({ domain }) => (domain.cpu.cores = "${N}")));
-    expect(faultsOf({ ...blueprint, template: "a/b" })).toEqual([
+  test("a number given as ${N} is an error in the Template, with the fix", () => {
+    const [templateVm] = templateVmsOf(edit(A, ({ domain }) => (domain.cpu.cores = "${N}")));
+    expect(lintTemplateVm({ ...templateVm, template: "a/b" })).toEqual([
       'domain.cpu.cores is "${N}", which always gives text. Write "${{N}}".',
     ]);
   });
@@ -280,9 +280,9 @@ describe("effects on a running guest", () => {
     ["needs restart", false, ({ domain }) => (domain.cpu.cores = 2)],
     ["needs restart", false, ({ domain }) => (domain.cpu.sockets = 1)],
     ["needs restart", false, ({ domain }) => (domain.memory.guest = "64Gi")],
-  ])("%s, disturbing: %s, for %s", (effect, disturbs, change) => {
+  ])("%s, updates live: %s, for %s", (effect, updatesLive, change) => {
     expect(propagate(live(), edit(A, change), { allow: ALL_HOLDS })).toMatchObject({
-      disturbs,
+      updatesLive,
       changes: [{ effect }],
     });
   });

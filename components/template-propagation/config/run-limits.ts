@@ -49,7 +49,7 @@ export function unreviewed(plans: readonly TemplatePlan[], reviewed: readonly Re
   });
 }
 
-/** The plan, or one that does nothing if it would disturb more running VMs than the limit. */
+/** The plan, or one that does nothing if it would change more running VMs than the limit. */
 export function withinLimit(plan: TemplatePlan, limit = Infinity): TemplatePlan {
   const running = plan.counts.runningToUpdate + plan.counts.toResume;
   if (running <= limit) return plan;

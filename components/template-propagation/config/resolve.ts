@@ -1,0 +1,85 @@
+// Step 1: the args, checked, with the files that they name read. Nothing here asks the cluster.
+import { clusterSchema } from "../../platform/config/cluster-schema.ts";
+import { parseConfig } from "../../platform/config/parse-config.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
+import { keyOf } from "../../platform/kube/objects.ts";
+import { readLimits, type RunLimits } from "./run-limits.ts";
+import { type LinkRules, namespaceOf } from "../sources/links.ts";
+import { readTemplates, type Template } from "../sources/template-documents.ts";
+import type { HoldKind, OnConflict, VmManager } from "./args.ts";
+import { type Spec, templatePropagationSchema } from "./schema.ts";
+import { type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
+
+const argsSchema = templatePropagationSchema.extend({ cluster: clusterSchema.prefault({}) });
+
+/** The settings that decide one VM's plan. They enter a plan's `version`, so their keys must stay. */
+export interface PlanSettings {
+  onConflict: OnConflict;
+  allow: HoldKind[];
+  adoptUnknown: boolean;
+  includeManaged: VmManager[];
+  restart: "never" | "ifRequired";
+}
+
+export interface ResolvedSpec extends Spec {
+  /** The component's name. */
+  name: string;
+  cluster: ClusterRef;
+  /** The Templates in `files`, by `namespace/name`. */
+  fileTemplates: Map<string, Template>;
+  historyTemplates: Template[];
+  vmScope: VmScope;
+  settings: PlanSettings;
+  linkRules: LinkRules;
+  limits: RunLimits;
+}
+
+export function resolveConfig(name: string, args: unknown, limits: RunLimits = readLimits()): ResolvedSpec {
+  const spec = parseConfig(argsSchema, args, "templatePropagation");
+  const { onConflict, allow, adoptUnknown, vms, rollout, links } = spec;
+  const fileTemplates = readFiles(spec);
+  return {
+    ...spec,
+    name,
+    fileTemplates,
+    historyTemplates: readHistory(spec),
+    vmScope: vmScope(vms, [...watchedNamespaces(spec), ...[...fileTemplates.keys()].map(namespaceOf)]),
+    settings: {
+      onConflict,
+      allow,
+      adoptUnknown,
+      includeManaged: vms.includeManaged,
+      restart: rollout.restart,
+    },
+    linkRules: { links, vmNamespaces: vms.namespaces },
+    limits,
+  };
+}
+
+function readFiles(spec: Spec): Map<string, Template> {
+  const fallback = spec.filesNamespace ?? (spec.namespaces?.length === 1 ? spec.namespaces[0] : undefined);
+  const templates = new Map<string, Template>();
+  spec.files.forEach((path, index) => {
+    const place = `templatePropagation.files[${index}]`;
+    for (const template of readTemplates(path, place, "refuse")) {
+      const { name, namespace = fallback } = template.metadata;
+      if (!namespace) {
+        throw new ShiftyardError(
+          `${place}: ${path} gives ${name} no namespace. Add metadata.namespace, or set templatePropagation.filesNamespace.`,
+        );
+      }
+      const key = keyOf({ namespace, name });
+      if (templates.has(key))
+        throw new ShiftyardError(`${place}: ${path} defines ${key} a second time. Keep one.`);
+      templates.set(key, { ...template, metadata: { ...template.metadata, namespace } });
+    }
+  });
+  return templates;
+}
+
+function readHistory(spec: Spec): Template[] {
+  return spec.history.flatMap((path, index) =>
+    readTemplates(path, `templatePropagation.history[${index}]`, "ignore"),
+  );
+}

@@ -1,0 +1,65 @@
+// The Templates from `files`: whose they are, and what is applied.
+import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
+import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
+import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../annotations.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
+import { TEMPLATES } from "../kinds.ts";
+import type { Catalog, CatalogEntry } from "../sources/catalog.ts";
+import type { LinkRules } from "../sources/links.ts";
+import type { Template } from "../sources/template-documents.ts";
+import type { CurrentState } from "./current-state.ts";
+
+/** All that is needed to delete or release a Template later, when no program runs. It is stored in the state. */
+export interface TemplateCleanup {
+  cluster: ClusterRef;
+  identity: ClusterIdentity;
+  /** `namespace/name`. */
+  template: string;
+  /** The value of the Template's `shiftyard/applied-by`. */
+  owner: string;
+  rules: LinkRules;
+}
+
+export interface AppliedTemplate {
+  manifest: Template & { apiVersion: string; kind: string };
+  cleanup: TemplateCleanup;
+}
+
+const NOT_COPIED = ["kubectl.kubernetes.io/last-applied-configuration", ADOPTED_ANNOTATION];
+
+/** The owner name on the cluster's Template, if a stack applies it. */
+export function appliedBy({ live }: CatalogEntry): string | undefined {
+  return live?.metadata.annotations?.[APPLIED_BY_ANNOTATION];
+}
+
+export function entriesFromFiles({ entries }: Catalog): (CatalogEntry & { file: Template })[] {
+  return [...entries.values()].flatMap(({ file, ...entry }) => (file ? [{ ...entry, file }] : []));
+}
+
+export function planAppliedTemplates(spec: ResolvedSpec, current: CurrentState): AppliedTemplate[] {
+  const { identity, owner } = current.remembered;
+  return entriesFromFiles(current.catalog).map((entry) => ({
+    manifest: manifestOf(entry, owner),
+    cleanup: { cluster: spec.cluster, identity, template: entry.key, owner, rules: spec.linkRules },
+  }));
+}
+
+function manifestOf(entry: CatalogEntry & { file: Template }, owner: string): AppliedTemplate["manifest"] {
+  const { live, file } = entry;
+  const adopted = live && (appliedBy(entry) !== owner || live.metadata.annotations?.[ADOPTED_ANNOTATION]);
+  const own = Object.entries(file.metadata.annotations ?? {}).filter(([key]) => !NOT_COPIED.includes(key));
+  const annotations = {
+    ...Object.fromEntries(own),
+    [APPLIED_BY_ANNOTATION]: owner,
+    ...(adopted && { [ADOPTED_ANNOTATION]: "true" }),
+    // The file wins, also over fields that `oc edit` or an earlier owner has written.
+    "pulumi.com/patchForce": "true",
+    "pulumi.com/patchFieldManager": "shiftyard",
+  };
+  return {
+    apiVersion: TEMPLATES.apiVersion,
+    kind: "Template",
+    ...file,
+    metadata: { ...file.metadata, annotations },
+  };
+}

@@ -1,0 +1,107 @@
+// Step 3: from the scanned VMs to the report that people read and the work that the providers do.
+import { digest } from "../../platform/json.ts";
+import { count } from "../../platform/text.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
+import { watchedNamespaces } from "../config/scope.ts";
+import type { PropagationReport, TemplatePlan } from "../report.ts";
+import type { RolloutSpec } from "../rollout/rollout-spec.ts";
+import { nameOf } from "../sources/links.ts";
+import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
+import type { CurrentState } from "./current-state.ts";
+import { dryRun } from "./dry-run.ts";
+import { withinLimit } from "../config/run-limits.ts";
+import { planText } from "./plan-text.ts";
+import type { ScannedTemplate } from "./scan.ts";
+
+export interface PlannedRollout {
+  plan: TemplatePlan;
+  spec: RolloutSpec;
+}
+
+export interface Plan {
+  report: PropagationReport;
+  appliedTemplates: AppliedTemplate[];
+  /** One for each Template that has VMs, whether or not it has work to do. */
+  rollouts: PlannedRollout[];
+}
+
+/** Includes the server's dry run, since a VM that the server refuses is planned as held. */
+export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promise<Plan> {
+  const { refusedGroups, notes } = await dryRun(current.api, current.templates, spec.rollout.concurrency);
+  const rollouts = current.templates
+    .map((scanned) => planRollout(spec, current, scanned, refusedGroups.get(scanned.source.key)))
+    .filter(({ plan }) => plan.counts.vms > 0);
+  const leftAlone = [...current.leftAlone].map(([reason, vms]) => ({ reason, vms }));
+  return {
+    report: {
+      format: 1,
+      component: "TemplatePropagation",
+      name: spec.name,
+      server: current.api.server,
+      templates: rollouts.map(({ plan }) => plan),
+      leftAlone: leftAlone.sort((a, b) => b.vms.length - a.vms.length),
+      notes: [...selectionNotes(spec, current), ...notes],
+    },
+    appliedTemplates: planAppliedTemplates(spec, current),
+    rollouts,
+  };
+}
+
+function planRollout(
+  spec: ResolvedSpec,
+  { catalog, remembered }: CurrentState,
+  scanned: ScannedTemplate,
+  refusedGroups: Iterable<string> = [],
+): PlannedRollout {
+  const { source } = scanned;
+  const plan = withinLimit(templatePlan(spec, scanned), spec.limits.maxRunningVms);
+  return {
+    plan,
+    spec: {
+      component: spec.name,
+      cluster: spec.cluster,
+      identity: remembered.identity,
+      rules: spec.linkRules,
+      scope: spec.vmScope,
+      sameNameTemplates: catalog.existing.filter((key) => nameOf(key) === nameOf(source.key)),
+      source,
+      settings: spec.settings,
+      rollout: spec.rollout,
+      changeIds: plan.changeIds,
+      refusedGroups: [...refusedGroups].sort(),
+      events: spec.limits.events ?? false,
+    },
+  };
+}
+
+function templatePlan(spec: ResolvedSpec, scanned: ScannedTemplate): TemplatePlan {
+  const { key, templateVms, validations } = scanned.source;
+  const { counts, all: groups, changeIds } = scanned.groups;
+  return {
+    template: key,
+    // Plan files hold this digest, so a new setting at its default must leave it as it is.
+    version: digest([templateVms, validations, [spec.settings, spec.rollout, spec.vms, spec.linkRules]]),
+    changeIds,
+    pending: counts.toUpdate + counts.toRecord + counts.toResume > 0,
+    counts,
+    groups,
+    text: planText(key, counts, groups),
+  };
+}
+
+// Without these, a misspelt name or namespace would look like a cluster with nothing to do.
+function selectionNotes(spec: ResolvedSpec, { catalog, templates }: CurrentState): string[] {
+  const found = new Set([...catalog.entries.keys()].map(nameOf));
+  const where = watchedNamespaces(spec).join(", ") || "its files";
+  return [
+    ...spec.names
+      .filter((name) => !found.has(name))
+      .map((name) => `templatePropagation.names: no VM Template named ${name} is selected in ${where}.`),
+    ...spec.links
+      .filter(({ template }) => !catalog.existing.includes(template))
+      .map(({ template }) => `templatePropagation.links: there is no Template ${template}.`),
+    ...(templates.length === 0
+      ? [`Found ${count(catalog.entries.size, "VM Template")} in ${where}, and no VM that comes from one.`]
+      : []),
+  ];
+}

@@ -1,0 +1,61 @@
+// Step 4: what stops a run before any Template or VM is written.
+import { Finding } from "../../platform/findings.ts";
+import { count, oneLine, someOf } from "../../platform/text.ts";
+import { APPLIED_BY_ANNOTATION, KEEP_ANNOTATION } from "../annotations.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
+import type { TemplatePlan } from "../report.ts";
+import type { CatalogEntry } from "../sources/catalog.ts";
+import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
+import type { CurrentState } from "./current-state.ts";
+import { unreviewed } from "../config/run-limits.ts";
+import { leftAloneText } from "./plan-text.ts";
+import type { Plan } from "./plan.ts";
+
+/** Templates that cannot be applied or followed. This comes before the plan, which would mislead for them. */
+export function checkTemplates(
+  spec: ResolvedSpec,
+  { catalog, remembered, templates }: CurrentState,
+): Finding[] {
+  return [
+    ...entriesFromFiles(catalog).flatMap(
+      (entry) => whyNotApplicable(entry, remembered.owner, spec.adopt) ?? [],
+    ),
+    ...templates.flatMap(({ entry }) => entry.errors),
+  ].map(Finding.error);
+}
+
+export function checkPlan(spec: ResolvedSpec, { report }: Plan): Finding[] {
+  const { templates, leftAlone, notes } = report;
+  const { reviewed } = spec.limits;
+  const errors = [
+    ...(spec.onConflict === "fail" ? templates.flatMap(conflictsIn) : []),
+    ...(reviewed ? unreviewed(templates, reviewed[spec.name] ?? []) : []),
+  ];
+  return [
+    ...(leftAlone.length > 0 ? [Finding.note(leftAloneText(leftAlone))] : []),
+    ...notes.map(Finding.note),
+    ...errors.map(Finding.error),
+  ];
+}
+
+function whyNotApplicable(entry: CatalogEntry, owner: string, adopt: boolean): string | undefined {
+  const other = appliedBy(entry);
+  if (!entry.live || other === owner) return undefined;
+  const place = `templatePropagation.files: Template ${entry.key}`;
+  if (other) {
+    return `${place} is applied by ${oneLine(other)}. Take it out of that stack first, or remove its ${APPLIED_BY_ANNOTATION} annotation. If that is this stack's earlier name, rename the stack back, run \`pulumi up\`, and rename it again.`;
+  }
+  return adopt
+    ? undefined
+    : `${place} exists already. Set templatePropagation.adopt to true to take it over.`;
+}
+
+function conflictsIn({ template, groups }: TemplatePlan): string[] {
+  return groups.flatMap(({ vms, changes }) => {
+    const paths = changes.filter(({ outcome }) => outcome === "conflict").map(({ path }) => path);
+    if (paths.length === 0) return [];
+    return [
+      `templatePropagation.onConflict is fail, and both ${template} and the owners of ${count(vms.length, "VM")} (${someOf(vms, 10)}) have changed ${paths.join(", ")}. Make them agree, list it in ${KEEP_ANNOTATION}, or choose keepVm or useTemplate.`,
+    ];
+  });
+}

@@ -1,0 +1,126 @@
+// Step 5: the component's children. Type names, module names and child names are stored, so they must stay.
+import { randomUUID } from "node:crypto";
+import * as pulumi from "@pulumi/pulumi";
+import { ownerName } from "../../platform/owner.ts";
+import { DynamicResource, remember } from "../../platform/pulumi/dynamic-resource.ts";
+import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
+import type { Scope } from "../../platform/pulumi/scope.ts";
+import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
+import type { AppliedTemplate, TemplateCleanup } from "../plan/applied-templates.ts";
+import type { Connection, Remembered } from "../plan/current-state.ts";
+import type { Plan, PlannedRollout } from "../plan/plan.ts";
+import type { TemplateStatus } from "../report.ts";
+import type { Catalog } from "../sources/catalog.ts";
+import { type Kept, offer, type Offered, recall } from "./memory.ts";
+import { checkRollouts, isWorthPrinting, rolloutProps, statusOf } from "./rollout-props.ts";
+import type { RolloutOutputs } from "./rollout-provider.ts";
+
+const MEMORY = { name: "TemplateMemory", module: "template-propagation/memory" };
+const CLEANUP = {
+  name: "TemplateClaim",
+  module: "template-propagation/claim",
+  outputs: ["cluster", "identity", "template", "owner", "rules"],
+} as const;
+const ROLLOUT = {
+  name: "TemplateRollout",
+  module: "template-propagation/rollout/provider",
+  outputs: ["template", "revision", "updated", "awaitingRestart", "failure"],
+} as const;
+
+export interface PropagationOutputs {
+  templates: Record<string, pulumi.Output<TemplateStatus>>;
+  leftAlone: number;
+}
+
+export async function loadMemory(
+  scope: Scope,
+  spec: ResolvedSpec,
+  { identity }: Connection,
+  catalog: Catalog,
+): Promise<{ remembered: Remembered; resource: pulumi.Resource }> {
+  const owner = ownerName(scope.owner);
+  const offered = offer(spec, identity, catalog, owner);
+  // Templates often hold passwords in their cloud-init text.
+  const { kept, resource } = await remember<Offered, Kept>(scope, MEMORY, offered, { secret: true });
+  return { remembered: recall(kept, owner), resource };
+}
+
+/** In `up`, this waits for every rollout, and then fails the run if any VM failed. */
+export async function declareResources(
+  scope: Scope,
+  spec: ResolvedSpec,
+  { appliedTemplates, rollouts, report }: Plan,
+  memory: pulumi.Resource,
+): Promise<PropagationOutputs> {
+  const templates = await declareTemplates(scope, spec, appliedTemplates, memory);
+  const runId = randomUUID();
+  const declared = rollouts.map((rollout) => ({
+    plan: rollout.plan,
+    resource: declareRollout(scope, rollout, runId, templates.get(rollout.plan.template) ?? memory),
+  }));
+  const failures = await Promise.all(declared.map(({ resource }) => knownValue(resource.output("failure"))));
+  scope.report(checkRollouts(failures, runId));
+  const statuses = declared.map(({ plan, resource }) => {
+    const outputs = {
+      updated: resource.output("updated"),
+      awaitingRestart: resource.output("awaitingRestart"),
+    };
+    return [plan.template, pulumi.output(statusOf(plan, outputs))] as const;
+  });
+  return {
+    templates: Object.fromEntries(statuses),
+    leftAlone: report.leftAlone.reduce((sum, { vms }) => sum + vms.length, 0),
+  };
+}
+
+/** Gives the resource of each Template from `files`, by `namespace/name`. */
+async function declareTemplates(
+  scope: Scope,
+  spec: ResolvedSpec,
+  applied: AppliedTemplate[],
+  memory: pulumi.Resource,
+): Promise<Map<string, pulumi.Resource>> {
+  if (applied.length === 0) return new Map();
+  const [{ apiextensions }, provider] = await Promise.all([
+    import("@pulumi/kubernetes"),
+    kubernetesProvider(scope, spec.cluster, { upsert: true }),
+  ]);
+  return new Map(
+    applied.map(({ manifest: { metadata, objects, parameters, ...rest }, cleanup }) => {
+      const key = cleanup.template;
+      const props = { ...cleanup, cluster: scope.storedCluster(cleanup.cluster) };
+      const dependsOn = new DynamicResource<TemplateCleanup>(scope, `claim-${key}`, CLEANUP, props, {
+        dependsOn: memory,
+      });
+      const body = {
+        ...rest,
+        metadata: scope.markSecret(metadata),
+        // Cloud-init text and parameter defaults often hold passwords.
+        objects: pulumi.secret(objects ?? []),
+        ...(parameters && { parameters: pulumi.secret(parameters) }),
+      };
+      // The Kubernetes provider never deletes the Template: the cleanup resource decides that.
+      const options = scope.options({ provider, dependsOn, retainOnDelete: true });
+      return [key, new apiextensions.CustomResource(scope.childName(`template-${key}`), body, options)];
+    }),
+  );
+}
+
+function declareRollout(
+  scope: Scope,
+  rollout: PlannedRollout,
+  runId: string,
+  dependsOn: pulumi.Resource,
+): DynamicResource<RolloutOutputs> {
+  const { order, ...props } = rolloutProps(rollout, runId);
+  const resource = new DynamicResource<RolloutOutputs>(
+    scope,
+    `rollout-${props.template}`,
+    ROLLOUT,
+    { ...props, order: pulumi.secret(order) },
+    { dependsOn },
+  );
+  if (isWorthPrinting(rollout.plan)) scope.info(rollout.plan.text, resource);
+  return resource;
+}

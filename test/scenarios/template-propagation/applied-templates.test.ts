@@ -1,0 +1,115 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { stringify } from "yaml";
+import { TEMPLATES } from "../../../components/template-propagation/kinds.ts";
+import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
+import { domainOf, edit, vmIn } from "../../support/merging.ts";
+import { PropagationStack, refusal } from "../../support/propagation-stack.ts";
+import { useSite } from "../../support/site.ts";
+
+const site = useSite();
+let cluster;
+beforeAll(async () => {
+  ({ cluster } = await startVirtualization(site));
+});
+
+const served = (namespace, name = "app") => cluster.api.get(TEMPLATES, { namespace, name });
+const memoryOf = (template) => memory(domainOf(vmIn(template)));
+const ownerOf = (template) => template.metadata.annotations?.["shiftyard/applied-by"];
+
+function fileOf(...templates) {
+  const path = join(site.folder("files"), "templates.yaml");
+  writeFileSync(path, templates.map((template) => stringify(template)).join("---\n"));
+  return path;
+}
+
+/** A stack that has applied the Template `app` from a file. */
+async function stackWithFile(namespace) {
+  const stack = new PropagationStack(cluster, { files: [fileOf(sampleTemplate("app", namespace))] });
+  await stack.up();
+  return stack;
+}
+
+/** Earlier releases kept no owner name. */
+function forgetOwner(stack) {
+  const { inputs, outputs } = stack.state.get("memory");
+  for (const { kept } of [inputs, outputs]) delete kept.owner;
+}
+
+test("a Template that exists is taken over only with adopt, and its effect on VMs shows before it is applied", async () => {
+  const scenario = await Scenario.create(cluster, "review");
+  await scenario.add(["web"]);
+  const exported = await served("review");
+  const files = [fileOf(edit(exported, moreMemory))];
+  scenario.stack.args = { files };
+  expect(await refusal(scenario.preview())).toContain(
+    "Template review/app exists already. Set templatePropagation.adopt",
+  );
+
+  scenario.stack.args = { files, adopt: true };
+  expect((await scenario.preview()).output).toMatch(/~ domain\.memory\.guest +2Gi -> 4Gi/);
+  expect(memoryOf(await served("review"))).toBe("2Gi");
+  await scenario.up();
+  expect([memoryOf(await served("review")), await scenario.each(memory)]).toEqual(["4Gi", { web: "4Gi" }]);
+
+  expect((await scenario.stack.destroy()).output).toContain("it was there before this stack");
+  const kept = await served("review");
+  expect([kept.metadata.uid, ownerOf(kept)]).toEqual([exported.metadata.uid, undefined]);
+});
+
+test("destroy removes the Templates that the stack made, except those that VMs come from", async () => {
+  const [used, unused] = ["used", "unused"].map((name) => ({ ...sampleTemplate(name), metadata: { name } }));
+  const stack = new PropagationStack(cluster, { files: [fileOf(used, unused)], namespaces: ["made"] });
+  await stack.up();
+  await cluster.apply(vmFrom(used, "made/web"));
+
+  expect((await stack.destroy()).output).toContain(
+    "Template made/used stays on the cluster: VMs come from it",
+  );
+  const left = await cluster.api.list(TEMPLATES, { namespace: "made" });
+  expect(left.map(({ metadata }) => metadata.name)).toEqual(["used"]);
+});
+
+test("another stack is refused a Template that a stack applies, even with adopt", async () => {
+  const { args } = await stackWithFile("taken");
+  const rival = Object.assign(new PropagationStack(cluster, { ...args, adopt: true }), { name: "rival" });
+  expect(await refusal(rival.up())).toContain("is applied by shiftyard/test/templates");
+  expect(await refusal(rival.up())).toContain("is applied by shiftyard/test/templates");
+});
+
+test("a renamed stack still changes, adds and deletes its Templates", async () => {
+  const stack = await stackWithFile("renamed");
+  stack.name = "prod";
+  expect((await stack.preview()).changed).toEqual([]);
+
+  stack.args.files = [
+    fileOf(edit(sampleTemplate("app", "renamed"), moreMemory), sampleTemplate("new", "renamed")),
+  ];
+  await stack.up();
+  expect(memoryOf(await served("renamed"))).toBe("4Gi");
+  expect(ownerOf(await served("renamed", "new"))).toBe("shiftyard/test/templates");
+  await stack.destroy();
+  expect(await cluster.api.list(TEMPLATES, { namespace: "renamed" })).toEqual([]);
+});
+
+test("a stack from an earlier release keeps its name at the next up, and can then be renamed", async () => {
+  const stack = await stackWithFile("upgraded");
+  forgetOwner(stack);
+  expect((await stack.up()).changed).toEqual(["memory"]);
+  stack.name = "prod";
+  expect((await stack.preview()).changed).toEqual([]);
+});
+
+test("a stack that was renamed before the upgrade is told the way back, and that way works", async () => {
+  const stack = await stackWithFile("early");
+  forgetOwner(stack);
+  stack.name = "prod";
+  expect(await refusal(stack.up())).toContain("rename the stack back, run `pulumi up`, and rename it again");
+
+  stack.name = "test";
+  await stack.up();
+  stack.name = "prod";
+  expect((await stack.up()).changed).toEqual([]);
+});
