@@ -1,9 +1,36 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
-const forbid = (regex, message) => ({
-  "no-restricted-imports": ["error", { patterns: [{ regex, message }] }],
+const DOMAINS = ["libvirt", "machine-api"];
+const COMPONENTS = readdirSync(join(import.meta.dirname, "components")).filter(
+  (name) => !name.includes(".") && ![...DOMAINS, "platform"].includes(name),
+);
+
+const folders = (names) => `^\\.\\.?/(.*/)?(${names.join("|")})/`;
+
+const noSandbox = { regex: folders(["sandbox", "test", "toolchain"]), message: "Product code never imports the sandbox." };
+const noProgram = {
+  regex: `${folders(["automation"])}|/stack-config\\.ts$`,
+  message: "Components know neither the command nor stack config.",
+};
+const noComponent = { regex: folders(COMPONENTS), message: "Shared code knows no component." };
+const noDomain = { regex: folders(DOMAINS), message: "platform/ and the domains know no other domain." };
+const onlyEntryPoints = (components) => ({
+  regex: `${folders(components)}(?!(index|contract)\\.ts$)`,
+  message: "Use a component only through its index.ts or contract.ts.",
+});
+const noPulumi = {
+  regex: "^@pulumi/|/platform/pulumi/|/resources/",
+  allowTypeImports: true,
+  message: "Resolving, reading, planning and checking need no Pulumi, so that tests and commands can call them.",
+};
+
+const forbid = (files, ...patterns) => ({
+  files,
+  rules: { "@typescript-eslint/no-restricted-imports": ["error", { patterns: [noSandbox, ...patterns] }] },
 });
 
 export default defineConfig(
@@ -25,15 +52,16 @@ export default defineConfig(
     languageOptions: { sourceType: "commonjs", globals: { __dirname: "readonly", process: "readonly" } },
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
-  {
-    files: ["components/*/**"],
-    rules: forbid(
-      "^(\\.\\./)+(bootstrap-vm|rhel-workers|template-propagation|template-watcher|stack-config|automation|sandbox)\\b",
-      "A component imports only itself and platform/.",
-    ),
-  },
-  {
-    files: ["index.ts", "components/*.ts", "automation/**"],
-    rules: forbid("/sandbox/", "Product code never imports the sandbox."),
-  },
+
+  // Imports point one way: the program and the command, then a component, then a domain, then platform/.
+  forbid(["components/*.ts"]),
+  forbid(["index.ts", "automation/**"], onlyEntryPoints(COMPONENTS)),
+  COMPONENTS.flatMap((name) => {
+    const limits = [noProgram, onlyEntryPoints(COMPONENTS.filter((other) => other !== name))];
+    return [
+      forbid([`components/${name}/**`], ...limits),
+      forbid([`components/${name}/{config,plan}/**`, `components/${name}/contract.ts`], ...limits, noPulumi),
+    ];
+  }),
+  forbid([`components/{platform,${DOMAINS}}/**`], noProgram, noComponent, noDomain),
 );

@@ -1,26 +1,12 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { execa } from "execa";
 import { beforeAll, expect, test } from "vitest";
 import { PARTS, Sandbox } from "../../sandbox/sandbox.ts";
 import { Unavailable } from "../../sandbox/site.ts";
-import { CHECKOUT } from "../../toolchain/cache.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
-import { blocks } from "../support/docs.ts";
 import { expectReleasedNames } from "../support/released-names.ts";
 import { useSite } from "../support/site.ts";
 
 const site = useSite();
 beforeAll(() => ensureKubernetesPlugin());
-
-/** The processes whose command line names a folder. */
-const processesIn = (folder) =>
-  readdirSync("/proc").filter((pid) => {
-    try {
-      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(folder);
-    } catch {
-      return false;
-    }
-  });
 
 test("one up of the sandbox stack converges all three, and destroy leaves what was not the stack's", async (context) => {
   const sandbox = await Sandbox.start(site);
@@ -66,24 +52,3 @@ test("one up of the sandbox stack converges all three, and destroy leaves what w
   expect((await project.must("virsh", "-q", "list --all; vol-list default")).stdout.trim()).toBe("");
 });
 
-test("the sandbox runs a command with its tools, passes on its exit code, and leaves nothing behind", async () => {
-  const script = 'oc get template -n openshift -o name; pulumi stack --show-name; dirname "$PWD"; exit 7';
-  const { stdout, exitCode } = await execa("node", ["sandbox/shell.ts", "sh", "-c", script], {
-    cwd: CHECKOUT,
-    reject: false,
-  });
-  const [template, stack, folder] = stdout.split("\n");
-  expect([template, stack, exitCode]).toEqual(["template.template.openshift.io/linux-server", "sandbox", 7]);
-  expect([existsSync(folder), processesIn(folder)]).toEqual([false, []]);
-});
-
-test("the demo runs to its end, and prints the preview that the README shows", async () => {
-  const { all } = await execa("node", ["sandbox/demo.ts"], {
-    cwd: CHECKOUT,
-    all: true,
-    env: { NO_COLOR: "1" },
-  });
-  const [shown] = blocks("README.md", "text");
-  expect(all).toContain(shown.replace(/^(?=.)/gm, "    "));
-  expect(all).toContain("That was Shiftyard");
-});

@@ -48,7 +48,7 @@ export class AnsibleVars {
   text(path: string): string | undefined {
     const value = this.#value(path.split("."), newTrail());
     if (value === undefined || typeof value === "string") return value;
-    throw this.#fault(path, "is a list or map. Use a single value.");
+    throw this.#error(path, "is a list or map. Use a single value.");
   }
 
   /** A list of values, or one value as a list of one. */
@@ -62,7 +62,7 @@ export class AnsibleVars {
     const value = this.text(path);
     if (value === undefined) return undefined;
     if (/^\d+(\.\d+)?$/.test(value)) return Number(value);
-    throw this.#fault(path, `is "${oneLine(value, 60)}". Use a number.`);
+    throw this.#error(path, `is "${oneLine(value, 60)}". Use a number.`);
   }
 
   boolean(path: string): boolean | undefined {
@@ -70,7 +70,7 @@ export class AnsibleVars {
     if (value === undefined) return undefined;
     if (/^(yes|true|on|1)$/i.test(value)) return true;
     if (/^(no|false|off|0)$/i.test(value)) return false;
-    throw this.#fault(path, `is "${oneLine(value, 60)}". Use yes or no.`);
+    throw this.#error(path, `is "${oneLine(value, 60)}". Use yes or no.`);
   }
 
   #value(keys: readonly string[], trail: Trail): Json | undefined {
@@ -88,37 +88,37 @@ export class AnsibleVars {
   }
 
   #render(text: string, name: string, outer: Trail): Json {
-    if (isVault(text)) throw this.#fault(name, "is vault text. Set this value in the stack's config.");
+    if (isVault(text)) throw this.#error(name, "is vault text. Set this value in the stack's config.");
     if (outer.names.includes(name)) {
-      throw this.#fault(name, `refers to itself: ${[...outer.names, name].join(" -> ")}.`);
+      throw this.#error(name, `refers to itself: ${[...outer.names, name].join(" -> ")}.`);
     }
     const trail = { ...outer, names: [...outer.names, name] };
     if (REFERENCE.test(text)) return this.#follow(text, name, trail);
     return text.replace(JINJA, (expression) => {
       const value = this.#follow(expression, name, trail);
       if (typeof value === "string") return value;
-      throw this.#fault(name, `puts ${expression}, which is a list or map, inside text.`);
+      throw this.#error(name, `puts ${expression}, which is a list or map, inside text.`);
     });
   }
 
   #follow(expression: string, name: string, trail: Trail): Json {
     const target = REFERENCE.exec(expression)?.[1];
     if (target === undefined) {
-      throw this.#fault(
+      throw this.#error(
         name,
         `uses the Jinja "${oneLine(expression, 80)}", and only plain {{ name }} references are read. Set this value in the stack's config.`,
       );
     }
     if (--trail.budget.left < 0) {
-      throw this.#fault(name, `needs more than the limit of ${MAX_REFERENCES} references.`);
+      throw this.#error(name, `needs more than the limit of ${MAX_REFERENCES} references.`);
     }
     const keys = [...target.matchAll(/'([^']*)'|"([^"]*)"|\w+/g)].map((m) => m[1] ?? m[2] ?? m[0]);
     const value = this.#value(keys, trail);
     if (value !== undefined) return value;
-    throw this.#fault(name, `refers to ${target}, which this file does not set.`);
+    throw this.#error(name, `refers to ${target}, which this file does not set.`);
   }
 
-  #fault(name: string, problem: string): ShiftyardError {
+  #error(name: string, problem: string): ShiftyardError {
     return new ShiftyardError(`${this.source}: ${name} ${problem}`);
   }
 }

@@ -1,10 +1,10 @@
 import { beforeAll, beforeEach, expect, test } from "vitest";
-import { KubeApi } from "../../components/platform/kube/api.ts";
-import { listWatch } from "../../components/platform/kube/list-watch.ts";
-import { Cluster } from "../../sandbox/cluster.ts";
-import { FaultProxy } from "../../sandbox/fault-proxy.ts";
-import { until } from "../../sandbox/site.ts";
-import { useSite } from "../support/site.ts";
+import { KubeApi } from "../../../components/platform/kube/api.ts";
+import { listWatch } from "../../../components/platform/kube/list-watch.ts";
+import { Cluster } from "../../../sandbox/cluster.ts";
+import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
+import { until } from "../../../sandbox/site.ts";
+import { useSite } from "../../support/site.ts";
 
 const site = useSite();
 const MAPS = { apiVersion: "v1", plural: "configmaps" };
