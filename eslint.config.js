@@ -11,7 +11,10 @@ const COMPONENTS = readdirSync(join(import.meta.dirname, "components")).filter(
 
 const folders = (names) => `^\\.\\.?/(.*/)?(${names.join("|")})/`;
 
-const noSandbox = { regex: folders(["sandbox", "test", "toolchain"]), message: "Product code never imports the sandbox." };
+const noSandbox = {
+  regex: folders(["sandbox", "test", "toolchain"]),
+  message: "Product code never imports the sandbox.",
+};
 const noProgram = {
   regex: `${folders(["automation"])}|/stack-config\\.ts$`,
   message: "Components know neither the command nor stack config.",
@@ -25,7 +28,8 @@ const onlyEntryPoints = (components) => ({
 const noPulumi = {
   regex: "^@pulumi/|/platform/pulumi/|/resources/",
   allowTypeImports: true,
-  message: "Resolving, reading, planning and checking need no Pulumi, so that tests and commands can call them.",
+  message:
+    "Resolving, reading, planning and checking need no Pulumi, so that tests and commands can call them.",
 };
 
 const forbid = (files, ...patterns) => ({

@@ -13,7 +13,16 @@ test("the packed tarball holds only the build, and works from CommonJS with its 
   const { tarball } = await pack(site);
   const listing = (await execa("tar", ["-tzf", tarball])).stdout.split("\n");
   const tops = new Set(listing.map((path) => /^package\/((dist\/)?[^/]+)/.exec(path)[1]));
-  expect([...tops].sort()).toEqual(["LICENSE", "README.md", "bin", "dist/automation", "dist/components", "package.json", "runtime.cjs", "stack.schema.json"]);
+  expect([...tops].sort()).toEqual([
+    "LICENSE",
+    "README.md",
+    "bin",
+    "dist/automation",
+    "dist/components",
+    "package.json",
+    "runtime.cjs",
+    "stack.schema.json",
+  ]);
 
   const sandbox = await Sandbox.start(site);
   await sandbox.add("templatePropagation");

@@ -30,59 +30,70 @@ function install(project, folder) {
   symlinkSync(folder, link);
 }
 
-test.for(RELEASES)("previews, updates and destroys a stack of four components from %s", async (commit, { skip }) => {
-  skip(execaSync("git", ["cat-file", "-e", commit], git).failed, `this clone does not have commit ${commit}`);
-  await ensureKubernetesPlugin();
-  const sandbox = await Sandbox.start(site);
-  const parts = await Promise.all(PARTS.map((part) => sandbox.add(part)));
-  const missing = parts.find((part) => part instanceof Unavailable);
-  if (missing) skip(missing.message);
-  const { project, cluster } = sandbox;
-  const get = async (...args) => (await project.must("oc", "get", ...args)).stdout;
-  const uids = (kinds) => get(kinds, "-A", "-o", "jsonpath={.items[*].metadata.uid}");
-  const domainId = async () => (await project.must("virsh", "list", "--id")).stdout.trim();
-  await cluster.namespace("shiftyard");
-  await cluster.namespace("team-a");
-  project.write("extra.yaml", stringify(sampleTemplate("extra", "team-a")));
-  const { cluster: login, bootstrapVm, rhelWorkers } = Object.assign({}, ...parts);
-  const config = {
-    cluster: login,
-    bootstrapVm,
-    rhelWorkers: { ...rhelWorkers, joinCommand: "true" },
-    templatePropagation: { namespaces: ["openshift"], files: ["extra.yaml"] },
-    templateWatcher: { image: "shiftyard:old", waitForReady: false },
-  };
-  await project.configure(config);
-  const before = await uids("vm,machinesets,templates,deployments");
+test.for(RELEASES)(
+  "previews, updates and destroys a stack of four components from %s",
+  async (commit, { skip }) => {
+    skip(
+      execaSync("git", ["cat-file", "-e", commit], git).failed,
+      `this clone does not have commit ${commit}`,
+    );
+    await ensureKubernetesPlugin();
+    const sandbox = await Sandbox.start(site);
+    const parts = await Promise.all(PARTS.map((part) => sandbox.add(part)));
+    const missing = parts.find((part) => part instanceof Unavailable);
+    if (missing) skip(missing.message);
+    const { project, cluster } = sandbox;
+    const get = async (...args) => (await project.must("oc", "get", ...args)).stdout;
+    const uids = (kinds) => get(kinds, "-A", "-o", "jsonpath={.items[*].metadata.uid}");
+    const domainId = async () => (await project.must("virsh", "list", "--id")).stdout.trim();
+    await cluster.namespace("shiftyard");
+    await cluster.namespace("team-a");
+    project.write("extra.yaml", stringify(sampleTemplate("extra", "team-a")));
+    const { cluster: login, bootstrapVm, rhelWorkers } = Object.assign({}, ...parts);
+    const config = {
+      cluster: login,
+      bootstrapVm,
+      rhelWorkers: { ...rhelWorkers, joinCommand: "true" },
+      templatePropagation: { namespaces: ["openshift"], files: ["extra.yaml"] },
+      templateWatcher: { image: "shiftyard:old", waitForReady: false },
+    };
+    await project.configure(config);
+    const before = await uids("vm,machinesets,templates,deployments");
 
-  install(project, await unpackRelease(commit));
-  await project.up();
-  const made = [await uids("vm,machinesets,machines,templates,deployments,secrets,pvc"), await domainId()];
+    install(project, await unpackRelease(commit));
+    await project.up();
+    const made = [await uids("vm,machinesets,machines,templates,deployments,secrets,pvc"), await domainId()];
 
-  install(project, CHECKOUT);
-  const { steps } = JSON.parse((await project.preview("--json")).stdout);
-  // While hosts have not joined, each run replaces the command that joins them, in order to run it again.
-  const lost = steps.filter(({ op, urn }) => /replace|delete/.test(op) && !urn.endsWith("::rhel-join"));
-  expect(lost.map(({ op, urn }) => `${op} ${urn}`)).toEqual([]);
+    install(project, CHECKOUT);
+    const { steps } = JSON.parse((await project.preview("--json")).stdout);
+    // While hosts have not joined, each run replaces the command that joins them, in order to run it again.
+    const lost = steps.filter(({ op, urn }) => /replace|delete/.test(op) && !urn.endsWith("::rhel-join"));
+    expect(lost.map(({ op, urn }) => `${op} ${urn}`)).toEqual([]);
 
-  const template = sampleTemplate();
-  template.objects[0].spec.template.spec.domain.memory.guest = "4Gi";
-  await cluster.apply(template);
-  await project.configure({
-    ...config,
-    bootstrapVm: { ...bootstrapVm, vcpus: 2 },
-    rhelWorkers: { ...rhelWorkers, nodeLabels: { tier: "batch" } },
-    templateWatcher: { ...config.templateWatcher, image: "shiftyard:new" },
-  });
-  await project.up();
-  expect(await get("vm", "-A", "-o", "jsonpath={..memory.guest}")).toBe("4Gi 4Gi 4Gi 8Gi 8Gi");
-  expect(await get("machinesets", "-A", "-o", "jsonpath={..spec.metadata.labels.tier}")).toBe("batch batch");
-  expect(await get("deployments", "-A", "-o", "jsonpath={..containers[0].image}")).toBe("shiftyard:new");
-  expect((await project.must("virsh", "vcpucount", "test-bootstrap", "--config")).stdout.trim()).toBe("2");
-  expect([await uids("vm,machinesets,machines,templates,deployments,secrets,pvc"), await domainId()]).toEqual(made);
-  await project.preview("--expect-no-changes");
+    const template = sampleTemplate();
+    template.objects[0].spec.template.spec.domain.memory.guest = "4Gi";
+    await cluster.apply(template);
+    await project.configure({
+      ...config,
+      bootstrapVm: { ...bootstrapVm, vcpus: 2 },
+      rhelWorkers: { ...rhelWorkers, nodeLabels: { tier: "batch" } },
+      templateWatcher: { ...config.templateWatcher, image: "shiftyard:new" },
+    });
+    await project.up();
+    expect(await get("vm", "-A", "-o", "jsonpath={..memory.guest}")).toBe("4Gi 4Gi 4Gi 8Gi 8Gi");
+    expect(await get("machinesets", "-A", "-o", "jsonpath={..spec.metadata.labels.tier}")).toBe(
+      "batch batch",
+    );
+    expect(await get("deployments", "-A", "-o", "jsonpath={..containers[0].image}")).toBe("shiftyard:new");
+    expect((await project.must("virsh", "vcpucount", "test-bootstrap", "--config")).stdout.trim()).toBe("2");
+    expect([
+      await uids("vm,machinesets,machines,templates,deployments,secrets,pvc"),
+      await domainId(),
+    ]).toEqual(made);
+    await project.preview("--expect-no-changes");
 
-  await project.destroy();
-  expect(await uids("vm,machinesets,templates,deployments")).toBe(before);
-  expect((await project.must("virsh", "-q", "list --all; vol-list default")).stdout.trim()).toBe("");
-});
+    await project.destroy();
+    expect(await uids("vm,machinesets,templates,deployments")).toBe(before);
+    expect((await project.must("virsh", "-q", "list --all; vol-list default")).stdout.trim()).toBe("");
+  },
+);

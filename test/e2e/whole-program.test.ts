@@ -51,4 +51,3 @@ test("one up of the sandbox stack converges all three, and destroy leaves what w
   expect(await specs()).toEqual(before);
   expect((await project.must("virsh", "-q", "list --all; vol-list default")).stdout.trim()).toBe("");
 });
-

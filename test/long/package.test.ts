@@ -30,7 +30,9 @@ test(
     await commonjs.up();
     await cluster.apply(edit(sampleTemplate(), moreMemory));
     await commonjs.up();
-    expect(domainOf(await cluster.api.get(VMS, { namespace: "team-a", name: "web-1" })).memory.guest).toBe("4Gi");
+    expect(domainOf(await cluster.api.get(VMS, { namespace: "team-a", name: "web-1" })).memory.guest).toBe(
+      "4Gi",
+    );
 
     await install(esm, `git+${pathToFileURL(source)}`, {
       manifest: { type: "module" },

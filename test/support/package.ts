@@ -18,7 +18,9 @@ export const COMMONJS = {
 export async function pack(site) {
   const source = site.folder("source");
   const git = (...args) => execa("git", args, { cwd: source });
-  const { stdout } = await execa("git", ["ls-files", "--cached", "--others", "--exclude-standard"], { cwd: CHECKOUT });
+  const { stdout } = await execa("git", ["ls-files", "--cached", "--others", "--exclude-standard"], {
+    cwd: CHECKOUT,
+  });
   for (const file of stdout.split("\n").filter((path) => existsSync(join(CHECKOUT, path)))) {
     cpSync(join(CHECKOUT, file), join(source, file), { verbatimSymlinks: true });
   }
@@ -62,4 +64,3 @@ export const { templates } = new TemplatePropagation("fleet", { allow: ["firmwar
 // @ts-expect-error The args have real types.
 const wrong = (): unknown => new TemplatePropagation("never", { allow: ["everything"] });
 `;
-

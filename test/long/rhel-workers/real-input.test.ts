@@ -1,7 +1,6 @@
 import { copyFileSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
 import { KEY_PAIR, RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { CRDS } from "../../../sandbox/machine-api/objects.ts";
 import { until } from "../../../sandbox/site.ts";

@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
+import { createServer as createHttpServer } from "node:http";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { readImage } from "../../../components/libvirt/image/read.ts";
+import { Virsh } from "../../../components/libvirt/virsh.ts";
+import { uploadedImageBytes, uploadImage } from "../../../components/libvirt/volumes.ts";
+import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
+import { sha256, xz } from "../../support/bootstrap-samples.ts";
+
+const lab = useLab();
+
+afterEach(() => vi.unstubAllEnvs());
+
+async function serve(handler) {
+  const server = createHttpServer(handler).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  lab.site.defer(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+describe.skipIf(noHypervisor)("an image", () => {
+  test.each([
+    ["plain", (bytes) => bytes],
+    ["gzip", gzipSync],
+    ["xz", xz],
+  ])("that is %s arrives over qemu+ssh as the same qcow2", async (name, pack) => {
+    const [virsh, image] = [new Virsh(lab.hypervisor.sshUri), lab.blankImage("3G")];
+    const packed = pack(image);
+    const url = await serve((_request, response) => response.end(packed));
+    const source = { url, sha256: sha256(packed), unpackedSha256: sha256(image) };
+    await uploadImage(
+      virsh,
+      "default",
+      name,
+      readImage(source, "image", () => {}),
+    );
+    expect(readFileSync(join(lab.hypervisor.poolDir, name)).equals(image)).toBe(true);
+    expect(await uploadedImageBytes(virsh, "default", name)).toBe(3 * 2 ** 30);
+    await lab.hypervisor.virsh("vol-delete", "--pool", "default", name);
+  });
+
+  test("leaves nothing behind when its download is cut, or has another checksum", async () => {
+    const image = lab.blankImage("1G");
+    let cut = true;
+    const server = await serve((_request, response) => {
+      response.setHeader("Content-Length", image.length);
+      if (cut) response.write(image.subarray(0, 100_000), () => setTimeout(() => response.destroy(), 500));
+      else response.end(Buffer.from(image).fill(1, 100_000));
+    });
+    const location = `${server}/fcos.qcow2?token=MARKER-token`;
+    const disk = { location, sha256: sha256(image) };
+    const stack = await lab.withoutGuest({ image: { stream: "stream.json" } });
+    const formats = { qcow2: { disk } };
+    stack.project.write(
+      "stream.json",
+      JSON.stringify({ architectures: { x86_64: { artifacts: { qemu: { formats } } } } }),
+    );
+    const scratch = lab.site.folder("tmp");
+    vi.stubEnv("TMPDIR", scratch);
+
+    await expect(stack.up()).rejects.toThrow("/fcos.qcow2 cannot be downloaded");
+    expect(await lab.contents()).toEqual([]);
+    cut = false;
+    await expect(stack.up()).rejects.toThrow(`not ${sha256(image)}. It is damaged`);
+    expect(await lab.contents()).toEqual([]);
+    expect(readdirSync(scratch)).toEqual([]);
+  });
+});
