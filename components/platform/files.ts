@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { dirname, isAbsolute, resolve } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { codeOf, messageOf, ShiftyardError } from "./errors.ts";
 
@@ -36,13 +36,19 @@ export function readBytes(path: string, place: string): Buffer {
     if (statSync(file).size <= MAX_FILE_MIB * 2 ** 20) return readFileSync(file);
   } catch (error) {
     const reasons: Record<string, string> = {
-      ENOENT: "does not exist. Paths are relative to the folder of Pulumi.yaml",
+      ENOENT: whyMissing(path),
       EISDIR: "is a folder. Name a file",
       EACCES: "may not be read by this user. Check its permissions",
     };
     throw new ShiftyardError(`${place}: ${path} ${reasons[codeOf(error) ?? ""] ?? messageOf(error)}.`);
   }
   throw new ShiftyardError(`${place}: ${path} is larger than the limit of ${MAX_FILE_MIB} MiB.`);
+}
+
+function whyMissing(path: string): string {
+  if (isAbsolute(path)) return "does not exist. Check the path";
+  const start = /^~(\/|$)/.test(path) ? "" : " Paths are relative to the folder of Pulumi.yaml.";
+  return `does not exist.${start} It was looked for at ${resolvePath(path)}`;
 }
 
 /** Why `writeAtomically` would fail, as far as that can be told without writing. */

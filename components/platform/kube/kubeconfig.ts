@@ -1,10 +1,9 @@
+// Finding and reading kubeconfigs, as `oc` does. Only the entries in use need to be complete.
 import { existsSync } from "node:fs";
-import type { RequestOptions } from "node:https";
 import { delimiter, dirname, resolve } from "node:path";
 import { z } from "zod";
-import { messageOf, ShiftyardError } from "../errors.ts";
-import { readBytes, readText, resolvePath } from "../files.ts";
-import { oneLine } from "../text.ts";
+import { ShiftyardError } from "../errors.ts";
+import { readText, resolvePath } from "../files.ts";
 import { parseDocuments } from "../yaml.ts";
 
 /** Where credentials are found: the `cluster` section, resolved. */
@@ -13,67 +12,95 @@ export interface ClusterRef {
   context?: string;
   moveTo?: string;
   requestTimeoutSeconds?: number;
+  proxyFromEnvironment?: boolean;
 }
 
-export interface Login {
-  server: string;
-  /** The context's name, for messages. */
-  context: string;
-  /** TLS settings, headers and, behind a proxy, an agent. Ask before each request, as tokens expire. */
-  options(): Promise<RequestOptions>;
-}
-
-const PLACE = "cluster.kubeconfig";
+export const KUBECONFIG_PLACE = "cluster.kubeconfig";
 const POD_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+const name = z.coerce.string();
 const optional = z.string().nullish();
-const clusterEntry = z.looseObject({
-  server: z.string(),
+
+const clusterEntry = z.object({
+  server: z.string().min(1),
   "certificate-authority": optional,
   "certificate-authority-data": optional,
   "insecure-skip-tls-verify": z.boolean().nullish(),
   "tls-server-name": optional,
   "proxy-url": optional,
+  extensions: z.array(z.object({ name, extension: z.unknown() })).nullish(),
 });
-const userEntry = z.looseObject({
+
+const execEntry = z.object({
+  apiVersion: z.string().default("client.authentication.k8s.io/v1beta1"),
+  command: z.string().min(1),
+  args: z.array(z.coerce.string()).nullish(),
+  env: z.array(z.object({ name, value: z.coerce.string().nullish() })).nullish(),
+  installHint: optional,
+  provideClusterInfo: z.boolean().nullish(),
+});
+
+const userEntry = z.object({
   token: optional,
   tokenFile: optional,
+  username: optional,
+  password: optional,
   "client-certificate": optional,
   "client-certificate-data": optional,
   "client-key": optional,
   "client-key-data": optional,
+  as: optional,
+  "as-uid": optional,
+  "as-groups": z.array(z.string()).nullish(),
+  "as-user-extra": z.record(z.string(), z.array(z.string())).nullish(),
+  exec: execEntry.nullish(),
+  "auth-provider": z.looseObject({ name }).nullish(),
 });
-const name = z.coerce.string();
+
+const entries = z
+  .array(z.looseObject({ name: name.default("") }))
+  .nullish()
+  .transform((list) => list ?? []);
 const fileSchema = z.object({
   "current-context": name.nullish(),
-  clusters: z.array(z.object({ name, cluster: clusterEntry })).nullish(),
-  users: z.array(z.object({ name, user: userEntry.nullish() })).nullish(),
-  contexts: z.array(z.object({ name, context: z.object({ cluster: name, user: name.nullish() }) })).nullish(),
+  clusters: entries,
+  users: entries,
+  contexts: entries,
 });
-type Cluster = z.infer<typeof clusterEntry>;
-type User = z.infer<typeof userEntry>;
-/** `path` is absolute, and unset for a kubeconfig that was given as content. */
-type KubeconfigFile = z.infer<typeof fileSchema> & { path?: string };
+
+export type ClusterEntry = z.infer<typeof clusterEntry>;
+export type UserEntry = z.infer<typeof userEntry>;
+export type ExecEntry = z.infer<typeof execEntry>;
+
+/** `path` is absolute, and unset for a kubeconfig that was given as content. `source` starts its errors. */
+type KubeconfigFile = z.infer<typeof fileSchema> & { source: string; path?: string };
+
+/** A context with its cluster and user. Their paths are absolute, and `server` is a URL. */
+export interface Context {
+  name: string;
+  cluster: ClusterEntry;
+  user: UserEntry;
+}
 
 /** Whether `cluster.kubeconfig` holds a kubeconfig itself, and so credentials, rather than a path. */
 export function isKubeconfigContent(value: string): boolean {
   return /\n|^\s*\{/.test(value);
 }
 
-export function loadLogin(ref: ClusterRef): Login {
+export function readContext(ref: ClusterRef): Context {
   const files = kubeconfigFiles(ref);
   if (files.length > 0) return chooseContext(files, ref.context);
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = process.env;
   if (host && existsSync(`${POD_ACCOUNT}/token`)) {
     const server = `https://${host.includes(":") ? `[${host}]` : host}:${port}`;
     const cluster = { server, "certificate-authority": `${POD_ACCOUNT}/ca.crt` };
-    return login("in-cluster", cluster, { tokenFile: `${POD_ACCOUNT}/token` });
+    return { name: "in-cluster", cluster, user: { tokenFile: `${POD_ACCOUNT}/token` } };
   }
   const looked = process.env.KUBECONFIG
     ? `KUBECONFIG names ${process.env.KUBECONFIG}, which`
     : "~/.kube/config";
   throw new ShiftyardError(
-    `No cluster to talk to: ${looked} does not exist. Run \`oc login\`, or set ${PLACE} to a kubeconfig.`,
+    `No cluster to talk to: ${looked} does not exist. Run \`oc login\`, or set ${KUBECONFIG_PLACE} to a kubeconfig.`,
   );
 }
 
@@ -84,118 +111,101 @@ export function summarizeKubeconfig(ref: ClusterRef): {
   firstServer?: string;
 } {
   const [file] = kubeconfigFiles(ref);
-  const first = file?.clusters?.[0];
+  const first = clusterEntry.safeParse(file?.clusters[0]?.cluster).data;
   return {
     path: file?.path,
-    currentContext: file?.contexts?.find((entry) => entry.name === file["current-context"])?.name,
-    firstServer: first && serverOf(first.cluster),
+    currentContext: file?.contexts.find((entry) => entry.name === file["current-context"])?.name,
+    firstServer: first && serverAddress(first),
   };
 }
 
+/** A cluster's address as messages and state show it: with no login in it, and no slash at its end. */
+export function serverAddress({ server }: ClusterEntry): string {
+  return server.replace(/^(\w+:\/\/)[^/]*@/, "$1").replace(/\/+$/, "");
+}
+
 function kubeconfigFiles({ kubeconfig }: ClusterRef): KubeconfigFile[] {
-  if (kubeconfig && isKubeconfigContent(kubeconfig)) return [parseKubeconfig(kubeconfig, PLACE, ".")];
+  if (kubeconfig && isKubeconfigContent(kubeconfig)) return [parseKubeconfig(kubeconfig, KUBECONFIG_PLACE)];
   const ambient = (process.env.KUBECONFIG || "~/.kube/config").split(delimiter);
   const paths = kubeconfig ? [kubeconfig] : ambient.filter((path) => path && existsSync(resolvePath(path)));
-  const place = kubeconfig ? PLACE : "kubeconfig";
+  const place = kubeconfig ? KUBECONFIG_PLACE : "kubeconfig";
   return paths.map((path) => ({
-    ...parseKubeconfig(readText(path, place), `${place}: ${path}`, dirname(resolvePath(path))),
+    ...parseKubeconfig(readText(path, place), `${place}: ${path}`),
     path: resolvePath(path),
   }));
 }
 
-function parseKubeconfig(content: string, source: string, folder: string): KubeconfigFile {
+function parseKubeconfig(content: string, source: string): KubeconfigFile {
   const parsed = fileSchema.safeParse(parseDocuments(content, source)[0] ?? {});
-  if (!parsed.success) {
-    const where = z.core.toDotPath(parsed.error.issues[0]?.path ?? []) || "its top level";
-    throw new ShiftyardError(`${source} is not a kubeconfig: check ${where}.`);
-  }
-  // A kubeconfig's paths are relative to the file itself.
-  const { clusters, users } = parsed.data;
-  for (const entry of [
-    ...(clusters ?? []).map((c) => c.cluster),
-    ...(users ?? []).map((u) => u.user ?? {}),
-  ]) {
-    for (const key of ["certificate-authority", "client-certificate", "client-key", "tokenFile"]) {
-      const path = entry[key];
-      if (path && typeof path === "string") entry[key] = resolve(folder, path);
-    }
-  }
-  return parsed.data;
+  if (parsed.success) return { ...parsed.data, source };
+  throw new ShiftyardError(
+    `${source} is not a kubeconfig: check ${firstPath(parsed.error) || "its top level"}.`,
+  );
 }
 
-// As in `oc`, the first file that defines a name wins.
-function chooseContext(files: KubeconfigFile[], wanted: string | undefined): Login {
-  const contexts = files.flatMap((file) => file.contexts ?? []);
+function chooseContext(files: KubeconfigFile[], wanted: string | undefined): Context {
   const chosen = wanted ?? files.map((file) => file["current-context"]).find(Boolean);
-  const context = contexts.find((entry) => entry.name === chosen);
-  if (!context) {
+  const context = findEntry(
+    files,
+    "context",
+    chosen,
+    z.object({ cluster: name.nullish(), user: name.nullish() }),
+  );
+  if (!chosen || !context) {
     const problem = chosen ? `"${chosen}" is not in the kubeconfig` : "the kubeconfig has no current context";
-    const names = [...new Set(contexts.map((entry) => entry.name))].join(", ");
+    const names = [...new Set(files.flatMap((file) => file.contexts.map((entry) => entry.name)))].join(", ");
     throw new ShiftyardError(
       `cluster.context: ${problem}. ${names ? `Use one of: ${names}.` : "Run `oc login`."}`,
     );
   }
-  const cluster = files.flatMap((f) => f.clusters ?? []).find((c) => c.name === context.context.cluster);
-  const user = files.flatMap((f) => f.users ?? []).find((u) => u.name === context.context.user);
-  if (!cluster || !URL.canParse(cluster.cluster.server)) {
+  const cluster = findEntry(files, "cluster", context.cluster, clusterEntry);
+  const user = findEntry(files, "user", context.user, userEntry) ?? {};
+  const server = cluster?.server.includes("://") ? cluster.server : `http://${cluster?.server}`;
+  if (!cluster || !URL.canParse(server)) {
     throw new ShiftyardError(
-      `cluster.context: "${context.name}" uses the cluster "${context.context.cluster}", for which the kubeconfig has no server URL. Run \`oc login\`.`,
+      `cluster.context: "${chosen}" uses the cluster "${context.cluster ?? ""}", for which the kubeconfig has no server URL. Run \`oc login\`.`,
     );
   }
-  return login(context.name, cluster.cluster, user?.user ?? {});
-}
-
-function serverOf(cluster: Cluster): string {
-  return cluster.server.replace(/\/+$/, "");
-}
-
-function login(context: string, cluster: Cluster, user: User): Login {
-  const server = serverOf(cluster);
-  const plain = !cluster["proxy-url"] && Object.keys(user).every((key) => key in userEntry.shape);
-  return { server, context, options: plain ? plainOptions(cluster, user) : libraryOptions(cluster, user) };
-}
-
-// Tokens and certificates are sent as they are. Loading the client library for them would add a second to every run.
-function plainOptions(cluster: Cluster, user: User): Login["options"] {
-  const pem = (data?: string | null, path?: string | null) =>
-    data ? Buffer.from(data, "base64") : path ? readBytes(path, PLACE) : undefined;
-  const tls: RequestOptions = {
-    ca: pem(cluster["certificate-authority-data"], cluster["certificate-authority"]),
-    cert: pem(user["client-certificate-data"], user["client-certificate"]),
-    key: pem(user["client-key-data"], user["client-key"]),
-    rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
-    ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
+  // An address with no scheme means plain HTTP, as `oc proxy` serves it, and is sent no credential.
+  return {
+    name: chosen,
+    cluster: { ...cluster, server },
+    user: server === cluster.server ? user : {},
   };
-  return () => Promise.resolve({ ...tls, headers: bearer(user) });
 }
 
-// Credential plugins, OIDC, basic auth, impersonation and proxies.
-function libraryOptions(cluster: Cluster, user: User): Login["options"] {
-  const loading = import("@kubernetes/client-node").then(({ KubeConfig }) => {
-    const config = new KubeConfig();
-    config.loadFromString(
-      JSON.stringify({
-        clusters: [{ name: "it", cluster }],
-        users: [{ name: "it", user }],
-        contexts: [{ name: "it", context: { cluster: "it", user: "it" } }],
-        "current-context": "it",
-      }),
+const PATH_KEYS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+
+// The first file that defines a name wins, and the entry's paths are relative to that file.
+function findEntry<Entry extends Record<string, unknown>>(
+  files: KubeconfigFile[],
+  kind: "context" | "cluster" | "user",
+  wanted: string | null | undefined,
+  schema: z.ZodType<Entry>,
+): Entry | undefined {
+  for (const file of files) {
+    const found = file[`${kind}s`].find((entry) => entry.name === wanted);
+    if (!found) continue;
+    const parsed = schema.safeParse(found[kind] ?? {});
+    if (parsed.success) return withPathsFrom(file.path ? dirname(file.path) : ".", parsed.data);
+    throw new ShiftyardError(
+      `${file.source} cannot be used: check ${firstPath(parsed.error)} of the ${kind} "${wanted}".`,
     );
-    return config;
-  });
-  return async () => {
-    const options: RequestOptions = { headers: bearer(user) };
-    try {
-      await (await loading).applyToHTTPSOptions(options);
-    } catch (error) {
-      throw new ShiftyardError(`${PLACE}: getting credentials failed: ${oneLine(messageOf(error))}`);
-    }
-    if (!cluster["proxy-url"]) delete options.agent;
-    return options;
-  };
+  }
+  return undefined;
 }
 
-function bearer(user: User): Record<string, string> {
-  const token = user.tokenFile ? readText(user.tokenFile, PLACE) : user.token;
-  return token ? { Authorization: `Bearer ${token.trim()}` } : {};
+function withPathsFrom<Entry extends Record<string, unknown>>(folder: string, entry: Entry): Entry {
+  const paths = PATH_KEYS.flatMap((key) =>
+    entry[key] ? [[key, resolve(folder, String(entry[key]))] as const] : [],
+  );
+  const { exec } = entry as UserEntry;
+  // A command with no slash is looked up on PATH.
+  const plugin = exec?.command.includes("/") && { exec: { ...exec, command: resolve(folder, exec.command) } };
+  return { ...entry, ...Object.fromEntries(paths), ...plugin };
+}
+
+// The value itself may be a credential.
+function firstPath({ issues }: z.ZodError): string {
+  return z.core.toDotPath(issues[0]?.path ?? []);
 }

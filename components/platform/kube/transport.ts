@@ -4,7 +4,8 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../backoff.ts";
 import { codeOf, messageOf, ShiftyardError } from "../errors.ts";
-import { type ClusterRef, loadLogin, type Login } from "./kubeconfig.ts";
+import type { ClusterRef } from "./kubeconfig.ts";
+import { type Authorized, Login } from "./login.ts";
 import { oneLine } from "../text.ts";
 
 export interface KubeRequest {
@@ -50,16 +51,12 @@ const MAX_RETRY_AFTER_MS = 60_000;
 /** HTTP to one API server: credentials, keep-alive, deadlines, retries and errors that say what to do. */
 export class KubeTransport {
   readonly #ref: ClusterRef;
-  readonly #agents = {
-    "http:": new http.Agent({ keepAlive: true }),
-    "https:": new https.Agent({ keepAlive: true }),
-  };
   #login: Login;
   #answered = false;
 
   constructor(ref: ClusterRef) {
     this.#ref = ref;
-    this.#login = loadLogin(ref);
+    this.#login = new Login(ref);
   }
 
   get server(): string {
@@ -72,10 +69,12 @@ export class KubeTransport {
 
   async send(request: KubeRequest): Promise<unknown> {
     for (let attempt = 1, timeouts = 0; ; attempt++) {
+      // A credential plugin may wait for a person, which must not count against the server's time.
+      const authorized = await this.#login.authorize();
       const deadline = AbortSignal.timeout(this.timeoutMs);
       try {
         const signal = request.signal ? AbortSignal.any([deadline, request.signal]) : deadline;
-        const body = await text(await this.open({ ...request, signal }));
+        const body = await text(await this.open({ ...request, signal }, authorized));
         return body ? (JSON.parse(body) as unknown) : undefined;
       } catch (caught) {
         request.signal?.throwIfAborted();
@@ -89,23 +88,23 @@ export class KubeTransport {
   }
 
   /** One attempt, with no deadline but the request's signal. Resolves once a successful answer begins. */
-  async open(request: KubeRequest): Promise<IncomingMessage> {
+  async open(request: KubeRequest, authorized?: Authorized): Promise<IncomingMessage> {
     const url = new URL(this.server + request.path);
     for (const [key, value] of Object.entries(request.query ?? {}))
       if (value) url.searchParams.set(key, value);
-    const credentials = await this.#login.options();
+    const { options: credentials, rejected } = authorized ?? (await this.#login.authorize());
     const secure = url.protocol === "https:";
-    const body = request.body === undefined ? "" : JSON.stringify(request.body);
+    // With a body of text, Node would encode the headers as UTF-8 a second time.
+    const body = Buffer.from(request.body === undefined ? "" : JSON.stringify(request.body));
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const headers = {
         Accept: "application/json",
         "Content-Type": "application/json",
         // Node leaves this out of a DELETE, whose body then spoils the connection.
-        "Content-Length": Buffer.byteLength(body),
+        "Content-Length": body.length,
         "User-Agent": "shiftyard",
       };
       const options = {
-        agent: this.#agents[secure ? "https:" : "http:"],
         ...credentials,
         method: request.method,
         signal: request.signal,
@@ -115,13 +114,16 @@ export class KubeTransport {
     });
     this.#answered = true;
     if ((response.statusCode ?? 0) < 300) return response;
-    // `oc login` may have renewed the token since the kubeconfig was read.
-    if (response.statusCode === 401) this.#renewLogin();
+    if (response.statusCode === 401) {
+      rejected();
+      this.#renewLogin();
+    }
     throw this.#refusal(response, await text(response), request);
   }
 
+  // `oc login` may have renewed the token since the kubeconfig was read.
   #renewLogin(): void {
-    const renewed = loadLogin(this.#ref);
+    const renewed = new Login(this.#ref);
     if (renewed.server === this.server) this.#login = renewed;
   }
 
@@ -159,7 +161,7 @@ export class KubeTransport {
         : messageOf(caught) || code;
     const fix = untrusted
       ? "Check the certificate authority in the kubeconfig."
-      : `Check the network, and that context "${this.#login.context}" is the right one.`;
+      : `Check the network, and that context "${this.#login.context}" is the right one. ${this.#login.proxyAdvice}`.trim();
     const failed = this.#answered ? `Cannot ${action}: lost` : "Cannot reach";
     const error = new KubeError(`${failed} the cluster at ${this.server} (${detail}). ${fix}`, 0, detail);
     error.retryable = !untrusted;

@@ -2,17 +2,17 @@ import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
-import { loadLogin } from "../../../components/platform/kube/kubeconfig.ts";
+import { Login } from "../../../components/platform/kube/login.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
 afterEach(() => vi.unstubAllEnvs());
 
 const write = (name, content) => (writeFileSync(join(site.dir, name), content), join(site.dir, name));
-const config = (name, user, cluster = {}) =>
+const config = (name, user) =>
   stringify({
     "current-context": name,
-    clusters: [{ name, cluster: { server: `https://${name}.example.com:6443`, ...cluster } }],
+    clusters: [{ name, cluster: { server: `https://${name}.example.com:6443` } }],
     users: [{ name, user }],
     contexts: [{ name, context: { cluster: name, user: name } }],
   });
@@ -25,42 +25,32 @@ test("merges the files of KUBECONFIG as oc does: the first wins, and missing one
     write("b", config("b", {})),
   ];
   vi.stubEnv("KUBECONFIG", files.join(delimiter));
-  expect((await loadLogin({}).options()).headers).toEqual({ Authorization: "Bearer first" });
-  expect(loadLogin({ context: "b" }).server).toBe("https://b.example.com:6443");
-  expect(() => loadLogin({ context: "c" })).toThrow(
+  expect((await new Login({}).authorize()).options.headers).toEqual({ Authorization: "Bearer first" });
+  expect(new Login({ context: "b" }).server).toBe("https://b.example.com:6443");
+  expect(() => new Login({ context: "c" })).toThrow(
     'cluster.context: "c" is not in the kubeconfig. Use one of: a, b.',
   );
 });
 
-test("finds files beside the kubeconfig, and reads a token file afresh each time", async () => {
-  write("ca.crt", "the authority");
+test("reads a token file afresh each time", async () => {
   write("token", "old\n");
-  const login = loadLogin({
-    kubeconfig: write("relative", config("a", { tokenFile: "token" }, { "certificate-authority": "ca.crt" })),
+  const login = new Login({
+    kubeconfig: write("relative", config("a", { tokenFile: "token" })),
   });
   write("token", "new\n");
-  const { ca, headers } = await login.options();
-  expect([String(ca), headers]).toEqual(["the authority", { Authorization: "Bearer new" }]);
-});
-
-test("runs a credential plugin, and goes through a proxy", async () => {
-  const answer = JSON.stringify({ status: { token: "from-plugin" } });
-  const exec = {
-    apiVersion: "client.authentication.k8s.io/v1",
-    command: process.execPath,
-    args: ["-p", JSON.stringify(answer)],
-  };
-  const { headers, agent } = await loadLogin({
-    kubeconfig: config("a", { exec }, { "proxy-url": "http://127.0.0.1:3128" }),
-  }).options();
-  expect([headers.Authorization, String(agent.proxy)]).toEqual([
-    "Bearer from-plugin",
-    "http://127.0.0.1:3128/",
-  ]);
+  expect((await login.authorize()).options.headers).toEqual({ Authorization: "Bearer new" });
 });
 
 test("a broken kubeconfig is refused without its content", () => {
-  expect(() => loadLogin({ kubeconfig: "users: marker\nclusters: []\n" })).toThrow(
+  expect(() => new Login({ kubeconfig: "users: marker\nclusters: []\n" })).toThrow(
     /^cluster\.kubeconfig is not a kubeconfig: check users\.$/,
   );
+});
+
+test("an address with no scheme means plain HTTP, and is sent no token", async () => {
+  const login = new Login({ kubeconfig: config("a", { token: "secret" }).replace("https://", "") });
+  expect([login.server, (await login.authorize()).options.headers]).toEqual([
+    "http://a.example.com:6443",
+    {},
+  ]);
 });

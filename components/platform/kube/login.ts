@@ -1,0 +1,182 @@
+// From a kubeconfig's context to what a request needs: a connection, a certificate and headers.
+import { existsSync } from "node:fs";
+import type { OutgoingHttpHeaders } from "node:http";
+import type { RequestOptions } from "node:https";
+import { createSecureContext, getCACertificates } from "node:tls";
+import { messageOf, ShiftyardError } from "../errors.ts";
+import { readBytes, readText } from "../files.ts";
+import { oneLine } from "../text.ts";
+import type { Credential, CredentialPlugin } from "./credential-plugin.ts";
+import {
+  type ClusterEntry,
+  type ClusterRef,
+  KUBECONFIG_PLACE as PLACE,
+  readContext,
+  serverAddress,
+  type UserEntry,
+} from "./kubeconfig.ts";
+import { agentFor, environmentProxy } from "./proxy.ts";
+
+export interface Authorized {
+  options: RequestOptions;
+  /** Call it if the server answers 401, so that the next request gets another credential. */
+  rejected(): void;
+}
+
+export class Login {
+  /** The address, with no user or password in it. */
+  readonly server: string;
+  /** The context's name, for messages. */
+  readonly context: string;
+  /** What to check about proxies when the server cannot be reached, or nothing. */
+  readonly proxyAdvice: string = "";
+  readonly #url: URL;
+  readonly #proxy: URL | undefined;
+  readonly #cluster: ClusterEntry;
+  readonly #user: UserEntry;
+  readonly #ca: Buffer | undefined;
+  #oidc: Promise<() => Promise<OutgoingHttpHeaders>> | undefined;
+  #connection: { certificate: string | undefined; options: Promise<RequestOptions> } | undefined;
+
+  constructor(ref: ClusterRef) {
+    const { name, cluster, user } = readContext(ref);
+    this.context = name;
+    this.#cluster = cluster;
+    this.#user = user;
+    this.#ca = pem(cluster["certificate-authority-data"], cluster["certificate-authority"]);
+    this.#url = new URL(cluster.server);
+    this.server = serverAddress(cluster);
+
+    const ambient = environmentProxy(this.#url);
+    const proxy = cluster["proxy-url"] || (ref.proxyFromEnvironment ? ambient : undefined);
+    if (proxy) {
+      this.#proxy = parseProxy(proxy, cluster["proxy-url"] ? `${PLACE}: proxy-url` : "HTTPS_PROXY");
+      this.proxyAdvice = `The way there is the proxy ${this.#proxy.host}.`;
+    } else if (ambient) {
+      this.proxyAdvice = "To go through HTTPS_PROXY as `oc` does, set cluster.proxyFromEnvironment to true.";
+    }
+  }
+
+  /** Ask before each request, since tokens expire. */
+  async authorize(): Promise<Authorized> {
+    const plugin = await this.#plugin();
+    const credential = await plugin?.credential();
+    const headers = { ...(await this.#authorization(credential)), ...impersonation(this.#user) };
+    return {
+      options: { ...(await this.#connect(credential)), headers },
+      rejected: () => credential && plugin?.discard(credential),
+    };
+  }
+
+  // As in client-go, a plugin runs only for a user with no other credential.
+  async #plugin(): Promise<CredentialPlugin | undefined> {
+    const { exec, token, tokenFile, username, ...rest } = this.#user;
+    if (
+      !exec ||
+      token ||
+      tokenFile ||
+      username ||
+      rest["client-certificate"] ||
+      rest["client-certificate-data"]
+    )
+      return undefined;
+    const { CredentialPlugin } = await import("./credential-plugin.ts");
+    return CredentialPlugin.of(exec, this.#cluster, this.#ca);
+  }
+
+  async #authorization(credential: Credential | undefined): Promise<OutgoingHttpHeaders> {
+    const user = this.#user;
+    const token = credential?.token ?? tokenOf(user);
+    if (token) return { Authorization: `Bearer ${token.trim()}` };
+    if (user["auth-provider"]) return (await (this.#oidc ??= authProvider(user)))();
+    const basic = user.username
+      ? `${user.username}:${user.password ?? ""}`
+      : this.#url.username && decodeURIComponent(`${this.#url.username}:${this.#url.password}`);
+    return basic ? { Authorization: `Basic ${Buffer.from(basic).toString("base64")}` } : {};
+  }
+
+  // A connection keeps the certificate that it was opened with, so a plugin's next certificate needs new ones.
+  #connect(credential: Credential | undefined): Promise<RequestOptions> {
+    const certificate = credential?.clientCertificateData ?? undefined;
+    if (!this.#connection || this.#connection.certificate !== certificate) {
+      const tls = this.#tls(credential);
+      this.#connection = {
+        certificate,
+        options: agentFor(this.#url, this.#proxy).then((agent) => ({ agent, ...tls })),
+      };
+    }
+    return this.#connection.options;
+  }
+
+  #tls(credential: Credential | undefined): RequestOptions {
+    const [cluster, user] = [this.#cluster, this.#user];
+    const cert =
+      credential?.clientCertificateData || pem(user["client-certificate-data"], user["client-certificate"]);
+    const key = credential?.clientKeyData || pem(user["client-key-data"], user["client-key"]);
+    // Node alone would trust only its own list, and would want a chain to end in a root.
+    const ca = this.#ca ?? [...new Set([...getCACertificates("system"), ...getCACertificates("default")])];
+    try {
+      return {
+        ...{ secureContext: createSecureContext({ ca, cert, key, allowPartialTrustChain: true }) },
+        rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+        ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
+      };
+    } catch (error) {
+      throw new ShiftyardError(
+        `${PLACE}: the client certificate or key of context "${this.context}" cannot be used (${oneLine(messageOf(error))}). Run \`oc login\`, or get the kubeconfig again.`,
+      );
+    }
+  }
+}
+
+function pem(data?: string | null, path?: string | null): Buffer | undefined {
+  return data ? Buffer.from(data, "base64") : path ? readBytes(path, PLACE) : undefined;
+}
+
+// The file is read for each request, since it is rotated. As in client-go, a token beside it stands in for it.
+function tokenOf({ token, tokenFile }: UserEntry): string | null | undefined {
+  return tokenFile && (!token || existsSync(tokenFile)) ? readText(tokenFile, PLACE) : token;
+}
+
+function impersonation(user: UserEntry): OutgoingHttpHeaders {
+  // Node sends a header's text as Latin-1, and the server reads UTF-8.
+  const utf8 = (text: string) => Buffer.from(text).toString("latin1");
+  const extra = Object.entries(user["as-user-extra"] ?? {}).map(([key, values]) => {
+    const escaped = encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
+    return [`Impersonate-Extra-${escaped}`, values.map(utf8)] as const;
+  });
+  return {
+    ...(user.as && { "Impersonate-User": utf8(user.as) }),
+    ...(user["as-uid"] && { "Impersonate-Uid": utf8(user["as-uid"]) }),
+    ...(user["as-groups"] && { "Impersonate-Group": user["as-groups"].map(utf8) }),
+    ...Object.fromEntries(extra),
+  };
+}
+
+function parseProxy(text: string, place: string): URL {
+  const proxy = URL.parse(text);
+  if (proxy && /^(https?|socks\w*):$/.test(proxy.protocol)) return proxy;
+  throw new ShiftyardError(
+    `${place} is not an http, https or socks5 address. Write it like http://proxy.example.com:3128.`,
+  );
+}
+
+/** An `auth-provider`, such as OIDC with its refresh tokens. Its library takes a second or more to load. */
+async function authProvider(user: UserEntry): Promise<() => Promise<OutgoingHttpHeaders>> {
+  const { KubeConfig } = await import("@kubernetes/client-node");
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(
+    { name: "unused", server: "https://unused.invalid", skipTLSVerify: false },
+    { name: "user", authProvider: user["auth-provider"] },
+  );
+  return async () => {
+    const headers: OutgoingHttpHeaders = {};
+    await config.applyToHTTPSOptions({ headers }).catch(() => {
+      // The library's error may quote a token.
+      throw new ShiftyardError(
+        `${PLACE}: its auth-provider gave no token. Run \`oc whoami\` with it to renew the login.`,
+      );
+    });
+    return headers;
+  };
+}
