@@ -24,8 +24,15 @@ export class Scope {
   }
 
   get owner(): Owner {
-    const [organization, project, stack] = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()];
-    return { organization, project, stack, component: this.name };
+    return {
+      // Asked for only where it is used, because a program under Pulumi's mocks may have none.
+      get organization() {
+        return pulumi.getOrganization();
+      },
+      project: pulumi.getProject(),
+      stack: pulumi.getStack(),
+      component: this.name,
+    };
   }
 
   /** `<component>-<role>`. Child names are public API. */
