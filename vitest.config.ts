@@ -1,12 +1,17 @@
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 
 const MINUTE = 60_000;
+
+// Saves a third of the time that each program and provider takes to load Pulumi's SDK.
+const NODE_COMPILE_CACHE = join(tmpdir(), "node-compile-cache");
 
 const withServers = (name: string, include = [`test/${name}/**/*.test.ts`], env = {}) => ({
   test: {
     name,
     include,
-    env,
+    env: { NODE_COMPILE_CACHE, ...env },
     testTimeout: 10 * MINUTE,
     // A first run may have to compile the Kubernetes plugin.
     hookTimeout: 45 * MINUTE,
