@@ -6,6 +6,7 @@ import { backoffMs } from "../backoff.ts";
 import { codeOf, messageOf, ShiftyardError } from "../errors.ts";
 import type { ClusterRef } from "./kubeconfig.ts";
 import { type Authorized, Login } from "./login.ts";
+import { withoutQuotedObjects } from "./quoted-objects.ts";
 import { oneLine } from "../text.ts";
 
 export interface KubeRequest {
@@ -24,7 +25,7 @@ export interface KubeRequest {
 export class KubeError extends ShiftyardError {
   /** The HTTP status, or 0 if no answer came. */
   readonly status: number;
-  /** The server's own words, or the network's. */
+  /** The server's own words without the objects that they quote, or the network's words. */
   readonly detail: string;
   retryAfterMs = 0;
   /** False for an error that trying again cannot fix. */
@@ -47,6 +48,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
 const ATTEMPTS = { firstContact: 4, serverError: 7, outage: 14 };
 const MAX_TIMEOUTS = 3;
 const MAX_RETRY_AFTER_MS = 60_000;
+const TOO_LARGE_FOR_ETCD = /etcdserver: request is too large|ResourceExhausted.* message larger than max/;
 
 /** HTTP to one API server: credentials, keep-alive, deadlines, retries and errors that say what to do. */
 export class KubeTransport {
@@ -135,8 +137,9 @@ export class KubeTransport {
   }
 
   #refusal(response: IncomingMessage, body: string, { action }: KubeRequest): KubeError {
-    const status = response.statusCode ?? 0;
-    const detail = oneLine(statusMessage(body), 600);
+    const detail = oneLine(withoutQuotedObjects(statusMessage(body)), 600);
+    // The server answers 500 for this, but it is one object's problem, and trying again cannot help.
+    const status = TOO_LARGE_FOR_ETCD.test(detail) ? 413 : (response.statusCode ?? 0);
     const who = /User "([^"]*)" cannot/.exec(detail)?.[1];
     const message =
       status === 401

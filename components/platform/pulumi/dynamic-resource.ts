@@ -58,7 +58,7 @@ export async function remember<Offered, Kept>(
   scope: Scope,
   type: Omit<DynamicType<never>, "outputs">,
   offered: Offered,
-  { secret = false } = {},
+  { secret = false, ...opts }: { secret?: boolean } & pulumi.CustomResourceOptions = {},
 ): Promise<{ kept: Kept; resource: pulumi.Resource }> {
   // The engine keeps an input secret through `check` only under the same key, so `kept` is given too.
   const props = { offered, kept: secret ? pulumi.secret("") : "" };
@@ -67,6 +67,7 @@ export async function remember<Offered, Kept>(
     "memory",
     { ...type, outputs: ["kept"] },
     props,
+    opts,
   );
   const kept = await knownValue(resource.output("kept"));
   if (kept) return { kept, resource };

@@ -24,6 +24,15 @@ export async function knownValue<T>(output: pulumi.Output<T>): Promise<T | undef
   return (await internals.isKnown) ? internals.promise() : undefined;
 }
 
+/**
+ * Options that make a saved plan fail at this resource, before its inputs are compared, if `fingerprint` has
+ * changed. `pulumi up --plan` prints the inputs that differ, even secret ones, but it compares options first.
+ * No input has this name, so nothing is ignored.
+ */
+export function failStalePlan(fingerprint: string): pulumi.CustomResourceOptions {
+  return { ignoreChanges: [`plannedFor_${fingerprint}`] };
+}
+
 /** The full config keys that hold a `secure:` value. Pulumi does not say where in a section that value is. */
 export function secretConfigKeys(): string[] {
   return JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS ?? "[]") as string[];

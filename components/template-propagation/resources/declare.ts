@@ -1,17 +1,19 @@
 // Step 5: the component's children. Type names, module names and child names are stored, so they must stay.
 import { randomUUID } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
+import { digest } from "../../platform/json.ts";
 import { ownerName } from "../../platform/owner.ts";
 import { DynamicResource, remember } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { failStalePlan, knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import type { AppliedTemplate, TemplateCleanup } from "../plan/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
 import type { TemplateStatus } from "../report.ts";
 import type { Catalog } from "../sources/catalog.ts";
+import { versionsOf } from "../sources/versions.ts";
 import { type Kept, offer, type Offered, recall } from "./memory.ts";
 import { checkRollouts, isWorthPrinting, rolloutProps, statusOf } from "./rollout-props.ts";
 import type { RolloutOutputs } from "./rollout-provider.ts";
@@ -41,8 +43,13 @@ export async function loadMemory(
 ): Promise<{ remembered: Remembered; resource: pulumi.Resource }> {
   const owner = ownerName(scope.owner);
   const offered = offer(spec, identity, catalog, owner);
-  // Templates often hold passwords in their cloud-init text.
-  const { kept, resource } = await remember<Offered, Kept>(scope, MEMORY, offered, { secret: true });
+  // Templates often hold passwords in their cloud-init text. The memory is the first child, so it also stops
+  // a stale plan before the children for `files`, whose inputs hold their text and the cluster's login.
+  const files = spec.fileTemplates.size > 0 && [[...spec.fileTemplates], spec.cluster];
+  const { kept, resource } = await remember<Offered, Kept>(scope, MEMORY, offered, {
+    secret: true,
+    ...failStalePlan(digest([versionsOf(catalog), identity, offered.owner, files])),
+  });
   return { remembered: recall(kept, owner), resource };
 }
 

@@ -19,6 +19,9 @@ export interface Kept {
   owner?: string | undefined;
 }
 
+/** Whoever may make Templates must not be able to grow the state without end. A cluster has about 100 stock ones. */
+const MAX_ABSENT = 500;
+
 export type Offered = Kept & { moveTo?: string | undefined };
 
 /** What this run tells the memory. `owner` is the component's owner name under the stack's present name. */
@@ -42,11 +45,14 @@ export function offer(
 
 export function fold(kept: Kept | undefined, offered: Offered): Kept {
   const old = kept ? unpack<Versions>(kept.templates) : {};
-  const entries = Object.entries(unpack<Versions>(offered.templates)).map(([key, seen]) => {
+  const present = unpack<Versions>(offered.templates);
+  const entries = Object.entries(present).map(([key, seen]) => {
     const all = [...(old[key] ?? []), ...seen];
     return [key, all.filter((version, index) => !sameJson(version, all[index + 1])).slice(-2)];
   });
-  const versions = Object.fromEntries(entries) as Versions;
+  // A Template that is deleted and made again is absent for a while. The longest absent come last, and go first.
+  const absent = Object.entries(old).filter(([key]) => !Object.hasOwn(present, key));
+  const versions = Object.fromEntries([...entries, ...absent.slice(0, MAX_ABSENT)]) as Versions;
   const owner = kept?.owner ?? offered.owner;
   return {
     cluster: keepCluster(kept?.cluster, offered.cluster, offered.moveTo),

@@ -13,6 +13,8 @@ export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): Rol
   return {
     template: plan.template,
     digest: digest([plan.version, plan.changeIds]),
+    // A renewed token leaves a saved plan valid.
+    orderId: digest({ ...spec, cluster: undefined }),
     order: plan.pending ? pack(spec) : "",
     runId,
   };

@@ -7,14 +7,18 @@ import { unpack } from "./packing.ts";
 export interface RolloutProps {
   template: string;
   digest: string;
-  /** The packed `RolloutSpec`, or "" if no work is pending. */
+  /** A fingerprint of `order`, which stands for it in the inputs. */
+  orderId: string;
+  /** The packed `RolloutSpec`, or "" if no work is pending. It holds the cluster's login and the Template's text. */
   order: string;
   /** A random id for this run of the component, shared by its Templates. */
   runId: string;
 }
 
-interface RolloutInputs extends Omit<RolloutProps, "runId"> {
+interface RolloutInputs extends Omit<RolloutProps, "order" | "runId"> {
   revision: number;
+  /** Earlier releases stored this. `check` takes it out. */
+  order?: string | undefined;
 }
 
 export interface RolloutOutputs {
@@ -31,15 +35,16 @@ export interface RolloutOutputs {
 
 /** One provider serves one run of the engine. `log` gets the lines of progress. */
 export function createRolloutProvider(log = progress): ReturnType<typeof defineProvider> {
-  // The run id is passed from `check` to `create` or `update` here, not in the inputs: an input that differs
-  // between preview and `up` would make `pulumi up --plan` fail.
-  const runIdByOrder = new Map<string, string>();
+  // These are passed from `check` to `create` or `update` here, not in the inputs. An input that differs
+  // between preview and `up` makes `pulumi up --plan` fail and print it, even if it is a secret.
+  const checkedByOrderId = new Map<string, Pick<RolloutProps, "order" | "runId">>();
   const schedulerByRunId = new Map<string, Promise<Scheduler>>();
 
-  async function run({ template, revision, order }: RolloutInputs): Promise<RolloutOutputs> {
+  async function run({ template, revision, orderId }: RolloutInputs): Promise<RolloutOutputs> {
+    const checked = checkedByOrderId.get(orderId);
+    if (!checked) throw new Error(`The rollout of ${template} was not checked in this run.`);
+    const { order, runId } = checked;
     if (!order) return { template, revision, updated: 0, awaitingRestart: 0, failure: null };
-    const runId = runIdByOrder.get(order);
-    if (!runId) throw new Error(`The rollout of ${template} was not checked in this run.`);
     // Preview never gets here, and should not pay for loading the merge.
     const [{ rollOut }, { Scheduler }] = await Promise.all([
       import("../rollout/rollout.ts"),
@@ -53,11 +58,11 @@ export function createRolloutProvider(log = progress): ReturnType<typeof defineP
   }
 
   return defineProvider<RolloutProps, RolloutInputs, RolloutOutputs>({
-    check({ runId, ...given }, old) {
-      runIdByOrder.set(given.order, runId);
+    check({ order, runId, ...given }, old) {
+      checkedByOrderId.set(given.orderId, { order, runId });
       // A hash of the pending changes would cause an extra update once they are done, and would miss the
       // same drift returning. So a counter rises for each run that has work.
-      return old && !given.order ? old : { ...given, revision: (old?.revision ?? 0) + 1 };
+      return old && !order ? { ...old, order: undefined } : { ...given, revision: (old?.revision ?? 0) + 1 };
     },
     diff: (old, inputs) => ({ changes: old.revision !== inputs.revision }),
     create: async (inputs) => ({ id: "rollout", outputs: await run(inputs) }),

@@ -260,9 +260,7 @@ describe.skipIf(!hasShared)("exported VMs", () => {
 
     const last = await stack.preview();
     expect(last.changed).toEqual([]);
-    const packed = [...stack.state.values()].map(({ inputs }) =>
-      unpack(inputs.kept?.templates ?? inputs.order),
-    );
+    const packed = unpack(stack.state.get("memory").inputs.kept.templates);
     expect(JSON.stringify([first, second, last, [...stack.state], packed])).not.toContain("aaaa-bbbb-cccc");
   });
 });

@@ -33,7 +33,8 @@ test.each([
   const { id, inputs, outputs } = stored(type);
   const provider = providerOf(stored(type));
   const checked = await provider.check(inputs, { ...sameAgain(inputs), __provider: inputs.__provider });
-  expect(checked).toEqual({ inputs });
+  // A rollout's stored order held the cluster's login. It leaves the state without an update.
+  expect(checked).toEqual({ inputs: { ...inputs, order: undefined } });
   expect(await provider.diff(id, outputs, checked.inputs)).toEqual({ changes: false });
   expect(await provider.read(id, outputs)).toEqual({ id, props: outputs });
 });

@@ -1,0 +1,16 @@
+import { expect, test } from "vitest";
+import { fold } from "../../../components/template-propagation/resources/memory.ts";
+import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
+
+const cluster = { server: "https://a.invalid", uid: "1" };
+const after = (...runs) =>
+  unpack(runs.reduce((kept, seen) => fold(kept, { cluster, templates: pack(seen) }), undefined).templates);
+
+test("a Template's versions outlast the runs in which it is absent", () => {
+  expect(after({ "a/t": [["v1"]] }, {}, {}, { "a/t": [["v2"]] })).toEqual({ "a/t": [["v1"], ["v2"]] });
+});
+
+test("of too many absent Templates, the longest absent are forgotten", () => {
+  const many = Object.fromEntries(Array.from({ length: 500 }, (_, index) => [`a/t${index}`, [["v1"]]]));
+  expect(after({ "a/first": [["v1"]] }, many, {})).toEqual(many);
+});
