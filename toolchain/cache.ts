@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -27,22 +28,27 @@ export async function cached(
   name: string,
   recipe: unknown,
   build: (folder: string) => Promise<void>,
+  signal?: AbortSignal,
 ): Promise<string> {
   const cache = setting("SHIFTYARD_CACHE");
   const link = cachedPath(name, recipe);
   if (existsSync(link)) return link;
   mkdirSync(join(cache, "store"), { recursive: true });
-  await exclusively(`${link}.lock`, async () => {
-    if (existsSync(link)) return;
-    const draft = mkdtempSync(join(cache, "store", `${name}.`));
-    try {
-      await build(draft);
-    } catch (error) {
-      rmSync(draft, { recursive: true, force: true });
-      throw error;
-    }
-    pointLink(link, draft);
-  });
+  await exclusively(
+    `${link}.lock`,
+    async () => {
+      if (existsSync(link)) return;
+      const draft = mkdtempSync(join(cache, "store", `${name}.`));
+      try {
+        await build(draft);
+      } catch (error) {
+        rmSync(draft, { recursive: true, force: true });
+        throw error;
+      }
+      pointLink(link, draft);
+    },
+    signal,
+  );
   return link;
 }
 
@@ -58,8 +64,8 @@ export function pointLink(link: string, target: string): void {
 }
 
 /** Runs `work` while no other process holds the lock. A lock whose holder has died is taken over. */
-export async function exclusively<T>(lock: string, work: () => Promise<T>): Promise<T> {
-  while (!tryLock(lock)) await sleep(200);
+export async function exclusively<T>(lock: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  while (!tryLock(lock)) await sleep(200, undefined, { signal });
   try {
     return await work();
   } finally {
@@ -85,19 +91,37 @@ function tryLock(lock: string): boolean {
 export interface RunOptions {
   cwd?: string;
   env?: Record<string, string>;
+  /** Ends the program, and all that it has started. */
   signal?: AbortSignal | undefined;
+  onErrorLine?: (line: string) => void;
 }
 
 /** Runs a program quietly and gives its standard output. All that it printed shows if it fails. */
 export async function run(
   command: string,
   args: readonly string[],
-  options: RunOptions = {},
+  { cwd, env, signal, onErrorLine }: RunOptions = {},
 ): Promise<string> {
-  const env = { ...process.env, ...options.env };
-  const child = spawn(command, args, { ...options, env, stdio: ["ignore", "pipe", "pipe"] });
+  signal?.throwIfAborted();
+  const child = spawn(command, args, {
+    cwd,
+    env: { ...process.env, ...env },
+    // Go's compilers outlive a `go build` that is killed alone, so they get a process group to be ended with.
+    detached: signal !== undefined,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const stop = () => child.pid && child.exitCode === null && process.kill(-child.pid, "SIGINT");
+  signal?.addEventListener("abort", stop);
+  let stderr = "";
+  createInterface(child.stderr).on("line", (line) => {
+    stderr += `${line}\n`;
+    onErrorLine?.(line);
+  });
   const exit = new Promise((resolve, reject) => child.on("error", reject).on("close", resolve));
-  const [stdout, stderr, code] = await Promise.all([text(child.stdout), text(child.stderr), exit]);
+  const [stdout, code] = await Promise.all([text(child.stdout), exit]).finally(() =>
+    signal?.removeEventListener("abort", stop),
+  );
+  signal?.throwIfAborted();
   if (code !== 0) throw new Error(`${command} ${args.join(" ")} failed:\n${(stdout + stderr).slice(-4000)}`);
   return stdout;
 }

@@ -12,6 +12,9 @@ export interface GoBuild {
   /** Leave the CPU to whatever else is running. */
   background?: boolean;
   signal?: AbortSignal | undefined;
+  /** More flags for the linker, such as `-X` to set a version. */
+  linkFlags?: string;
+  onProgress?: (compiled: number, total: number) => void;
 }
 
 /** Builds a program in `folder`, with the module's own dependency versions. Gives the module's source folder. */
@@ -30,9 +33,18 @@ export async function buildGo(folder: string, build: GoBuild): Promise<string> {
     options,
   );
   // Compiling without optimisation is much quicker, and these programs mostly wait.
-  const flags = ["-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"];
+  const flags = ["-mod=mod", "-gcflags=all=-N -l -dwarf=false", `-ldflags=-s -w ${build.linkFlags ?? ""}`];
   const niceness = build.background ? "19" : "0";
-  await run("nice", ["-n", niceness, go, "build", ...flags, "-o", build.output, build.main], options);
+  const stale = await run(
+    go,
+    ["list", ...flags, "-deps", "-f", "{{if .Stale}}{{.ImportPath}}{{end}}", build.main],
+    options,
+  );
+  const left = new Set(stale.trim().split("\n"));
+  const total = left.size;
+  const onErrorLine = (line: string) => left.delete(line) && build.onProgress?.(total - left.size, total);
+  const command = [go, "build", "-v", ...flags, "-o", build.output, build.main];
+  await run("nice", ["-n", niceness, ...command], { ...options, onErrorLine });
   return source;
 }
 

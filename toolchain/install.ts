@@ -3,7 +3,7 @@ import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { cachedPath, CHECKOUT, exclusively, pointLink, run, say, setting } from "./cache.ts";
 import { condaTools } from "./conda.ts";
-import { ensureKubernetesPlugin, installPulumi, kubernetesPluginFolder } from "./pulumi.ts";
+import { currentPulumi, ensureKubernetesPlugin, installPulumi, kubernetesPluginFolder } from "./pulumi.ts";
 
 async function installPackages(): Promise<void> {
   const lock = join(CHECKOUT, "package-lock.json");
@@ -26,9 +26,18 @@ async function installEssentials(): Promise<void> {
   copyFileSync(join(import.meta.dirname, "pins.ts"), join(cache, "pins"));
 }
 
+function untilSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.on(name, () => stop.abort(new Error(`stopped by ${name}. The next run goes on from here.`)));
+  }
+  return stop.signal;
+}
+
 try {
   const [tool] = process.argv.slice(2);
-  if (tool === "kubernetes-plugin") await ensureKubernetesPlugin();
+  if (tool === "kubernetes-plugin") await ensureKubernetesPlugin(untilSignal());
+  else if (tool === "current-pulumi") console.log(await currentPulumi(untilSignal()));
   else if (tool === "linters") console.log(await condaTools("linters"));
   else await installEssentials();
 } catch (error) {

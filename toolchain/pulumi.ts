@@ -6,6 +6,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
@@ -13,6 +14,7 @@ import { cached, cachedPath, run, say, setting } from "./cache.ts";
 import { condaTools } from "./conda.ts";
 import { buildGo } from "./go.ts";
 import * as pins from "./pins.ts";
+import { noteProgress, showingProgress } from "./progress.ts";
 
 const RELEASES = "https://github.com/pulumi/pulumi/releases/download";
 
@@ -122,13 +124,60 @@ export function kubernetesPluginFolder(): string {
   return cachedPath("kubernetes-plugin", KUBERNETES_RECIPE);
 }
 
-/** Compiles the Kubernetes plugin, at low priority, if Pulumi cannot download it and it is not there yet. */
-export async function ensureKubernetesPlugin(signal?: AbortSignal): Promise<void> {
-  if (!isFromRegistries()) return;
-  await cached("kubernetes-plugin", KUBERNETES_RECIPE, async (folder) => {
-    say("compiling Pulumi's Kubernetes plugin at low priority, once (11 to 16 CPU-minutes)");
+/** Whether Pulumi can run a stack that uses the Kubernetes plugin without a compile. */
+export function hasKubernetesPlugin(): boolean {
+  return !isFromRegistries() || existsSync(kubernetesPluginFolder());
+}
+
+/** Compiles the Kubernetes plugin quietly and at low priority, unless it is there or can be downloaded. */
+export async function compileKubernetesPlugin(signal?: AbortSignal): Promise<void> {
+  if (hasKubernetesPlugin()) return;
+  const compile = async (folder: string) => {
     writeFileSync(join(folder, "main.go"), KUBERNETES_MAIN);
-    const module = pins.KUBERNETES_PLUGIN_MODULE;
-    await buildGo(folder, { module, main: ".", output: KUBERNETES_PLUGIN, background: true, signal });
-  });
+    await buildGo(folder, {
+      module: pins.KUBERNETES_PLUGIN_MODULE,
+      main: ".",
+      output: KUBERNETES_PLUGIN,
+      background: true,
+      signal,
+      onProgress: (compiled, total) => noteProgress(kubernetesPluginFolder(), compiled, total),
+    });
+  };
+  await cached("kubernetes-plugin", KUBERNETES_RECIPE, compile, signal);
+}
+
+/** Waits for the Kubernetes plugin, and shows progress. Compiles it if nobody else is doing so. */
+export async function ensureKubernetesPlugin(signal?: AbortSignal): Promise<void> {
+  if (hasKubernetesPlugin()) return;
+  say(
+    "Pulumi's Kubernetes plugin cannot be downloaded here, so it is compiled, once. That takes up to 16 minutes on two cores.",
+  );
+  say("It is safe to stop with Ctrl-C: the next run goes on from where this one got to.");
+  await showingProgress("the Kubernetes plugin", kubernetesPluginFolder(), compileKubernetesPlugin(signal));
+}
+
+/** The `bin` folder of today's CLI. Where that cannot be downloaded it is compiled, beside the older language host. */
+export async function currentPulumi(signal?: AbortSignal): Promise<string> {
+  const usual = join(setting("SHIFTYARD_CACHE"), "pulumi/bin");
+  if (!isFromRegistries()) return usual;
+  const version = `v${pins.PULUMI_RELEASE}`;
+  const link = cachedPath("pulumi-current", version);
+  const compile = async (folder: string) => {
+    say(`compiling Pulumi ${pins.PULUMI_RELEASE}, once (about 5 CPU-minutes)`);
+    await buildGo(folder, {
+      module: `github.com/pulumi/pulumi/pkg/v3@${version}`,
+      main: "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi",
+      output: join(folder, "bin/pulumi"),
+      linkFlags: `-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=${version}`,
+      signal,
+      onProgress: (compiled, total) => noteProgress(link, compiled, total),
+    });
+    for (const helper of ["pulumi-language-nodejs", "pulumi-resource-pulumi-nodejs"]) {
+      symlinkSync(join(usual, helper), join(folder, "bin", helper));
+    }
+  };
+  return join(
+    await showingProgress("Pulumi", link, cached("pulumi-current", version, compile, signal)),
+    "bin",
+  );
 }

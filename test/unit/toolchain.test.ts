@@ -54,3 +54,16 @@ test("the official release is unpacked only if its checksum is right", async () 
   await expect(from("bad")).rejects.toThrow("does not match its published checksum");
   expect(await from("absent")).toBe(false);
 });
+
+test("a signal ends a build with all that it has started, and the wait for another's build", async () => {
+  const stop = new AbortController();
+  const started = Promise.withResolvers();
+  // The shell's own child holds the pipes open, so `run` ends only if that has ended too.
+  const script = "sh -c 'echo started >&2; exec sleep 600'; :";
+  const build = () => run("sh", ["-c", script], { signal: stop.signal, onErrorLine: started.resolve });
+  const both = Promise.allSettled([1, 2].map(() => cached("slow", 1, build, stop.signal)));
+  await started.promise;
+  stop.abort();
+  expect((await both).map(({ reason }) => reason.name)).toEqual(["AbortError", "AbortError"]);
+  expect(existsSync(cachedPath("slow", 1))).toBe(false);
+});
