@@ -29,7 +29,7 @@ test("the sandbox runs a command with its tools, passes on its exit code, and le
 });
 
 test("the demo runs to its end, and prints the preview that the README shows", async () => {
-  const { all } = await execa("node", ["sandbox/demo.ts"], {
+  const { all } = await execa("node", ["sandbox/demo/main.ts"], {
     cwd: CHECKOUT,
     all: true,
     env: { NO_COLOR: "1" },
@@ -37,4 +37,22 @@ test("the demo runs to its end, and prints the preview that the README shows", a
   const [shown] = blocks("README.md", "text");
   expect(all).toContain(shown.replace(/^(?=.)/gm, "    "));
   expect(all).toContain("That was Shiftyard");
+});
+
+test("the demo runs one part alone, and names its parts when given another", async () => {
+  const demo = (part) =>
+    execa("node", ["sandbox/demo/main.ts", part], {
+      cwd: CHECKOUT,
+      all: true,
+      reject: false,
+      env: { NO_COLOR: "1" },
+    });
+  expect((await demo("watcher")).all.match(/^==== .*/gm)).toEqual([
+    "==== The watcher follows Templates as they change ====",
+    "==== That was Shiftyard ====",
+  ]);
+  expect(await demo("wacher")).toMatchObject({
+    exitCode: 2,
+    all: expect.stringContaining("Use templates, watcher"),
+  });
 });

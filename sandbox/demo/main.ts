@@ -1,0 +1,44 @@
+// `npm run demo [-- PART...]`: the components, through the real engine, in the sandbox.
+import { ensureKubernetesPlugin, hasKubernetesPlugin } from "../../toolchain/pulumi.ts";
+import { Sandbox } from "../sandbox.ts";
+import { withSite } from "../session.ts";
+import { Demo, heading } from "./demo.ts";
+import { showLibvirt } from "./libvirt.ts";
+import { showTemplates, showWatcher } from "./templates.ts";
+import { showWorkers } from "./workers.ts";
+
+// What needs the Kubernetes plugin comes last, since a first run may have to compile that.
+const PARTS = [
+  { name: "templates", show: showTemplates },
+  { name: "watcher", show: showWatcher },
+  { name: "libvirt", show: showLibvirt },
+  { name: "workers", show: showWorkers, needsPlugin: true },
+];
+
+const asked = process.argv.slice(2);
+const names = PARTS.map(({ name }) => name);
+const unknown = asked.find((name) => !names.includes(name));
+if (unknown !== undefined) {
+  console.error(`The demo has no part "${unknown}". Use ${names.join(", ")}, or none for all.`);
+  process.exit(2);
+}
+
+await withSite(async (site) => {
+  console.log(
+    "Starting a Kubernetes API server on loopback. KubeVirt and the Machine API are simulated on it.",
+  );
+  const demo = new Demo(await Sandbox.start(site));
+  for (const { name, show, needsPlugin } of PARTS) {
+    if (asked.length > 0 && !asked.includes(name)) continue;
+    if (needsPlugin && !hasKubernetesPlugin()) {
+      heading(`One part remains: ${name}`);
+      console.log(`It has to wait for a compile. To see it later, run \`npm run demo -- ${name}\`.`);
+      await ensureKubernetesPlugin(site.signal);
+    }
+    await show(demo);
+  }
+  heading("That was Shiftyard");
+  if (demo.skipped.length > 0) console.log(`Skipped on this machine: ${demo.skipped.join(", ")}.`);
+  console.log("Cleaning up. To try things yourself, run `npm run sandbox`.");
+  return 0;
+});

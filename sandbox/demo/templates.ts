@@ -1,0 +1,76 @@
+import { VMS } from "../../components/template-propagation/kinds.ts";
+import { DOMAIN } from "../../components/template-propagation/merge/model/model.ts";
+import { getAt } from "../../components/template-propagation/merge/model/tree.ts";
+import { until } from "../site.ts";
+import { announce, type Demo, PREVIEW, UP } from "./demo.ts";
+
+export async function showTemplates(demo: Demo): Promise<void> {
+  if (
+    !(await demo.begin("templatePropagation", "templates", "Template changes reach the VMs made from them"))
+  )
+    return;
+  await demo.step("Five VMs come from one Template. The owner of the two databases has given them 8Gi.", [
+    "oc",
+    "get",
+    "vm",
+    "-A",
+  ]);
+  await demo.step("The first run adopts them: it notes on each VM what the Template says today.", [
+    ...UP,
+    "--suppress-outputs",
+  ]);
+  const efi = { bootloader: { efi: { secureBoot: false } } };
+  await demo.step(
+    "Now the Template gets more memory, a random number generator and EFI.",
+    patchTemplate({ "memory/guest": "4Gi", "devices/rng": {}, firmware: efi }),
+  );
+  await demo.step(
+    "The preview shows what each VM would get, what its owner keeps, and what is too risky.",
+    PREVIEW,
+  );
+  await demo.step("Apply it: one running VM first, as a canary, and then the rest.", UP);
+  await demo.step("The databases have kept their memory.", ["oc", "get", "vm", "-A"]);
+}
+
+export async function showWatcher(demo: Demo): Promise<void> {
+  const { project, cluster } = demo.sandbox;
+  if (!(await demo.begin("templatePropagation", "templates", "The watcher follows Templates as they change")))
+    return;
+  const watch = ["shiftyard", "watch", "--stack", "templates", "--port", "0"];
+  announce("Start it on the stack that looks after the Template.", watch);
+  const watcher = project.start("shiftyard", watch.slice(1));
+  let log = "";
+  watcher.all?.on("data", (chunk: Buffer) => {
+    log += chunk.toString();
+    process.stdout.write(chunk);
+  });
+  const runs = () => log.split("run finished").length - 1;
+  await until("the watcher's first run", () => runs() > 0);
+  await demo.step("Give the Template a second socket.", patchTemplate({ "cpu/sockets": 2 }));
+  await until("every VM to have it", async () => {
+    const vms = await cluster.api.list(VMS);
+    return runs() > 1 && vms.every(({ spec }) => getAt(spec, [...DOMAIN.slice(1), "cpu", "sockets"]) === 2);
+  });
+  await demo.step("Nobody ran Pulumi, and every VM has it.", ["oc", "get", "vm", "-A"]);
+  watcher.kill("SIGTERM");
+  await watcher;
+}
+
+function patchTemplate(changes: Record<string, unknown>): string[] {
+  const patch = Object.entries(changes).map(([field, value]) => ({
+    op: "add",
+    path: `/objects/0/${DOMAIN.join("/")}/${field}`,
+    value,
+  }));
+  return [
+    "oc",
+    "patch",
+    "template",
+    "linux-server",
+    "-n",
+    "openshift",
+    "--type=json",
+    "-p",
+    JSON.stringify(patch),
+  ];
+}

@@ -1,0 +1,18 @@
+import { type Demo, PREVIEW, UP } from "./demo.ts";
+
+export async function showWorkers(demo: Demo): Promise<void> {
+  if (!(await demo.begin("rhelWorkers", "workers", "RHEL workers from the cluster's MachineSets"))) return;
+  await demo.step("The preview says which MachineSets are cloned, and why the others are not.", PREVIEW);
+  await demo.step("Clone them, wait for their Machines, and reach each host through the bastion.", [
+    ...UP,
+    "--suppress-outputs",
+  ]);
+  await demo.step("Ansible takes it from here, with the inventory that was written.", [
+    "ansible",
+    "-i",
+    "inventory.yaml",
+    "-m",
+    "ping",
+    "new_workers",
+  ]);
+}
