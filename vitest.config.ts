@@ -34,6 +34,9 @@ export default defineConfig({
       withServers("scenarios"),
       withServers("e2e"),
       withServers("long"),
+      withServers("long-machine-api", ["test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts"], {
+        SHIFTYARD_MACHINE_API: "real",
+      }),
       withServers("long-faults", ["test/{scenarios,e2e}/**/faults.test.ts"], { SHIFTYARD_SEED_COUNT: "3" }),
     ],
   },

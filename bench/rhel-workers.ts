@@ -18,9 +18,9 @@ const WORK = `${ZONES.length} MachineSets whose Machines take ${MACHINE_SECONDS}
 export default async function benchmark(site: Site): Promise<Row[]> {
   await ensureKubernetesPlugin();
   const cluster = await Cluster.start(site);
-  const { machineApi, keyFile, bastionPort, ansibleBin } = await startAwsCluster(site, cluster);
+  const { ec2, keyFile, bastionPort, ansibleBin } = await startAwsCluster(site, cluster);
   await cluster.apply(...ZONES.map((zone) => sampleSet(zone, 1)));
-  machineApi.provisionMs = MACHINE_SECONDS * 1000;
+  ec2.provisionMs = MACHINE_SECONDS * 1000;
   const project = new Project(site, cluster.env);
   project.env.PATH = `${project.env.PATH}${delimiter}${ansibleBin}`;
   project.write("keys/ops", readFileSync(keyFile), 0o600);
@@ -35,7 +35,7 @@ export default async function benchmark(site: Site): Promise<Row[]> {
 
   const ours = await timed(() => project.up());
   const sinceLast = (file: string) =>
-    (statSync(join(project.dir, file)).mtimeMs - machineApi.lastProvisionedAt) / 1000;
+    (statSync(join(project.dir, file)).mtimeMs - ec2.lastProvisionedAt) / 1000;
   const [inventory, logins] = [sinceLast("inventory.yaml"), sinceLast(".shiftyard/test/rhel/known_hosts")];
   const rows = [
     {

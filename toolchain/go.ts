@@ -9,6 +9,8 @@ export interface GoBuild {
   /** An import path in that module, or "." for a main.go in the folder. */
   main: string;
   output: string;
+  /** Build with the upstream modules, where the module replaces some by forks for its own tests. */
+  withoutForks?: boolean;
   /** Leave the CPU to whatever else is running. */
   background?: boolean;
   signal?: AbortSignal | undefined;
@@ -25,7 +27,8 @@ export async function buildGo(folder: string, build: GoBuild): Promise<string> {
   const source = (JSON.parse(downloaded) as { Dir: string }).Dir;
   // A `replace` with a relative path points into the module's repository, which a download lacks.
   const requirements = readFileSync(join(source, "go.mod"), "utf8").replace(/^replace .*=> \.\..*$/gm, "");
-  writeFileSync(join(folder, "go.mod"), requirements);
+  const forks = /^replace \([^]*?^\)/m;
+  writeFileSync(join(folder, "go.mod"), build.withoutForks ? requirements.replace(forks, "") : requirements);
   writeFileSync(join(folder, "go.sum"), readFileSync(join(source, "go.sum")));
   await run(
     go,

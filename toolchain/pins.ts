@@ -17,5 +17,8 @@ export const LANGUAGE_HOST_MODULE = "github.com/pulumi/pulumi/sdk/v3@v3.68.0";
 export const KUBERNETES_PLUGIN_MODULE =
   "github.com/pulumi/pulumi-kubernetes/provider/v4@v4.0.0-20260115033456-f47bc2d6f199";
 
+export const MACHINE_API_MODULE =
+  "github.com/openshift/machine-api-operator@v0.2.1-0.20260226113419-88465550a74b";
+
 /** The versions that the SDKs in package-lock.json ask the engine for. */
 export const PLUGIN_VERSIONS = { kubernetes: "4.34.2", command: "1.2.1" } as const;

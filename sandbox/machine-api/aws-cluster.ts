@@ -1,21 +1,22 @@
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
+import type { KubeObject } from "../../components/platform/kube/objects.ts";
 import { SERVICES } from "../../components/rhel-workers/hosts/bastion.ts";
 import { condaTools } from "../../toolchain/conda.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Site } from "../site.ts";
 import { generateKey } from "../sshd.ts";
-import type { MachineApiBackEnd } from "./back-end.ts";
-import { SimulatedMachineApi } from "./controller.ts";
+import { Ec2 } from "./ec2.ts";
 import { PrivateNetwork } from "./network.ts";
 import { bastionService, clusterVersion, CRDS } from "./objects.ts";
+import { startSimulatedControllers } from "./simulator.ts";
 
 /** The EC2 key pair that exists, and an AMI to ask for. The simulation boots any AMI. */
 export const KEY_PAIR = "ops";
 export const RHEL_AMI = "ami-0810081008100810a";
 
 export interface AwsCluster {
-  machineApi: MachineApiBackEnd;
+  ec2: Ec2;
   network: PrivateNetwork;
   /** The private key of the key pair. The bastion takes it too. */
   keyFile: string;
@@ -24,8 +25,17 @@ export interface AwsCluster {
   ansibleBin: string;
 }
 
+export interface AwsClusterOptions {
+  crds?: KubeObject[];
+  startControllers?(site: Site, cluster: Cluster, ec2: Ec2): unknown;
+}
+
 /** Makes a cluster look like OpenShift 4.18 on AWS, with a bastion and as yet no MachineSets. */
-export async function startAwsCluster(site: Site, cluster: Cluster, crds = CRDS): Promise<AwsCluster> {
+export async function startAwsCluster(
+  site: Site,
+  cluster: Cluster,
+  { crds = CRDS, startControllers = startSimulatedControllers }: AwsClusterOptions = {},
+): Promise<AwsCluster> {
   // Every connection to the bastion listens for the site's end.
   setMaxListeners(0, site.signal);
   const ansibleBin = await condaTools("ansible");
@@ -35,8 +45,9 @@ export async function startAwsCluster(site: Site, cluster: Cluster, crds = CRDS)
   const bastionPort = await network.startBastion(publicKey);
   await Promise.all(crds.map((crd) => cluster.apply(crd)));
   await publishDefaults(cluster, bastionPort);
-  const machineApi = new SimulatedMachineApi(site, cluster.api, network, { [KEY_PAIR]: publicKey });
-  return { machineApi, network, keyFile, bastionPort, ansibleBin };
+  const ec2 = new Ec2(site, cluster.api, network, { [KEY_PAIR]: publicKey });
+  await startControllers(site, cluster, ec2);
+  return { ec2, network, keyFile, bastionPort, ansibleBin };
 }
 
 /** A version that takes RHEL hosts, and the bastion in its usual place. */

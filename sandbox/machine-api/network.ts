@@ -23,8 +23,8 @@ mount --bind /dev/null /etc/group`;
 const COMMANDS = {
   // Root in a user namespace of its own, which is all that Ansible's `become` asks for.
   sudo: 'while case $1 in -u) shift ;; -*) ;; *) false ;; esac; do shift; done\nexec unshare --map-root-user "$@"',
-  // Stands in for openshift-ansible's scale-up. The simulated Machine API answers it.
-  "join-cluster": 'touch "$HOME/joining"\nuntil [ -e "$HOME/joined" ]; do sleep 0.1; done',
+  // Stands in for openshift-ansible's scale-up. ec2.ts registers the Node, and removes the file.
+  "join-cluster": 'touch "$HOME/joining"\nwhile [ -e "$HOME/joining" ]; do sleep 0.1; done',
 };
 
 export interface Instance extends Sshd {

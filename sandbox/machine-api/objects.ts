@@ -10,7 +10,7 @@ import {
 import { openCrd } from "../crd.ts";
 
 const { apiVersion } = MACHINES;
-const CLUSTER = "sandbox-x7k2p";
+export const CLUSTER = "sandbox-x7k2p";
 
 export const CRDS = [
   openCrd(apiVersion, "MachineSet", {
@@ -25,6 +25,10 @@ export const CRDS = [
     columns: { Phase: ".status.phase", Ami: ".spec.providerSpec.value.ami.id", Node: ".status.nodeRef.name" },
   }),
   openCrd(apiVersion, "MachineHealthCheck"),
+  openCrd("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", {
+    columns: { Min: ".spec.minReplicas", Max: ".spec.maxReplicas" },
+  }),
+  openCrd("autoscaling.openshift.io/v1", "ClusterAutoscaler", { clusterScoped: true }),
   openCrd("config.openshift.io/v1", "ClusterVersion", { clusterScoped: true }),
 ];
 

@@ -14,9 +14,9 @@ export const UP = ["up", "--yes", "--skip-preview"];
 export const DESTROY = ["destroy", "--yes", "--skip-preview"];
 
 /** `useMachineApi`, with Pulumi projects to run against it. */
-export function useAwsCluster(crds = () => undefined) {
+export function useAwsCluster(options = {}) {
   beforeAll(async () => void (await ensureKubernetesPlugin()));
-  const world = Object.assign(useMachineApi(crds), {
+  const world = Object.assign(useMachineApi(options), {
     /** A new project, with `configure` for changes to a config that works. */
     async stack(changes = {}, others = {}) {
       const project = new Project(world.site, world.cluster.env);

@@ -28,7 +28,7 @@ it("previews, joins its hosts, changes nothing on a new CI runner, guards its No
   expect(others).toMatchObject({ ami: RHEL_AMI, machineSets: [clone("a"), clone("b")], outdatedHosts: [] });
   expect(hosts).toMatchObject(machines.map((machine) => ({ machine, joined: true })));
   expect(groups()).toEqual({ new_workers: [], workers: hosts.map((host) => host.name) });
-  expect(connections[hosts[0].name].hostKey).toBe(world.machineApi.instanceOf(hosts[0].machine).hostKey);
+  expect(connections[hosts[0].name].hostKey).toBe(world.ec2.instanceOf(hosts[0].machine).hostKey);
   expect(await project.state()).not.toContain("PRIVATE KEY");
   expect(existsSync(join(project.env.HOME, ".ssh"))).toBe(false);
 

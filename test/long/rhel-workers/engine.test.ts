@@ -45,7 +45,7 @@ it("logs in again when a Machine is replaced, and names the hosts on an old AMI"
 
 it("changes nothing once the sources are gone, and needs no key for that", async () => {
   const { project } = await upStack(worker("a"));
-  await world.machineApi.joinAll();
+  await world.ec2.joinAll();
   await world.remove(source("a"));
   renameSync(join(project.dir, "keys"), join(project.dir, "elsewhere"));
   expect((await project.preview("--expect-no-changes")).output).toContain("keys/ops does not exist");
@@ -55,11 +55,11 @@ it("puts back with --refresh a configured count that was changed by hand, and a 
   const { project, configure, refused } = await upStack(worker("a"));
   await configure({ replicas: { perSet: 1 } });
   await project.up();
-  world.machineApi.stalled = true;
+  world.ec2.stalled = true;
   await world.patchSet(clone("a"), { spec: { replicas: 3 } });
   expect(await refused("preview")).toContain("is scaled to 3, rhelWorkers.replicas says 1");
   await project.must("pulumi", "up", "--yes", "--refresh");
-  world.machineApi.stalled = false;
+  world.ec2.stalled = false;
   expect((await world.set(clone("a"))).spec.replicas).toBe(1);
 
   await world.remove(clone("a"));
@@ -95,7 +95,7 @@ it("orphans nothing when a create's reply is lost and the config then drops that
 
 it("stops waiting at Ctrl-C, and leaves nothing running", async () => {
   await world.reset(worker("a"));
-  world.machineApi.outcome = () => "ignored";
+  world.ec2.outcome = () => "ignored";
   const { project } = await world.stack();
   const up = project.start("pulumi", UP, { detached: true });
   for await (const line of up.iterable({ from: "all" })) {
@@ -110,7 +110,7 @@ it("stops waiting at Ctrl-C, and leaves nothing running", async () => {
 it("carries on from the clones alone after a lost state file, and still guards their Nodes", async () => {
   await world.reset(worker("a", 2));
   await (await world.stack({ tags: { before: "loss" } })).project.up();
-  await world.machineApi.joinAll();
+  await world.ec2.joinAll();
   await world.remove(source("a"));
   const machines = await world.machines();
 

@@ -2,24 +2,14 @@ import { copyFileSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { KEY_PAIR, RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
-import { CRDS } from "../../../sandbox/machine-api/objects.ts";
 import { until } from "../../../sandbox/site.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
 import { awsOf, clone, playbookClone, worker } from "../../support/rhel-objects.ts";
 import { useAwsCluster } from "../../support/rhel-workers.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
-const realCrds = () => {
-  const real = ["machinesets", "machines"].flatMap((name) =>
-    sharedDocuments(`machine-api/crds/${name}.crd.yaml`),
-  );
-  return [
-    ...real,
-    ...CRDS.filter((own) => !real.some(({ metadata }) => metadata.name === own.metadata.name)),
-  ];
-};
 const realSet = (name) => sharedDocuments(`machine-api/machinesets/${name}.yaml`)[0];
-const world = useAwsCluster(() => (hasShared ? realCrds() : CRDS));
+const world = useAwsCluster();
 
 describe.skipIf(!hasShared)("with the real CRDs", () => {
   it("clones a live export and a spot set, and Ansible reaches their hosts through the bastion", async () => {

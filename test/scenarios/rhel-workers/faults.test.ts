@@ -27,7 +27,7 @@ it("ends the wait at once for a failed Machine, and finishes once the cause is f
 
 it("says at a timeout what each Machine waited for, and picks up from there", async () => {
   await world.reset(worker("a"), worker("b"));
-  world.machineApi.stalled = true;
+  world.ec2.stalled = true;
   await world.cluster.apply({
     apiVersion: "v1",
     kind: "Event",
@@ -42,9 +42,9 @@ it("says at a timeout what each Machine waited for, and picks up from there", as
     /with 0 of 2 Machines ready.\s+\S+1a-rhel: 0 of 1\s+.*\s+its last warning: exceeded quota/,
   );
 
-  world.machineApi.outcome = ({ metadata }) =>
+  world.ec2.outcome = ({ metadata }) =>
     metadata.name.startsWith(clone("a")) ? "ignored" : { stuck: "InsufficientInstanceCapacity" };
-  world.machineApi.stalled = false;
+  world.ec2.stalled = false;
   const machines = await world.untilMachines(2);
   await until(
     "a launch to be refused",
@@ -54,7 +54,7 @@ it("says at a timeout what each Machine waited for, and picks up from there", as
   expect(message).toContain(`${machines[0]} has no phase yet`);
   expect(message).toContain(`${machines[1]} is Provisioning: InsufficientInstanceCapacity`);
 
-  world.machineApi.outcome = () => "boots";
+  world.ec2.outcome = () => "boots";
   expect((await stack.up()).map((host) => host.machine)).toEqual(machines);
 });
 
@@ -81,7 +81,7 @@ it("tells a refused bastion key from a host that stays silent", async () => {
   expect(await refusal(stack.up({ bastion: { identityFile } }))).toContain(
     "The bastion refuses the login as core",
   );
-  await world.machineApi.instanceOf((await world.machines())[0]).stop();
+  await world.ec2.instanceOf((await world.machines())[0]).stop();
   expect(await refusal(stack.up({ timeouts: { sshMinutes: BRIEFLY } }))).toMatch(
     /ec2\.internal: no login within 0\.05 min.*security groups/,
   );
@@ -92,7 +92,7 @@ describe.each(SEEDS)("seed %i", (seed) => {
     const random = seededRandom(seed);
     const faults = [429, 500, 503, 410, "reset", "hang"];
     await world.reset(worker("a", 2), worker("b"));
-    world.machineApi.outcome = () => ({ stuck: "no capacity yet" });
+    world.ec2.outcome = () => ({ stuck: "no capacity yet" });
     const proxy = await FaultProxy.start(world.site, world.cluster);
     const stack = new StackDriver(world, {
       cluster: { kubeconfig: proxy.kubeconfig, requestTimeoutSeconds: 3 },
@@ -112,7 +112,7 @@ describe.each(SEEDS)("seed %i", (seed) => {
     const flaky = proxy.decide;
     proxy.decide = () => "reset";
     proxy.dropConnections();
-    world.machineApi.outcome = () => "boots";
+    world.ec2.outcome = () => "boots";
     const requests = proxy.requests.length;
     await until("requests to fail in the outage", () => proxy.requests.length >= requests + 4);
     proxy.decide = flaky;

@@ -19,7 +19,7 @@ async function joinedStack(...sets) {
   await world.reset(...sets);
   const stack = new StackDriver(world, { waitForSsh: false });
   await stack.up();
-  await world.machineApi.joinAll();
+  await world.ec2.joinAll();
   return stack;
 }
 
@@ -128,6 +128,7 @@ describe("up", () => {
   it("rotates hosts onto a new AMI by scaling up, joining and scaling down", async () => {
     const stack = await joinedStack(worker("a"), worker("b"));
     const ami = { id: NEW_AMI };
+    await world.nextSecond();
     const both = await stack.up({ ami, replicas: { total: 4 }, joinCommand: JOIN });
     const old = both.filter((host) => host.ami === RHEL_AMI).map((host) => host.name);
     expect(stack.output).toContain(`Not on ${NEW_AMI}: ${old[0]}, ${old[1]}.`);
