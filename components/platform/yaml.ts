@@ -1,14 +1,23 @@
-import { LineCounter, parseAllDocuments, type ScalarTag, type SchemaOptions } from "yaml";
+import {
+  Composer,
+  type CST,
+  LineCounter,
+  Parser,
+  type ScalarTag,
+  type SchemaOptions,
+  type YAMLError,
+} from "yaml";
 import { messageOf, ShiftyardError } from "./errors.ts";
 import { readText } from "./files.ts";
 import { deeperThan, type Json } from "./json.ts";
+import { lex } from "./yaml-lexer.ts";
 
 export const MAX_DEPTH = 64;
 export const MAX_ALIASES = 10_000;
 
 /**
- * How unquoted scalars are read. "kubernetes" agrees with `oc`: yes, no, on and off are booleans and 0644
- * is octal, while MAC addresses and dates stay text. "text" leaves every scalar a string.
+ * How unquoted scalars are read. "kubernetes" agrees with `oc`: yes, no, on and off are booleans, 0644
+ * is octal and 1_000 a number, while MAC addresses and dates stay text. "text" leaves every scalar a string.
  */
 export type Dialect = "kubernetes" | "text";
 
@@ -19,6 +28,14 @@ const scalar = (type: string, test: RegExp, resolve: (text: string) => unknown):
   resolve,
 });
 
+const GO_INTEGER = /^[-+]?(?:\d[\d_]*|0[xX]_*[\da-fA-F][\da-fA-F_]*|0[oO]_*[0-7][0-7_]*|0[bB]_*[01][01_]*)$/;
+
+function goInteger(text: string): number {
+  const digits = text.replace(/[-+_]/g, "");
+  const amount = /^0[0-7]+$/.test(digits) ? parseInt(digits, 8) : Number(digits);
+  return text.startsWith("-") ? 0 - amount : amount;
+}
+
 const DIALECTS: Record<Dialect, SchemaOptions> = {
   text: { schema: "failsafe" },
   kubernetes: {
@@ -26,7 +43,7 @@ const DIALECTS: Record<Dialect, SchemaOptions> = {
     customTags: (core) => [
       scalar("bool", /^(?:[Yy]|[Yy]es|YES|[Oo]n|ON)$/, () => true),
       scalar("bool", /^(?:[Nn]|[Nn]o|NO|[Oo]ff|OFF)$/, () => false),
-      scalar("int", /^0[0-7]+$/, (text) => parseInt(text, 8)),
+      scalar("int", GO_INTEGER, goInteger),
       ...core,
     ],
   },
@@ -53,18 +70,36 @@ function parseJson(text: string): Json[] | undefined {
   }
 }
 
+/** The first and last line of a quoted scalar that has several. */
+type Quote = [first: number, last: number];
+
 function parseYaml(text: string, source: string, dialect: Dialect): Json[] {
+  // YAML counts a lone CR as a line break, and the library does not.
+  const lines = text.split(/\r\n?|\n/);
   const lineCounter = new LineCounter();
-  const options = { ...DIALECTS[dialect], merge: true, prettyErrors: false, logLevel: "error" } as const;
+  const quotes: Quote[] = [];
+  function* tokens(): Generator<CST.Token> {
+    const parser = new Parser(lineCounter.addNewLine);
+    lineCounter.addNewLine(0);
+    for (const [lexeme, isQuoted] of lex(lines.join("\n"))) {
+      const first = lineCounter.lineStarts.length;
+      yield* parser.next(lexeme);
+      if (isQuoted && lexeme.includes("\n")) quotes.push([first, lineCounter.lineStarts.length]);
+    }
+    yield* parser.end();
+  }
+  // Like `oc`, `strict: false` lets a comment follow a quote or a bracket without a space.
+  const composer = new Composer({ ...DIALECTS[dialect], merge: true, strict: false, logLevel: "error" });
   try {
-    // YAML counts a lone CR as a line break, and the library does not.
-    const lines = text.split(/\r\n?|\n/);
-    return parseAllDocuments(lines.join("\n"), { ...options, lineCounter }).map((document) => {
+    return [...composer.compose(tokens())].map((document) => {
       const [error] = document.errors;
       if (!error) return document.toJS({ maxAliasCount: MAX_ALIASES }) as Json;
       if (error.code === "RESOURCE_EXHAUSTION") throw tooDeep(source);
       const { line, col } = lineCounter.linePos(error.pos[0]);
-      const reason = copyPasteMistake(lines[line - 1]) ?? error.message.replace(/: .*/s, "");
+      const reason =
+        copyPasteMistake(lines[line - 1]) ??
+        runawayQuote(error, line, quotes) ??
+        error.message.replace(/: .*/s, "");
       throw new ShiftyardError(`${source}, line ${line}, column ${col}: not valid YAML. ${reason}.`);
     });
   } catch (error) {
@@ -81,6 +116,12 @@ function parseYaml(text: string, source: string, dialect: Dialect): Json[] {
 function copyPasteMistake(line = ""): string | undefined {
   if (line.startsWith("```")) return "Remove the Markdown fence";
   return line.includes("\u00a0") ? "Replace the non-breaking space with a plain one" : undefined;
+}
+
+// A quote that is left open runs on to the next one, and only there does the parser find an error.
+function runawayQuote({ code }: YAMLError, line: number, quotes: Quote[]): string | undefined {
+  const quote = code !== "BAD_DQ_ESCAPE" && quotes.find(([first, last]) => first <= line && line <= last);
+  return quote ? `The quote that opens on line ${quote[0]} is not closed where its value ends` : undefined;
 }
 
 function tooDeep(source: string): ShiftyardError {

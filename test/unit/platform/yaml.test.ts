@@ -34,6 +34,21 @@ test("a syntax error gives its line, and quotes none of the text", () => {
   );
 });
 
+test.each(["kubernetes", "text"])("quotes and brackets may continue at any indentation: %s", (dialect) => {
+  const text = 'a:\n  b: "one\n  two"\n  c: [x,\nz]\n  d: e\n';
+  expect(parseDocuments(text, "t", dialect)).toEqual([{ a: { b: "one two", c: ["x", "z"], d: "e" } }]);
+});
+
+test.each([
+  ['a: 1\nb: "open\nc: 2\nd: "text"\n', "The quote that opens on line 2 is not closed"],
+  ["a: 1\nb: 'open\nc: 2\n", "The quote that opens on line 2 is not closed"],
+  ['a: "open\n---\nb: "text"\n', "line 1, "],
+  ['a: "one\ntwo"\nb: 1\nb: 2\n', "line 4, column 1: not valid YAML. Map keys must be unique"],
+  ['a: "one\n\\q"\n', "line 2, column 1: not valid YAML. Invalid escape"],
+])("names the real cause in %j", (text, cause) => {
+  expect(() => parseDocuments(text, "t")).toThrow(cause);
+});
+
 test("names what was pasted along from a web page", () => {
   expect(() => read("```yaml\na: 1\n```\n")).toThrow("Remove the Markdown fence");
   expect(() => read("a:\u00a01\nb: 2\n")).toThrow("non-breaking space");
