@@ -6,10 +6,11 @@ import { canonical, deeperThan, isObject, type JsonObject } from "../../platform
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { toTemplateVm, type TemplateVm } from "../sources/template-vm.ts";
 import { asJson, references } from "./parameters/substitute.ts";
-import { leaves } from "./model/tree.ts";
+import { countLeaves } from "./model/tree.ts";
 
 const FORMAT = 1;
 const LIMITS = { bytes: 64 * 1024, depth: 32, values: 2000, references: 500 };
+const MAX_VM_VALUES = 5000;
 
 export interface Base extends TemplateVm {
   /** `namespace/name` of the Template. */
@@ -48,13 +49,18 @@ export function decodeBase(text: string): Base {
   return { template, hasSiblings, ...toTemplateVm(vm, parameters) };
 }
 
+/** Refuses a VM that is too large to merge quickly. One with 256 disks has about 2,500 values. */
+export function refuseOversized(vm: JsonObject): void {
+  if (countLeaves(vm) > MAX_VM_VALUES) throw new ShiftyardError(`it has more than ${MAX_VM_VALUES} values`);
+}
+
 /** The limit that a base exceeds, if any. The limits keep the work for one VM small. */
 export function exceededLimit(base: Base): string | undefined {
   if (deeperThan(base.vm, LIMITS.depth)) return `nests deeper than ${LIMITS.depth} levels`;
   const text = encodeBase(base);
   if (Buffer.byteLength(text) > LIMITS.bytes) return `is larger than ${LIMITS.bytes / 1024} KiB`;
   if (text.includes('"__proto__":')) return "has a field named __proto__";
-  if ([...leaves(base.vm)].length > LIMITS.values) return `has more than ${LIMITS.values} values`;
+  if (countLeaves(base.vm) > LIMITS.values) return `has more than ${LIMITS.values} values`;
   const used = references(base.vm).filter((name) => Object.hasOwn(base.parameters, name));
   return used.length > LIMITS.references ? `uses parameters more than ${LIMITS.references} times` : undefined;
 }

@@ -8,9 +8,13 @@ import type { Effect } from "./rules/restart-effects.ts";
 import { FIRST_BOOT_SOURCES } from "./rules/holds.ts";
 import { pathLabel, ungroupOneOf, shapeOf } from "./model/model.ts";
 import { references, substitute } from "./parameters/substitute.ts";
-import { child, keysOf, leaves } from "./model/tree.ts";
+import { child, keysOf, leaves, type Path } from "./model/tree.ts";
 
 const HIDDEN = "(hidden)";
+/** Fields that are never shown: first-boot data, and the HTTP headers of a disk's download. */
+const SECRET_FIELDS = new Set([...FIRST_BOOT_SOURCES, "kubevirt.io/ignitiondata", "extraHeaders"]);
+/** The `user:password@` of a URL. A token may stand there alone. */
+const URL_LOGIN = /:\/\/[^\s/]+@/g;
 
 export function describe(
   decision: Decision,
@@ -25,7 +29,7 @@ export function describe(
     if (shapeOf(decision.path) === "domain.firmware.bootloader") return bootloader(value);
     if (value === undefined) return undefined;
     const plain = ungroupOneOf(value);
-    return masked || firstBootData(plain).length > 0
+    return masked || secretTexts(plain, decision.path).length > 0
       ? HIDDEN
       : format(plain, secretValues(comparison, aligned));
   };
@@ -79,20 +83,24 @@ function secretValues({ secret }: Comparison, { before, after }: AlignedVm): str
   return [...secret].flatMap((name) => [before.get(name) ?? "", after.get(name) ?? ""]);
 }
 
-/** All that an error about this VM must not quote: secret parameters, and each line of its first-boot data. */
+/** All that an error about this VM must not quote: secret parameters, and each line of a secret field. */
 export function secretsOf(comparison: Comparison, aligned: AlignedVm): string[] {
-  const lines = firstBootData([aligned.live, comparison.template]).flatMap((text) => text.split("\n", 200));
-  return [...lines.map((line) => line.trim()), ...secretValues(comparison, aligned)];
+  const texts = secretTexts([aligned.live, comparison.template, comparison.base]);
+  const lines = texts.flatMap((text) => text.split("\n", 200)).map((line) => line.trim());
+  // The base holds the Template's lines as JSON, and an error may quote that as JSON once more.
+  const escape = (text: string) => JSON.stringify(text).slice(1, -1);
+  const spellings = lines.flatMap((line) => [escape(escape(line)), escape(line), line]);
+  return [...new Set(spellings), ...secretValues(comparison, aligned)];
 }
 
-function firstBootData(value: Json): string[] {
-  const inside = [...leaves(value)].filter(([path]) => path.some((key) => FIRST_BOOT_SOURCES.includes(key)));
+function secretTexts(value: Json, at: Path = []): string[] {
+  const inside = [...leaves(value, at)].filter(([path]) => path.some((key) => SECRET_FIELDS.has(key)));
   return inside.map(([, leaf]) => String(leaf));
 }
 
+/** The text without these secrets, and without the login of any URL. */
 export function redact(text: string, secrets: readonly string[]): string {
-  return secrets.reduce(
-    (result, secret) => (secret.length > 3 ? result.replaceAll(secret, HIDDEN) : result),
-    text,
-  );
+  return secrets
+    .reduce((result, secret) => (secret.length > 3 ? result.replaceAll(secret, HIDDEN) : result), text)
+    .replace(URL_LOGIN, `://${HIDDEN}@`);
 }

@@ -132,7 +132,7 @@ class Walk {
 
   #isNotTheOwners(path: Path, was: Value, live: Value): boolean {
     const shape = shapeOf(path);
-    if (DEFAULTED.has(shape)) return was === undefined;
+    if (DEFAULTED.has(shape)) return !was;
     if (live === undefined) return false;
     // An entry that no longer matters to its DataVolume, and a device's name after a clone.
     if (shape === "spec.dataVolumeTemplates[]") return was !== undefined;

@@ -19,6 +19,8 @@ import { getAt, type Path } from "./model/tree.ts";
 import { validate } from "./rules/validations.ts";
 
 const MAX_DIFFERENCES = 300;
+/** Each change is tried in turn, so with more than this many, a broken rule blocks them all. */
+const MAX_CHANGES_TO_TRY = 50;
 
 export interface MergeOptions {
   /** `namespace/name`. */
@@ -130,7 +132,7 @@ class Checker {
   holdDependents(decisions: Decision[]): Decision[] {
     const having = (...outcomes: string[]) => decisions.filter(({ outcome }) => outcomes.includes(outcome));
     let applied = having("apply");
-    if (having("held", "pinned").length === 0) return decisions;
+    if (having("held", "pinned").length === 0 || applied.length > MAX_CHANGES_TO_TRY) return decisions;
     let errors = this.check(applied).broken.length;
     if (errors === 0 || this.check(having("apply", "held", "pinned")).broken.length > 0) return decisions;
     // A move is never dropped, since the decisions about the moved value assume it.

@@ -6,7 +6,7 @@ import { oneLine } from "../../platform/text.ts";
 import type { PlanSettings } from "../config/resolve.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { bestFit, chooseBase, versionOf } from "../merge/adoption.ts";
-import { decodeBase, encodeBase } from "../merge/base.ts";
+import { decodeBase, encodeBase, refuseOversized } from "../merge/base.ts";
 import { type TemplateVm, mergeableParts } from "../sources/template-vm.ts";
 import type { TemplateSource } from "../sources/versions.ts";
 import { Comparison } from "../merge/comparison.ts";
@@ -69,6 +69,7 @@ export class Planner {
     const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
     if (this.#source.templateVms.some((templateVm) => this.#encode(templateVm) === stored)) return CURRENT;
     const live = mergeableParts(vm as unknown as JsonObject);
+    refuseOversized(live);
     const base = stored === undefined ? this.#adopt(vm, live) : this.#decode(stored);
     if (!base) {
       const release = `${this.#source.key} at ${oneLine(versionOf(live) ?? "an earlier release", 40)}`;

@@ -65,7 +65,8 @@ export function toTemplateVm(object: JsonObject, parameters: Record<string, Para
   );
   const used = new Set(references(vm));
   return {
-    vm: isObject(vm) ? vm : {},
+    // A spec with nothing to propagate is still a spec.
+    vm: { ...(isObject(object.spec) && { spec: {} }), ...(isObject(vm) && vm) },
     parameters: Object.fromEntries(Object.entries(parameters).filter(([name]) => used.has(name))),
   };
 }

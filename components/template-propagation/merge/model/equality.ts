@@ -2,6 +2,7 @@ import { isObject, type Json } from "../../../platform/json.ts";
 import { shapeOf } from "./model.ts";
 import { sameQuantity } from "./quantity.ts";
 import { child, getAt, type Path, setAt } from "./tree.ts";
+import { withoutDropped } from "./zero-values.ts";
 
 type Value = Json | undefined;
 
@@ -27,10 +28,11 @@ export function equal(a: Value, b: Value, key = ""): boolean {
   return true;
 }
 
-/** Equality at a path of a VM. A label is text, whatever its name. */
+/** Equality at a path of a VM, once KubeVirt has stored both. A label is text, whatever its name. */
 export function sameAt(path: Path, a: Value, b: Value): boolean {
   const isText = /^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "");
-  return equal(a, b, isText ? "" : path.at(-1));
+  const key = isText ? "" : path.at(-1);
+  return equal(a, b, key) || equal(withoutDropped(path, a), withoutDropped(path, b), key);
 }
 
 const orElse = (fallback: Json) => (value: Value) => value ?? fallback;
@@ -62,5 +64,7 @@ const DEFAULTS = new Map<string, (value: Value) => Value>([
 /** Whether two values give the guest the same thing, though one may spell out a default. */
 export function sameEffect(path: Path, a: Value, b: Value): boolean {
   const fill = DEFAULTS.get(shapeOf(path));
-  return fill ? sameAt(path, fill(a), fill(b)) : sameAt(path, a, b);
+  return fill
+    ? sameAt(path, fill(withoutDropped(path, a)), fill(withoutDropped(path, b)))
+    : sameAt(path, a, b);
 }

@@ -74,9 +74,7 @@ export function toModel(vm: JsonObject): JsonObject {
   for (const [path, group] of NAMED_LISTS) {
     const list = getAt(vm, path);
     if (!Array.isArray(list)) continue;
-    const names = list.map((entry) =>
-      path === DATA_VOLUMES ? volumeUsing(entry, vm) : child(entry, "name"),
-    );
+    const names = path === DATA_VOLUMES ? volumesUsing(list, vm) : list.map((entry) => child(entry, "name"));
     // Without distinct names it stays a list, which the merge leaves alone.
     if (new Set(names.filter((name) => typeof name === "string")).size < list.length) continue;
     const entries = objectsIn(list).map((entry, index) => [
@@ -100,13 +98,16 @@ export function fromModel(model: JsonObject): JsonObject {
 }
 
 // A DataVolume's own name changes when its VM is cloned or restored, so it goes by its volume's name.
-function volumeUsing(dataVolume: Json, vm: JsonObject): Json | undefined {
-  const name = getAt(dataVolume, ["metadata", "name"]);
-  const uses = (volume: JsonObject) =>
-    [getAt(volume, ["dataVolume", "name"]), getAt(volume, ["persistentVolumeClaim", "claimName"])].includes(
-      name,
-    );
-  return name && (objectsIn(getAt(vm, VOLUMES)).find(uses)?.name ?? `unused ${String(name)}`);
+function volumesUsing(dataVolumes: Json[], vm: JsonObject): (Json | undefined)[] {
+  const byClaim = Map.groupBy(
+    objectsIn(getAt(vm, VOLUMES)),
+    (volume) =>
+      getAt(volume, ["dataVolume", "name"]) ?? getAt(volume, ["persistentVolumeClaim", "claimName"]),
+  );
+  return dataVolumes.map((dataVolume) => {
+    const name = getAt(dataVolume, ["metadata", "name"]);
+    return name && (byClaim.get(name)?.[0]?.name ?? `unused ${String(name)}`);
+  });
 }
 
 function groupOneOf(entry: JsonObject, group: OneOf | undefined): JsonObject {

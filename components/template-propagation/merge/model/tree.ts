@@ -51,6 +51,14 @@ export function* leaves(value: Json | undefined, path: Path = []): Generator<[Pa
   for (const [key, item] of entries) yield* leaves(item, [...path, key]);
 }
 
+/** How many values `leaves` gives, at a fraction of the cost. */
+export function countLeaves(value: Json): number {
+  if (typeof value !== "object") return 1;
+  return value === null
+    ? 0
+    : Object.values(value).reduce<number>((sum, item) => sum + countLeaves(item), 0) || 1;
+}
+
 /** The JSON merge patch (RFC 7386) that turns one object into another. */
 export function mergePatch(from: JsonObject, to: JsonObject): JsonObject {
   const patch: JsonObject = {};

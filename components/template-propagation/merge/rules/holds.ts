@@ -72,7 +72,7 @@ export function holdsOn(difference: Difference, live: JsonObject, merged: JsonOb
   }
   if (shape === "volumes[].source") {
     const sameKind = keysOf(has).join() === keysOf(wanted).join() || [has, wanted].every(isFirstBootSource);
-    return sameKind ? [] : ["addDisk", "removeDisk"];
+    return sameKind && claimOf(has) === claimOf(wanted) ? [] : ["addDisk", "removeDisk"];
   }
   if (shape === "volumes[].name") {
     // Under a new name, a hot-plugged disk is unplugged from the running guest.
@@ -81,6 +81,14 @@ export function holdsOn(difference: Difference, live: JsonObject, merged: JsonOb
   }
   const kind = BY_SHAPE.find(([pattern]) => pattern.test(shape))?.[1];
   return kind ? [kind] : [];
+}
+
+// Another claim is another disk. Volumes that keep a guest's data never change at all: see never-apply.ts.
+function claimOf(source: Json | undefined): Json | undefined {
+  return (
+    getAt(source, ["ephemeral", "persistentVolumeClaim", "claimName"]) ??
+    getAt(source, ["memoryDump", "claimName"])
+  );
 }
 
 function sizeHolds(
@@ -96,9 +104,11 @@ function sizeHolds(
   if (total(merged) < total(live)) return [kind];
   const [before, after] = [parseQuantity(has), parseQuantity(wanted)];
   if (shape.includes(".limits.")) return (after ?? Infinity) < (before ?? Infinity) ? [kind] : [];
-  // Without a memory request, KubeVirt asks for the guest's memory.
-  const request = after ?? (kind === "lessMemory" ? before : 0) ?? 0;
-  return shape.includes(".requests.") && request < (before ?? 0) ? [kind] : [];
+  if (!shape.includes(".requests.")) return [];
+  // Without a request, KubeVirt asks for all of the guest's memory, and by default for a tenth of its CPUs.
+  const implied = kind === "lessMemory" ? total(merged) : total(merged) / 10;
+  const request = after ?? (kind === "lessMemory" ? Infinity : 0);
+  return request < (before ?? implied) ? [kind] : [];
 }
 
 function quantityAt(model: JsonObject, ...path: string[]): number | undefined {

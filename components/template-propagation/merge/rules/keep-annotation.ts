@@ -1,15 +1,25 @@
+import { ShiftyardError } from "../../../platform/errors.ts";
 import type { JsonObject } from "../../../platform/json.ts";
+import { KEEP_ANNOTATION } from "../../annotations.ts";
 import { entryKey, isEntryKey, isOneOfKey, pathLabel } from "../model/model.ts";
 import { getAt, keysOf, leaves, type Path } from "../model/tree.ts";
 
 const MAX_KEEP_PATHS = 100;
+/** More than the longest label key and the path to it. */
+const MAX_PATH_LENGTH = 400;
 const MAX_VALUES = 1000;
 
 /** The paths of a `shiftyard/keep` annotation, written as the plan prints them or in full. */
 export function parseKeepPaths(text = ""): string[] {
-  const keepPaths = text.split(/[\s,]+/, MAX_KEEP_PATHS).filter(Boolean);
+  const keepPaths = text.split(/[\s,]+/).filter(Boolean);
+  // Ignoring some of them would change what the owner has pinned.
+  if (keepPaths.length > MAX_KEEP_PATHS)
+    throw new ShiftyardError(
+      `its ${KEEP_ANNOTATION} has more than ${MAX_KEEP_PATHS} paths. Name their parents`,
+    );
   return keepPaths.map((keepPath) =>
     keepPath
+      .slice(0, MAX_PATH_LENGTH)
       .replace(/^["'[.]+|["']+\]?$/g, "")
       .replace(/^spec\.template\.spec\./, "")
       .replace(/^dataVolumeTemplates/, "spec.$&"),
@@ -18,18 +28,20 @@ export function parseKeepPaths(text = ""): string[] {
 
 /** Whether `shiftyard/keep` names a path, or something above or below it. */
 export function isPinned(keepPaths: readonly string[], path: Path, live: JsonObject): boolean {
-  if (keepPaths.length === 0) return false;
-  if (path[0] === "spec" && keepPaths.some((keepPath) => within(path.slice(0, 3).join("."), keepPath)))
-    return true;
+  return keepPaths.length > 0 && keepPaths.some(pins(path, live));
+}
+
+function pins(path: Path, live: JsonObject): (keepPath: string) => boolean {
+  const top = path.slice(0, 3).join(".");
+  const isAbove = (keepPath: string) => path[0] === "spec" && within(top, keepPath);
   // Label keys hold dots themselves, so `labels.app` is not above `labels.app.kubernetes.io/name`.
   if (/^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "")) {
-    return keepPaths.some(
-      (keepPath) => keepPath === pathLabel(path) || within(pathLabel(path.slice(0, -1)), keepPath),
-    );
+    const [label, map] = [pathLabel(path), pathLabel(path.slice(0, -1))];
+    return (keepPath) => isAbove(keepPath) || keepPath === label || within(map, keepPath);
   }
-  return spellings(path, live).some((label) =>
-    keepPaths.some((keepPath) => within(label, keepPath) || within(keepPath, label)),
-  );
+  const labels = spellings(path, live);
+  return (keepPath) =>
+    isAbove(keepPath) || labels.some((label) => within(label, keepPath) || within(keepPath, label));
 }
 
 /** A path as the plan prints it, and as the VM's own YAML has it: with its names or indexes, and its fields. */
@@ -59,8 +71,9 @@ export function unmatchedKeepPaths(
   let unmatched = [...keepPaths];
   for (const model of keepPaths.length > 0 ? [live, template] : []) {
     for (const [path] of [...leaves(model)].slice(0, MAX_VALUES)) {
-      if (isPinned(unmatched, path, live))
-        unmatched = unmatched.filter((keepPath) => !isPinned([keepPath], path, live));
+      if (unmatched.length === 0) return [];
+      const matches = pins(path, live);
+      unmatched = unmatched.filter((keepPath) => !matches(keepPath));
     }
   }
   return unmatched;

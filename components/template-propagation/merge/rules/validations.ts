@@ -3,13 +3,14 @@ import { createRequire } from "node:module";
 import { z } from "zod";
 import type { Json, JsonObject } from "../../../platform/json.ts";
 import { oneLine } from "../../../platform/text.ts";
+import { Budget } from "../budget.ts";
 import { parseQuantity } from "../model/quantity.ts";
 import { asJson } from "../parameters/substitute.ts";
 import { child, getAt } from "../model/tree.ts";
 
 const ANNOTATIONS = ["metadata", "annotations"];
 // Past these limits, rules are left to the server's dry run: a VM's owner can write them.
-const LIMITS = { text: 32 * 1024, regex: 200, value: 4096 };
+const LIMITS = { text: 32 * 1024, regex: 200, value: 4096, steps: 50_000 };
 
 const limit = z.union([z.number(), z.string()]).optional();
 const rulesSchema = z.array(
@@ -45,7 +46,11 @@ export function validate(vm: JsonObject, templateRules: string | undefined): Val
   if (!rules || new Set(rules.map(({ name }) => name)).size < rules.length) {
     return { broken: ["the validations are malformed, or two have one name"], warnings: [] };
   }
-  const failed = rules.filter((rule) => !passes(rule, getAt(vm, ["spec", "template"])));
+  const budget = new Budget(LIMITS.steps);
+  const root = getAt(vm, ["spec", "template"]);
+  const failed = rules.filter(
+    (rule) => !budget.exhausted && !passes(rule, root, budget) && !budget.exhausted,
+  );
   const describe = ({ name, message }: Rule) => oneLine(`rule ${name}: ${message}`, 200);
   return {
     broken: failed.filter((rule) => !rule.justWarning).map(describe),
@@ -53,33 +58,51 @@ export function validate(vm: JsonObject, templateRules: string | undefined): Val
   };
 }
 
-function passes(rule: Rule, root: Json | undefined): boolean {
-  const found = select(rule.path, root);
-  if (!found || (rule.valid && !select(rule.valid, root)?.length)) return true;
+function passes(rule: Rule, root: Json | undefined, budget: Budget): boolean {
+  const found = select(rule.path, root, budget);
+  if (!found || (rule.valid && !select(rule.valid, root, budget)?.length)) return true;
   // The validator reads what is missing from a VM filled with zeros.
   const values = found.length > 0 ? found : [rule.rule === "integer" ? 0 : ""];
   const operand = (given: number | string | undefined) =>
-    typeof given === "string" && given.startsWith("jsonpath::") ? (select(given, root)?.[0] ?? 0) : given;
-  const within = (value: number | undefined, min: Rule["min"], max: Rule["max"]) =>
-    value !== undefined &&
-    value >= (parseQuantity(operand(min)) ?? -Infinity) &&
-    value <= (parseQuantity(operand(max)) ?? Infinity);
-  const tests: Record<Rule["rule"], (value: Json) => boolean> = {
-    integer: (value) => within(parseQuantity(value), rule.min, rule.max),
-    string: (value) =>
-      typeof value === "string" && within(Buffer.byteLength(value), rule.minLength, rule.maxLength),
-    enum: (value) => (rule.values ?? []).some((allowed) => operand(allowed) === value),
-    regex: (value) => typeof value === "string" && matches(rule.regex ?? "", value),
+    typeof given === "string" && given.startsWith("jsonpath::")
+      ? (select(given, root, budget)?.[0] ?? 0)
+      : given;
+  const allWithin = (amounts: (number | undefined)[], ...limits: Rule["min"][]) => {
+    const [min = -Infinity, max = Infinity] = limits.map((limit) => parseQuantity(operand(limit)));
+    return amounts.every((amount) => amount !== undefined && amount >= min && amount <= max);
   };
-  return values.every(tests[rule.rule]);
+  const texts = values.filter((value) => typeof value === "string");
+  const allText = texts.length === values.length;
+  switch (rule.rule) {
+    case "integer":
+      return allWithin(values.map(parseQuantity), rule.min, rule.max);
+    case "string":
+      return (
+        allText &&
+        allWithin(
+          texts.map((text) => Buffer.byteLength(text)),
+          rule.minLength,
+          rule.maxLength,
+        )
+      );
+    case "enum": {
+      const allowed = new Set<Json>(rule.values?.map(operand));
+      return values.every((value) => allowed.has(value));
+    }
+    case "regex":
+      return allText && allMatch(rule.regex ?? "", texts, budget);
+  }
 }
 
-// RE2 is the validator's own dialect, and takes linear time whatever the expression.
-function matches(expression: string, value: string): boolean {
-  if (expression.length > LIMITS.regex || value.length > LIMITS.value) return true;
+// RE2 is the validator's own dialect. Its time is the text's length times the compiled expression's size.
+function allMatch(expression: string, texts: string[], budget: Budget): boolean {
+  if (expression.length > LIMITS.regex) return true;
   const { RE2JS } = createRequire(import.meta.url)("re2js") as typeof import("re2js");
   try {
-    return RE2JS.compile(expression).matcher(value).find();
+    const regex = RE2JS.compile(expression);
+    const short = texts.filter((text) => text.length <= LIMITS.value);
+    const length = short.reduce((sum, text) => sum + text.length, 1);
+    return !budget.spend(regex.programSize() * length) || short.every((text) => regex.matcher(text).find());
   } catch {
     return false;
   }
@@ -87,17 +110,19 @@ function matches(expression: string, value: string): boolean {
 
 const STEP = /\.((?:\\.|[\w/-])+)|\['([^']*)'\]|\[(\*|\d+)\]/gy;
 
-/** The values at a JSONPath of fields, indexes and `[*]`. Undefined for any other syntax. */
-function select(expression: string, root: Json | undefined): Json[] | undefined {
+/** The values at a JSONPath of fields, indexes and `[*]`. Undefined for any other syntax, or past the budget. */
+function select(expression: string, root: Json | undefined, budget: Budget): Json[] | undefined {
   const path = expression.replace(/^jsonpath::\$?/, "");
   const steps = [...path.matchAll(STEP)];
   if (steps.map(([step]) => step).join("") !== path) return undefined;
   let values: (Json | undefined)[] = [root];
   for (const [, field, quoted, index] of steps) {
+    if (!budget.spend(values.length)) return undefined;
+    const key = field?.replace(/\\(.)/g, "$1") ?? quoted ?? "";
     values = values.flatMap((value) => {
-      if (index === undefined) return [child(value, field?.replace(/\\(.)/g, "$1") ?? quoted ?? "")];
+      if (index === undefined) return [child(value, key)];
       return Array.isArray(value) ? (index === "*" ? value : [value[Number(index)]]) : [];
     });
   }
-  return values.filter((value) => value !== undefined);
+  return budget.spend(values.length) ? values.filter((value) => value !== undefined) : undefined;
 }
