@@ -4,6 +4,10 @@
 export const BASE_ANNOTATION = "shiftyard/base";
 /** On a VM: `<state>:<VM's uid>:<instance's uid>`, naming the instance that predates a change. */
 export const RESTART_ANNOTATION = "shiftyard/restart";
+/** On a VM: the fields that its owner set before the Template came to say the same. */
+export const OWNER_FIELDS_ANNOTATION = "shiftyard/owner-fields";
+/** On a VM: the last restore from a snapshot that its base takes into account. */
+export const SEEN_RESTORE_ANNOTATION = "shiftyard/seen-restore";
 /** On a VM, as a label or annotation, set by its owner: "false" opts out, and "true" opts a managed VM in. */
 export const PROPAGATE_MARK = "shiftyard/propagate";
 /** On a VM, set by its owner: paths that the template must not change, separated by commas or spaces. */

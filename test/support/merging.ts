@@ -55,6 +55,16 @@ export function propagate(vm, template, { history = [], lastWrite = undefined, .
   return { ...plan, outcomes, vm: plan.patch ? applyMergePatch(vm, plan.patch) : vm };
 }
 
+/** A VM as KubeVirt's webhook writes it back, for the fields that the tests use. Pointers keep their zero. */
+export function stored(vm) {
+  const omitEmpty =
+    /^(dedicatedCpuPlacement|readonly|hidden|networkData|hostname|value|tolerations|initialDelaySeconds)$/;
+  const isZero = (value) => !value || value.length === 0;
+  return JSON.parse(
+    JSON.stringify(vm, (key, value) => (omitEmpty.test(key) && isZero(value) ? undefined : value)),
+  );
+}
+
 export const adopted = (vm, template) => propagate(vm, template).vm;
 
 /** A VM without what Shiftyard adds, and with its named lists sorted, for comparing with a fresh one. */

@@ -2,10 +2,10 @@
 import { canonical, type JsonObject } from "../../platform/json.ts";
 import type { TemplateVm } from "../sources/template-vm.ts";
 import type { Candidate } from "../sources/versions.ts";
-import type { Comparison } from "./comparison.ts";
+import type { AlignedVm, Comparison } from "./comparison.ts";
 import { isContainer, isEntryKey } from "./model/model.ts";
-import { defaultsOf } from "./parameters/parameters.ts";
-import { matchPattern } from "./parameters/pattern.ts";
+import { defaultsOf, sameValue } from "./parameters/parameters.ts";
+import { fitsPattern } from "./parameters/pattern.ts";
 import { parseQuantity } from "./model/quantity.ts";
 import { substitute } from "./parameters/substitute.ts";
 import { getAt, leaves } from "./model/tree.ts";
@@ -49,10 +49,7 @@ function couldBeNamed(vm: JsonObject, templateVm: TemplateVm): boolean {
   const [name = "", pattern = ""] = [vm, templateVm.vm].map((each) =>
     getAt(each, ["metadata", "name"])?.toString(),
   );
-  return (
-    matchPattern(pattern, name, () => true, [defaultsOf(new Map(Object.entries(templateVm.parameters)))]) !==
-    undefined
-  );
+  return fitsPattern(pattern, name);
 }
 
 export function bestFit(
@@ -61,13 +58,25 @@ export function bestFit(
   comparisonOf: (templateVm: TemplateVm) => Comparison,
 ): TemplateVm | undefined {
   if (templateVms.length < 2) return templateVms[0];
-  const distances = templateVms.map((templateVm) => distance(vm, comparisonOf(templateVm)));
-  return templateVms[distances.indexOf(Math.min(...distances))];
+  const fits = templateVms.map((templateVm) => {
+    const comparison = comparisonOf(templateVm);
+    const aligned = comparison.align(vm);
+    const vagueness = templateVm.hasSiblings ? unexplainedLength(comparison, aligned) : 0;
+    return { templateVm, distance: distance(comparison, aligned), vagueness };
+  });
+  return fits.sort((a, b) => a.distance - b.distance || a.vagueness - b.vagueness)[0]?.templateVm;
+}
+
+/** How much of a VM's name is not the Template's own text. `${NAME}-db` explains more of shop-db than `${NAME}`. */
+function unexplainedLength({ naming, oldParameters }: Comparison, { before }: AlignedVm): number {
+  const own = [...before].filter(
+    ([name, value]) => naming.has(name) && !sameValue(value, oldParameters.get(name)?.value),
+  );
+  return own.reduce((sum, [, value]) => sum + value.length, 0);
 }
 
 /** How many values differ between a VM and what this version of the Template makes with its defaults. */
-function distance(vm: JsonObject, comparison: Comparison): number {
-  const aligned = comparison.align(vm);
+function distance(comparison: Comparison, aligned: AlignedVm): number {
   const defaults = [...defaultsOf(comparison.oldParameters)].filter(
     ([name]) => !comparison.identity.has(name),
   );

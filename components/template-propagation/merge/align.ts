@@ -3,7 +3,7 @@
 import { canonical, type JsonObject } from "../../platform/json.ts";
 import { equal } from "./model/equality.ts";
 import { DATA_VOLUMES, entryKey, entryName, FAMILIES, type Family, SOURCE, VOLUMES } from "./model/model.ts";
-import { matchPattern } from "./parameters/pattern.ts";
+import { fitsPattern } from "./parameters/pattern.ts";
 import { bootTrait, entriesOf, pairUp, rekey, sourceOf } from "./renames.ts";
 import { substitute, type Values } from "./parameters/substitute.ts";
 import { getAt, keysOf } from "./model/tree.ts";
@@ -36,8 +36,8 @@ function keysFor(family: Family, live: JsonObject, base: JsonObject, template: J
   };
   const itself: Traits = (key) => [key];
   // A clone's disk has the name that the same pattern gave to its original.
-  const fitsPattern = (key: string, liveKey: string) =>
-    matchPattern(String(nameIn(base, key)), entryName(liveKey), () => true) !== undefined;
+  const fitsName = (key: string, liveKey: string) =>
+    fitsPattern(String(nameIn(base, key)), entryName(liveKey));
   // An owner's disk that merely has the name of a new one stays theirs, or a revert would remove it.
   const isSameDevice = (key: string, liveKey: string) =>
     family.name === "nic" ||
@@ -45,12 +45,12 @@ function keysFor(family: Family, live: JsonObject, base: JsonObject, template: J
     [VOLUMES, DATA_VOLUMES].every((list) =>
       equal(substitute(getAt(template, [...list, key]) ?? {}, values), getAt(live, [...list, liveKey]) ?? {}),
     );
-  const clues: [JsonObject, Traits, Traits, typeof fitsPattern?][] = [
+  const clues: [JsonObject, Traits, Traits, typeof fitsName?][] = [
     [base, byName(base), itself],
     [base, renderedSource, (key) => sourceOf(live, family, key)],
     [template, byName(template), itself, isSameDevice],
-    [base, (key) => bootTrait(base, key), (key) => bootTrait(live, key), fitsPattern],
-    [base, (key) => kind(base, key), (key) => kind(live, key), fitsPattern],
+    [base, (key) => bootTrait(base, key), (key) => bootTrait(live, key), fitsName],
+    [base, (key) => kind(base, key), (key) => kind(live, key), fitsName],
   ];
 
   const liveKeys = entriesOf(live, family);

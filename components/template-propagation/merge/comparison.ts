@@ -9,12 +9,13 @@ import {
   defaultsOf,
   identityParameters,
   type Parameters,
-  recover,
   type ParameterUse,
   parameterUses,
 } from "./parameters/parameters.ts";
+import { recover, type Recovered } from "./parameters/recover.ts";
+import { type VmValues, vmValues } from "./parameters/vm-values.ts";
 import { followDeviceRenames, followParameterRenames } from "./renames.ts";
-import { references, renameReferences } from "./parameters/substitute.ts";
+import { references, renameReferences, type Values } from "./parameters/substitute.ts";
 import { getAt, keysOf, type Path } from "./model/tree.ts";
 
 /** A field that the template has moved elsewhere. */
@@ -24,7 +25,7 @@ export interface Move {
 }
 
 /** A VM, aligned with a comparison and with its parameter values recovered. */
-export interface AlignedVm extends Bindings {
+export interface AlignedVm extends VmValues {
   live: JsonObject;
   disputed: ReadonlySet<string>;
 }
@@ -88,21 +89,49 @@ export class Comparison {
     const early = [this.newParameters, this.oldParameters].flatMap((parameters) => [
       ...defaultsOf(parameters),
     ]);
-    const names = new Map([...early, ...recover(outsideDevices, model, this.oldParameters).values]);
+    const names = new Map([...early, ...recover(outsideDevices, model, this.oldParameters).readings[0]]);
     const live = alignDevices(model, this.base, this.template, names);
-    const { values, disputed } = recover(this.#baseUses, live, this.oldParameters);
-    const bindings = this.bind(values);
+    const isMultiLine = (name: string) =>
+      !this.identity.has(name) && !this.oldParameters.get(name)?.generated;
+    const recovered = recover(this.#baseUses, live, this.oldParameters, isMultiLine);
+    const values = this.#bind(recovered);
     // A parameter that is new and has no default may have its value in the VM all the same.
-    if (bindings.after.size < this.newParameters.size) {
-      for (const [name, value] of recover(this.#templateUses, live, this.newParameters).values) {
-        if (!bindings.after.has(name)) bindings.after.set(name, value);
+    if (values.after.size < this.newParameters.size) {
+      const { readings, unreadable, inPlaceOnly } = recover(this.#templateUses, live, this.newParameters);
+      for (const [name, value] of readings[0]) {
+        const isCertain =
+          readings.every((reading) => reading.get(name) === value) &&
+          !unreadable.has(name) &&
+          !inPlaceOnly.has(name);
+        if (isCertain && !values.after.has(name))
+          for (const { after } of [values, ...values.readings]) after.set(name, value);
       }
     }
-    return { live, disputed, ...bindings };
+    return { live, disputed: recovered.disputed, ...values };
   }
 
-  bind(values: ReadonlyMap<string, string>): Bindings {
-    return bind(values, this.oldParameters, this.newParameters, this.identity);
+  /** The VM's values as one field alone has them, and its other values where that field says nothing. */
+  valuesAt(was: Json | undefined, live: Json | undefined, others: VmValues): VmValues {
+    const here = recover(parameterUses(was, this.oldParameters), live, this.oldParameters);
+    const isHere = (name: string) => here.readings[0].has(name);
+    const elsewhere = (...sets: ReadonlySet<string>[]) =>
+      sets.flatMap((set) => [...set].filter((name) => !isHere(name)));
+    const unreadable = [
+      ...[...here.unreadable].filter(isHere),
+      ...elsewhere(others.unreadable, others.ambiguous),
+    ];
+    const inPlaceOnly = [...here.inPlaceOnly, ...elsewhere(others.inPlaceOnly)];
+    return this.#bind(
+      { ...here, unreadable: new Set(unreadable), inPlaceOnly: new Set(inPlaceOnly) },
+      others.before,
+    );
+  }
+
+  #bind(recovered: Recovered, fallback: Values = new Map()): VmValues {
+    const bindOne = (reading: Values) =>
+      bind(new Map([...fallback, ...reading]), this.oldParameters, this.newParameters, this.identity);
+    const [first, ...others] = recovered.readings;
+    return vmValues([bindOne(first), ...others.map(bindOne)], recovered);
   }
 
   /** The next base: the template, but with the old base's value wherever a change was not taken. */

@@ -28,6 +28,8 @@ export interface Policy {
   onConflict: OnConflict;
   allow: readonly HoldKind[];
   isPinned(path: Path): boolean;
+  /** Whether the VM was ever restored from a snapshot. */
+  restored: boolean;
 }
 
 export function decide(
@@ -84,14 +86,20 @@ function decideOne(
   aligned: AlignedVm,
   policy: Policy,
 ): [Outcome, string] {
-  const { path, edited, unknown } = difference;
+  const { path, edited, unknown, unclear } = difference;
   const never = whyNewVmsOnly(difference, comparison, aligned.live, policy.template);
   if (never) return ["newVmsOnly", never];
   if (policy.isPinned(path)) return ["pinned", "the owner pinned it"];
-  if (edited && difference.live === undefined) return ["conflict", "the owner removed it"];
-  if (edited && policy.onConflict !== "useTemplate") return ["conflict", "the owner changed it"];
+  const who = policy.restored ? "a restore or the owner" : "the owner";
+  if (edited && difference.live === undefined) return ["conflict", `${who} removed it`];
+  if (edited && policy.onConflict !== "useTemplate") return ["conflict", `${who} changed it`];
   if (unknown.length > 0)
     return ["held", `this VM's value of ${unknown.join(", ")} is not known; give it a default`];
+  if (unclear.length > 0)
+    return [
+      "held",
+      `this VM's value of ${unclear.join(", ")} cannot be told from its text; make the change by hand`,
+    ];
   const manual = whyNeedsManualChange(difference, comparison, aligned);
   return manual ? ["held", manual] : ["apply", ""];
 }
@@ -123,7 +131,7 @@ function decideByUnit(decisions: Decision[]): Decision[] {
       ...decision,
       outcome,
       needs,
-      reason: reason.replace(/^(the owner \w+) it$/, "$1 what goes with it"),
+      reason: reason.replace(/(the owner \w+) it$/, "$1 what goes with it"),
     };
   });
 }

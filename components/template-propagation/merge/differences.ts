@@ -3,7 +3,10 @@ import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
 import type { Comparison, Move, AlignedVm } from "./comparison.ts";
 import { equal, sameAt, sameEffect } from "./model/equality.ts";
 import { deviceAt, isContainer, isEntryKey, isIndivisible, put, shapeOf } from "./model/model.ts";
-import { type Bindings, type Parameters, recover, parameterUses } from "./parameters/parameters.ts";
+import type { OwnerFields } from "./owner-fields.ts";
+import { type Parameters, parameterUses } from "./parameters/parameters.ts";
+import { recover } from "./parameters/recover.ts";
+import { inDoubt, type VmValues } from "./parameters/vm-values.ts";
 import { references, renameReferences, substitute, type Values } from "./parameters/substitute.ts";
 import { child, getAt, keysOf, type Path, setAt } from "./model/tree.ts";
 
@@ -26,6 +29,8 @@ export interface Difference {
   edited: boolean;
   /** Parameters that `wanted` needs, and whose values cannot be recovered from the VM. */
   unknown: string[];
+  /** Parameters that `wanted` needs, and for which the VM's text allows more than one value. */
+  unclear: string[];
   /** If set, the value stays as it is and only moves here from that path. */
   movedFrom?: Path;
 }
@@ -34,6 +39,8 @@ export interface Differences {
   found: Difference[];
   /** Whether the template has also changed in places where the VM needs nothing. */
   hasNoOpChanges: boolean;
+  /** Where the template has come to say what the VM's owner had set already. */
+  agreed: Difference[];
 }
 
 /** `mayMove` lets the caller forbid a move, which is then seen as a removal and an addition. */
@@ -41,8 +48,9 @@ export function differences(
   comparison: Comparison,
   aligned: AlignedVm,
   mayMove: (move: Move) => boolean,
+  ownerFields: OwnerFields,
 ): Differences {
-  const walk = new Walk(comparison, aligned);
+  const walk = new Walk(comparison, aligned, ownerFields);
   let { base } = comparison;
   let { live } = aligned;
   for (const { from, to } of comparison.moves.filter(mayMove)) {
@@ -53,12 +61,14 @@ export function differences(
     walk.result.hasNoOpChanges = true;
     if (value === undefined) continue;
     live = moved(live, { from, to });
-    const common = { was, now: was, live: value, had: value, wanted: value, edited: false, unknown: [] };
-    walk.result.found.push({ path: to, basePath: to, movedFrom: from, ...common });
+    const values = { was, now: was, live: value, had: value, wanted: value };
+    walk.result.found.push({ path: to, basePath: to, movedFrom: from, ...values, ...UNEDITED });
   }
   walk.visit([], [], base, comparison.template, live);
   return walk.result;
 }
+
+const UNEDITED = { edited: false, unknown: [], unclear: [] };
 
 function moved(model: JsonObject, { from, to }: Move): JsonObject {
   return put(setAt(model, to, getAt(model, from)), from, undefined);
@@ -68,11 +78,13 @@ function moved(model: JsonObject, { from, to }: Move): JsonObject {
 const DEFAULTED = new Set(["architecture", "domain.machine.type"]);
 
 class Walk {
-  readonly result: Differences = { found: [], hasNoOpChanges: false };
+  readonly result: Differences = { found: [], hasNoOpChanges: false, agreed: [] };
   readonly #comparison: Comparison;
   readonly #aligned: AlignedVm;
+  readonly #ownerFields: OwnerFields;
 
-  constructor(comparison: Comparison, aligned: AlignedVm) {
+  constructor(comparison: Comparison, aligned: AlignedVm, ownerFields: OwnerFields) {
+    this.#ownerFields = ownerFields;
     this.#comparison = comparison;
     this.#aligned = aligned;
   }
@@ -81,7 +93,15 @@ class Walk {
     const { redefined } = this.#comparison;
     const sameText = equal(was, now);
     if (sameText && (redefined.size === 0 || !references(now).some((name) => redefined.has(name)))) return;
+    const isEntry = isEntryKey(path.at(-1) ?? "");
+    // What the owner added first is merged as if the base had never gained it. An entry's fields count singly.
+    if (was !== undefined && live !== undefined && this.#ownerFields.isAdded(path) && (!isEntry || !now)) {
+      this.#release(path, live);
+      return this.visit(path, basePath, undefined, now, live);
+    }
     if (!divisible(path, was, now, live)) return this.#compare(path, basePath, was, now, live, sameText);
+    if (was === undefined && isEntry)
+      this.result.agreed.push({ path, basePath, was, now, live, had: was, wanted: live, ...UNEDITED });
 
     const { before, after } = this.#aligned;
     const [oldKeys, newKeys] = [renderedKeys(was, before), renderedKeys(now, after)];
@@ -101,33 +121,63 @@ class Walk {
   #compare(path: Path, basePath: Path, was: Value, now: Value, live: Value, sameText: boolean): void {
     // Parameter values are read from this field alone in two cases: where only a default has changed, and
     // in a volume's source, where a clone still has the name of its original.
-    const bindings =
-      sameText || shapeOf(path) === "volumes[].source" ? this.#bindingsAt(was, live) : this.#aligned;
-    const had = comparable(path, was === undefined ? was : substitute(was, bindings.before));
-    const wanted = comparable(path, now === undefined ? now : substitute(now, bindings.after));
+    const readsAlone =
+      (sameText || shapeOf(path) === "volumes[].source") &&
+      !sameAt(path, render(was, this.#aligned.before), live);
+    const values = readsAlone ? this.#comparison.valuesAt(was, live, this.#aligned) : this.#aligned;
+    const { after } = values.readings[0];
+    const had = comparable(path, render(was, values.before));
+    const wanted = comparable(path, render(now, after));
     const has = comparable(path, live);
-    if (sameAt(path, had, wanted)) return;
+    const key = basePath.slice(-1).filter((each) => !isEntryKey(each));
+    const doubtful = inDoubt([was ?? null, was === undefined ? [] : key], [now ?? null, key], values);
+    if (doubtful.length === 0 && sameAt(path, had, wanted)) return;
+    if (live !== undefined && this.#ownerFields.wouldUndo(path, wanted)) return this.#release(path, live);
 
-    const needed = references([now ?? null, basePath.slice(-1).filter((key) => !isEntryKey(key))]);
+    const needed = references([now ?? null, key]);
     const dropsChoice = references(was).some(
-      (name) => bindings.chosen.has(name) && !needed.includes(name) && !this.#comparison.relocated.has(name),
+      (name) =>
+        values.readings.some(({ chosen }) => chosen.has(name)) &&
+        !needed.includes(name) &&
+        !this.#comparison.relocated.has(name),
     );
-    const untouched = sameEffect(path, has, had) || this.#isNotTheOwners(path, was, live);
-    const edited = !untouched || dropsChoice;
+    const notTheOwners = this.#isNotTheOwners(path, was, live);
+    const untouched = notTheOwners || sameEffect(path, has, had);
+    const edited =
+      !untouched || (dropsChoice && doubtful.length === 0) || this.#ownerFields.hasAnyIn(path, live);
+    const unknown = missing(needed, this.#comparison.newParameters, after);
+    const unclear = [...new Set([...doubtful, ...needed.filter((name) => values.unreadable.has(name))])];
+    const difference = { path, basePath, was, now, live, had, wanted, edited, unknown, unclear };
     // A change that only spells out a default is skipped where the owner has edited the field.
     const onlySpelling = sameEffect(path, had, wanted) || sameEffect(path, has, wanted);
-    if (sameAt(path, has, wanted) || (onlySpelling && !sameAt(path, has, had))) {
+    if (doubtful.length === 0 && (sameAt(path, has, wanted) || (onlySpelling && !sameAt(path, has, had)))) {
       this.result.hasNoOpChanges = true;
-      return;
+      if (has !== undefined && !notTheOwners && sameAt(path, has, wanted))
+        this.result.agreed.push(difference);
+    } else if (unclear.length === 0) {
+      this.result.found.push(difference);
+    } else if (!untouched && this.#isMadeByHand(difference, values)) {
+      this.result.hasNoOpChanges = true;
+    } else {
+      // No guess is shown, let alone written.
+      const certain = new Map([...after].filter(([name]) => !unclear.includes(name)));
+      this.result.found.push({ ...difference, wanted: render(now, certain) });
     }
-    const unknown = missing(needed, this.#comparison.newParameters, bindings.after);
-    this.result.found.push({ path, basePath, was, now, live, had, wanted, edited, unknown });
   }
 
-  #bindingsAt(was: Value, live: Value): Bindings {
-    const { oldParameters } = this.#comparison;
-    const here = recover(parameterUses(was, oldParameters), live, oldParameters).values;
-    return this.#comparison.bind(new Map([...this.#aligned.before, ...here]));
+  /** The base is about to show that the field is the owner's, so it need not be listed any longer. */
+  #release(path: Path, live: Value): void {
+    this.#ownerFields.remove(path, live);
+    this.result.hasNoOpChanges = true;
+  }
+
+  /** Whether the VM has what the template would give for some values. */
+  #isMadeByHand({ path, now, live }: Difference, { inPlaceOnly }: VmValues): boolean {
+    const { newParameters } = this.#comparison;
+    const { readings } = recover(parameterUses(now, newParameters), live, newParameters, (name) =>
+      inPlaceOnly.has(name),
+    );
+    return sameAt(path, render(now, readings[0]), live);
   }
 
   #isNotTheOwners(path: Path, was: Value, live: Value): boolean {
@@ -155,6 +205,10 @@ function divisible(path: Path, was: Value, now: Value, live: Value): boolean {
 function comparable(path: Path, value: Value): Value {
   const isNic = isObject(value) && shapeOf(path) === "domain.devices.interfaces[]";
   return isNic ? setAt(value, ["macAddress"], undefined) : (value ?? undefined);
+}
+
+function render(value: Value, values: Values): Value {
+  return value === undefined ? value : substitute(value, values);
 }
 
 function renderKey(key: string, values: Values): string {

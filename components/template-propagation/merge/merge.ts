@@ -3,10 +3,10 @@ import { ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { HoldKind, OnConflict } from "../config/args.ts";
-import { KEEP_ANNOTATION } from "../annotations.ts";
+import { KEEP_ANNOTATION, OWNER_FIELDS_ANNOTATION } from "../annotations.ts";
 import type { PlannedChange } from "../report.ts";
 import type { TemplateVm } from "../sources/template-vm.ts";
-import type { Comparison, AlignedVm } from "./comparison.ts";
+import type { Comparison, AlignedVm, Move } from "./comparison.ts";
 import { brokenAdmissionRules } from "./rules/kubevirt-admission.ts";
 import { applyTo, decide, type Decision } from "./decisions.ts";
 import { describe, secretsOf } from "./describe.ts";
@@ -14,10 +14,14 @@ import { differences } from "./differences.ts";
 import { updatesLive, effectOf } from "./rules/restart-effects.ts";
 import { fromModel, shapeOf } from "./model/model.ts";
 import { unmatchedKeepPaths, isPinned, parseKeepPaths } from "./rules/keep-annotation.ts";
+import { whyNewVmsOnly } from "./rules/never-apply.ts";
+import { OwnerFields } from "./owner-fields.ts";
+import { lastRestore } from "./restores.ts";
 import { references } from "./parameters/substitute.ts";
-import { getAt, type Path } from "./model/tree.ts";
+import { getAt, type Path, setAt } from "./model/tree.ts";
 import { validate } from "./rules/validations.ts";
 
+const OWNER_FIELDS = ["metadata", "annotations", OWNER_FIELDS_ANNOTATION];
 const MAX_DIFFERENCES = 300;
 /** Each change is tried in turn, so with more than this many, a broken rule blocks them all. */
 const MAX_CHANGES_TO_TRY = 50;
@@ -54,14 +58,20 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
     [from, to].some((end) => isPinned(keepPaths, end, aligned.live)),
   );
   const ends = pinnedMoves.flatMap(({ from, to }) => [from.join(), to.join()]);
-  const { found, hasNoOpChanges } = differences(comparison, aligned, (move) => !pinnedMoves.includes(move));
+  const ownerFields = new OwnerFields(getAt(vm, OWNER_FIELDS)?.toString());
+  const mayMove = (move: Move) => !pinnedMoves.includes(move) && !ownerFields.isAdded(move.from);
+  const { found, hasNoOpChanges, agreed } = differences(comparison, aligned, mayMove, ownerFields);
   if (found.length > MAX_DIFFERENCES) {
     throw new ShiftyardError(`its base differs from the Template in more than ${MAX_DIFFERENCES} places`);
   }
   const pinned = (path: Path) => ends.includes(path.join()) || isPinned(keepPaths, path, aligned.live);
   const checker = new Checker(vm, aligned, options.validations);
   const decisions = checker.holdDependents(
-    decide(found, comparison, aligned, { ...options, isPinned: pinned }),
+    decide(found, comparison, aligned, {
+      ...options,
+      isPinned: pinned,
+      restored: lastRestore(vm) !== undefined,
+    }),
   );
 
   const applied = decisions.filter(({ outcome }) => outcome === "apply");
@@ -70,9 +80,15 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
     outcome === "newVmsOnly" ? shapeOf(path) === "metadata.name" : outcome !== "apply",
   );
   const result = checker.check(applied);
+  for (const { path, live, wanted } of applied) ownerFields.remove(path, live ?? wanted);
+  // Where changes reach only new VMs, a VM differs from its base without any edit.
+  for (const each of agreed)
+    if (!whyNewVmsOnly(each, comparison, aligned.live, options.template))
+      ownerFields.add(each.path, each.had);
   const effect = (decision: Decision) => effectOf(decision, aligned.live, options.migratable);
   return {
     ...result,
+    vm: setAt(result.vm, OWNER_FIELDS, ownerFields.annotation),
     partialBase: withheld.length > 0 ? comparison.nextBase(withheld, aligned) : undefined,
     progressed: hasNoOpChanges || withheld.length === 0 || withheld.length < decisions.length,
     changes: decisions.map((decision) => describe(decision, effect(decision), comparison, aligned)),

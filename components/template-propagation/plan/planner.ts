@@ -11,6 +11,7 @@ import { type TemplateVm, mergeableParts } from "../sources/template-vm.ts";
 import type { TemplateSource } from "../sources/versions.ts";
 import { Comparison } from "../merge/comparison.ts";
 import { merge } from "../merge/merge.ts";
+import { hasUnseenRestore, restoreWarning, rewoundBase, withRestoreSeen } from "../merge/restores.ts";
 import { INTERFACES } from "../merge/model/model.ts";
 import { getAt, mergePatch, objectsIn, setAt } from "../merge/model/tree.ts";
 import type { VmGroup } from "../report.ts";
@@ -67,10 +68,12 @@ export class Planner {
 
   #plan(vm: KubeObject): VmPlan | LeftAlone {
     const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
-    if (this.#source.templateVms.some((templateVm) => this.#encode(templateVm) === stored)) return CURRENT;
+    const restored = stored !== undefined && hasUnseenRestore(vm.metadata);
+    if (!restored && this.#isCurrent(stored)) return CURRENT;
     const live = mergeableParts(vm as unknown as JsonObject);
     refuseOversized(live);
-    const base = stored === undefined ? this.#adopt(vm, live) : this.#decode(stored);
+    const rewound = restored ? this.#rewind(this.#decode(stored), live) : undefined;
+    const base = rewound ?? (stored === undefined ? this.#adopt(vm, live) : this.#decode(stored));
     if (!base) {
       const release = `${this.#source.key} at ${oneLine(versionOf(live) ?? "an earlier release", 40)}`;
       return {
@@ -93,10 +96,16 @@ export class Planner {
     // A VM that takes nothing keeps its base. If it had none, it gets the one it came from, while that is known.
     const next =
       blocked || !merged.progressed
-        ? (stored ?? this.#encode(base))
+        ? ((rewound ? undefined : stored) ?? this.#encode(base))
         : this.#encode(merged.partialBase ? { ...target, ...merged.partialBase } : target);
     const action =
-      applied.length > 0 ? "update" : stored === undefined ? "adopt" : next === stored ? "none" : "record";
+      applied.length > 0
+        ? "update"
+        : stored === undefined
+          ? "adopt"
+          : next === stored && !restored
+            ? "none"
+            : "record";
     const running = isRunning(vm);
     const needsRestart = running && applied.some(({ effect }) => effect === "needs restart");
     const desired = setAt(blocked ? live : merged.vm, ["metadata", "annotations", BASE_ANNOTATION], next);
@@ -106,9 +115,13 @@ export class Planner {
       blockedBy,
       needsRestart,
       secrets,
-      ...(action !== "none" && { patch: mergePatch(live, desired) }),
+      ...(action !== "none" && { patch: mergePatch(live, withRestoreSeen(desired)) }),
       updatesLive: running && !blocked && merged.updatesLive,
-      warnings: [...merged.warnings, ...(needsRestart ? this.#restartWarnings(vm, merged.vm) : [])],
+      warnings: [
+        ...(restored ? [restoreWarning(rewound !== undefined)] : []),
+        ...merged.warnings,
+        ...(needsRestart ? this.#restartWarnings(vm, merged.vm) : []),
+      ],
     };
   }
 
@@ -123,11 +136,23 @@ export class Planner {
     return bestFit(live, served.length > 0 ? served : this.#source.templateVms, alone);
   }
 
-  // Where a Template has several VMs, the target is the one with the same unrendered name as the base.
+  #isCurrent(encoded: string | undefined): boolean {
+    return this.#source.templateVms.some((templateVm) => this.#encode(templateVm) === encoded);
+  }
+
+  #rewind(base: TemplateVm, live: JsonObject): TemplateVm | undefined {
+    const earlier = this.#source.candidates
+      .map(({ templateVm }) => templateVm)
+      .filter((each) => isSameVm(base, each) && !this.#isCurrent(this.#encode(each)));
+    const rewound = rewoundBase(
+      live,
+      earlier.map((each) => this.#compare(each, base)),
+    );
+    return rewound && { ...base, ...rewound };
+  }
+
   #targetFor(base: TemplateVm, live: JsonObject): TemplateVm {
-    const name = ({ vm }: TemplateVm) => getAt(vm, ["metadata", "name"]);
-    const matches = (each: TemplateVm) =>
-      !(base.hasSiblings ?? each.hasSiblings) || name(each) === name(base);
+    const matches = (each: TemplateVm) => isSameVm(base, each);
     const target = bestFit(live, this.#source.templateVms.filter(matches), (each) =>
       this.#compare(each, each),
     );
@@ -158,6 +183,12 @@ export class Planner {
     const byTarget = getOrMake(this.#comparisons, base, () => new Map<TemplateVm, Comparison>());
     return getOrMake(byTarget, target, () => new Comparison(base, target));
   }
+}
+
+// Where a Template has several VMs, each is known by its unrendered name.
+function isSameVm(a: TemplateVm, b: TemplateVm): boolean {
+  const name = ({ vm }: TemplateVm) => getAt(vm, ["metadata", "name"]);
+  return !(a.hasSiblings ?? b.hasSiblings) || name(a) === name(b);
 }
 
 function getOrMake<K, V>(

@@ -6,6 +6,7 @@ import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
 import { INSTANCES } from "../kinds.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
+import { hasUnseenRestore } from "../merge/restores.ts";
 import { sourceOf, type TemplateSource, type Versions } from "../sources/versions.ts";
 import type { VmGroup } from "../report.ts";
 import type { Catalog, CatalogEntry } from "../sources/catalog.ts";
@@ -57,8 +58,8 @@ export class VmScan {
 
   async read(pages: AsyncIterable<KubeObject[]>): Promise<void> {
     for await (const page of pages) {
-      // Only a VM without a base needs the remembered versions, so the others do not wait for them.
-      if (page.some(({ metadata }) => metadata.annotations?.[BASE_ANNOTATION] === undefined))
+      // Only a VM that has no base, or was restored, needs the remembered versions. The others do not wait.
+      if (page.some(({ metadata }) => !metadata.annotations?.[BASE_ANNOTATION] || hasUnseenRestore(metadata)))
         await this.#loadVersions();
       await this.#add(page);
     }

@@ -1,5 +1,10 @@
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
-import { BASE_ANNOTATION, RESTART_ANNOTATION } from "../annotations.ts";
+import {
+  BASE_ANNOTATION,
+  OWNER_FIELDS_ANNOTATION,
+  RESTART_ANNOTATION,
+  SEEN_RESTORE_ANNOTATION,
+} from "../annotations.ts";
 import { DISKS, DOMAIN, isContainer, VOLUMES } from "../merge/model/model.ts";
 import { JSON_REFERENCE, references, TEXT_REFERENCE } from "../merge/parameters/substitute.ts";
 import { child, getAt, objectsIn, type Path, setAt } from "../merge/model/tree.ts";
@@ -90,7 +95,9 @@ const NEVER_STORED: Path[] = [
   ["spec", "preference", "revisionName"],
   ...[
     BASE_ANNOTATION,
+    OWNER_FIELDS_ANNOTATION,
     RESTART_ANNOTATION,
+    SEEN_RESTORE_ANNOTATION,
     "kubevirt.io/latest-observed-api-version",
     "kubevirt.io/storage-observed-api-version",
     "kubemacpool.io/transaction-timestamp",

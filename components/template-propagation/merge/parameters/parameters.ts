@@ -1,12 +1,11 @@
-// Nothing records the parameter values that a VM was made with. They are recovered from the VM itself.
-import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+// Where a Template's VM uses parameters, and what becomes of a VM's values when their defaults change.
+import type { Json } from "../../../platform/json.ts";
 import type { Parameter } from "../../sources/template-vm.ts";
 import { equal } from "../model/equality.ts";
 import { isEntryKey, shapeOf } from "../model/model.ts";
-import { matchPattern } from "./pattern.ts";
 import { sameQuantity } from "../model/quantity.ts";
 import { asJson, references, type Values } from "./substitute.ts";
-import { getAt, keysOf, type Path } from "../model/tree.ts";
+import type { Path } from "../model/tree.ts";
 
 export type Parameters = ReadonlyMap<string, Parameter>;
 
@@ -55,68 +54,6 @@ export function sameValue(a: string, b: string | undefined): boolean {
     ([a, b].some((text) => /[a-zA-Z]$/.test(text)) && sameQuantity(a, b)) ||
     (/^[[{]/.test(a) && equal(asJson(a), asJson(b)))
   );
-}
-
-export interface Recovered {
-  values: Map<string, string>;
-  /** Parameters whose uses disagree, as after an edit, a rename or a clone. */
-  disputed: Set<string>;
-}
-
-/**
- * Reads the parameters' values from a VM. Each use of a parameter votes for a value. The VM's name outvotes
- * everything, and a tie goes to the default.
- */
-export function recover(
-  uses: readonly ParameterUse[],
-  live: Json | undefined,
-  parameters: Parameters,
-): Recovered {
-  const defaults = defaultsOf(parameters);
-  const votes = new Map<string, Map<string, number>>();
-  const winners = () =>
-    new Map([...votes].map(([name, counts]) => [name, winner(counts, defaults.get(name))]));
-  const vote = (use: ParameterUse, guesses: Values[]): boolean => {
-    const found = matchUse(use, live, parameters, guesses);
-    const weight = /^metadata,name(space)?$/.test(use.path.join()) ? Infinity : 1;
-    for (const [name, value] of found ?? []) {
-      const counts = votes.get(name) ?? new Map<string, number>();
-      const spelling = [...counts.keys()].find((known) => sameValue(known, value)) ?? value;
-      votes.set(name, counts.set(spelling, (counts.get(spelling) ?? 0) + weight));
-    }
-    return found !== undefined;
-  };
-  const unclear = uses.filter((use) => !vote(use, []));
-  if (unclear.length > 0) {
-    const known = winners();
-    for (const use of unclear) vote(use, [known, new Map([...defaults, ...known])]);
-  }
-  return {
-    values: winners(),
-    disputed: new Set([...votes].flatMap(([name, counts]) => (counts.size > 1 ? [name] : []))),
-  };
-}
-
-function winner(counts: Map<string, number>, fallback: string | undefined): string {
-  const score = ([value, votes]: [string, number]) => votes + (sameValue(value, fallback) ? 0.5 : 0);
-  return [...counts].reduce((best, entry) => (score(entry) > score(best) ? entry : best))[0];
-}
-
-function matchUse(
-  { path, pattern, isKey }: ParameterUse,
-  live: Json | undefined,
-  parameters: Parameters,
-  guesses: Values[],
-) {
-  const actual = path.reduce<Json | undefined>(
-    (value, key) => (Array.isArray(value) ? value[Number(key)] : getAt(value, [key])),
-    live,
-  );
-  if (actual === undefined) return undefined;
-  const match = (text: Json) => matchPattern(pattern, text, (name) => parameters.has(name), guesses);
-  if (!isKey) return match(actual);
-  const matches = isObject(actual) ? keysOf(actual as JsonObject).flatMap((key) => match(key) ?? []) : [];
-  return matches.length === 1 ? matches[0] : undefined;
 }
 
 /** A VM's values for its base, and for the template now. A missing name has no known value. */

@@ -1,82 +1,95 @@
 // Substitution run backwards: which values turn a template's text into a VM's? The text can come from a
-// VM's owner, so this scans in linear time and builds no regular expression from it.
+// VM's owner, so this builds no regular expression from it, and finds each reading in linear time.
 import type { Json } from "../../../platform/json.ts";
+import type { Budget } from "../budget.ts";
+import { parseQuantity } from "../model/quantity.ts";
 import { JSON_REFERENCE, TEXT_REFERENCE, type Values } from "./substitute.ts";
 
-/**
- * The values that `pattern` needs to give `actual`, or undefined if there are none or several.
- * `guesses` settle a text that could be split in more than one way, such as `${A}-${B}`.
- */
-export function matchPattern(
-  pattern: string,
-  actual: Json,
-  isParameter: (name: string) => boolean,
-  guesses: readonly Values[] = [],
-): Map<string, string> | undefined {
-  const whole = JSON_REFERENCE.exec(pattern)?.[1];
-  if (whole && isParameter(whole)) {
-    return new Map([[whole, typeof actual === "string" ? actual : JSON.stringify(actual)]]);
-  }
-  // The API server may turn the quantity "2" into a number.
-  if (typeof actual !== "string" && typeof actual !== "number") return undefined;
-  for (const known of [new Map<string, string>(), ...guesses]) {
-    const found = matchText(pattern, String(actual), isParameter, known);
-    if (found) return found;
-  }
-  return undefined;
+export interface Matching {
+  isParameter(name: string): boolean;
+  /** Values that are settled. */
+  known?: Values | undefined;
+  /** Whether a value that stands among other text may have line breaks. By default none may. */
+  isMultiLine?: ((name: string) => boolean) | undefined;
+  /** Without one, the search ends at the first split that does not fit. */
+  budget?: Budget;
 }
 
-function matchText(pattern: string, text: string, isParameter: (name: string) => boolean, known: Values) {
-  const found = new Map<string, string>();
+/** Each set of values with which `pattern` gives `actual`. `${A}.${B}` reads "a.b.c" in two ways. */
+export function* readingsOf(pattern: string, actual: Json, matching: Matching): Generator<Values> {
+  const { isParameter, known, isMultiLine, budget } = matching;
+  const whole = JSON_REFERENCE.exec(pattern)?.[1];
+  if (whole && isParameter(whole)) {
+    yield new Map([[whole, typeof actual === "string" ? actual : JSON.stringify(actual)]]);
+    return;
+  }
+  // The API server may turn the quantity "2" into a number.
+  if (typeof actual !== "string" && typeof actual !== "number") return;
+  const text = inUnitOf(pattern, String(actual));
+  if (budget?.spend(100 + pattern.length + text.length) === false) return;
+
+  const settled = new Map<string, string>();
   const literals = [""];
   const names: string[] = [];
   // Splitting on a pattern with one group leaves the names at the odd places.
   pattern.split(TEXT_REFERENCE).forEach((part, index) => {
     const isName = index % 2 === 1;
-    const value = isName && isParameter(part) ? known.get(part) : isName ? `\${${part}}` : part;
+    const value = isName && isParameter(part) ? known?.get(part) : isName ? `\${${part}}` : part;
     if (value === undefined) {
       names.push(part);
       literals.push("");
     } else {
-      if (isName && isParameter(part)) found.set(part, value);
+      if (isName && isParameter(part)) settled.set(part, value);
       literals[literals.length - 1] += value;
     }
   });
-  const values = onlySplit(text, literals);
-  if (!values) return undefined;
-  const embedded = literals.join("") !== "";
-  for (const [index, name] of names.entries()) {
-    const value = values[index] ?? "";
-    // Lines that an owner added next to a parameter are an edit, not part of its value.
-    if ((embedded && value.includes("\n")) || (found.get(name) ?? value) !== value) return undefined;
-    found.set(name, value);
+  const isWholeText = names.length === 1 && pattern === `\${${names[0]}}`;
+  for (const values of splits(text, literals)) {
+    const reading = new Map(settled);
+    const fits = names.every((name, index) => {
+      const value = values[index] ?? "";
+      const agrees = (reading.get(name) ?? value) === value;
+      reading.set(name, value);
+      return agrees && (isWholeText || !value.includes("\n") || isMultiLine?.(name));
+    });
+    if (fits) yield reading;
+    if (budget ? !budget.spend(100 + names.length ** 2 + text.length) : !fits) return;
   }
-  return found;
 }
 
-/** The texts between the literals, if they can lie in `text` in exactly one way. */
-function onlySplit(text: string, literals: string[]): string[] | undefined {
+export function fitsPattern(pattern: string, text: string): boolean {
+  return !readingsOf(pattern, text, { isParameter: () => true }).next().done;
+}
+
+// KubeVirt stores `${SIZE}Mi` as 4Gi when SIZE is 4096.
+function inUnitOf(pattern: string, text: string): string {
+  const unit = /^\$\{\w+\}([mkMGT]|[KMGT]i)$/.exec(pattern)?.[1];
+  const amount = unit && !text.endsWith(unit) ? parseQuantity(text) : undefined;
+  return amount ? `${Number((amount / (parseQuantity(`1${unit}`) ?? 1)).toPrecision(15))}${unit}` : text;
+}
+
+/** The texts between the literals, for each way in which the literals can lie in `text`. */
+function* splits(text: string, literals: string[]): Generator<string[]> {
   const [first = "", ...inner] = literals;
   const last = inner.pop();
-  if (last === undefined) return text === first ? [] : undefined;
-  if (text.length < first.length + last.length || !text.startsWith(first) || !text.endsWith(last))
-    return undefined;
+  if (last === undefined) return yield* text === first ? [[]] : [];
+  if (text.length < first.length + last.length || !text.startsWith(first) || !text.endsWith(last)) return;
   const middle = text.slice(first.length, text.length - last.length);
-  const values: string[] = [];
-  const starts: number[] = [];
-  let from = 0;
-  for (const literal of inner) {
-    const start = middle.indexOf(literal, from);
-    if (start < 0) return undefined;
-    values.push(middle.slice(from, start));
-    starts.push(start);
-    from = start + literal.length;
-  }
-  // The split is the only one if searching from the right finds the same places.
-  let end = middle.length;
+  // The last place for each literal that leaves room for the rest, so that the search meets no dead end.
+  const latest: number[] = [];
   for (const literal of inner.toReversed()) {
-    end = middle.lastIndexOf(literal, end - literal.length);
-    if (end !== starts.pop()) return undefined;
+    const room = (latest[0] ?? middle.length) - literal.length;
+    const start = room < 0 ? -1 : middle.lastIndexOf(literal, room);
+    if (start < 0) return;
+    latest.unshift(start);
   }
-  return [...values, middle.slice(from)];
+  function* from(index: number, start: number): Generator<string[]> {
+    const literal = inner[index];
+    if (literal === undefined) return yield* [[middle.slice(start)]];
+    for (let at = start - 1; at < (latest[index] ?? 0);) {
+      at = middle.indexOf(literal, at + 1);
+      for (const rest of from(index + 1, at + literal.length)) yield [middle.slice(start, at), ...rest];
+    }
+  }
+  yield* from(0, 0);
 }

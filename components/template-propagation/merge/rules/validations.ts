@@ -86,7 +86,7 @@ function passes(rule: Rule, root: Json | undefined, budget: Budget): boolean {
         )
       );
     case "enum": {
-      const allowed = new Set<Json>(rule.values?.map(operand));
+      const allowed = new Set<Json | undefined>(rule.values?.map(operand));
       return values.every((value) => allowed.has(value));
     }
     case "regex":
