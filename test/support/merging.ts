@@ -58,7 +58,7 @@ export function propagate(vm, template, { history = [], lastWrite = undefined, .
 /** A VM as KubeVirt's webhook writes it back, for the fields that the tests use. Pointers keep their zero. */
 export function stored(vm) {
   const omitEmpty =
-    /^(dedicatedCpuPlacement|readonly|hidden|networkData|hostname|value|tolerations|initialDelaySeconds)$/;
+    /^(dedicatedCpuPlacement|readonly|hidden|networkData|hostname|subdomain|value|tolerations|initialDelaySeconds)$/;
   const isZero = (value) => !value || value.length === 0;
   return JSON.parse(
     JSON.stringify(vm, (key, value) => (omitEmpty.test(key) && isZero(value) ? undefined : value)),

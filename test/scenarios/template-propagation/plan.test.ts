@@ -26,6 +26,23 @@ const READ = [
   rule("kubevirt.io", "virtualmachines", "get", "list"),
 ];
 
+test("a VM that was restored from a snapshot is named, and brought up to date again", async () => {
+  const scenario = await Scenario.create(cluster, "restored");
+  await scenario.add(["web"]);
+  await scenario.up();
+  const { spec } = await scenario.vm("web");
+  await scenario.changeTemplate(moreMemory);
+  await scenario.up();
+  const annotations = { "restore.kubevirt.io/lastRestoreUID": "nightly-1" };
+  await scenario.patch("web", { metadata: { annotations }, spec });
+
+  const { output } = await scenario.preview();
+  expect(output).toMatch(/2Gi -> 4Gi.*\n +warning: restored from a snapshot/);
+  await scenario.up();
+  expect(await scenario.each(memory)).toEqual({ web: "4Gi" });
+  expect((await scenario.preview()).changed).toEqual([]);
+});
+
 test("preview shows the plan and writes nothing, up applies it, and destroy leaves the VMs", async () => {
   const scenario = await Scenario.create(cluster, "straight");
   await scenario.add(["web-1", "run-web-2"]);

@@ -1,7 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { adopted, ALL_HOLDS, comparable, domainOf, edit, propagate, specOf } from "../../support/merging.ts";
+import * as merging from "../../support/merging.ts";
+import { adopted, ALL_HOLDS, comparable, domainOf, edit, specOf, stored } from "../../support/merging.ts";
 
 const RUNS = { seed: 20261, numRuns: process.env.SHIFTYARD_SOAK ? 5000 : 150 };
 const oneOf = (...values) => fc.constantFrom(...values);
@@ -26,12 +27,18 @@ const releases = fc
     tier: oneOf(undefined, "gold", "${NAME}-tier"),
     osMark: oneOf("outer", "inner"),
     zone: oneOf(undefined, "a", "b"),
+    pinned: oneOf(undefined, false, true),
+    subdomain: oneOf(undefined, "", "lab"),
+    tolerations: oneOf(undefined, [], [{ key: "spot", value: "" }]),
   })
   .map((traits) =>
     edit(sampleTemplate(), ({ template, vm, spec, domain, devices }) => {
       template.parameters.push(
         { name: traits.memoryParameter, value: traits.memory },
         { name: "CORES", value: traits.cores },
+        { name: "HOST", value: "server" },
+        { name: "DOMAIN", value: "example.com" },
+        { name: "NETWORK" },
       );
       const memory = `\${${traits.memoryParameter}}`;
       if (traits.memoryField === "guest") domain.memory.guest = memory;
@@ -39,7 +46,12 @@ const releases = fc
       Object.assign(domain.cpu, { sockets: traits.sockets, cores: "${{CORES}}" });
       devices.disks[0] = { name: traits.bootDisk, disk: { bus: traits.bus } };
       spec.volumes[0].name = traits.bootDisk;
-      spec.volumes[1].cloudInitNoCloud.userData = `#cloud-config\nuser: ${traits.user}\npassword: \${PASSWORD}\n`;
+      spec.volumes[1].cloudInitNoCloud = {
+        userData: `#cloud-config\nfqdn: \${HOST}.\${DOMAIN}\nuser: ${traits.user}\npassword: \${PASSWORD}\n`,
+        networkData: "${NETWORK}",
+      };
+      domain.cpu.dedicatedCpuPlacement = traits.pinned;
+      Object.assign(spec, { subdomain: traits.subdomain, tolerations: traits.tolerations });
       devices.interfaces = [{ name: "default", model: traits.model, [traits.binding]: {} }];
       if (traits.rng) devices.rng = {};
       if (traits.efi)
@@ -70,6 +82,9 @@ const values = fc
   .record({
     memory: oneOf(undefined, "7Gi"),
     CORES: oneOf(undefined, "6"),
+    HOST: oneOf(undefined, "db"),
+    DOMAIN: oneOf(undefined, "lab.example.org"),
+    NETWORK: oneOf(undefined, "version: 2\nethernets: {}\n"),
     PASSWORD: oneOf("p4ss-word", "$& ${HOME} \\1"),
   })
   .map(({ memory, ...rest }) => JSON.parse(JSON.stringify({ MEMORY: memory, RAM: memory, ...rest })));
@@ -120,13 +135,21 @@ const edits = fc.subarray(Object.keys(EDITS));
 const edited = (vm, names) => names.reduce((result, name) => edit(result, EDITS[name][0]), vm);
 const allows = fc.subarray([...ALL_HOLDS]);
 
-const made = (template, given) => adopted(vmFrom(template, "team/web", given), template);
+const fresh = (template, given) => stored(vmFrom(template, "team/web", given));
+const made = (template, given) => adopted(fresh(template, given), template);
+
+/** One run, after which KubeVirt drops the zero values. */
+function propagate(vm, template, settings = {}) {
+  const plan = merging.propagate(vm, template, settings);
+  return { ...plan, vm: stored(plan.vm) };
+}
+
 const inBytes = (vm) => JSON.parse(JSON.stringify(comparable(vm)).replaceAll("2048Mi", "2Gi"));
 const ALL = { allow: ALL_HOLDS };
 
 test("an untouched VM ends equal to a fresh one with its values", async () => {
   const property = fc.property(releases, releases, values, (a, b, given) => {
-    expect(inBytes(propagate(made(a, given), b, ALL).vm)).toEqual(inBytes(vmFrom(b, "team/web", given)));
+    expect(inBytes(propagate(made(a, given), b, ALL).vm)).toEqual(inBytes(fresh(b, given)));
   });
   await fc.assert(property, RUNS);
 });
@@ -193,6 +216,34 @@ test("reverting the Template reverts an untouched VM", async () => {
     );
   });
   await fc.assert(property, RUNS);
+});
+
+test("what an owner added stays when the Template gains it and drops it again", async () => {
+  const additions = fc.subarray(["bootOrder", "mac", "model", "tier", "zone", "ownDisk", "sockets", "bus"]);
+  const property = fc.property(releases, values, additions, (a, given, names) => {
+    const vm = edited(made(a, given), names);
+    expect(inBytes(propagate(propagate(vm, edited(a, names), ALL).vm, a, ALL).vm)).toEqual(inBytes(vm));
+  });
+  await fc.assert(property, RUNS);
+});
+
+test("joined parameters give what the VM's own values give, or the change is held", async () => {
+  const joined = oneOf("${A}.${B}", "${A}${B}", "${B}.${A}", "${A}-${B}", "${A}", "x.${B}", "${A}.${B} ${A}");
+  const value = oneOf("a", "a.b", "b-c.d", "a.b.a", "one\ntwo");
+  const userData = (vm) => specOf(vm).volumes[1].cloudInitNoCloud.userData;
+  const release = (text) =>
+    edit(sampleTemplate(), ({ template, spec }) => {
+      template.parameters.push({ name: "A", value: "first" }, { name: "B", value: "second" });
+      spec.volumes[1].cloudInitNoCloud.userData = text;
+    });
+  const property = fc.property(joined, joined, fc.record({ A: value, B: value }), (from, to, values) => {
+    const [a, b] = [release(`name: ${from}\nx: 1\n`), release(`name: ${to}\nx: 2\n`)];
+    const given = Object.fromEntries(Object.entries(values).filter(([name]) => from.includes(name)));
+    const { vm, changes } = propagate(made(a, given), b, { onConflict: "useTemplate" });
+    expect(changes).toMatchObject([{ outcome: from === to ? "apply" : expect.stringMatching(/apply|held/) }]);
+    expect(userData(vm)).toBe(userData(fresh(changes[0].outcome === "apply" ? b : a, given)));
+  });
+  await fc.assert(property, { ...RUNS, numRuns: 3 * RUNS.numRuns });
 });
 
 test("neither the plan nor the base holds the password", async () => {
