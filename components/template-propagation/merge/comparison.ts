@@ -30,6 +30,7 @@ export interface AlignedVm extends VmValues {
   disputed: ReadonlySet<string>;
 }
 
+const MAX_CACHED_BASES = 16;
 const SECRET_NAME = /pass|pwd|secret|token|key|credential/i;
 
 /** The part of a merge that depends only on the base and the template. VMs with one base share it. */
@@ -51,9 +52,13 @@ export class Comparison {
   readonly secret: ReadonlySet<string>;
   readonly #baseUses: ParameterUse[];
   readonly #templateUses: ParameterUse[];
+  readonly #hasSiblings: true | undefined;
+  /** Most VMs withhold the same changes, and so get the same next base. */
+  readonly #nextBases = new Map<string, TemplateVm>();
 
   constructor(oldBase: TemplateVm, template: TemplateVm) {
     const base = followParameterRenames(oldBase, template);
+    this.#hasSiblings = template.hasSiblings;
     this.template = toModel(template.vm);
     this.base = followDeviceRenames(toModel(base.vm), this.template);
     this.oldParameters = new Map(Object.entries(base.parameters));
@@ -137,15 +142,19 @@ export class Comparison {
   /** The next base: the template, but with the old base's value wherever a change was not taken. */
   nextBase(withheld: readonly { basePath: Path; was: Json | undefined }[], aligned: AlignedVm): TemplateVm {
     const aliases = this.aliases(aligned);
+    const key = JSON.stringify([withheld.map(({ basePath, was }) => [basePath, was]), [...aliases]]);
+    const cached = this.#nextBases.get(key);
+    if (cached) return cached;
     const keep = (model: JsonObject, { basePath, was }: (typeof withheld)[number]) =>
       put(model, basePath, was === undefined ? was : renameReferences(was, aliases));
     const old = [...this.oldParameters].map(
       ([name, parameter]) => [aliases.get(name) ?? name, parameter] as const,
     );
-    return toTemplateVm(
-      fromModel(withheld.reduce(keep, this.template)),
-      Object.fromEntries([...old, ...this.newParameters]),
-    );
+    const vm = fromModel(withheld.reduce(keep, this.template));
+    const parameters = Object.fromEntries([...old, ...this.newParameters]);
+    const next = { ...toTemplateVm(vm, parameters), hasSiblings: this.#hasSiblings };
+    if (this.#nextBases.size < MAX_CACHED_BASES) this.#nextBases.set(key, next);
+    return next;
   }
 
   /**

@@ -18,11 +18,13 @@ import { whyNewVmsOnly } from "./rules/never-apply.ts";
 import { OwnerFields } from "./owner-fields.ts";
 import { lastRestore } from "./restores.ts";
 import { references } from "./parameters/substitute.ts";
-import { getAt, type Path, setAt } from "./model/tree.ts";
+import { countLeaves, getAt, type Path, setAt } from "./model/tree.ts";
 import { validate } from "./rules/validations.ts";
 
 const OWNER_FIELDS = ["metadata", "annotations", OWNER_FIELDS_ANNOTATION];
 const MAX_DIFFERENCES = 300;
+/** Each change copies a part of the VM, so a large one may have fewer. */
+const LARGE_VM = { values: 1000, differences: 50 };
 /** Each change is tried in turn, so with more than this many, a broken rule blocks them all. */
 const MAX_CHANGES_TO_TRY = 50;
 
@@ -61,8 +63,9 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
   const ownerFields = new OwnerFields(getAt(vm, OWNER_FIELDS)?.toString());
   const mayMove = (move: Move) => !pinnedMoves.includes(move) && !ownerFields.isAdded(move.from);
   const { found, hasNoOpChanges, agreed } = differences(comparison, aligned, mayMove, ownerFields);
-  if (found.length > MAX_DIFFERENCES) {
-    throw new ShiftyardError(`its base differs from the Template in more than ${MAX_DIFFERENCES} places`);
+  const limit = countLeaves(vm) > LARGE_VM.values ? LARGE_VM.differences : MAX_DIFFERENCES;
+  if (found.length > limit) {
+    throw new ShiftyardError(`its base differs from the Template in more than ${limit} places`);
   }
   const pinned = (path: Path) => ends.includes(path.join()) || isPinned(keepPaths, path, aligned.live);
   const checker = new Checker(vm, aligned, options.validations);

@@ -97,7 +97,7 @@ export class Planner {
     const next =
       blocked || !merged.progressed
         ? ((rewound ? undefined : stored) ?? this.#encode(base))
-        : this.#encode(merged.partialBase ? { ...target, ...merged.partialBase } : target);
+        : this.#encode(merged.partialBase ?? target);
     const action =
       applied.length > 0
         ? "update"
@@ -144,11 +144,10 @@ export class Planner {
     const earlier = this.#source.candidates
       .map(({ templateVm }) => templateVm)
       .filter((each) => isSameVm(base, each) && !this.#isCurrent(this.#encode(each)));
-    const rewound = rewoundBase(
+    return rewoundBase(
       live,
       earlier.map((each) => this.#compare(each, base)),
     );
-    return rewound && { ...base, ...rewound };
   }
 
   #targetFor(base: TemplateVm, live: JsonObject): TemplateVm {

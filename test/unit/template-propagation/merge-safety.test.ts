@@ -98,6 +98,16 @@ describe("the work for one VM is bounded", () => {
     expect(propagate(vm, withRng).leftAlone).toContain("more than 5000 values");
   });
 
+  test("a large VM may have fewer changes than a small one", () => {
+    const labels =
+      (n) =>
+      ({ vm }) =>
+        Array.from({ length: n }, (_, index) => (vm.metadata.labels[`l${n}-${index}`] = "x"));
+    const next = edit(T, labels(51));
+    expect(propagate(made(), next).action).toBe("update");
+    expect(propagate(edit(made(), labels(1000)), next).leftAlone).toContain("more than 50 places");
+  });
+
   const broken = (tolerations, ...rules) => {
     const named = rules.map((rule, index) => ({ name: `r${index}`, message: "m", ...rule }));
     return validate({ spec: { template: { spec: { tolerations } } } }, JSON.stringify(named)).broken;

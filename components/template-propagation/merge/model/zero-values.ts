@@ -29,11 +29,17 @@ const KEEPS_EMPTY_TEXT = fields(
 );
 const MAPS = /^(labels|annotations|nodeSelector|matchLabels|requests|limits)$/;
 
+function isZero(value: Json): boolean {
+  return Array.isArray(value) ? value.length === 0 : value === false || value === 0 || value === "";
+}
+
+function hasZero(value: Json): boolean {
+  return isZero(value) || (typeof value === "object" && value !== null && Object.values(value).some(hasZero));
+}
+
 /** Whether KubeVirt stores nothing for this value at this path. */
 export function isDropped(path: Path, value: Json): boolean {
-  const isZero = Array.isArray(value) ? value.length === 0 : value === false || value === 0 || value === "";
-  if (!isZero) return false;
-  if (MAPS.test(path.at(-2) ?? "")) return false;
+  if (!isZero(value) || MAPS.test(path.at(-2) ?? "")) return false;
   const field = path
     .filter((key) => !isEntryKey(key) && !isOneOfKey(key) && !/^\d+$/.test(key))
     .slice(-2)
@@ -44,7 +50,8 @@ export function isDropped(path: Path, value: Json): boolean {
 
 /** A value as KubeVirt stores it. */
 export function withoutDropped(path: Path, value: Json | undefined): Json | undefined {
-  if (value === undefined || isDropped(path, value)) return undefined;
+  if (value === undefined || !hasZero(value)) return value;
+  if (isDropped(path, value)) return undefined;
   if (Array.isArray(value))
     return value.map((item) => (isObject(item) && withoutDropped(path, item)) || item);
   if (!isObject(value)) return value;

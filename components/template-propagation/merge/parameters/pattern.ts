@@ -75,6 +75,7 @@ function* splits(text: string, literals: string[]): Generator<string[]> {
   if (last === undefined) return yield* text === first ? [[]] : [];
   if (text.length < first.length + last.length || !text.startsWith(first) || !text.endsWith(last)) return;
   const middle = text.slice(first.length, text.length - last.length);
+  if (inner.length === 0) return yield* [[middle]];
   // The last place for each literal that leaves room for the rest, so that the search meets no dead end.
   const latest: number[] = [];
   for (const literal of inner.toReversed()) {

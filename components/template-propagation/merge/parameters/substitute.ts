@@ -41,13 +41,15 @@ export function asJson(text: string): Json {
 /** Every name that a value refers to, in keys too, once for each reference. */
 export function references(value: Json | undefined): string[] {
   const names: string[] = [];
-  if (value === undefined) return names;
-  mapStrings(value, (text) => {
-    if (!text.includes("${")) return text;
-    const whole = JSON_REFERENCE.exec(text);
-    for (const [, name = ""] of whole ? [whole] : text.matchAll(TEXT_REFERENCE)) names.push(name);
-    return text;
-  });
+  const visit = (part: Json | undefined): void => {
+    if (typeof part === "string" && part.includes("${")) {
+      const whole = JSON_REFERENCE.exec(part);
+      for (const [, name = ""] of whole ? [whole] : part.matchAll(TEXT_REFERENCE)) names.push(name);
+    } else if (typeof part === "object" && part !== null) {
+      for (const entry of Object.entries(part)) entry.forEach(visit);
+    }
+  };
+  visit(value);
   return names;
 }
 
