@@ -14,8 +14,9 @@ export class TemplateWatcher extends Component {
       // Loaded on demand, since @pulumi/kubernetes would slow down stacks that do not need it.
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(plain);
-      const memory = await steps.loadMemory(scope, spec);
       const current = await steps.readCurrentState(spec);
+      scope.info(`Cluster: ${current.identity.server}`);
+      const memory = await steps.loadMemory(scope, spec, current);
       const plan = steps.makePlan(spec);
       scope.report(steps.checkPlan(spec, current));
       return steps.declareResources(scope, spec, plan, memory);

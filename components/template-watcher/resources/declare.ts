@@ -16,7 +16,8 @@ export async function declareResources(
   plan: Plan,
   { kept, resource: memory }: Memory,
 ): Promise<Record<"namespace" | "name", pulumi.Output<string>>> {
-  const provider = await kubernetesProvider(scope, spec.cluster);
+  // After a lost state the objects exist. Preflight and the memory have refused any that are not this stack's.
+  const provider = await kubernetesProvider(scope, spec.cluster, { upsert: true });
   const { deployment } = new WatcherObjects(scope, spec, plan, kept.passphrase, {
     provider,
     dependsOn: memory,

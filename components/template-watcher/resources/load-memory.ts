@@ -1,9 +1,9 @@
-import type * as pulumi from "@pulumi/pulumi";
-import { KubeApi } from "../../platform/kube/api.ts";
-import { identify } from "../../platform/kube/cluster-identity.ts";
+import * as pulumi from "@pulumi/pulumi";
+import { ownerName } from "../../platform/owner.ts";
 import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import type { Spec } from "../config/resolve.ts";
+import type { CurrentState } from "../plan/current-state.ts";
 import type { Kept, Offered } from "./memory.ts";
 
 const MEMORY = { name: "WatcherMemory", module: "template-watcher/memory" };
@@ -14,9 +14,16 @@ export interface Memory {
 }
 
 /** Fails if the kubeconfig leads to another cluster than the one that the stack remembers. */
-export async function loadMemory(scope: Scope, { cluster }: Spec): Promise<Memory> {
-  const api = new KubeApi(cluster);
-  const offered = { cluster: await identify(api), moveTo: cluster.moveTo };
-  scope.info(`Cluster: ${api.server}`);
-  return remember<Offered, Kept>(scope, MEMORY, offered, { secret: true });
+export function loadMemory(
+  scope: Scope,
+  { cluster }: Spec,
+  { identity, installed }: CurrentState,
+): Promise<Memory> {
+  const offered = {
+    cluster: identity,
+    moveTo: cluster.moveTo,
+    installedPassphrase: installed.passphrase && pulumi.secret(installed.passphrase),
+    otherStack: installed.stack === ownerName(scope.owner) ? undefined : installed.stack,
+  } satisfies Record<keyof Offered, unknown>;
+  return remember<typeof offered, Kept>(scope, MEMORY, offered, { secret: true });
 }

@@ -1,11 +1,13 @@
 // The Kubernetes objects of one watcher.
 import { apps, coordination, core, rbac } from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
+import { ownerName } from "../../platform/owner.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import type { Spec } from "../config/resolve.ts";
+import { labelsOf, PASSPHRASE_KEY, STACK_ANNOTATION, volumeName } from "../plan/installed.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Role } from "../plan/roles.ts";
-import { deploymentSpec, labelsOf, PASSPHRASE_KEY, STACK_FILE_KEY, volumeName } from "./pod.ts";
+import { deploymentSpec, STACK_FILE_KEY } from "./pod.ts";
 
 /** Without it, a field that someone edited by hand would fail the preview, where it should show as drift. */
 const FORCE = { "pulumi.com/patchForce": "true" };
@@ -35,7 +37,11 @@ export class WatcherObjects {
         ...this.#child("config", { data: { [STACK_FILE_KEY]: scope.markSecret(plan.stackFile) } }),
       ),
       new core.v1.Secret(
-        ...this.#child("passphrase", { stringData: { [PASSPHRASE_KEY]: pulumi.secret(passphrase) } }),
+        ...this.#child(
+          "passphrase",
+          { stringData: { [PASSPHRASE_KEY]: pulumi.secret(passphrase) } },
+          { [STACK_ANNOTATION]: ownerName(scope.owner) },
+        ),
       ),
       this.#volume(),
       ...plan.roles.map((role) => this.#roleAndBinding(role)),

@@ -1,12 +1,12 @@
 // The watcher's Deployment. Its paths are those of the Containerfile.
 import type { types } from "@pulumi/kubernetes";
 import type { Spec } from "../config/resolve.ts";
+import { labelsOf, PASSPHRASE_KEY, volumeName } from "../plan/installed.ts";
 import type { Plan } from "../plan/plan.ts";
 
 const STACK = "watch";
 const PORT = 8080;
 export const STACK_FILE_KEY = "stack.yaml";
-export const PASSPHRASE_KEY = "passphrase";
 
 // Pulumi adds its salt to the stack's file, so the file cannot be a read-only mount.
 const START = [
@@ -25,15 +25,6 @@ const RESTRICTED = {
   readOnlyRootFilesystem: true,
   capabilities: { drop: ["ALL"] },
 };
-
-/** A PersistentVolumeClaim cannot change its class, nor be deleted while in use, so another class needs another name. */
-export function volumeName({ name, storageClass }: Spec): string {
-  return storageClass ? `${name}-${storageClass}` : name;
-}
-
-export function labelsOf({ name }: Spec): Record<string, string> {
-  return { "app.kubernetes.io/name": "shiftyard-watcher", "app.kubernetes.io/instance": name };
-}
 
 export function deploymentSpec(spec: Spec, plan: Plan): types.input.apps.v1.DeploymentSpec {
   const labels = labelsOf(spec);
@@ -96,6 +87,8 @@ function watcher(spec: Spec): types.input.core.v1.Container {
       { name: "STACK_FILE", valueFrom: { configMapKeyRef: { name, key: STACK_FILE_KEY } } },
       { name: "PULUMI_CONFIG_PASSPHRASE", valueFrom: { secretKeyRef: { name, key: PASSPHRASE_KEY } } },
       { name: "PULUMI_BACKEND_URL", value: `file://${STATE_MOUNT.mountPath}` },
+      // Newer CLIs log each run under their home, and would keep 500 MB of that on the Node's disk.
+      { name: "PULUMI_LOG_ROTATION_MAX_TOTAL_MB", value: "20" },
     ],
     ports: [{ name: "http", containerPort: PORT }],
     startupProbe: { ...probe("/healthz"), periodSeconds: 5, failureThreshold: 60 },

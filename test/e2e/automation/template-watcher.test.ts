@@ -13,7 +13,7 @@ beforeAll(async () => {
   await ensureKubernetesPlugin();
 });
 
-it("installs under its released names, survives a mistake in its config, and leaves nothing behind", async () => {
+it("installs under its released names, survives a mistake in its config and a lost state, and leaves nothing behind", async () => {
   const cluster = await Cluster.start(site);
   for (const namespace of ["shiftyard", "openshift"]) await cluster.namespace(namespace);
   const project = new Project(site, cluster.env);
@@ -50,7 +50,19 @@ it("installs under its released names, survives a mistake in its config, and lea
   expect(refused).not.toMatch(/^\s+at /m);
   expect(await live("ConfigMap")).toEqual(installed);
 
-  await configure({});
-  await project.preview("--expect-no-changes");
-  await destroyWatcher(cluster, project);
+  // The compiled Kubernetes plugin overwrites what exists in any case. The official one needs this input.
+  expect(
+    resources.find(({ type }) => type === "pulumi:providers:kubernetes").inputs.upsertExistingObjects,
+  ).toBe("true");
+  const { data } = await live("Secret");
+  const config = { templateWatcher: { image: "shiftyard:test", waitForReady: false } };
+  const afterLoss = new Project(site, cluster.env);
+  await afterLoss.configure(config, "stranger");
+  expect(await afterLoss.refused("preview")).toContain("was installed by shiftyard/test/watcher");
+  await afterLoss.configure(config);
+  const recovered = await afterLoss.up("--diff");
+  expect((await live("Secret")).data).toEqual(data);
+  expect(recovered.output + (await afterLoss.state())).not.toContain(atob(data.passphrase));
+  await afterLoss.preview("--expect-no-changes");
+  await destroyWatcher(cluster, afterLoss);
 });

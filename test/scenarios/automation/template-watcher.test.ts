@@ -8,6 +8,7 @@ import { NAMESPACES } from "../../../components/platform/kube/objects.ts";
 import { TEMPLATES, VMS } from "../../../components/template-propagation/contract.ts";
 import { resolveConfig } from "../../../components/template-watcher/config/resolve.ts";
 import { readCurrentState } from "../../../components/template-watcher/plan/current-state.ts";
+import { labelsOf } from "../../../components/template-watcher/plan/installed.ts";
 import { makePlan } from "../../../components/template-watcher/plan/plan.ts";
 import { checkPlan } from "../../../components/template-watcher/plan/preflight.ts";
 import { deploymentSpec } from "../../../components/template-watcher/resources/pod.ts";
@@ -27,7 +28,7 @@ beforeAll(async () => {
   cluster = await startCluster(site);
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   await cluster.api.create(NAMESPACES, { metadata: { name: NAME.namespace, labels } });
-  await cluster.api.create(core("serviceaccounts"), { metadata: NAME });
+  await cluster.api.create(core("serviceaccounts"), { metadata: { ...NAME, labels: labelsOf(NAME) } });
 });
 
 it("names each missing namespace, unless the login may not read namespaces", async () => {
@@ -38,6 +39,15 @@ it("names each missing namespace, unless the login may not read namespaces", asy
   ]);
   expect(await errorsOf(specOf({}))).toEqual([]);
   expect(await errorsOf(specOf(args, await cluster.user("nobody", {})))).toEqual([]);
+});
+
+it("refuses a name that something other than a watcher has", async () => {
+  await cluster.api.create(core("configmaps"), { metadata: { ...NAME, name: "settings" } });
+  expect(await errorsOf(specOf({ name: "settings" }))).toEqual([
+    expect.stringContaining(
+      'templateWatcher.name: "settings" is taken among the configmaps of namespace shiftyard',
+    ),
+  ]);
 });
 
 it("has a pod that the restricted security level admits", async () => {

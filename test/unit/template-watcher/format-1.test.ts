@@ -27,14 +27,16 @@ it.each([
   expect(await provider.diff(id, outputs, checked.inputs)).toEqual({ changes: false });
 });
 
-it("gives a stored config the same stack file, pod and roles, so that an upgrade restarts nothing", () => {
+it("gives a stored config the same stack file, pod and roles, but for a cap on Pulumi's logs", () => {
   // Pulumi hands config to a program with its keys sorted.
   const spec = resolveConfig(JSON.parse(canonical(saved.config)));
   const plan = makePlan(spec);
   expect(plan.stackFile).toBe(stored(":ConfigMap")[0].inputs.data["stack.yaml"]);
   // The stored inputs have the memory limit in its canonical spelling.
   const deployment = JSON.parse(JSON.stringify(deploymentSpec(spec, plan)).replace("2048Mi", "2Gi"));
-  expect(deployment).toEqual(stored(":Deployment")[0].inputs.spec);
+  const released = structuredClone(stored(":Deployment")[0].inputs.spec);
+  released.template.spec.containers[0].env.push({ name: "PULUMI_LOG_ROTATION_MAX_TOTAL_MB", value: "20" });
+  expect(deployment).toEqual(released);
   const roles = stored("Role").map(({ inputs }) => ({
     namespace: inputs.metadata.namespace,
     rules: inputs.rules,
