@@ -9,8 +9,12 @@ enableCompileCache();
 
 export default async function program(): Promise<Record<string, unknown>> {
   const config = await readConfig();
+  const { isKubeconfigContent } = await import("./components/platform/kube/kubeconfig.ts");
   const section = (key: keyof StackConfig) => markSecret(key, config[key]);
-  const onCluster = (key: keyof StackConfig) => ({ ...section(key), cluster: section("cluster") }) as object;
+  // A kubeconfig's content accounts for a secret in `cluster`, all of which is then encrypted wherever it is
+  // stored. Marking the context secret as well would make every output secret.
+  const cluster = isKubeconfigContent(config.cluster?.kubeconfig ?? "") ? config.cluster : section("cluster");
+  const onCluster = (key: keyof StackConfig) => ({ ...section(key), cluster }) as object;
   const outputs: Record<string, unknown> = {};
 
   if (config.bootstrapVm) {

@@ -104,4 +104,12 @@ test("values from `pulumi config set --path` work, and a secret one shows in no 
     new RegExp(`marker-in-selector|${cluster.adminToken}`),
   );
   await fleet.project.preview("--expect-no-changes");
+
+  // A secret kubeconfig alone, even beside a plain context, leaves the outputs readable.
+  await set("templatePropagation.vms.selector", "team!=plain");
+  await set("cluster.context", "admin");
+  await fleet.project.up();
+  const shown = await fleet.project.must("pulumi", "stack", "output", "--json");
+  expect(JSON.parse(shown.stdout).templatePropagation.templates["settings/app"].vms).toBe(1);
+  expect(await fleet.project.state()).not.toContain(cluster.adminToken);
 });

@@ -16,11 +16,13 @@ export async function kubernetesProvider(
   const { Provider } = await import("@pulumi/kubernetes");
   // Left undefined, the SDK would store this machine's KUBECONFIG, and another machine would see a change.
   const kubeconfig = ref.kubeconfig ?? "";
+  const stored = (value: string) =>
+    isKubeconfigContent(kubeconfig) ? pulumi.secret(value) : scope.markSecret(value);
   return new Provider(
     scope.childName("kubernetes"),
     {
-      kubeconfig: isKubeconfigContent(kubeconfig) ? pulumi.secret(kubeconfig) : scope.markSecret(kubeconfig),
-      context: ref.context && scope.markSecret(ref.context),
+      kubeconfig: stored(kubeconfig),
+      context: ref.context && stored(ref.context),
       // The component's memory guards the cluster. A new address or login must never replace its objects.
       clusterIdentifier: "shiftyard",
       ...(upsert && { upsertExistingObjects: true }),
