@@ -45,7 +45,7 @@ export function readBytes(path: string, place: string): Buffer {
   throw new ShiftyardError(`${place}: ${path} is larger than the limit of ${MAX_FILE_MIB} MiB.`);
 }
 
-function whyMissing(path: string): string {
+export function whyMissing(path: string): string {
   if (isAbsolute(path)) return "does not exist. Check the path";
   const start = /^~(\/|$)/.test(path) ? "" : " Paths are relative to the folder of Pulumi.yaml.";
   return `does not exist.${start} It was looked for at ${resolvePath(path)}`;

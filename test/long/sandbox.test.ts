@@ -1,10 +1,13 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { execa } from "execa";
 import { beforeAll, expect, test } from "vitest";
+import { Sandbox } from "../../sandbox/sandbox.ts";
 import { CHECKOUT } from "../../toolchain/cache.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
 import { blocks } from "../support/docs.ts";
+import { useSite } from "../support/site.ts";
 
+const site = useSite();
 beforeAll(() => ensureKubernetesPlugin());
 
 /** The processes whose command line names a folder. */
@@ -55,4 +58,15 @@ test("the demo runs one part alone, and names its parts when given another", asy
     exitCode: 2,
     all: expect.stringContaining("Use templates, watcher"),
   });
+});
+
+test("the README's steps for your own cluster work for someone who has never used Pulumi", async () => {
+  const sandbox = await Sandbox.start(site);
+  await sandbox.add("templatePropagation");
+  const { project } = sandbox;
+  delete project.env.PULUMI_BACKEND_URL;
+  delete project.env.PULUMI_CONFIG_PASSPHRASE;
+  const steps = blocks("README.md", "sh").find((block) => block.includes("pulumi stack init"));
+  const { output } = await project.must("sh", "-ec", steps.replace("npm install", ""));
+  expect(output).toContain("5 VMs");
 });

@@ -4,7 +4,7 @@ import { createReadStream, statSync } from "node:fs";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { codeOf, messageOf, ShiftyardError } from "../../platform/errors.ts";
-import { resolvePath } from "../../platform/files.ts";
+import { resolvePath, whyMissing } from "../../platform/files.ts";
 import { oneLine } from "../../platform/text.ts";
 
 /** One of `url` and `file` is set. */
@@ -198,9 +198,7 @@ function explain(source: Location, error: unknown): ShiftyardError {
   }
   return failure(
     source,
-    code === "ENOENT"
-      ? "does not exist. Paths are relative to the folder of Pulumi.yaml."
-      : `cannot be read (${code}).`,
+    code === "ENOENT" ? `${whyMissing(source.file ?? "")}.` : `cannot be read (${code}).`,
   );
 }
 
