@@ -34,6 +34,16 @@ describe("holds", () => {
       (spec.volumes[0] = { name: "rootdisk", ...source }),
     ]);
 
+  test.each([
+    [{ containerDisk: { image: "os:1" } }, "needs restart"],
+    [{ ephemeral: { persistentVolumeClaim: { claimName: "os" } } }, "needs restart"],
+    [{ persistentVolumeClaim: { claimName: "os" } }, "first boot only"],
+  ])("with the root %j, a cloud-init change is marked %s", (source, effect) => {
+    const old = bootingFrom(source);
+    const next = edit(old, ({ spec }) => (spec.volumes[1].cloudInitNoCloud.userData += "x: 1\n"));
+    expect(propagate(made(old), next).changes).toMatchObject([{ effect }]);
+  });
+
   test("another claim behind an ephemeral volume is another disk", () => {
     const [old, next] = ["v1", "v2"].map((claimName) =>
       bootingFrom({ ephemeral: { persistentVolumeClaim: { claimName } } }),

@@ -2,9 +2,9 @@
 import type { JsonObject } from "../../../platform/json.ts";
 import type { Difference } from "../differences.ts";
 import { isFirstBootSource } from "./holds.ts";
-import { DOMAIN, shapeOf, SPEC } from "../model/model.ts";
+import { DISKS, DOMAIN, shapeOf, SOURCE, SPEC, VOLUMES } from "../model/model.ts";
 import { parseQuantity } from "../model/quantity.ts";
-import { getAt } from "../model/tree.ts";
+import { getAt, keysOf } from "../model/tree.ts";
 
 export type Effect = "live" | "needs restart" | "first boot only";
 
@@ -13,7 +13,8 @@ export function effectOf(difference: Difference, live: JsonObject, migratable: b
   const shape = shapeOf(path);
   if (/^(metadata|spec\.template\.metadata|spec\.updateVolumesStrategy)\b/.test(shape)) return "live";
   if (/^(nodeSelector|affinity|tolerations)\b/.test(shape)) return "live";
-  if (shape === "volumes[].source" && [has, wanted].every(isFirstBootSource)) return "first boot only";
+  if (shape === "volumes[].source" && [has, wanted].every(isFirstBootSource))
+    return rootPersists(live) ? "first boot only" : "needs restart";
   if (difference.movedFrom) return "needs restart";
   const grows = (...limit: string[]) => {
     const [before = NaN, after = NaN] = [has, wanted].map(parseQuantity);
@@ -28,6 +29,16 @@ export function effectOf(difference: Difference, live: JsonObject, migratable: b
   if (shape === "domain.cpu.sockets" && !onArm && grows("cpu", "maxSockets")) return "live";
   if (shape === "domain.memory.guest" && grows("memory", "maxGuest")) return "live";
   return "needs restart";
+}
+
+/** On a root disk that does not persist, every boot is a first boot. */
+function rootPersists(live: JsonObject): boolean {
+  const source = (key: string) => getAt(live, [...VOLUMES, key, SOURCE]);
+  const order = (key: string) => Number(getAt(live, [...DISKS, key, "bootOrder"]) ?? Number.MAX_SAFE_INTEGER);
+  const [root = ""] = [...keysOf(getAt(live, DISKS)), ...keysOf(getAt(live, VOLUMES))]
+    .filter((key) => !getAt(live, [...DISKS, key, "(device)", "cdrom"]) && !isFirstBootSource(source(key)))
+    .sort((a, b) => order(a) - order(b));
+  return !keysOf(source(root)).some((kind) => kind === "containerDisk" || kind === "ephemeral");
 }
 
 /** Whether writing a change acts on a running guest at once, for instance by starting a migration. */
