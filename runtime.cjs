@@ -17,6 +17,7 @@ const MODULES = {
   "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/resources/progress-provider",
   "bootstrap-vm/runtime/ready": "components/bootstrap-vm/readiness/probe",
 
+  "rhel-workers/claim": "components/rhel-workers/resources/claim",
   "rhel-workers/guard": "components/rhel-workers/resources/guard",
   "rhel-workers/join-probe": "components/rhel-workers/ansible/join-probe",
   "rhel-workers/join-round": "components/rhel-workers/resources/join-round",

@@ -37,7 +37,7 @@ export interface Step {
   urn: string;
   /** The properties that change, where the provider tells. */
   paths: string[];
-  /** It deletes or replaces a VM or a MachineSet. */
+  /** It deletes or replaces a VM, a MachineSet or a Node. */
   destructive: boolean;
 }
 

@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promis
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
+import { type RemovedNodesReport, REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
 import {
   LIMITS_VARIABLE,
   type PropagationReport,
@@ -68,10 +68,14 @@ export async function runEngine(
         throw error;
       },
     );
+    const published = await readReports(reports);
+    const removedNodes = published.flatMap((report) =>
+      report.component === "RemovedNodes" ? report.nodes : [],
+    );
     return {
-      steps: stepsOf(eventLog.steps),
+      steps: stepsOf(eventLog.steps, removedNodes),
       urns: eventLog.steps.map(({ urn }) => urn),
-      propagation: await readReports(reports),
+      propagation: published.filter((report) => report.component === "TemplatePropagation"),
       messages: eventLog.messages,
       errors: errorsOf(eventLog, failure, options.signal),
       killed: failure?.killed ?? false,
@@ -107,10 +111,8 @@ function errorsOf(eventLog: EventLog, failure?: PulumiError, signal?: AbortSigna
   return eventLog.errors.size > 0 ? [...eventLog.errors] : [failure.message];
 }
 
-async function readReports(folder: string): Promise<PropagationReport[]> {
+async function readReports(folder: string): Promise<(PropagationReport | RemovedNodesReport)[]> {
   const names = (await readdir(folder)).filter((name) => name.endsWith(".json")).sort();
   const texts = await Promise.all(names.map((name) => readFile(join(folder, name), "utf8")));
-  return texts
-    .map((text) => JSON.parse(text) as { component?: string })
-    .filter((report): report is PropagationReport => report.component === "TemplatePropagation");
+  return texts.map((text) => JSON.parse(text) as PropagationReport | RemovedNodesReport);
 }

@@ -1,6 +1,7 @@
 // Turns the engine's events into the steps of a report, one for each resource that changes.
 import type { StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import { digest } from "../../components/platform/json.ts";
+import type { RemovedNode } from "../../components/platform/run-report.ts";
 import type { Step } from "../report.ts";
 
 export interface EngineStep extends Step {
@@ -24,14 +25,17 @@ const ORDER = [...new Set(Object.values(ACTIONS)), "forget"];
 const MACHINES = /(^pulumi-nodejs:dynamic\/shiftyard:Domain|:MachineSet|:VirtualMachine)$/;
 /** Resources that reports leave out, since the other steps or the per-VM plan show what their changes mean. */
 const BOOKKEEPING = /^pulumi:|^pulumi-nodejs:dynamic\/shiftyard:(\w*Memory|TemplateRollout)$/;
-const GUARD = "pulumi-nodejs:dynamic/shiftyard:RhelWorkersGuard";
+const GUARD = /^pulumi-nodejs:dynamic\/shiftyard:(RhelWorkers|WorkerPools)Guard$/;
 const MACHINE_SET = "kubernetes:machine.openshift.io/v1beta1:MachineSet";
 
 export function resourceName(urn: string): string {
   return urn.split("::").slice(3).join("::");
 }
 
-export function stepsOf(events: readonly StepEventMetadata[]): EngineStep[] {
+export function stepsOf(
+  events: readonly StepEventMetadata[],
+  removedNodes: readonly RemovedNode[] = [],
+): EngineStep[] {
   const steps = new Map<string, EngineStep>();
   // Of a replacement's events, those with the new inputs are sorted last, so that they overwrite the others.
   for (const event of events.toSorted((a, b) => Number(Boolean(a.new)) - Number(Boolean(b.new)))) {
@@ -39,7 +43,7 @@ export function stepsOf(events: readonly StepEventMetadata[]): EngineStep[] {
     if (step) steps.set(step.urn, step);
   }
   const rank = ({ destructive, action }: Step) => ORDER.indexOf(action) - (destructive ? ORDER.length : 0);
-  return [...steps.values(), ...events.flatMap(orphanDeletions)].sort(
+  return [...steps.values(), ...events.flatMap(orphanDeletions), ...removedNodes.map(nodeDeletion)].sort(
     (a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1),
   );
 }
@@ -67,9 +71,9 @@ export function stepOf(event: StepEventMetadata): EngineStep | undefined {
   };
 }
 
-/** RhelWorkers' guard deletes retired MachineSets that the state has lost, for which there is no step. */
+/** The Node guard deletes retired MachineSets that the state has lost, for which there is no step. */
 function orphanDeletions({ type, op, urn, old, new: next }: StepEventMetadata): EngineStep[] {
-  const retired: unknown = type === GUARD && ["create", "update"].includes(op) && next?.inputs.retired;
+  const retired: unknown = GUARD.test(type) && ["create", "update"].includes(op) && next?.inputs.retired;
   if (!Array.isArray(retired)) return [];
   const known = Object.keys((old?.inputs.sets ?? {}) as object);
   return retired
@@ -79,6 +83,16 @@ function orphanDeletions({ type, op, urn, old, new: next }: StepEventMetadata): 
       const deletion = { action: "delete", type: MACHINE_SET, name, urn: `${urn}/${name}` } as const;
       return { ...deletion, paths: [], destructive: true, fingerprint: "" };
     });
+}
+
+/** A Node is no resource of the stack, so its `urn` is only an id. It sorts after those of MachineSets. */
+function nodeDeletion({ name, set }: RemovedNode): EngineStep {
+  const deletion = {
+    action: "delete",
+    type: "kubernetes:core/v1:Node",
+    urn: `urn:shiftyard:${set}/${name}`,
+  } as const;
+  return { ...deletion, name: `${name} (from ${set})`, paths: [], destructive: true, fingerprint: "" };
 }
 
 /** `delete MachineSet rhel-a`. */

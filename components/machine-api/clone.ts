@@ -1,5 +1,6 @@
 // A clone: a MachineSet that a stack owns, made from another one, its source.
 import { digest } from "../platform/json.ts";
+import type { RemovedNode } from "../platform/run-report.ts";
 import type { SourceRecord } from "./annotations.ts";
 import type { MachineSet } from "./objects.ts";
 
@@ -11,14 +12,20 @@ export interface Clone {
   replicas: number;
   /** Whether config gives the count. If not, it is whatever the cluster has. */
   countConfigured: boolean;
+  instanceType: string | undefined;
+  /** Undefined until it has been looked up. */
+  amiId: string | undefined;
+  /** Whether the AMI is left to the cluster, which may rewrite it. */
+  keepsImage?: boolean;
   /** The set as the cluster has it. Unset until it has been created. */
   live?: MachineSet;
 }
 
-export interface ClonePlan {
-  clones: Clone[];
+export interface ClonePlan<Planned extends Clone = Clone> {
+  clones: Planned[];
   /** Clones on the cluster that the config no longer asks for, and that `up` deletes. */
   retired: MachineSet[];
+  removedNodes: RemovedNode[];
 }
 
 /** The name is also a label's value. One that would not fit is cut, and kept distinct by a digest. */

@@ -1,11 +1,11 @@
 // Whether a MachineSet can be the source of a clone.
-import { type MachineSet, ROLE_LABEL } from "./objects.ts";
+import { type AwsConfig, awsOf, type MachineSet, ROLE_LABEL } from "./objects.ts";
 
 export type Architecture = "x86_64" | "arm64";
 
-/** Graviton families have a `g` right after their generation, as in m6g and im4gn. */
+/** Graviton families have a `g` right after their generation, as in m6g and im4gn. p6e-gb200 has Grace CPUs. */
 export function architectureOfType(instanceType: string): Architecture {
-  return /^(a1\.|[a-z]+\d+g)/.test(instanceType) ? "arm64" : "x86_64";
+  return /^(a1\.|[a-z]+\d+g|\w+-gb\d)/.test(instanceType) ? "arm64" : "x86_64";
 }
 
 /** Why this set cannot be cloned, whatever the config says. */
@@ -27,8 +27,16 @@ export function whyNotClonable(set: MachineSet): string | undefined {
 export function whyNotClonedByDefault(set: MachineSet, spotReason: string): string | undefined {
   const role = roleOf(set);
   if (role !== "worker") return role ? `its role is ${role}` : "it has no role";
-  if (set.spec.template?.spec.providerSpec.value.spotMarketOptions) return spotReason;
-  return set.spec.replicas === 0 ? "it is empty" : undefined;
+  return isSpot(awsOf(set)) ? spotReason : undefined;
+}
+
+export function isSpot(aws: AwsConfig | undefined): boolean {
+  return aws?.spotMarketOptions !== undefined || aws?.marketType === "Spot";
+}
+
+/** EC2's families with GPUs or other accelerators, such as p4d, g6, inf2 and trn1. */
+export function hasAccelerators(instanceType = ""): boolean {
+  return /^(p|g|gr|dl|inf|trn|vt|f)\d/.test(instanceType);
 }
 
 function roleOf(set: MachineSet): string | undefined {

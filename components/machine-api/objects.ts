@@ -28,7 +28,10 @@ export const selectorSchema = z.object({
 /** No CRD validates a provider's settings. Those that are not read here pass through as they are. */
 const awsSchema = z.looseObject({
   kind: z.literal("AWSMachineProviderConfig"),
+  ami: z.looseObject({ id: z.string().optional() }).optional(),
   instanceType: z.string().optional(),
+  spotMarketOptions: z.looseObject({}).optional(),
+  capacityReservationId: z.string().optional(),
   placement: z
     .looseObject({ region: z.string().optional(), availabilityZone: z.string().optional() })
     .optional(),
@@ -41,7 +44,8 @@ const awsSchema = z.looseObject({
 export const machineTemplateSchema = z.object({
   metadata: labelled.prefault({}),
   spec: z.object({
-    metadata: labelled.optional(),
+    // `generateName` is read only for the empty one that manifest.ts may write.
+    metadata: labelled.extend({ generateName: z.literal("").optional().catch(undefined) }).optional(),
     taints: z
       .array(z.object({ key: z.string(), value: z.string().optional(), effect: z.string() }))
       .optional(),
@@ -60,12 +64,17 @@ const machineSetSchema = z.object({
       template: machineTemplateSchema.optional().catch(undefined),
     })
     .prefault({}),
-  status: authority.prefault({}),
+  status: authority
+    .extend({ replicas: z.number().optional(), readyReplicas: z.number().optional() })
+    .prefault({}),
 });
 
 const machineSchema = z.object({
   spec: z
-    .object({ providerSpec: z.object({ value: z.object({ ami: z.object({ id: z.string() }) }) }) })
+    .object({
+      providerSpec: z.object({ value: z.object({ ami: z.object({ id: z.string() }) }) }),
+      lifecycleHooks: z.object({ preDrain: z.array(z.object({ name: z.string() })).optional() }).optional(),
+    })
     .optional()
     .catch(undefined),
   status: z
@@ -86,26 +95,41 @@ export type Selector = z.infer<typeof selectorSchema>;
 export type AwsConfig = z.infer<typeof awsSchema>;
 export type MachineTemplate = z.infer<typeof machineTemplateSchema>;
 export type MachineSet = z.infer<typeof machineSetSchema> & { metadata: Metadata };
-export type Machine = z.infer<typeof machineSchema> & { metadata: Metadata };
+/** `node` is unset until the Machine has joined, and again if its Node is deleted. See `withNodes`. */
+export type Machine = z.infer<typeof machineSchema> & { metadata: Metadata; node?: Node | undefined };
+
+export interface Node {
+  name: string;
+  /** Undefined where that cannot be told. */
+  ready: boolean | undefined;
+}
 
 export function parseMachineSet(object: KubeObject): MachineSet {
   return { ...machineSetSchema.parse(withoutNulls(object)), metadata: object.metadata };
 }
 
 export function parseMachine(object: KubeObject): Machine {
-  return { ...machineSchema.parse(withoutNulls(object)), metadata: object.metadata };
+  const machine = machineSchema.parse(withoutNulls(object));
+  const nodeRef = machine.status?.nodeRef;
+  return { ...machine, metadata: object.metadata, node: nodeRef && { name: nodeRef.name, ready: undefined } };
 }
 
-/** The Machines that count for a set: by owner, since labels can be shared, and not being deleted. */
-export function machinesOf({ metadata: set }: MachineSet, machines: readonly Machine[]): Machine[] {
-  return machines.filter(
-    ({ metadata }) =>
-      !metadata.deletionTimestamp && metadata.ownerReferences?.some(({ uid }) => uid === set.uid),
-  );
+export function awsOf({ spec }: MachineSet): AwsConfig | undefined {
+  return spec.template?.spec.providerSpec.value;
+}
+
+/** By owner, since labels can be shared. */
+export function ownedMachines({ metadata: set }: MachineSet, machines: readonly Machine[]): Machine[] {
+  return machines.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === set.uid));
+}
+
+/** The Machines that count for a set, which are those that are not being deleted. */
+export function machinesOf(set: MachineSet, machines: readonly Machine[]): Machine[] {
+  return ownedMachines(set, machines).filter(({ metadata }) => !metadata.deletionTimestamp);
 }
 
 export function nodesOf(set: MachineSet, machines: readonly Machine[]): string[] {
-  return machinesOf(set, machines).flatMap(({ status }) => status?.nodeRef?.name ?? []);
+  return machinesOf(set, machines).flatMap(({ node }) => node?.name ?? []);
 }
 
 // Go writes null for what is unset. Empty objects stay: `spotMarketOptions: {}` is what asks for spot.

@@ -10,7 +10,9 @@ export interface MachineGoal {
   /** Completes "2 of 3 Machines ...". */
   metText: string;
   /** Completes "<machine> is Provisioned, ...". */
-  unmetText: string;
+  unmetText(machine: Machine): string;
+  /** By name, the sets whose count is the autoscaler's, and how many of their Machines must meet the goal. */
+  minimums?: ReadonlyMap<string, number>;
 }
 
 export interface SetProgress {
@@ -18,7 +20,7 @@ export interface SetProgress {
   wanted: number;
   /** The Machines that meet the goal. */
   ready: Machine[];
-  /** Whether it has exactly its count, and each Machine meets the goal. */
+  /** Whether it has exactly its count and each Machine meets the goal, or else enough do for its minimum. */
   settled: boolean;
   /** What each other Machine is waiting for. */
   waiting: string[];
@@ -32,15 +34,19 @@ export function progressOf(name: string, current: SetsAndMachines, goal: Machine
   if (!set || set.metadata.deletionTimestamp) {
     return { name, wanted: 0, ready: [], settled: false, waiting: [], failures: [setGoneError(name)] };
   }
-  const wanted = set.spec.replicas;
+  const minimum = goal.minimums?.get(name);
+  const wanted = Math.min(set.spec.replicas, minimum ?? Infinity);
   const machines = machinesOf(set, current.machines).toSorted((a, b) =>
     a.metadata.name < b.metadata.name ? -1 : 1,
   );
   const ready = machines.filter((machine) => goal.isMet(machine));
+  if (minimum !== undefined && ready.length >= wanted) {
+    return { name, wanted, ready, settled: true, waiting: [], failures: [] };
+  }
   const waiting = machines
     .filter((machine) => !goal.isMet(machine))
     .map((machine) => whyWaiting(machine, goal));
-  const surplus = machines.length - wanted;
+  const surplus = machines.length - set.spec.replicas;
   if (surplus < 0) waiting.push(`the set has not made ${-surplus} of its Machines`);
   if (surplus > 0) waiting.push(`the set has not removed ${surplus} of its Machines`);
   // A set that shrinks removes its failed Machines first.
@@ -66,9 +72,14 @@ export function failureOf({ metadata: { name }, status }: Machine): string | und
   return `Machine ${name} failed: ${cause}. Its set does not replace it: fix the cause and run \`pulumi up\`, then \`oc delete -n ${NAMESPACE} machine.machine.openshift.io ${name}\`.`;
 }
 
-function whyWaiting({ metadata: { name }, status }: Machine, goal: MachineGoal): string {
+function whyWaiting(machine: Machine, goal: MachineGoal): string {
+  const {
+    metadata: { name },
+    status,
+  } = machine;
   if (!status?.phase) return `${name} has no phase yet; check the machine controller and its AWS credentials`;
-  if (status.phase !== "Provisioning") return `${name} is ${oneLine(status.phase)}, ${goal.unmetText}`;
+  if (status.phase !== "Provisioning")
+    return `${name} is ${oneLine(status.phase)}, ${goal.unmetText(machine)}`;
   const causes = status.providerStatus.conditions.flatMap((condition) =>
     condition.status === "False" && condition.message ? [oneLine(condition.message)] : [],
   );

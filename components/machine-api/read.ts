@@ -1,33 +1,80 @@
+import { z } from "zod";
 import { ShiftyardError } from "../platform/errors.ts";
-import type { KubeApi } from "../platform/kube/api.ts";
-import type { Kind } from "../platform/kube/objects.ts";
+import type { KubeApi, ListOptions } from "../platform/kube/api.ts";
+import type { Kind, KubeObject } from "../platform/kube/objects.ts";
 import { hasStatus } from "../platform/kube/transport.ts";
+import { parseNode, withNodes } from "./nodes.ts";
 import {
   type Machine,
   MACHINE_SETS,
   MACHINES,
   type MachineSet,
   NAMESPACE,
+  NODES,
   parseMachine,
   parseMachineSet,
 } from "./objects.ts";
+import { OWNER_LABEL, ownerLabel } from "./ownership.ts";
 
 export interface SetsAndMachines {
   sets: readonly MachineSet[];
   machines: readonly Machine[];
 }
 
+export interface ClusterVersion {
+  version: string;
+  /** Of the release that it runs: amd64, arm64, Multi and so on. */
+  architecture?: string | undefined;
+}
+
+const CLUSTER_VERSIONS: Kind = { apiVersion: "config.openshift.io/v1", plural: "clusterversions" };
+
+const versionSchema = z.object({
+  status: z.object({
+    desired: z.object({ version: z.string(), architecture: z.string().optional() }),
+    conditions: z.array(z.object({ type: z.string(), message: z.string().default("") })).default([]),
+  }),
+});
+
+/** The sets, and the Machines with their Nodes. */
+export async function readMachineApi(api: KubeApi, configPath: string): Promise<SetsAndMachines> {
+  const { sets, machines } = await readSetsAndMachines(api, configPath);
+  // Nodes come last, so that one which has just registered is not taken for deleted.
+  const nodes = await ifAllowed(api.list(NODES));
+  return { sets, machines: withNodes(machines, sets, nodes?.map(parseNode)) };
+}
+
+/** Each Machine's `node` is only what its `nodeRef` says. */
 export async function readSetsAndMachines(api: KubeApi, configPath: string): Promise<SetsAndMachines> {
-  const list = (kind: Kind) => api.list(kind, { namespace: NAMESPACE });
-  try {
-    const [sets, machines] = await Promise.all([list(MACHINE_SETS), list(MACHINES)]);
-    return { sets: sets.map(parseMachineSet), machines: machines.map(parseMachine) };
-  } catch (error) {
-    if (!hasStatus(error, 404)) throw error;
-    throw new ShiftyardError(
-      `${api.server} has no Machine API (machine.openshift.io). ${configPath} needs an OpenShift or OKD cluster on AWS; check cluster.context.`,
-    );
-  }
+  const [sets, machines] = await Promise.all([
+    list(api, MACHINE_SETS, configPath),
+    list(api, MACHINES, configPath),
+  ]);
+  return { sets: sets.map(parseMachineSet), machines: machines.map(parseMachine) };
+}
+
+export async function readOwnedSetNames(api: KubeApi, owner: string, configPath: string): Promise<string[]> {
+  const options = { labelSelector: `${OWNER_LABEL}=${ownerLabel(owner)}`, metadataOnly: true };
+  return (await list(api, MACHINE_SETS, configPath, options)).map(({ metadata }) => metadata.name);
+}
+
+/** Undefined if the login may not read it. */
+export async function readClusterVersion(api: KubeApi): Promise<ClusterVersion | undefined> {
+  const object = await ifAllowed(api.get(CLUSTER_VERSIONS, { name: "version" }));
+  const status = versionSchema.safeParse(object).data?.status;
+  if (!status) return undefined;
+  // `desired.architecture` is only ever Multi, and older releases lack it.
+  const accepted = status.conditions.find(({ type }) => type === "ReleaseAccepted")?.message ?? "";
+  const architecture = status.desired.architecture || /architecture="(\w+)"/.exec(accepted)?.[1];
+  return { version: status.desired.version, architecture };
+}
+
+/** For optional rights and kinds: undefined where the login lacks the one, or the cluster the other. */
+export function ifAllowed<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) => {
+    if (hasStatus(error, 403, 404)) return undefined;
+    throw error;
+  });
 }
 
 /** The names of the sets that match `sources.selector`, or undefined if it is empty. */
@@ -44,6 +91,22 @@ export async function readMatchingSets(
     if (!hasStatus(error, 400)) throw error;
     throw new ShiftyardError(
       `${configPath}.sources.selector: ${JSON.stringify(labelSelector)} is not a label selector, such as tier=app: ${error.detail}`,
+    );
+  }
+}
+
+async function list(
+  api: KubeApi,
+  kind: Kind,
+  configPath: string,
+  options?: ListOptions,
+): Promise<KubeObject[]> {
+  try {
+    return await api.list(kind, { ...options, namespace: NAMESPACE });
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+    throw new ShiftyardError(
+      `${api.server} has no Machine API (machine.openshift.io). ${configPath} needs an OpenShift or OKD cluster on AWS; check cluster.context.`,
     );
   }
 }

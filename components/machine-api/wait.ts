@@ -3,9 +3,18 @@ import { failOn, messageOf, ShiftyardError } from "../platform/errors.ts";
 import type { KubeApi, ListOptions } from "../platform/kube/api.ts";
 import { listWatch } from "../platform/kube/list-watch.ts";
 import type { Kind, KubeObject } from "../platform/kube/objects.ts";
-import { KubeError } from "../platform/kube/transport.ts";
+import { hasStatus, KubeError } from "../platform/kube/transport.ts";
 import { oneLine } from "../platform/text.ts";
-import { MACHINE_SETS, MACHINES, NAMESPACE, parseMachine, parseMachineSet } from "./objects.ts";
+import { parseNode, withNodes } from "./nodes.ts";
+import {
+  MACHINE_SETS,
+  MACHINES,
+  NAMESPACE,
+  type Node,
+  NODES,
+  parseMachine,
+  parseMachineSet,
+} from "./objects.ts";
 import { type MachineGoal, progressOf, readyCount, type SetProgress } from "./progress.ts";
 import type { SetsAndMachines } from "./read.ts";
 
@@ -40,12 +49,14 @@ export async function waitForMachines(
   const deadline = setTimeout(() => outcome.resolve(undefined), timeoutMinutes * 60_000);
   const stop = new AbortController();
   const latest: Partial<SetsAndMachines> = {};
+  let nodes: Node[] | "forbidden" | undefined;
   let progress: SetProgress[] | undefined;
   let outage: unknown;
 
   const evaluate = () => {
-    const { sets, machines } = latest;
-    if (!sets || !machines) return;
+    const { sets } = latest;
+    if (!sets || !latest.machines || !nodes) return;
+    const machines = withNodes(latest.machines, sets, nodes === "forbidden" ? undefined : nodes);
     const before = progress && readyCount(progress);
     progress = names.map((name) => progressOf(name, { sets, machines }, goal));
     failOn(progress.flatMap(({ failures }) => failures));
@@ -58,23 +69,30 @@ export async function waitForMachines(
     parse: (object: KubeObject) => T,
     store: (all: T[]) => void,
   ) =>
-    void (async () => {
+    (async () => {
       for await (const seen of snapshots(api, kind, { ...options, signal: stop.signal }, parse)) {
         outage = Array.isArray(seen) ? undefined : seen;
         if (Array.isArray(seen)) store(seen);
         evaluate();
       }
-    })().catch(outcome.reject);
+    })();
 
-  watch(MACHINE_SETS, { namespace: NAMESPACE }, parseMachineSet, (all) => (latest.sets = all));
-  watch(MACHINES, { namespace: NAMESPACE }, parseMachine, (all) => (latest.machines = all));
-  if (also)
-    watch(
-      also.kind,
-      also.options,
-      (object) => object,
-      (all) => (extraReason = also.whyWaiting(all)),
-    );
+  Promise.all([
+    watch(MACHINE_SETS, { namespace: NAMESPACE }, parseMachineSet, (all) => (latest.sets = all)),
+    watch(MACHINES, { namespace: NAMESPACE }, parseMachine, (all) => (latest.machines = all)),
+    watch(NODES, {}, parseNode, (all) => (nodes = all)).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      nodes = "forbidden";
+      evaluate();
+    }),
+    also &&
+      watch(
+        also.kind,
+        also.options,
+        (object) => object,
+        (all) => (extraReason = also.whyWaiting(all)),
+      ),
+  ]).catch(outcome.reject);
   const settled = await outcome.promise.finally(() => {
     clearTimeout(deadline);
     stop.abort();

@@ -10,7 +10,7 @@ export interface RhelHost {
   machineSet: string;
   /** The AMI that it was made from. */
   ami: string;
-  /** Whether it is a Node. */
+  /** Whether it is a Node, Ready or not. */
   joined: boolean;
 }
 

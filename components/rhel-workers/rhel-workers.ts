@@ -24,7 +24,7 @@ export class RhelWorkers extends Component implements RhelWorkersOutputs {
       const api = new steps.KubeApi(spec.cluster);
       const memory = await steps.loadMemory(scope, spec, api);
       const workFile = (file: string) => scope.workFile(file);
-      const current = await steps.readCurrentState(spec, { api, owner: memory.kept.stack, workFile });
+      const current = await steps.readCurrentState(spec, api, memory.kept, workFile);
       const plan = steps.makePlan(spec, current);
       scope.info(steps.describePlan(plan, api.server));
       scope.report(await steps.checkPlan(spec, current, plan));

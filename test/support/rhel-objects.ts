@@ -38,7 +38,7 @@ export const parsedSet = (set) =>
   parseMachineSet({ ...set, metadata: { uid: set.metadata.name, ...set.metadata } });
 
 export function planOf(sets, config = {}, { stack = STACK, matching } = {}) {
-  return makePlan(specOf(config), { owner: stack, sets: sets.map(parsedSet), matching });
+  return makePlan(specOf(config), { owner: stack, sets: sets.map(parsedSet), machines: [], matching });
 }
 
 /** The clones that an `up` would leave on a cluster with these sets. */
@@ -53,12 +53,14 @@ export function groupsIn(inventory) {
   return { new_workers: Object.keys(new_workers.hosts), workers: Object.keys(workers.hosts) };
 }
 
+/** If the status has a `nodeRef`, that Node is Ready. */
 export function machine(set, name, status, metadata = {}) {
-  return parseMachine({
+  const parsed = parseMachine({
     metadata: { name, ownerReferences: [{ uid: set }], ...metadata },
     spec: { providerSpec: { value: { ami: { id: AMI } } } },
     status,
   });
+  return { ...parsed, node: parsed.node && { ...parsed.node, ready: true } };
 }
 
 export const provisioned = (dns) => ({

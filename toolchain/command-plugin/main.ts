@@ -6,7 +6,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { messageOf } from "../../components/platform/errors.ts";
 import { PLUGIN_VERSIONS } from "../pins.ts";
 import { type Inputs, type Props, reveal, unsupportedInputs } from "./inputs.ts";
-import { type Printed, runLocal, runRemote } from "./run.ts";
+import { cancellation, type Printed, runLocal, runRemote } from "./run.ts";
 
 const isRemote = (urn: string) => urn.includes("command:remote:Command::");
 
@@ -29,6 +29,7 @@ async function run(urn: string, props: Props, command: string | undefined, befor
 
 const provider: pulumi.provider.Provider = {
   version: PLUGIN_VERSIONS.command,
+  cancel: async () => cancellation.abort(),
   check: (urn, _olds, news: Props) =>
     Promise.resolve({ inputs: news, failures: unsupportedInputs(urn, news) }),
   diff(_id, _urn, { stdout, stderr, ...olds }: Props, news: Props) {

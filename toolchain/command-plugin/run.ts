@@ -12,6 +12,9 @@ export interface Printed {
   stderr: string;
 }
 
+/** As in the official plugin, a cancelled run ends each command with SIGKILL, and leaves its children alone. */
+export const cancellation = new AbortController();
+
 type Log = (line: string) => void;
 
 export function runLocal(inputs: Inputs, command: string, log: Log, before: Printed): Promise<Printed> {
@@ -59,7 +62,7 @@ function dial(target: SshTarget, { dialErrorLimit, perDialTimeout }: Endpoint): 
       const { failure, detail } = await runScript(target, "true", { timeoutSeconds: perDialTimeout || 3600 });
       if (failure) throw new Error(`after ${attempt} failed attempts: ${failure}: ${detail}`);
     },
-    { retries, minTimeout: 100, factor: 1.5, maxTimeout: 5000 },
+    { retries, signal: cancellation.signal, minTimeout: 100, factor: 1.5, maxTimeout: 5000 },
   );
 }
 
@@ -70,7 +73,14 @@ async function execute(
   log: Log,
   options: Pick<Options, "cwd" | "env">,
 ): Promise<Printed> {
-  const child = execa(file, [...args, command], { ...options, input: stdin, all: true, reject: false });
+  const cancellable = { cancelSignal: cancellation.signal, killSignal: "SIGKILL" } as const;
+  const child = execa(file, [...args, command], {
+    ...options,
+    ...cancellable,
+    input: stdin,
+    all: true,
+    reject: false,
+  });
   if (logging !== "none") {
     const from = logging === "stdoutAndStderr" ? "all" : logging;
     for await (const line of child.iterable({ from })) log(line);

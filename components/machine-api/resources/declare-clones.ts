@@ -1,40 +1,62 @@
-// The resources that stand for the clones: one MachineSet each, and their Node guard.
+// The resources that stand for the clones: their claim, one MachineSet each, and their Node guard.
 import * as pulumi from "@pulumi/pulumi";
+import type { apiextensions } from "@pulumi/kubernetes";
 import { failOn } from "../../platform/errors.ts";
-import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { DynamicResource, type DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { publishRemovedNodes } from "../../platform/run-report.ts";
 import type { Clone, ClonePlan } from "../clone.ts";
 import type { Manifest } from "../manifest.ts";
+import { awsOf } from "../objects.ts";
+import { type ClaimState, DELETE_MINUTES } from "./claim.ts";
 import type { GuardState } from "./guard.ts";
+import type { CloneMemory } from "./memory.ts";
 
-// Deleting a set drains its Nodes, which the provider's own 10 minutes often do not cover.
-const DELETE_TIMEOUT = "45m";
+const AMI_PATH = "spec.template.spec.providerSpec.value.ami.id";
 
-export interface DeclareOptions {
-  configPath: string;
+export interface DeclareOptions<Planned extends Clone> {
   cluster: ClusterRef;
-  identity: ClusterIdentity;
-  owner: string;
   deleteJoined: boolean;
+  claimType: DynamicType<ClaimState>;
   guardType: DynamicType<GuardState>;
   /** The component's memory, which must be stored before any clone is made. */
-  memory: pulumi.Resource;
-  manifestOf(clone: Clone): Manifest;
+  memory: { kept: CloneMemory; resource: pulumi.Resource };
+  manifestOf(clone: Planned): Manifest;
+  /** The config key that gives the clone's count, for messages. */
+  replicasPathOf(clone: Planned): string;
+  /** Declares what else belongs to a clone, so that the guard comes after that too. */
+  declareAlso?(
+    clone: Planned,
+    set: apiextensions.CustomResource,
+    provider: pulumi.ProviderResource,
+  ): pulumi.CustomResource | undefined;
 }
 
 /** Gives the guard, which comes after every clone, and whether the engine has applied them all. */
-export async function declareClones(
+export async function declareClones<Planned extends Clone>(
   scope: Scope,
-  { clones, retired }: ClonePlan,
-  options: DeclareOptions,
+  { clones, retired, removedNodes }: ClonePlan<Planned>,
+  options: DeclareOptions<Planned>,
 ): Promise<{ guard: pulumi.Resource; applied: boolean }> {
   const { apiextensions } = await import("@pulumi/kubernetes");
+  const { cluster: identity, stack, hasClaim, inherited = [] } = options.memory.kept;
   // The plan has refused any set that is someone else's, so one that exists is being taken back or adopted.
-  const provider = await kubernetesProvider(scope, options.cluster, { upsert: true });
+  const provider = await kubernetesProvider(scope, options.cluster, identity, { upsert: true });
+  publishRemovedNodes(scope.name, removedNodes);
+  const { deleteJoined, memory } = options;
+  const guarded = { cluster: scope.storedCluster(options.cluster), identity, stack, deleteJoined };
+  const claim = hasClaim
+    ? new DynamicResource(
+        scope,
+        "claim",
+        options.claimType,
+        { ...guarded, inherited },
+        { dependsOn: memory.resource },
+      )
+    : undefined;
   const declared = clones.map((clone) => {
     const manifest = options.manifestOf(clone);
     const set = new apiextensions.CustomResource(
@@ -42,42 +64,61 @@ export async function declareClones(
       { ...manifest, spec: { ...manifest.spec, template: scope.markSecret(manifest.spec.template) } },
       scope.options({
         provider,
-        dependsOn: options.memory,
-        ignoreChanges: clone.countConfigured ? [] : ["spec.replicas"],
+        dependsOn: claim ?? memory.resource,
+        deletedWith: claim,
+        ignoreChanges: [
+          ...(clone.countConfigured ? [] : ["spec.replicas"]),
+          ...(clone.keepsImage ? [AMI_PATH] : []),
+        ],
         // The name is fixed, so creating first would delete the replacement.
         deleteBeforeReplace: true,
-        customTimeouts: { delete: DELETE_TIMEOUT },
+        customTimeouts: { delete: `${DELETE_MINUTES}m` },
       }),
     );
-    return { clone, set };
+    return { clone, manifest, set };
   });
-  const guard = new DynamicResource(scope, "guard", options.guardType, {
-    cluster: scope.storedCluster(options.cluster),
-    identity: options.identity,
-    stack: options.owner,
+  const others = declared.flatMap(({ clone, set }) => options.declareAlso?.(clone, set, provider) ?? []);
+  const guardProps = {
+    ...guarded,
     sets: Object.fromEntries(declared.map(({ clone, set }) => [clone.name, set.id])),
     retired: retired.map(({ metadata }) => metadata.name),
-    deleteJoined: options.deleteJoined,
-  });
+  };
+  const guard = new DynamicResource(scope, "guard", options.guardType, guardProps, { dependsOn: others });
   const ids = await knownValue(pulumi.all([guard.id, ...declared.map(({ set }) => set.id)]));
-  const countErrors = declared.map(async ({ clone, set }) =>
-    ignoredCountErrors(clone, options.configPath, await knownValue(set.metadata.generation)),
+  const errors = declared.map(async ({ clone, manifest, set }) =>
+    missedDriftErrors(
+      clone,
+      manifest,
+      options.replicasPathOf(clone),
+      await knownValue(set.metadata.generation),
+    ),
   );
-  failOn((await Promise.all(countErrors)).flat());
+  failOn((await Promise.all(errors)).flat());
   return { guard, applied: ids !== undefined && !pulumi.runtime.isDryRun() };
 }
 
 /**
- * The engine compares the config with its state, so it misses a count that was changed by hand. Whether it has
- * written the configured count shows in the set's generation, which then rises.
+ * The engine compares the config with its state, so it misses a count or an AMI that was changed on the cluster.
+ * Whether it has written the set shows in the set's generation, which then rises.
  */
-function ignoredCountErrors(
+export function missedDriftErrors(
   { name, replicas, live }: Clone,
-  configPath: string,
+  manifest: Manifest,
+  replicasPath: string,
   generation = Infinity,
 ): string[] {
-  if (!live || live.spec.replicas === replicas || generation > (live.metadata.generation ?? 0)) return [];
-  return [
-    `MachineSet ${name} is scaled to ${live.spec.replicas}, ${configPath}.replicas says ${replicas}, and this run would leave it so. Run \`pulumi up --refresh\` to scale it back, or change the config.`,
-  ];
+  if (!live || generation > (live.metadata.generation ?? 0)) return [];
+  const [liveAmi, ami] = [awsOf(live)?.ami?.id, manifest.spec.template.spec.providerSpec.value.ami?.id];
+  const errors: string[] = [];
+  if (live.spec.replicas !== replicas) {
+    errors.push(
+      `MachineSet ${name} is scaled to ${live.spec.replicas}, ${replicasPath} says ${replicas}, and this run would leave it so. Run \`pulumi up --refresh\` to scale it back, or change the config.`,
+    );
+  }
+  if (liveAmi !== ami) {
+    errors.push(
+      `MachineSet ${name} has the AMI ${liveAmi} in place of ${ami}, and this run would leave it so. Run \`pulumi up --refresh\` to put it back. If the cluster's boot image updates rewrote it, turn them off for this set first.`,
+    );
+  }
+  return errors;
 }

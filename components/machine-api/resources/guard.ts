@@ -1,5 +1,6 @@
 // The Node guard depends on every clone, so the engine deletes it before any of them. `destroy` runs no program,
-// so the guard's `delete` is the one place to stop it from removing joined Nodes or acting on another cluster.
+// so the guard's `delete` is what stops it, before anything is dropped, from removing joined Nodes or acting on
+// another cluster.
 import { randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
 import { failOn } from "../../platform/errors.ts";
@@ -12,11 +13,11 @@ import {
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { defineProvider, hasUnknown } from "../../platform/pulumi/define-provider.ts";
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
-import { joinedNodeErrors } from "../node-loss.ts";
+import { joinedNodeErrors } from "../guard/node-loss.ts";
 import { MACHINE_SETS, NAMESPACE } from "../objects.ts";
 import { isOwnedBy, OWNER_LABEL, ownerLabel } from "../ownership.ts";
 import { setGoneError } from "../progress.ts";
-import { readSetsAndMachines } from "../read.ts";
+import { readMachineApi } from "../read.ts";
 
 export interface GuardState {
   cluster: ClusterRef;
@@ -72,7 +73,7 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
     async delete(_id, old) {
       const api = await connectVerified(old.cluster, old.identity);
       if (old.deleteJoined) return;
-      const { sets, machines } = await readSetsAndMachines(api, configPath);
+      const { sets, machines } = await readMachineApi(api, configPath);
       const clones = sets.filter((set) => set.metadata.name in old.sets || isOwnedBy(set, old.stack));
       failOn(clones.flatMap((set) => joinedNodeErrors(set, machines, configPath)));
     },

@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { type ClusterIdentity, connectVerified } from "../kube/cluster-identity.ts";
 import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
 import type { Scope } from "./scope.ts";
 
@@ -9,8 +10,11 @@ import type { Scope } from "./scope.ts";
 export async function kubernetesProvider(
   scope: Scope,
   ref: ClusterRef,
+  remembered: ClusterIdentity,
   { upsert = false }: { upsert?: boolean } = {},
 ): Promise<pulumi.ProviderResource> {
+  // `destroy --run-program` and `--target` skip the memory's check of the cluster, and still reconfigure a provider.
+  await connectVerified(ref, remembered);
   const given = scope.parent.getProvider("kubernetes:core/v1:Namespace");
   if (given) return given;
   const { Provider } = await import("@pulumi/kubernetes");

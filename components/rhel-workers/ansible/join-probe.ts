@@ -15,16 +15,29 @@ export interface JoinProbeInput {
   timeoutMinutes: number;
 }
 
+// On Ctrl-C the Command plugin ends this process with SIGKILL, which runs no handler. So a second process reads
+// the command's process group from a pipe, and cleans up if that pipe closes before it has been told "done".
+const WATCHDOG = `
+read -r group
+read -r _ && exit
+[ -z "$1" ] || rm -f -- "$1"
+[ -n "$group" ] && kill -s TERM -- "-$group" || exit
+for _ in 1 2 3 4 5; do sleep 1; kill -s 0 -- "-$group" || exit; done
+kill -s KILL -- "-$group"`;
+
 export default defineProbe(runJoinCommand);
 
 /** Runs the user's command, if there is a host to join. */
 export async function runJoinCommand(input: JoinProbeInput, report: Report): Promise<void> {
   const { command, hosts, kubeconfig, timeoutMinutes } = input;
   if (hosts.length === 0) return;
-  if (kubeconfig) {
-    removeOnSignal(kubeconfig.file);
-    writeAtomically(kubeconfig.file, kubeconfig.content, 0o600);
-  }
+  const watchdog = execa("/bin/sh", ["-c", WATCHDOG, "sh", kubeconfig ? resolvePath(kubeconfig.file) : ""], {
+    detached: true,
+    stdout: "ignore",
+    stderr: "ignore",
+    reject: false,
+  });
+  if (kubeconfig) writeAtomically(kubeconfig.file, kubeconfig.content, 0o600);
   // The command may be a secret, so it stays out of the argument list.
   const shell = execa("/bin/sh", ["-c", 'eval "unset SHIFTYARD_JOIN; $SHIFTYARD_JOIN"'], {
     env: {
@@ -40,6 +53,7 @@ export async function runJoinCommand(input: JoinProbeInput, report: Report): Pro
     buffer: false,
     reject: false,
   });
+  watchdog.stdin.write(`${shell.pid}\n`);
   try {
     for await (const line of shell.iterable({ from: "all" })) report(line);
     const { failed, timedOut, exitCode, signal } = await shell;
@@ -52,15 +66,7 @@ export async function runJoinCommand(input: JoinProbeInput, report: Report): Pro
     );
   } finally {
     if (kubeconfig) rmSync(kubeconfig.file, { force: true });
-  }
-}
-
-/** A signal ends the process without running any `finally`. */
-function removeOnSignal(file: string): void {
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-    process.once(signal, () => {
-      rmSync(file, { force: true });
-      process.kill(process.pid, signal);
-    });
+    watchdog.stdin.end("done\n");
+    await watchdog;
   }
 }

@@ -23,20 +23,25 @@ export interface RhelWorkersArgs {
   /** Take over the clones that the Ansible playbook made. Default: `false`. */
   readonly adopt?: Input<boolean>;
   /**
+   * After a lost state file, set this for one `up` to confirm that the MachineSets with this stack's name
+   * are its own. Default: `false`.
+   */
+  readonly reclaim?: Input<boolean>;
+  /**
    * How many Machines. If unset, a clone starts with its source's count, which `oc scale` may then
    * change.
    */
   readonly replicas?: Input<RhelReplicasArgs>;
   /** In place of the source's. */
   readonly instanceType?: Input<string>;
-  /** Changes to the source's root disk. */
-  readonly rootDisk?: Input<RhelRootDiskArgs>;
   /** Security groups besides the source's, by id or by Name tag. */
   readonly extraSecurityGroups?: Input<readonly Input<string>[]>;
   /** EC2 tags besides the source's. */
   readonly tags?: Input<Readonly<Record<string, Input<string>>>>;
   /** Node labels besides the source's. */
   readonly nodeLabels?: Input<Readonly<Record<string, Input<string>>>>;
+  /** Changes to the source's root disk. */
+  readonly rootDisk?: Input<RhelRootDiskArgs>;
   /** Node taints besides the source's. */
   readonly taints?: Input<readonly Input<RhelTaintArgs>[]>;
   /** A Secret in `openshift-machine-api` with cloud-init data under `userData`. */

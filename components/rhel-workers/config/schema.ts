@@ -1,35 +1,19 @@
 import { z } from "zod";
-import { labelSelector, namespaceName, text } from "../../platform/config/values.ts";
+import {
+  mapOf,
+  minutes,
+  objectName,
+  overrideFields,
+  reclaim,
+  replicas,
+  rootDisk,
+  sources,
+  taint,
+} from "../../machine-api/schema.ts";
+import { namespaceName, text } from "../../platform/config/values.ts";
 import { sshHost, sshPort, sshUser } from "../../platform/ssh/schema.ts";
 
-const LABEL_PART = "[A-Za-z0-9]([\\w.-]{0,61}[A-Za-z0-9])?";
-
-const machineCount = z.int().min(0).max(5000);
-const minutes = z.number().positive().max(1440);
-const objectName = z
-  .string()
-  .regex(
-    /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
-    "is not an object's name. Use a-z, 0-9, dots and hyphens.",
-  );
-const labelKey = z
-  .string()
-  .regex(new RegExp(`^([a-z0-9.-]{1,253}/)?${LABEL_PART}$`), "is not a label key, such as example.com/tier.");
-const labelValue = z
-  .string()
-  .regex(new RegExp(`^(${LABEL_PART})?$`), "is not a label value. Use up to 63 letters, digits and -_.");
-
 const variableName = z.string().regex(/^[A-Za-z_]\w*$/, "is not the name of an Ansible variable.");
-
-// zod's own error for a bad key says neither what is wrong nor how to fix it.
-function mapOf<Value extends z.ZodType>(keys: z.ZodString, values: Value) {
-  return z.record(z.string(), values).superRefine((map, context) => {
-    for (const key of Object.keys(map)) {
-      const error = keys.safeParse(key).error?.issues[0]?.message;
-      if (error) context.addIssue(`the key ${JSON.stringify(key)} ${error}`);
-    }
-  });
-}
 
 export const amiId = z
   .string()
@@ -67,72 +51,6 @@ const ami = z
   })
   .refine(({ rhel, id }) => !(rhel && id), "has both rhel and id. Keep one.")
   .meta({ title: "RhelAmiArgs" });
-
-const sources = z
-  .strictObject({
-    names: z
-      .array(objectName)
-      .default([])
-      .describe("Clone exactly these. The clone of a source that leaves this list is deleted."),
-    selector: labelSelector
-      .default("")
-      .describe("Clone the sets that match this label selector. Narrowing it deletes no clone."),
-    exclude: z.array(objectName).default([]).describe("Never clone these, and delete their clones."),
-  })
-  .refine(
-    ({ names, selector, exclude }) => names.length === 0 || (!selector && exclude.length === 0),
-    "has names, which is the whole list, so selector and exclude cannot go with it.",
-  )
-  .meta({ title: "RhelSourcesArgs" });
-
-const replicas = z
-  .strictObject(
-    {
-      perSet: machineCount.optional().describe("The count of every clone."),
-      total: machineCount
-        .optional()
-        .describe("The count of all clones together, spread evenly over their zones."),
-      bySource: z
-        .record(z.string(), machineCount)
-        .default({})
-        .describe("The counts of single clones, by the name of their source."),
-    },
-    {
-      error: ({ input }) =>
-        typeof input === "number"
-          ? `is not a map. Write { perSet: ${input} } or { total: ${input} }.`
-          : undefined,
-    },
-  )
-  .refine(
-    ({ perSet, total }) => perSet === undefined || total === undefined,
-    "has both perSet and total. Keep one.",
-  )
-  .meta({ title: "RhelReplicasArgs" });
-
-const rootDisk = z
-  .strictObject({
-    sizeGiB: z.int().min(20).max(65_536).optional().describe("A worker needs 15 GB for /var alone."),
-    type: z
-      .string()
-      .regex(
-        /^(gp[23]|io[12]|standard)$/,
-        "is not an EBS type that can boot. Use gp3, gp2, io1, io2 or standard.",
-      )
-      .optional()
-      .describe("The EBS volume type, such as `gp3`."),
-    iops: z.int().positive().optional().describe("Provisioned IOPS."),
-    kmsKeyArn: text.optional().describe("Encrypts the disk with this key."),
-  })
-  .meta({ title: "RhelRootDiskArgs" });
-
-const taint = z
-  .strictObject({
-    key: labelKey.describe("The taint's key."),
-    value: labelValue.optional().describe("The taint's value."),
-    effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]).describe("The taint's effect."),
-  })
-  .meta({ title: "RhelTaintArgs" });
 
 const bastion = z
   .strictObject({
@@ -175,6 +93,7 @@ export const rhelWorkersSchema = z
       .describe("The key pair's private key. If unset: the SSH agent and ssh's default keys."),
     user: sshUser.default("ec2-user").describe("The login on the hosts."),
     sources: sources
+      .meta({ title: "RhelSourcesArgs" })
       .prefault({})
       .describe(
         "Which MachineSets to clone. If unset: every non-empty, on-demand AWS worker set that fits the AMI.",
@@ -185,31 +104,22 @@ export const rhelWorkersSchema = z
       .default("rhel")
       .describe("A clone is named `<source>-<suffix>`. Existing clones keep their names."),
     adopt: z.boolean().default(false).describe("Take over the clones that the Ansible playbook made."),
+    reclaim,
     replicas: replicas
+      .meta({ title: "RhelReplicasArgs" })
       .prefault({})
       .describe(
         "How many Machines. If unset, a clone starts with its source's count, which `oc scale` may then change.",
       ),
-    instanceType: z
-      .string()
-      .regex(/^[a-z][a-z0-9-]*\.[a-z0-9-]+$/, "is not an instance type, such as m6i.xlarge.")
-      .optional()
-      .describe("In place of the source's."),
-    rootDisk: rootDisk.prefault({}).describe("Changes to the source's root disk."),
-    extraSecurityGroups: z
-      .array(text)
+    ...overrideFields,
+    rootDisk: rootDisk
+      .meta({ title: "RhelRootDiskArgs" })
+      .prefault({})
+      .describe("Changes to the source's root disk."),
+    taints: z
+      .array(taint.meta({ title: "RhelTaintArgs" }))
       .default([])
-      .describe("Security groups besides the source's, by id or by Name tag."),
-    tags: mapOf(
-      z
-        .string()
-        .regex(/^(?!aws:).{1,128}$/i, "is not an EC2 tag key. Use up to 128 characters, and no aws: prefix."),
-      z.string().max(256),
-    )
-      .default({})
-      .describe("EC2 tags besides the source's."),
-    nodeLabels: mapOf(labelKey, labelValue).default({}).describe("Node labels besides the source's."),
-    taints: z.array(taint).default([]).describe("Node taints besides the source's."),
+      .describe("Node taints besides the source's."),
     userDataSecret: objectName
       .optional()
       .describe("A Secret in `openshift-machine-api` with cloud-init data under `userData`."),

@@ -11,7 +11,7 @@ import type { Bastion } from "./bastion.ts";
 export const HAS_ADDRESS: MachineGoal = {
   isMet: (machine) => hostOf(machine, "") !== undefined,
   metText: "have an address",
-  unmetText: "with no InternalDNS address",
+  unmetText: () => "with no InternalDNS address",
 };
 
 export interface ReachableHosts {
@@ -41,7 +41,7 @@ export function sshTarget(
   return { host: address, port: 22, user, identityFile, keyAlias: machine, jump, knownHostsFile };
 }
 
-function hostOf({ metadata, spec, status }: Machine, machineSet: string): RhelHost | undefined {
+function hostOf({ metadata, spec, status, node }: Machine, machineSet: string): RhelHost | undefined {
   if (status?.phase !== "Provisioned" && status?.phase !== "Running") return undefined;
   const addresses = (wanted: string) =>
     status.addresses.flatMap(({ type, address }) => (type === wanted && address ? [address] : []));
@@ -55,6 +55,6 @@ function hostOf({ metadata, spec, status }: Machine, machineSet: string): RhelHo
     machine: metadata.name,
     machineSet,
     ami: spec?.providerSpec.value.ami.id ?? "",
-    joined: status.nodeRef !== undefined,
+    joined: node !== undefined,
   };
 }

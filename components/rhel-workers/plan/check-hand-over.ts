@@ -1,5 +1,5 @@
 // What on this machine would stop the hand-over to Ansible, after the instances had been paid for.
-import { whyUnwritable } from "../../platform/files.ts";
+import { resolvePath, whyUnwritable } from "../../platform/files.ts";
 import { Finding } from "../../platform/findings.ts";
 import { sshArguments } from "../../platform/ssh/config.ts";
 import { requireSsh } from "../../platform/ssh/run-script.ts";
@@ -33,6 +33,14 @@ export async function checkHandOver(
   }
   if (joinPending && !kubeconfig.usable) {
     findings.push(joinCommand ? Finding.error(NO_KUBECONFIG) : Finding.warning(NO_KUBECONFIG));
+  }
+  const kubeconfigPath = resolvePath(kubeconfig.file);
+  if (joinPending && kubeconfig.usable && /\s/.test(kubeconfigPath)) {
+    findings.push(
+      Finding.warning(
+        `openshift-ansible breaks on a kubeconfig path with a space, as ${JSON.stringify(kubeconfigPath)} has. Copy the file to a path without one, and name that in rhelWorkers.inventoryVars.openshift_kubeconfig_path.`,
+      ),
+    );
   }
   return findings;
 }

@@ -1,19 +1,22 @@
 // Everything that planning and preflight need to know, read once.
 import { z } from "zod";
 import { HEALTH_CHECKS, NAMESPACE, selectorSchema } from "../../machine-api/objects.ts";
-import { readMatchingSets, readSetsAndMachines, type SetsAndMachines } from "../../machine-api/read.ts";
+import {
+  ifAllowed,
+  readClusterVersion,
+  readMachineApi,
+  readMatchingSets,
+  type SetsAndMachines,
+} from "../../machine-api/read.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { Kind } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
 import { type HandOverFiles, locateFiles } from "../ansible/files.ts";
 import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import { type Bastion, findBastion } from "../hosts/bastion.ts";
 
-const CLUSTER_VERSIONS: Kind = { apiVersion: "config.openshift.io/v1", plural: "clusterversions" };
 const SECRETS: Kind = { apiVersion: "v1", plural: "secrets" };
 
-const versionSchema = z.object({ status: z.object({ desired: z.object({ version: z.string() }) }) });
 const healthCheckSchema = z.object({
   metadata: z.object({ name: z.string(), annotations: z.record(z.string(), z.string()).default({}) }),
   spec: z.object({ selector: selectorSchema.prefault({}), nodeStartupTimeout: z.string().default("10m") }),
@@ -24,6 +27,8 @@ export interface CurrentState extends SetsAndMachines {
   api: KubeApi;
   /** The name by which this component knows its clones. */
   owner: string;
+  /** Its clones that may be another stack's. */
+  inherited?: readonly string[] | undefined;
   /** The names of the sets that match `sources.selector`, if there is one. */
   matching?: readonly string[];
   bastion: Bastion;
@@ -36,7 +41,9 @@ export interface CurrentState extends SetsAndMachines {
 /** `workFile` gives the path of a file in the component's own folder. */
 export async function readCurrentState(
   spec: Spec,
-  { api, owner, workFile }: { api: KubeApi; owner: string; workFile: (name: string) => string },
+  api: KubeApi,
+  { stack: owner, inherited }: { stack: string; inherited?: string[] | undefined },
+  workFile: (name: string) => string,
 ): Promise<CurrentState> {
   const { userDataSecret } = spec;
   const named = {
@@ -44,9 +51,9 @@ export async function readCurrentState(
     fieldSelector: `metadata.name=${userDataSecret}`,
     metadataOnly: true,
   };
-  const [setsAndMachines, version, healthChecks, secrets] = await Promise.all([
-    readSetsAndMachines(api, CONFIG_PATH),
-    ifAllowed(api.get(CLUSTER_VERSIONS, { name: "version" })),
+  const [setsAndMachines, release, healthChecks, secrets] = await Promise.all([
+    readMachineApi(api, CONFIG_PATH),
+    readClusterVersion(api),
     ifAllowed(api.list(HEALTH_CHECKS, { namespace: NAMESPACE })),
     userDataSecret ? ifAllowed(api.list(SECRETS, named)) : undefined,
   ]);
@@ -59,18 +66,12 @@ export async function readCurrentState(
     ...setsAndMachines,
     api,
     owner,
+    inherited,
     files: locateFiles(spec, api.server, workFile),
     matching,
     bastion,
-    version: versionSchema.safeParse(version).data?.status.desired.version,
+    version: release?.version,
     healthChecks: healthChecks?.flatMap((check) => healthCheckSchema.safeParse(check).data ?? []),
     hasUserData: secrets && secrets.length > 0,
   };
-}
-
-function ifAllowed<T>(answer: Promise<T>): Promise<T | undefined> {
-  return answer.catch((error: unknown) => {
-    if (hasStatus(error, 403, 404)) return undefined;
-    throw error;
-  });
 }

@@ -23,5 +23,6 @@ export function whyNotRhelSource(set: MachineSet, { ami, rootDisk }: Spec): stri
 }
 
 export function whyNotDefaultSource(set: MachineSet): string | undefined {
-  return whyNotClonedByDefault(set, "it is spot, and the replacement of a RHEL host does not join by itself");
+  const spotReason = "it is spot, and the replacement of a RHEL host does not join by itself";
+  return whyNotClonedByDefault(set, spotReason) ?? (set.spec.replicas === 0 ? "it is empty" : undefined);
 }

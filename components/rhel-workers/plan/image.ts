@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { decodeAnnotation, encodeAnnotation } from "../../machine-api/annotations.ts";
 import type { Clone } from "../../machine-api/clone.ts";
+import type { Spec } from "../config/resolve.ts";
 
 export const RHEL_ROOT_DEVICE = "/dev/sda1";
 
@@ -15,8 +16,16 @@ export type ImagePin = z.infer<typeof pinSchema>;
 /** An AMI that the config names, or one that was looked up. */
 export type Image = { id: string } | ImagePin;
 
-/** The image that an earlier look-up found for the same request. */
-export function pinnedImage(clones: readonly Clone[], request: string): ImagePin | undefined {
+/** The release that `ami.rhel` names, and all that a look-up depends on as one text. */
+export function imageRequest({ ami }: Spec): { release: string; request: string } {
+  const release = (ami.rhel ?? "").split(".").slice(0, 2).join(".");
+  return { release, request: [release, ami.architecture, ami.billing, ami.generation].join("/") };
+}
+
+/** The configured AMI, or the one that an earlier look-up found for the same request. */
+export function knownImage(spec: Spec, clones: readonly Pick<Clone, "live">[]): Image | undefined {
+  if (spec.ami.id) return { id: spec.ami.id };
+  const { request } = imageRequest(spec);
   return clones
     .map(({ live }) => live && decodeAnnotation(live, IMAGE_ANNOTATION, pinSchema))
     .find((pin) => pin?.request === request);

@@ -1,6 +1,7 @@
 // What preview and `up` print about the plan and the hosts.
 import type { Clone } from "../../machine-api/clone.ts";
 import { isOwnedBy } from "../../machine-api/ownership.ts";
+import { cloneRow, formatRows, removedNodeLines, type Row } from "../../machine-api/plan-text.ts";
 import { sum } from "../../machine-api/replicas.ts";
 import { count, someOf } from "../../platform/text.ts";
 import { outdatedHosts } from "../hosts/hosts.ts";
@@ -8,21 +9,22 @@ import type { RhelHost } from "../outputs.ts";
 import type { Image } from "./image.ts";
 import type { Plan } from "./plan.ts";
 
-export function describePlan({ owner, clones, retired, skipped }: Plan, server: string): string {
+export function describePlan(plan: Plan, server: string): string {
+  const { owner, clones, retired, skipped } = plan;
   const rows = [
-    ...clones.map((clone) => rowOf(clone, owner)),
-    ...retired.map(({ metadata }) => [
+    ...retired.map(({ metadata }): Row => [
       "-",
       metadata.name,
       "deleted: rhelWorkers.sources leaves its source out",
     ]),
-    ...skipped.map(({ name, reason }) => [" ", name, `skipped: ${reason}`]),
+    ...clones.map((clone) => rowOf(clone, owner)),
+    ...skipped.map(({ name, reason }): Row => [" ", name, `skipped: ${reason}`]),
   ];
-  const width = Math.max(0, ...rows.map(([, name = ""]) => name.length));
   const machines = count(sum(clones.map(({ replicas }) => replicas)), "Machine");
   return [
     `${server}: ${count(clones.length, "RHEL MachineSet")}, ${machines}`,
-    ...rows.map(([sign, name = "", text]) => `  ${sign} ${name.padEnd(width)}  ${text}`),
+    ...removedNodeLines(plan),
+    ...formatRows(rows),
   ].join("\n");
 }
 
@@ -40,11 +42,8 @@ export function describeHosts(hosts: readonly RhelHost[], image: Image, inventor
   return lines.join("\n");
 }
 
-function rowOf({ name, live, replicas, record }: Clone, owner: string): string[] {
-  const machines = count(replicas, "Machine");
-  if (!live) return ["+", name, `${machines}, cloned from ${record.source}`];
-  const resized = live.spec.replicas !== replicas;
-  const size = resized ? `${live.spec.replicas} -> ${machines}` : machines;
-  if (!isOwnedBy(live, owner)) return ["+", name, `${size}, adopted`];
-  return [resized ? "~" : "=", name, size];
+function rowOf(clone: Clone, owner: string): Row {
+  const adopted = clone.live && !isOwnedBy(clone.live, owner);
+  const [sign, name, text] = cloneRow(clone, adopted ? ["adopted"] : []);
+  return [adopted ? "+" : sign, name, text];
 }

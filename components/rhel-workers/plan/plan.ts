@@ -1,6 +1,7 @@
 // Which clones a stack should have, given the config and the cluster's MachineSets.
 import { type SourceRecord, sourceRecordOn } from "../../machine-api/annotations.ts";
 import { type Clone, cloneName, type ClonePlan, regionOf } from "../../machine-api/clone.ts";
+import { removedNodes } from "../../machine-api/guard/shrink.ts";
 import { type MachineSet, NAMESPACE } from "../../machine-api/objects.ts";
 import {
   isClone,
@@ -23,6 +24,7 @@ import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";
 import { whyNotDefaultSource, whyNotRhelSource } from "./eligibility.ts";
+import { knownImage } from "./image.ts";
 
 export interface Plan extends ClonePlan {
   owner: string;
@@ -31,12 +33,13 @@ export interface Plan extends ClonePlan {
   errors: string[];
 }
 
-type SetList = Pick<CurrentState, "owner" | "sets" | "matching">;
+type SetList = Pick<CurrentState, "owner" | "sets" | "matching" | "machines" | "version">;
 
-/** A clone before the config's counts are applied. */
-type Draft = Omit<Clone, "countConfigured">;
+/** A clone before the config's count, type and image are applied. */
+type Draft = Pick<Clone, "name" | "record" | "replicas" | "live">;
 
-export function makePlan(spec: Spec, { owner, sets, matching }: SetList): Plan {
+export function makePlan(spec: Spec, current: SetList): Plan {
+  const { owner, sets, matching } = current;
   const own = sets.filter((set) => isOwnedBy(set, owner));
   // Only the config retires a clone. A source that is deleted, or no longer matches the selector, never does.
   const retired = own.filter((set) => isLeftOut(recordOn(set).source, spec.sources));
@@ -71,14 +74,14 @@ export function makePlan(spec: Spec, { owner, sets, matching }: SetList): Plan {
     }
   }
 
-  const clones = withCounts(drafts, spec).toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const clones = withConfig(drafts, spec).toSorted((a, b) => (a.name < b.name ? -1 : 1));
   errors.push(
     ...misnamedCloneErrors(own, spec.sources, CONFIG_PATH),
     ...unknownSourceErrors(spec.sources, sets, clones, CONFIG_PATH),
     ...unknownCountErrors(spec, clones),
   );
   if (errors.length === 0) errors.push(...inconsistencies(clones, retired, spec));
-  return { owner, clones, retired, skipped, errors };
+  return { owner, clones, retired, removedNodes: removedNodes(clones, retired, current), skipped, errors };
 }
 
 function recordOn(clone: MachineSet): SourceRecord {
@@ -129,15 +132,22 @@ function nameConflictError(sameName: MachineSet, source: string, spec: Spec): st
   return `${start}${owner ? `: it belongs to ${owner}` : ""}. Set rhelWorkers.suffix, or leave ${source} out of rhelWorkers.sources.`;
 }
 
-function withCounts(drafts: readonly Draft[], spec: Spec): Clone[] {
+function withConfig(drafts: readonly Draft[], spec: Spec): Clone[] {
   const placed = drafts.map(({ record: { source, template } }) => ({
     source,
     zone: template.spec.providerSpec.value.placement?.availabilityZone ?? source,
   }));
   const counts = configuredReplicas(placed, spec.replicas);
+  const amiId = knownImage(spec, drafts)?.id;
   return drafts.map((draft) => {
     const configured = counts.get(draft.record.source);
-    return { ...draft, replicas: configured ?? draft.replicas, countConfigured: configured !== undefined };
+    return {
+      ...draft,
+      replicas: configured ?? draft.replicas,
+      countConfigured: configured !== undefined,
+      instanceType: spec.instanceType ?? draft.record.template.spec.providerSpec.value.instanceType,
+      amiId,
+    };
   });
 }
 

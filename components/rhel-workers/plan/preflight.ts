@@ -1,9 +1,9 @@
 // What can be known to go wrong before any instance is paid for, or any Node is lost.
 import { type Clone, grows } from "../../machine-api/clone.ts";
-import { architectureOfType } from "../../machine-api/eligibility.ts";
-import { nodeLossErrors } from "../../machine-api/node-loss.ts";
+import { architectureOfType, hasAccelerators } from "../../machine-api/eligibility.ts";
+import { shrinkErrors } from "../../machine-api/guard/node-loss.ts";
 import { type Machine, machinesOf, NAMESPACE, nodesOf } from "../../machine-api/objects.ts";
-import { failureOf } from "../../machine-api/progress.ts";
+import { checkClones, sourceReservationOf, tagWarnings } from "../../machine-api/preflight.ts";
 import { Finding } from "../../platform/findings.ts";
 import { selects } from "../../platform/kube/label-selector.ts";
 import { someOf } from "../../platform/text.ts";
@@ -28,13 +28,18 @@ export function checkCluster(spec: Spec, current: CurrentState, plan: Plan): Fin
   const { bastion, machines, healthChecks } = current;
   const errors = [
     ...(bastion.state === "unusable" ? [bastion.error] : []),
-    ...(spec.deleteJoined ? [] : nodeLossErrors(plan, machines, spec.replicas, CONFIG_PATH)),
+    ...(spec.deleteJoined ? [] : shrinkErrors(clones, current, spec.replicas, `${CONFIG_PATH}.replicas`)),
     ...architectureErrors(clones, spec),
+  ];
+  const warnings = [
+    ...clones.flatMap((clone) => [...sourceWarnings(clone, spec), ...autoscalerWarnings(clone)]),
+    ...tagWarnings(spec.tags, CONFIG_PATH),
   ];
   const joining = clones.filter((clone) => awaitsJoin(clone, machines));
   return [
     ...errors.map(Finding.error),
-    ...clones.flatMap((clone) => cloneWarnings(clone, machines)).map(Finding.warning),
+    ...checkClones(plan, current, spec, CONFIG_PATH),
+    ...warnings.map(Finding.warning),
     ...(clones.some(grows) ? checkNewMachines(spec, current) : []),
     ...healthCheckWarnings(joining, healthChecks).map(Finding.warning),
   ];
@@ -111,18 +116,33 @@ function architectureErrors(clones: readonly Clone[], { instanceType, ami }: Spe
     .map(({ name }) => `${start} the instance type of ${name}. Set instanceType, or leave its source out.`);
 }
 
-function cloneWarnings({ name, live }: Clone, machines: readonly Machine[]): string[] {
-  if (!live) return [];
-  const warnings = machinesOf(live, machines).flatMap((machine) => failureOf(machine) ?? []);
-  const autoscalerKeys = Object.keys(live.metadata.annotations ?? {}).filter((key) =>
-    /machineautoscaler$|autoscaler-node-group/.test(key),
-  );
-  if (autoscalerKeys.length > 0) {
+/** What a clone inherits that is costly, or cannot work on RHEL. */
+function sourceWarnings(clone: Clone, { sources }: Spec): string[] {
+  const { name, live, instanceType, record } = clone;
+  const warnings: string[] = [];
+  const isDefault = sources.names.length === 0 && !sources.selector;
+  if (!live && isDefault && hasAccelerators(record.template.spec.providerSpec.value.instanceType)) {
     warnings.push(
-      `${name} is annotated for the autoscaler, whose RHEL hosts would never join. Delete its MachineAutoscaler if it has one, and run \`oc annotate -n ${NAMESPACE} machineset.machine.openshift.io ${name} ${autoscalerKeys.join("- ")}-\`.`,
+      `${record.source} is a GPU set, and is cloned only because it has the role worker: ${name} would run ${instanceType}. If you do not want that, add it to rhelWorkers.sources.exclude.`,
+    );
+  }
+  const reservation = sourceReservationOf(clone);
+  if (reservation) {
+    warnings.push(
+      `${name} inherits the capacity reservation ${reservation}. One for Linux/UNIX does not take RHEL, and the Machines would fail. Unless it is for RHEL, add ${record.source} to rhelWorkers.sources.exclude.`,
     );
   }
   return warnings;
+}
+
+function autoscalerWarnings({ name, live }: Clone): string[] {
+  const keys = Object.keys(live?.metadata.annotations ?? {}).filter((key) =>
+    /machineautoscaler$|autoscaler-node-group/.test(key),
+  );
+  if (keys.length === 0) return [];
+  return [
+    `${name} is annotated for the autoscaler, whose RHEL hosts would never join. Delete its MachineAutoscaler if it has one, and run \`oc annotate -n ${NAMESPACE} machineset.machine.openshift.io ${name} ${keys.join("- ")}-\`.`,
+  ];
 }
 
 function healthCheckWarnings(clones: readonly Clone[], checks: CurrentState["healthChecks"] = []): string[] {

@@ -5,7 +5,7 @@ import { messageOf, ShiftyardError } from "../../platform/errors.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { Spec } from "../config/resolve.ts";
-import { type Image, pinnedImage } from "../plan/image.ts";
+import { type Image, imageRequest, knownImage } from "../plan/image.ts";
 
 /** Red Hat's account in each partition, by the prefix of its regions. */
 const RED_HAT_ACCOUNTS = [
@@ -15,13 +15,12 @@ const RED_HAT_ACCOUNTS = [
 const COMMERCIAL_ACCOUNT = "309956199498";
 
 /** The configured AMI, or the one that a clone says was found for the same request, or a new look-up. */
-export async function chooseImage(scope: Scope, { ami }: Spec, clones: readonly Clone[]): Promise<Image> {
-  if (ami.id) return { id: ami.id };
-  const release = (ami.rhel ?? "").split(".").slice(0, 2).join(".");
-  const request = [release, ami.architecture, ami.billing, ami.generation].join("/");
-  const pinned = pinnedImage(clones, request);
-  if (pinned) return pinned;
+export async function chooseImage(scope: Scope, spec: Spec, clones: readonly Clone[]): Promise<Image> {
+  const known = knownImage(spec, clones);
+  if (known) return known;
 
+  const { ami } = spec;
+  const { release, request } = imageRequest(spec);
   const region = soleRegion(clones);
   const billing = ami.billing === "hourly" ? "Hourly2" : "Access2";
   const { ec2 } = await import("@pulumi/aws");

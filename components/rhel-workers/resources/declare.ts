@@ -1,10 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
+import { recheckRemovals } from "../../machine-api/guard/recheck.ts";
 import { manifestOf } from "../../machine-api/manifest.ts";
-import { joinedNodeErrors } from "../../machine-api/node-loss.ts";
-import { readSetsAndMachines } from "../../machine-api/read.ts";
 import { declareClones } from "../../machine-api/resources/declare-clones.ts";
-import { failOn } from "../../platform/errors.ts";
-import type { KubeApi } from "../../platform/kube/api.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
@@ -17,6 +14,7 @@ import { describeHosts } from "../plan/plan-text.ts";
 import type { Plan } from "../plan/plan.ts";
 import { isJoinPending } from "../plan/preflight.ts";
 import { chooseImage, keyPairName } from "./aws.ts";
+import { CLAIM } from "./claim.ts";
 import { GUARD } from "./guard.ts";
 import { handOver } from "./hand-over.ts";
 import type { Memory } from "./load-memory.ts";
@@ -39,13 +37,12 @@ export async function declareResources(
     await keyPairName(scope, spec, memory.kept.publicKey, clones),
   );
   const { guard, applied } = await declareClones(scope, plan, {
-    configPath: CONFIG_PATH,
     cluster: spec.cluster,
-    identity: memory.kept.cluster,
-    owner,
     deleteJoined: spec.deleteJoined,
+    claimType: CLAIM,
     guardType: GUARD,
-    memory: memory.resource,
+    memory,
+    replicasPathOf: () => `${CONFIG_PATH}.replicas`,
     manifestOf: (clone) => manifestOf(clone, settings),
   });
 
@@ -59,7 +56,7 @@ export async function declareResources(
     readAgain: wait,
   });
   if (handed.hosts) scope.info(describeHosts(handed.hosts, image, files.inventoryFile));
-  if (applied) await recheckRetired(current.api, spec, plan);
+  if (applied) scope.report(await recheckRemovals(current.api, plan, spec, CONFIG_PATH));
 
   return handed.ready.apply(({ hosts, connections }) => ({
     ami: image.id,
@@ -70,11 +67,4 @@ export async function declareResources(
     inventoryFile: files.inventoryFile,
     sshConfigFile: files.sshConfigFile,
   }));
-}
-
-/** The engine deletes retired clones last, and someone may have joined their hosts since preflight. */
-async function recheckRetired(api: KubeApi, { deleteJoined }: Spec, { retired }: Plan): Promise<void> {
-  if (deleteJoined || retired.length === 0) return;
-  const { machines } = await readSetsAndMachines(api, CONFIG_PATH);
-  failOn(retired.flatMap((set) => joinedNodeErrors(set, machines, CONFIG_PATH)));
 }

@@ -1,9 +1,10 @@
 import type * as pulumi from "@pulumi/pulumi";
+import { offerClones } from "../../machine-api/resources/memory.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
-import { identify } from "../../platform/kube/cluster-identity.ts";
 import { ownerName } from "../../platform/owner.ts";
 import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
+import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import { isPresent, readPublicKey } from "../hosts/keys.ts";
 import { type Kept, MEMORY, type Offered } from "./memory.ts";
@@ -14,16 +15,11 @@ export interface Memory {
 }
 
 /** What earlier runs stored. Refuses another cluster than the stack's. */
-export async function loadMemory(
-  scope: Scope,
-  { cluster, publicKeyFile }: Spec,
-  api: KubeApi,
-): Promise<Memory> {
+export async function loadMemory(scope: Scope, spec: Spec, api: KubeApi): Promise<Memory> {
+  const { publicKeyFile } = spec;
   const keepPublicKey = publicKeyFile !== undefined && !isPresent(publicKeyFile);
   const memory = await remember<Offered, Kept>(scope, MEMORY, {
-    cluster: await identify(api),
-    moveTo: cluster.moveTo,
-    stack: ownerName(scope.owner),
+    ...(await offerClones(api, ownerName(scope.owner), spec, CONFIG_PATH)),
     publicKey: publicKeyFile && !keepPublicKey ? readPublicKey(publicKeyFile) : undefined,
     keepPublicKey,
   });

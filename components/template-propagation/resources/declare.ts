@@ -88,10 +88,11 @@ async function declareTemplates(
   applied: AppliedTemplate[],
   memory: pulumi.Resource,
 ): Promise<Map<string, pulumi.Resource>> {
-  if (applied.length === 0) return new Map();
+  const [first] = applied;
+  if (!first) return new Map();
   const [{ apiextensions }, provider] = await Promise.all([
     import("@pulumi/kubernetes"),
-    kubernetesProvider(scope, spec.cluster, { upsert: true }),
+    kubernetesProvider(scope, spec.cluster, first.cleanup.identity, { upsert: true }),
   ]);
   return new Map(
     applied.map(({ manifest: { metadata, objects, parameters, ...rest }, cleanup }) => {

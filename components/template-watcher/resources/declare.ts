@@ -17,7 +17,7 @@ export async function declareResources(
   { kept, resource: memory }: Memory,
 ): Promise<Record<"namespace" | "name", pulumi.Output<string>>> {
   // After a lost state the objects exist. Preflight and the memory have refused any that are not this stack's.
-  const provider = await kubernetesProvider(scope, spec.cluster, { upsert: true });
+  const provider = await kubernetesProvider(scope, spec.cluster, kept.cluster, { upsert: true });
   const { deployment } = new WatcherObjects(scope, spec, plan, kept.passphrase, {
     provider,
     dependsOn: memory,

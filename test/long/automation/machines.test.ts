@@ -45,6 +45,21 @@ describe("RHEL workers", () => {
     expect(await shiftyard("apply", "--plan", "plan.json")).toMatchObject({ code: 0 });
     expect(await world.clones()).toEqual([clone("a")]);
   });
+
+  it("lose Nodes to a lower count only by a plan that named them first", async () => {
+    await world.reset(sampleSet("a", 1));
+    const { project, configure, groups } = await world.stack({ waitForSsh: false });
+    const shiftyard = (...args) => project.run("shiftyard", ...args, "--stack", "test");
+    await project.up();
+    await world.ec2.joinAll();
+    await configure({ replicas: { perSet: 0 } });
+
+    const deletion = `delete Node ${groups().new_workers[0]} (from ${clone("a")})`;
+    expect((await shiftyard("apply")).stdout).toMatch(/destroy machines:\n +delete Node/);
+    expect((await shiftyard("plan", "--out", "plan.json")).stdout.split("\n")[1]).toContain(deletion);
+    expect(await shiftyard("apply", "--plan", "plan.json")).toMatchObject({ code: 0 });
+    await world.untilMachines(0);
+  });
 });
 
 describe.skipIf(noHypervisor)("a bootstrap VM", () => {

@@ -1,12 +1,13 @@
 // What depends on the engine and its plugins, beyond the one lifecycle in test/e2e/.
-import { existsSync, readdirSync, readlinkSync, renameSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { MACHINES, NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
-import { awsOf, clone, source, worker } from "../../support/rhel-objects.ts";
+import { killTree } from "../../support/faults.ts";
+import { awsOf, clone, playbookClone, source, worker } from "../../support/rhel-objects.ts";
 import { DESTROY, UP, useAwsCluster } from "../../support/rhel-workers.ts";
 
 const world = useAwsCluster();
@@ -51,7 +52,7 @@ it("changes nothing once the sources are gone, and needs no key for that", async
   expect((await project.preview("--expect-no-changes")).output).toContain("keys/ops does not exist");
 });
 
-it("puts back with --refresh a configured count that was changed by hand, and a clone that was deleted", async () => {
+it("puts back with --refresh a count or an AMI that was changed on the cluster, and a clone that was deleted", async () => {
   const { project, configure, refused } = await upStack(worker("a"));
   await configure({ replicas: { perSet: 1 } });
   await project.up();
@@ -61,6 +62,10 @@ it("puts back with --refresh a configured count that was changed by hand, and a 
   await project.must("pulumi", "up", "--yes", "--refresh");
   world.ec2.stalled = false;
   expect((await world.set(clone("a"))).spec.replicas).toBe(1);
+
+  const ami = { id: "ami-0c0c0c0c0c0c0c0c0" };
+  await world.patchSet(clone("a"), { spec: { template: { spec: { providerSpec: { value: { ami } } } } } });
+  expect(await refused("preview")).toContain(`has the AMI ${ami.id} in place of`);
 
   await world.remove(clone("a"));
   expect(await refused("preview")).toContain("`pulumi up --refresh` makes it again");
@@ -159,4 +164,39 @@ it("names a missing right, and needs no more than the manual lists", async () =>
   expect((await project.up()).output).toContain("The cluster's version cannot be read");
   await project.destroy();
   expect(await world.clones()).toEqual([]);
+});
+
+it("ends the join command at Ctrl-C, and leaves no kubeconfig on disk", async () => {
+  await world.reset(worker("a"));
+  const kubeconfig = readFileSync(world.cluster.kubeconfig, "utf8");
+  const joinCommand = "echo $$ >joining; exec sleep 600";
+  const { project } = await world.stack({ joinCommand, waitForSsh: false }, { cluster: { kubeconfig } });
+  const up = project.start("pulumi", UP, { detached: true });
+  const pid = await until("the join command", () => Number(project.read("joining")), 400);
+  const file = join(project.dir, ".shiftyard/test/rhel/kubeconfig");
+  expect(existsSync(file)).toBe(true);
+  process.kill(-up.pid, "SIGINT");
+  expect((await up).all).toContain("SIGKILL");
+  await until("the clean-up", () => !existsSync(file) && !existsSync(`/proc/${pid}/cwd`));
+});
+
+it("guards adopted Nodes after a first up that was killed between two sets", async () => {
+  await world.reset(playbookClone(worker("a")), playbookClone(worker("b")));
+  const machines = await world.untilMachines(2);
+  for (const machine of machines) await world.ec2.join(machine);
+  const proxy = await FaultProxy.start(world.site, world.cluster);
+  const { project, refused } = await world.stack(
+    { adopt: true },
+    { cluster: { kubeconfig: proxy.kubeconfig } },
+  );
+  proxy.decide = ({ method, url }) =>
+    method === "PATCH" && url.pathname.endsWith(clone("b")) ? "hang" : undefined;
+  const up = project.start("pulumi", UP);
+  for await (const line of up.iterable({ from: "all" })) {
+    if (line.includes(`${clone("a")} created`)) killTree(up.pid);
+  }
+  proxy.decide = () => undefined;
+  await project.must("pulumi", "cancel", "--yes");
+  expect(await refused(...DESTROY)).toMatch(/1a-rhel would be deleted with 1 joined Node/);
+  expect([await world.clones(), await world.machines()]).toEqual([[clone("a"), clone("b")], machines]);
 });

@@ -6,8 +6,9 @@ import { publishBastion } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { until } from "../../../sandbox/site.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
 import { seededRandom, SEEDS } from "../../support/faults.ts";
+import { refusal } from "../../support/clone-driver.ts";
 import { named, useMachineApi } from "../../support/machine-api.ts";
-import { refusal, StackDriver } from "../../support/rhel-driver.ts";
+import { StackDriver } from "../../support/rhel-driver.ts";
 import { clone, worker } from "../../support/rhel-objects.ts";
 
 const world = useMachineApi();

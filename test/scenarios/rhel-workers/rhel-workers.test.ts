@@ -6,8 +6,9 @@ import { SERVICES } from "../../../components/rhel-workers/hosts/bastion.ts";
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { KEY_PAIR, RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { clusterVersion, sampleSet } from "../../../sandbox/machine-api/objects.ts";
+import { refusal } from "../../support/clone-driver.ts";
 import { named, useMachineApi } from "../../support/machine-api.ts";
-import { refusal, StackDriver } from "../../support/rhel-driver.ts";
+import { StackDriver } from "../../support/rhel-driver.ts";
 import { awsOf, clone, playbookClone, source, worker } from "../../support/rhel-objects.ts";
 
 const world = useMachineApi();
@@ -189,7 +190,11 @@ describe("the Node guard", () => {
   it("deletes a retired clone that the state does not hold", async () => {
     await world.reset(worker("a"), worker("b"));
     await new StackDriver(world).up({ waitForSsh: false });
-    await new StackDriver(world).up({ waitForSsh: false, sources: { exclude: [source("a")] } });
+    await new StackDriver(world).up({
+      waitForSsh: false,
+      reclaim: true,
+      sources: { exclude: [source("a")] },
+    });
     expect(await world.clones()).toEqual([clone("b")]);
   });
 

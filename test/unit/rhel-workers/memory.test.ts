@@ -12,6 +12,11 @@ it("remembers the public key where its file is absent, and the stack's first nam
   const later = async (keepPublicKey) =>
     (await memory.check(inputs, { offered: { cluster: offered.cluster, stack: "renamed", keepPublicKey } }))
       .inputs.kept;
-  expect(await later(true)).toEqual({ cluster: offered.cluster, stack: "first", publicKey: "key" });
+  expect(await later(true)).toEqual({
+    cluster: offered.cluster,
+    hasClaim: true,
+    stack: "first",
+    publicKey: "key",
+  });
   expect(await later(false)).not.toHaveProperty("publicKey");
 });

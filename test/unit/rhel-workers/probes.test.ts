@@ -6,6 +6,7 @@ import { execa } from "execa";
 import { expect, it } from "vitest";
 import { runtimeExpression } from "../../../components/platform/pulumi/dynamic-resource.ts";
 import { writeHostKeys } from "../../../components/platform/ssh/run-script.ts";
+import { until } from "../../../sandbox/site.ts";
 import { generateKey, startSshd } from "../../../sandbox/sshd.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -65,21 +66,24 @@ it("ends a join command and its children at the deadline, and removes the kubeco
   expect(stderr).toContain("did not end within 0.01 min");
 });
 
-it.each(["SIGINT", "SIGTERM", "SIGHUP"])(
-  "leaves no kubeconfig behind when %s ends a join",
+// The Command plugin sends SIGKILL on Ctrl-C.
+it.each(["SIGKILL", "SIGTERM"])(
+  "leaves no command and no kubeconfig behind when %s ends a join",
   async (signal) => {
     const kubeconfig = { file: join(site.dir, `kubeconfig-${signal}`), content: "secret" };
     const running = probe("join-probe", {
-      command: "echo started; sleep 20",
+      command: "sleep 600 & echo $!; wait",
       hosts: ["new"],
       inventoryFile: "inventory.yaml",
       sshConfigFile: "ssh_config",
       kubeconfig,
-      timeoutMinutes: 1,
+      timeoutMinutes: 10,
     });
-    await once(running.stderr, "data");
-    expect(existsSync(kubeconfig.file)).toBe(true);
+    const child = Number(String(await once(running.stderr, "data")));
+    const isRunning = async () =>
+      /^\s*[^Z\s]/.test((await execa("ps", ["-o", "stat=", "-p", String(child)], { reject: false })).stdout);
+    expect([existsSync(kubeconfig.file), await isRunning()]).toEqual([true, true]);
     running.kill(signal);
-    expect([(await running).signal, existsSync(kubeconfig.file)]).toEqual([signal, false]);
+    await until("the command to end", async () => !existsSync(kubeconfig.file) && !(await isRunning()), 30);
   },
 );

@@ -1,0 +1,39 @@
+// Clones that were on the cluster under a stack's name before its state began. Either the stack has lost its state,
+// or they belong to a stack that had the name before `pulumi stack rename`. Nothing on the cluster tells which.
+import { Finding } from "../../platform/findings.ts";
+import { someOf } from "../../platform/text.ts";
+import type { Clone, ClonePlan } from "../clone.ts";
+import { awsOf } from "../objects.ts";
+
+/** The stack may carry on with such clones as they are. To do more, it must first claim them with `reclaim`. */
+export function checkInherited(
+  { clones, retired }: ClonePlan,
+  inherited: readonly string[],
+  { deleteJoined }: { deleteJoined: boolean },
+  configPath: string,
+): Finding[] {
+  if (inherited.length === 0) return [];
+  const changes = [
+    ...retired.flatMap(({ metadata: { name } }) => (inherited.includes(name) ? `delete ${name}` : [])),
+    ...clones.filter(({ name }) => inherited.includes(name)).flatMap(changesTo),
+    ...(deleteJoined ? ["let their Nodes be deleted (deleteJoined)"] : []),
+  ];
+  const found = `MachineSets with this stack's name existed before its state did: ${someOf(inherited)}.`;
+  const fix = `If this stack made them and lost its state, set ${configPath}.reclaim to true for one \`pulumi up\`. If a stack that was renamed still manages them, drop this one with \`pulumi stack rm --force\`, and make one under a name that has not been used.`;
+  return [
+    changes.length > 0
+      ? Finding.error(`${found} This run would ${changes.join(", ")}. ${fix}`)
+      : Finding.warning(`${found} ${fix}`),
+  ];
+}
+
+function changesTo({ name, live, replicas, amiId, instanceType }: Clone): string[] {
+  if (!live) return [];
+  return [
+    ...(replicas < live.spec.replicas ? [`shrink ${name}`] : []),
+    ...(amiId !== awsOf(live)?.ami?.id ? [`change the AMI of ${name}`] : []),
+    ...(instanceType && instanceType !== awsOf(live)?.instanceType
+      ? [`change the instance type of ${name}`]
+      : []),
+  ];
+}

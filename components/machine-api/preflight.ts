@@ -1,0 +1,46 @@
+// The checks that hold for the clones of every component.
+import { Finding } from "../platform/findings.ts";
+import { type Clone, type ClonePlan, grows } from "./clone.ts";
+import { checkInherited } from "./guard/inherited.ts";
+import { joinedNodeErrors } from "./guard/node-loss.ts";
+import { nodeProblems, pendingDrains } from "./nodes.ts";
+import { type Machine, machinesOf } from "./objects.ts";
+import { failureOf } from "./progress.ts";
+
+export function checkClones(
+  plan: ClonePlan,
+  { machines, inherited = [] }: { machines: readonly Machine[]; inherited?: readonly string[] | undefined },
+  spec: { deleteJoined: boolean },
+  configPath: string,
+): Finding[] {
+  const guarded = spec.deleteJoined ? [] : plan.retired;
+  return [
+    ...checkInherited(plan, inherited, spec, configPath),
+    ...guarded.flatMap((set) => joinedNodeErrors(set, machines, configPath)).map(Finding.error),
+    ...plan.clones.flatMap((clone) => machineWarnings(clone, machines)).map(Finding.warning),
+  ];
+}
+
+function machineWarnings({ live }: Clone, machines: readonly Machine[]): string[] {
+  if (!live) return [];
+  return [
+    ...machinesOf(live, machines).flatMap((machine) => failureOf(machine) ?? []),
+    ...nodeProblems(live, machines),
+    ...pendingDrains(live, machines),
+  ];
+}
+
+/** `path` is that of the config section with `tags` in it. */
+export function tagWarnings(tags: Record<string, string>, path: string): string[] {
+  return "Name" in tags
+    ? [
+        `${path}.tags.Name: the Machine API ignores this tag, and names each instance after its Machine. Remove it.`,
+      ]
+    : [];
+}
+
+/** The capacity reservation that the source uses, if the clone is about to start instances. */
+export function sourceReservationOf(clone: Clone): string | undefined {
+  if (clone.live && !grows(clone)) return undefined;
+  return clone.record.template.spec.providerSpec.value.capacityReservationId || undefined;
+}

@@ -1,0 +1,275 @@
+// The ways in which a working Node could be lost or misreported. RhelWorkers drives the code that both components share.
+import { copyFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { deletionErrors } from "../../../automation/ci/result.ts";
+import { stepsOf } from "../../../automation/engine/steps.ts";
+import { manifestOf } from "../../../components/machine-api/manifest.ts";
+import { MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
+import { missedDriftErrors } from "../../../components/machine-api/resources/declare-clones.ts";
+import { kubernetesProvider } from "../../../components/platform/pulumi/kubernetes-provider.ts";
+import { cloneSettings } from "../../../components/rhel-workers/plan/clone-settings.ts";
+import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
+import { clusterVersion } from "../../../sandbox/machine-api/objects.ts";
+import { until } from "../../../sandbox/site.ts";
+import { refusal } from "../../support/clone-driver.ts";
+import { named, useMachineApi } from "../../support/machine-api.ts";
+import { StackDriver } from "../../support/rhel-driver.ts";
+import { awsOf, clone, playbookClone, source, worker } from "../../support/rhel-objects.ts";
+import { hasShared, sharedDocuments } from "../../support/shared.ts";
+
+const world = useMachineApi();
+const NEW_AMI = "ami-0810081008100810b";
+const ONE = { replicas: { perSet: 1 } };
+
+const newStack = (config) => new StackDriver(world, { waitForSsh: false, ...config });
+const patchMachine = (name, patch) => world.cluster.api.patch(MACHINES, named(name), patch);
+const patchTemplate = (name, spec) => world.patchSet(name, { spec: { template: { spec } } });
+
+/** Gives the stack, and its hosts, which have become Nodes. */
+async function joinedStack(...sets) {
+  await world.reset(...sets);
+  const stack = newStack();
+  const hosts = await stack.up();
+  await world.ec2.joinAll();
+  return { stack, hosts };
+}
+
+/** Halfway through a rotation: one Ready Node, and one newer host that has not joined. */
+async function rotation() {
+  const { stack, hosts } = await joinedStack(worker("a"));
+  await world.nextSecond();
+  const both = await stack.up({ replicas: { perSet: 2 } });
+  return { stack, old: hosts[0], fresh: both.find(({ joined }) => !joined) };
+}
+
+describe("a lower count", () => {
+  it("keeps the only Ready Node until the new one is Ready too, with or without the right to read Nodes", async () => {
+    const { stack, old, fresh } = await rotation();
+    await world.ec2.join(fresh.machine, { ready: false });
+    expect(await refusal(stack.up(ONE))).toContain(
+      `would remove 1 joined Node (${old.name}) and keep 1 host without a Ready Node`,
+    );
+    expect(stack.output).toContain(`Node ${fresh.name} of Machine ${fresh.machine} is not Ready`);
+
+    const all = (group) => [{ apiGroups: [group], resources: ["*"], verbs: ["*"] }];
+    const rights = { [NAMESPACE]: all("machine.openshift.io"), "openshift-ssh-bastion": all("") };
+    const limited = { ...ONE, cluster: { kubeconfig: await world.cluster.user("no-nodes", rights) } };
+    const untilReady = (count) =>
+      until("the set to count", async () => (await world.set(clone("a"))).status.readyReplicas === count);
+    await untilReady(1);
+    expect(await refusal(stack.up(limited))).toContain("only 1 of its Nodes are Ready");
+
+    await world.ec2.join(fresh.machine);
+    await untilReady(2);
+    expect(await stack.up(limited)).toMatchObject([{ machine: fresh.machine, joined: true }]);
+  });
+
+  it("counts only a delete mark that the cluster's controller obeys", async () => {
+    const { stack, old, fresh } = await rotation();
+    const mark = (key, value) =>
+      patchMachine(fresh.machine, { metadata: { annotations: { [`machine.openshift.io/${key}`]: value } } });
+    await mark("delete-machine", "");
+    expect(await refusal(stack.up(ONE))).toContain(
+      `${fresh.machine} machine.openshift.io/delete-machine=true`,
+    );
+
+    await mark("delete-machine", "true");
+    await stack.preview(ONE);
+    await world.cluster.apply(clusterVersion("4.11.59"));
+    expect(await refusal(stack.up(ONE))).toContain("machine.openshift.io/cluster-api-delete-machine=true");
+
+    await mark("delete-machine", null);
+    await mark("cluster-api-delete-machine", "true");
+    expect(await stack.up(ONE)).toMatchObject([{ machine: old.machine, joined: true }]);
+  });
+
+  it("names first the Nodes that it removes, and `shiftyard apply` takes them for deletions", async () => {
+    const { stack, hosts } = await joinedStack(worker("a"), worker("b"));
+    const none = { replicas: { perSet: 0 } };
+    const { plan } = await stack.preview(none);
+    expect(stack.output.split("\n").slice(1, 3)).toEqual(
+      hosts.map((host) => `  - Node ${host.name}: drained and deleted, from ${host.machineSet}`),
+    );
+    const [error] = deletionErrors({ steps: stepsOf([], plan.removedNodes) });
+    for (const { name } of hosts) expect(error).toContain(`delete Node ${name}`);
+
+    await stack.up(none);
+    await world.untilMachines(0);
+    const nodes = (await world.cluster.api.list(NODES)).map(({ metadata }) => metadata.name);
+    expect(hosts.filter(({ name }) => nodes.includes(name))).toEqual([]);
+  });
+
+  it("says that a drain is blocked, at the end of its run and in the next", async () => {
+    const { stack, hosts } = await joinedStack(worker("a"));
+    const [{ machine, name }] = hosts;
+    const hooks = (preDrain) => patchMachine(machine, { spec: { lifecycleHooks: { preDrain } } });
+    await hooks([{ name: "backup", owner: "storage" }]);
+    const blocked = `stays until Node ${name} is drained. Its preDrain hook backup blocks that.`;
+    try {
+      await stack.up({ replicas: { perSet: 0 } });
+      expect(stack.output).toContain(blocked);
+      await stack.preview();
+      expect(stack.output).toContain(blocked);
+    } finally {
+      await hooks(null);
+    }
+    await world.untilMachines(0);
+  });
+});
+
+describe("destroy", () => {
+  it("guards the Nodes of adopted sets after a first `up` that was killed halfway", async () => {
+    await world.reset(playbookClone(worker("a")), playbookClone(worker("b")));
+    const machines = await world.untilMachines(2);
+    for (const machine of machines) await world.ec2.join(machine);
+    const stack = newStack({ adopt: true });
+    stack.killAfter = 1;
+    await stack.up();
+    expect(await refusal(stack.destroy())).toMatch(/1a-rhel would be deleted with 1 joined Node/);
+    expect(await world.machines()).toEqual(machines);
+
+    stack.killAfter = 1;
+    await stack.up({ deleteJoined: true });
+    await stack.destroy();
+    expect([await world.clones(), await world.machines()]).toEqual([[clone("b")], [machines[1]]]);
+  });
+
+  it("gets no Kubernetes provider for another cluster than the remembered one, even if the memory was not checked", async () => {
+    const remembered = { server: "https://api.prod.example.com:6443", uid: "prod" };
+    const provider = kubernetesProvider(undefined, { kubeconfig: world.cluster.kubeconfig }, remembered);
+    expect(await refusal(provider)).toContain(`this stack belongs to ${remembered.server}`);
+  });
+});
+
+describe("a new stack under the old name of a renamed one", () => {
+  it("cannot change the AMI of its clones, shrink them or delete them", async () => {
+    const { stack: renamed } = await joinedStack(worker("a", 2), worker("b"));
+    renamed.owner = "shiftyard/renamed/rhel";
+    const machines = await world.machines();
+    const stack = newStack();
+    const expectRefused = async () => {
+      for (const [config, change] of [
+        [{ ami: { id: NEW_AMI } }, `change the AMI of ${clone("a")}`],
+        [ONE, `shrink ${clone("a")}`],
+        [{ sources: { exclude: [source("b")] } }, `delete ${clone("b")}`],
+        [{ deleteJoined: true }, "let their Nodes be deleted"],
+      ]) {
+        expect(await refusal(stack.up(config))).toContain(`This run would ${change}`);
+      }
+    };
+    await expectRefused();
+    // With the same config it cannot be told from a stack that lost its state, and a run does not make them its own.
+    await stack.up();
+    expect(stack.output).toContain("set rhelWorkers.reclaim to true");
+    await expectRefused();
+    expect((await renamed.up()).map((host) => host.machine)).toEqual(machines);
+  });
+
+  it("leaves the clones at destroy, unless it has reclaimed them", async () => {
+    await world.reset(worker("a"));
+    await newStack().up();
+    const [stranger, heir] = [newStack(), newStack()];
+    await stranger.up();
+    await stranger.destroy();
+    expect(stranger.output).toContain(`These MachineSets stay, as they existed before`);
+    expect(await world.clones()).toEqual([clone("a")]);
+
+    await heir.up({ reclaim: true });
+    await heir.up({ ami: { id: NEW_AMI } });
+    await heir.destroy();
+    expect(await world.clones()).toEqual([]);
+  });
+});
+
+describe("an update that empties a map", () => {
+  const withMetadata = (metadata) => worker("a", 1, (set) => (set.spec.template.spec.metadata = metadata));
+  const EMPTY = { replicas: { perSet: 0 } };
+
+  it.each([
+    ["in config", [withMetadata({})], { nodeLabels: { tier: "app" } }],
+    ["in config, of an adopted set", [playbookClone(withMetadata({}))], { nodeLabels: { tier: "app" } }],
+    ["on the source", [withMetadata({ labels: { tier: "app" } })], {}],
+  ])("removes the last Node label %s, and then changes nothing", async (_where, sets, config) => {
+    await world.reset(...sets);
+    const stack = newStack({ ...EMPTY, adopt: true });
+    await stack.up(config);
+    if (!config.nodeLabels) await patchTemplate(source("a"), { metadata: { labels: null } });
+    await stack.up();
+    const { spec, metadata } = await world.set(clone("a"));
+    expect(spec.template.spec.metadata).toEqual({ generateName: "" });
+    await stack.up();
+    expect((await world.set(clone("a"))).metadata.generation).toBe(metadata.generation);
+  });
+
+  it("leaves a set spot when its source drops the price", async () => {
+    await world.reset(worker("a", 0, (_set, aws) => (aws.spotMarketOptions = { maxPrice: "0.5" })));
+    const stack = newStack({ sources: { names: [source("a")] } });
+    await stack.up();
+    await patchTemplate(source("a"), { providerSpec: { value: { spotMarketOptions: { maxPrice: null } } } });
+    for (let run = 0; run < 2; run++) {
+      await stack.up();
+      expect(awsOf(await world.set(clone("a"))).spotMarketOptions).toEqual({ maxPrice: "" });
+    }
+  });
+});
+
+describe("the plan", () => {
+  it("does not count a deleted Node as joined", async () => {
+    const { stack, hosts } = await joinedStack(worker("a"));
+    const [{ name }] = hosts;
+    await world.cluster.api.delete(NODES, { name });
+    await stack.up();
+    expect(stack.output).toContain(`Node ${name} was deleted`);
+    expect(stack.groups()).toEqual({ new_workers: [name], workers: [] });
+  });
+
+  it("shows the instance type, and an AMI that was rewritten", async () => {
+    await world.reset(worker("a"));
+    const stack = newStack({ replicas: { perSet: 0 } });
+    await stack.up();
+    expect(stack.output).toContain("0 Machines, m6i.xlarge, cloned from");
+    await patchTemplate(clone("a"), { providerSpec: { value: { ami: { id: NEW_AMI } } } });
+    const { spec, plan } = await stack.preview();
+    expect(stack.output).toContain(`~ ${clone("a")}  0 Machines, m6i.xlarge, ${NEW_AMI} -> ${RHEL_AMI}`);
+
+    const [planned] = plan.clones;
+    const manifest = manifestOf(planned, cloneSettings(spec, plan.owner, spec.ami, spec.keyName));
+    const errorsAt = (generation) => missedDriftErrors(planned, manifest, "replicas", generation);
+    expect(errorsAt(planned.live.metadata.generation)).toEqual([expect.stringContaining("up --refresh")]);
+    await stack.up();
+    expect(errorsAt((await world.set(clone("a"))).metadata.generation)).toEqual([]);
+  });
+
+  it.skipIf(!hasShared)(
+    "skips a `marketType: Spot` set but keeps its clone, and warns of a GPU set and of a reservation",
+    async () => {
+      const [spot, gpu, reserved] = ["market-type", "gpu", "capacity-reservation"].map(
+        (name) => sharedDocuments(`cases/machineset-${name}.json`)[0],
+      );
+      // The Machine controller never finalizes a Machine without the cluster's label, which this one lacks.
+      reserved.spec.replicas = 0;
+      await world.reset(spot, gpu, reserved);
+      const stack = newStack({ replicas: { perSet: 0 } });
+      await stack.up({ sources: { names: [reserved.metadata.name] }, replicas: {} });
+      expect(stack.output).toContain("inherits the capacity reservation cr-0123456789abcdef0");
+      await stack.preview();
+      expect(stack.output).toMatch(/spot-us-east-1c +skipped: it is spot/);
+      expect(stack.output).toMatch(/gpu-us-east-1b is a GPU set.* would run p4d\.24xlarge/);
+
+      await stack.up({ sources: { selector: "!shiftyard/owner" } });
+      await stack.up();
+      expect(stack.output).not.toContain("GPU set");
+      expect(await world.clones()).toContain(`${spot.metadata.name}-rhel`);
+    },
+  );
+
+  it("warns of a kubeconfig path with a space, and of the tag Name", async () => {
+    await world.reset(worker("a"));
+    const stack = newStack();
+    const kubeconfig = stack.path("my kubeconfig");
+    copyFileSync(world.cluster.kubeconfig, kubeconfig);
+    await stack.preview({ cluster: { kubeconfig }, tags: { Name: "web" } });
+    expect(stack.output).toContain(`path with a space, as "${kubeconfig}" has`);
+    expect(stack.output).toContain("rhelWorkers.tags.Name: the Machine API ignores this tag");
+  });
+});
