@@ -17,6 +17,7 @@ export interface PolicyRule {
 const RBAC = "rbac.authorization.k8s.io";
 
 export function kindOf({ apiVersion = "v1", kind = "" }: Pick<KubeObject, "apiVersion" | "kind">): Kind {
+  if (kind === "NetworkAttachmentDefinition") return { apiVersion, plural: "network-attachment-definitions" };
   return { apiVersion, plural: `${kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se")}s` };
 }
 

@@ -1,29 +1,35 @@
-// The two things that the API server calls on KubeVirt for: admission, and the `restart` subresource.
+// The two things that the API server calls on KubeVirt for: admission, and subresources such as `restart`.
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import type { JsonObject } from "../../components/platform/json.ts";
-import type { KubeObject, ObjectName } from "../../components/platform/kube/objects.ts";
-import { VM_ACTIONS } from "../../components/template-propagation/kinds.ts";
+import type { ObjectName } from "../../components/platform/kube/objects.ts";
+import { VM_ACTIONS, VMS } from "../../components/template-propagation/kinds.ts";
 import { getAt, objectsIn } from "../../components/template-propagation/merge/model/tree.ts";
 import type { Cluster } from "../cluster.ts";
 import { type Site, until } from "../site.ts";
-import { whyRefused, withDefaults } from "./admission.ts";
+import type { Vm } from "./rules/objects.ts";
 
+/** Each gives a text where it refuses. */
 export interface Handlers {
-  /** A further reason to refuse a VM. */
-  refuse(vm: KubeObject): string | undefined;
-  /** Gives the reason, if the VM cannot be restarted. */
+  admit(vm: Vm, old: Vm | undefined): Promise<Vm | string>;
   restart(name: ObjectName): Promise<string | undefined>;
+  /** Fills in the VM's instancetype and preference. */
+  expand(vm: Vm): Promise<Vm | string>;
 }
+
+const RESOURCES = Object.entries({
+  "virtualmachines/restart": "update",
+  "virtualmachines/expand-spec": "get",
+  "expand-vm-spec": "update",
+}).map(([name, verb]) => ({ name, namespaced: true, kind: "", singularName: "", verbs: [verb] }));
 
 const [GROUP = "", VERSION = ""] = VM_ACTIONS.apiVersion.split("/");
 
 export async function serveKubeVirtApi(site: Site, cluster: Cluster, handlers: Handlers): Promise<void> {
   const server = createServer(cluster.tls, (request, response) => {
-    answer(request, handlers).then(
+    answer(request, cluster, handlers).then(
       ([status, body]) =>
         response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body)),
       () => response.writeHead(500).end(),
@@ -34,34 +40,48 @@ export async function serveKubeVirtApi(site: Site, cluster: Cluster, handlers: H
   await register(cluster, (server.address() as AddressInfo).port);
 }
 
-async function answer(request: IncomingMessage, handlers: Handlers): Promise<[number, object]> {
+async function answer(
+  request: IncomingMessage,
+  cluster: Cluster,
+  handlers: Handlers,
+): Promise<[number, object]> {
   const path = request.url?.split("?")[0] ?? "";
-  if (path === "/admit") return [200, admit((await json(request)) as Review, handlers)];
+  if (path === "/admit") return [200, await admit((await json(request)) as Review, handlers)];
   if (path === `/apis/${VM_ACTIONS.apiVersion}`) {
-    const resources = [
-      { name: "virtualmachines/restart", namespaced: true, kind: "", singularName: "", verbs: ["update"] },
-    ];
-    return [
-      200,
-      { kind: "APIResourceList", apiVersion: "v1", groupVersion: VM_ACTIONS.apiVersion, resources },
-    ];
+    const groupVersion = VM_ACTIONS.apiVersion;
+    return [200, { kind: "APIResourceList", apiVersion: "v1", groupVersion, resources: RESOURCES }];
   }
-  const [, namespace, name] = /namespaces\/([^/]+)\/virtualmachines\/([^/]+)\/restart$/.exec(path) ?? [];
-  if (!name || request.method !== "PUT") return [404, { message: "not found" }];
-  const message = await handlers.restart({ namespace, name });
-  return message ? [409, { message }] : [202, {}];
+  const [, namespace, name = "", action] =
+    /namespaces\/([^/]+)\/(?:virtualmachines\/([^/]+)\/)?([^/]+)$/.exec(path) ?? [];
+  const route = `${request.method} ${action}`;
+  if (route === "PUT restart") {
+    const message = await handlers.restart({ namespace, name });
+    return message ? [409, { message }] : [202, {}];
+  }
+  const vm = (
+    route === "PUT expand-vm-spec"
+      ? await json(request)
+      : route === "GET expand-spec" && (await cluster.api.get(VMS, { namespace, name }))
+  ) as Vm | false | undefined;
+  if (!vm) return [404, { message: "not found" }];
+  const expanded = await handlers.expand({ ...vm, metadata: { ...vm.metadata, namespace } });
+  return typeof expanded === "string" ? [400, { message: expanded }] : [200, expanded];
 }
 
 interface Review {
-  request: { uid: string; object: JsonObject; oldObject: JsonObject | null };
+  request: { uid: string; object: Vm; oldObject: Vm | null };
 }
 
-function admit({ request: { uid, object, oldObject } }: Review, handlers: Handlers): object {
-  const message = whyRefused(object) ?? handlers.refuse(object as unknown as KubeObject);
-  const patch = [{ op: "replace", path: "/spec", value: withDefaults(object, oldObject).spec }];
-  const decision = message
-    ? { allowed: false, status: { code: 422, message } }
-    : { allowed: true, patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
+async function admit({ request: { uid, object, oldObject } }: Review, handlers: Handlers): Promise<object> {
+  const result = getAt(object.spec, ["template", "spec", "domain", "devices"])
+    ? await handlers.admit(object, oldObject ?? undefined)
+    : "spec.template.spec.domain.devices in body is required";
+  const patchTo = ({ spec }: Vm) =>
+    Buffer.from(JSON.stringify([{ op: "replace", path: "/spec", value: spec }])).toString("base64");
+  const decision =
+    typeof result === "string"
+      ? { allowed: false, status: { code: 422, message: result } }
+      : { allowed: true, patchType: "JSONPatch", patch: patchTo(result) };
   return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...decision } };
 }
 

@@ -1,6 +1,11 @@
 import type { JsonObject } from "../../components/platform/json.ts";
+import type { Kind, KubeObject } from "../../components/platform/kube/objects.ts";
 import type { Cluster } from "../cluster.ts";
 import { openCrd } from "../crd.ts";
+
+export const CRDS: Kind = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
+export const KUBEVIRTS: Kind = { apiVersion: "kubevirt.io/v1", plural: "kubevirts" };
+export const DATA_VOLUMES: Kind = { apiVersion: "cdi.kubevirt.io/v1beta1", plural: "datavolumes" };
 
 const DOMAIN = ".spec.template.spec.domain";
 
@@ -25,4 +30,39 @@ export async function installKubeVirtCrds(cluster: Cluster, vmSchema?: JsonObjec
     vms,
   );
   await cluster.namespace("openshift");
+}
+
+/** Each CRD costs the API server CPU, so these are installed only on request. */
+const OPTIONAL = {
+  kubevirt: () => [openCrd(KUBEVIRTS.apiVersion, "KubeVirt", { shortNames: ["kv"] })],
+  instancetypes: () =>
+    ["Instancetype", "Preference", "ClusterInstancetype", "ClusterPreference"].map((kind) =>
+      openCrd("instancetype.kubevirt.io/v1beta1", `VirtualMachine${kind}`, {
+        clusterScoped: kind.startsWith("Cluster"),
+      }),
+    ),
+  vmTemplates: () => {
+    const crd = openCrd("template.kubevirt.io/v1beta1", "VirtualMachineTemplate");
+    const { versions } = crd.spec as { versions: JsonObject[] };
+    versions.push({ ...versions[0], name: "v1alpha1", storage: false });
+    return [crd];
+  },
+  dataVolumes: () => [openCrd(DATA_VOLUMES.apiVersion, "DataVolume", { shortNames: ["dv"] })],
+  networks: () => [openCrd("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition")],
+};
+
+export type OptionalCrds = keyof typeof OPTIONAL;
+
+/** Call it before `KubeVirt.start`. A CRD among `real` takes the place of the stand-in with its name. */
+export async function installOptionalCrds(
+  cluster: Cluster,
+  wanted: OptionalCrds[],
+  real: KubeObject[] = [],
+): Promise<void> {
+  const standIns = wanted.flatMap((group) => OPTIONAL[group]());
+  await Promise.all(
+    standIns.map((crd) =>
+      cluster.apply(real.find(({ metadata }) => metadata.name === crd.metadata.name) ?? crd),
+    ),
+  );
 }

@@ -1,154 +1,180 @@
-// A stand-in for KubeVirt's VM controller. No guest runs: an instance is only an object.
-import { setTimeout as sleep } from "node:timers/promises";
-import pLimit from "p-limit";
-import { type Json, type JsonObject, sameJson } from "../../components/platform/json.ts";
-import type { KubeApi } from "../../components/platform/kube/api.ts";
-import { listWatch } from "../../components/platform/kube/list-watch.ts";
-import { keyOf, type KubeObject, type ObjectName } from "../../components/platform/kube/objects.ts";
+// A stand-in for KubeVirt, and what tests can make it do. No guest runs: an instance is only an object.
+import {
+  keyOf,
+  type KubeObject,
+  type ObjectName,
+  resourceName,
+} from "../../components/platform/kube/objects.ts";
 import { INSTANCES, VMS } from "../../components/template-propagation/kinds.ts";
-import { parseQuantity } from "../../components/template-propagation/merge/model/quantity.ts";
-import { child, getAt, setAt } from "../../components/template-propagation/merge/model/tree.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Site } from "../site.ts";
 import { serveKubeVirtApi } from "./api-server.ts";
+import { Controllers } from "./controllers.ts";
+import { CRDS, DATA_VOLUMES, KUBEVIRTS } from "./crds.ts";
+import { withObjects } from "./reader.ts";
+import { whyRefused, withDefaults, withMacAddresses } from "./rules/admission.ts";
+import { expandedTemplate } from "./rules/expand.ts";
+import { setCondition } from "./rules/instance.ts";
+import { type Instance, runStrategyOf, type Settings, since, type Vm } from "./rules/objects.ts";
+import { SyncError } from "./rules/revisions.ts";
 
-const GROWS_LIVE = [
-  ["domain", "cpu", "sockets"],
-  ["domain", "memory", "guest"],
-];
-const CHANGES_LIVE = [["nodeSelector"], ["affinity"], ["tolerations"]];
+/** What the KubeVirt object says. A field that is undefined is left out of it. */
+export interface Configuration {
+  version?: string;
+  strategy?: Settings["strategy"] | undefined;
+  referencePolicy?: Settings["referencePolicy"];
+  workloadUpdateMethods?: string[] | undefined;
+}
 
+/** The sets hold `namespace/name` of VMs. After changing one for a VM that exists, call `reconcile`. */
 export class KubeVirt {
-  /** With `Stage`, nothing reaches a running guest before its restart. */
-  strategy: "LiveUpdate" | "Stage" = "LiveUpdate";
+  /** The strategy that is acted on. `configure` sets it too, and shows it in the KubeVirt object. */
+  strategy: Settings["strategy"] = "LiveUpdate";
   /** How long an instance takes to shut down. */
   shutdownMs = 200;
-  /** `namespace/name` of VMs whose instances do not become Ready. */
+  /** Their instances do not become Ready. */
   readonly stalled = new Set<string>();
-  /** `namespace/name` of VMs whose live updates do not finish. */
+  /** Their instances cannot migrate. */
+  readonly unmigratable = new Set<string>();
+  /** A live update reaches the instance's spec, but no condition tells of it yet. */
+  readonly hotplugUnnoticed = new Set<string>();
+  /** Their live updates do not finish. */
   readonly hotplugStalled = new Set<string>();
-  /** Gives the reason for which the admission webhook refuses a VM. */
+  /** Their memory hotplugs fail. */
+  readonly hotplugFails = new Set<string>();
+  /** The DataVolumes that they have not yet started with are still importing. */
+  readonly importing = new Set<string>();
+  /** Gives a further reason for which the admission webhook refuses a VM. */
   refuse: (vm: KubeObject) => string | undefined = () => undefined;
   /** `namespace/name`, once for each restart that was accepted. */
   readonly restarts: string[] = [];
-  readonly #api: KubeApi;
-  readonly #restarting = new Set<string>();
-  readonly #queue = pLimit(1);
-  readonly #signal: AbortSignal;
+  #configuration: Configuration & { version: string } = {
+    version: "v1.9.0",
+    strategy: "LiveUpdate",
+    workloadUpdateMethods: ["LiveMigrate"],
+  };
+  readonly #cluster: Cluster;
+  readonly #installed: Set<string>;
+  readonly #controllers: Controllers;
 
-  /** The CRDs must be installed. */
+  /** The CRDs must be installed, the optional ones too. */
   static async start(site: Site, cluster: Cluster): Promise<KubeVirt> {
-    const kubevirt = new KubeVirt(cluster.api, site.signal);
+    const crds = await cluster.api.list(CRDS, { metadataOnly: true });
+    const kubevirt = new KubeVirt(site, cluster, new Set(crds.map(({ metadata }) => metadata.name)));
+    await kubevirt.configure({});
     await serveKubeVirtApi(site, cluster, {
-      refuse: (vm) => kubevirt.refuse(vm),
+      admit: (vm, old) => kubevirt.#admit(vm, old),
       restart: (name) => kubevirt.#restart(name),
+      expand: (vm) => kubevirt.#expand(vm),
     });
-    void kubevirt.#follow();
+    kubevirt.#controllers.start();
     return kubevirt;
   }
 
-  private constructor(api: KubeApi, signal: AbortSignal) {
-    this.#api = api;
-    this.#signal = signal;
-  }
-
-  /** Looks at a VM again, as after a change to `stalled`. */
-  async reconcile(name: ObjectName): Promise<void> {
-    while (!this.#signal.aborted) {
-      if (
-        await this.#queue(() => this.#step(name)).then(
-          () => true,
-          () => false,
-        )
-      )
-        return;
-      await sleep(200);
-    }
-  }
-
-  async #follow(): Promise<void> {
-    for await (const event of listWatch(this.#api, VMS, { signal: this.#signal, metadataOnly: true })) {
-      const changed = event.type === "LISTED" ? event.objects : event.type === "FAILED" ? [] : [event.object];
-      for (const { metadata } of changed) void this.reconcile(metadata);
-    }
-  }
-
-  async #restart(name: ObjectName): Promise<string | undefined> {
-    const [vm, instance] = await Promise.all([this.#api.get(VMS, name), this.#api.get(INSTANCES, name)]);
-    if (!vm || !instance) return "VM is not running";
-    if (["Halted", "Once"].includes(String(child(vm.spec, "runStrategy"))))
-      return "this runStrategy does not support restarts";
-    if (this.#restarting.has(keyOf(name))) return "unable to complete request: stop/start already underway";
-    this.restarts.push(keyOf(name));
-    this.#restarting.add(keyOf(name));
-    await this.reconcile(name);
-    void sleep(this.shutdownMs).then(async () => {
-      await this.#queue(() => this.#api.delete(INSTANCES, name)).catch(() => undefined);
-      this.#restarting.delete(keyOf(name));
-      await this.reconcile(name);
+  private constructor(site: Site, cluster: Cluster, installed: Set<string>) {
+    this.#cluster = cluster;
+    this.#installed = installed;
+    this.#controllers = new Controllers(cluster.api, site.signal, {
+      settings: () => this.#settings,
+      shutdownMs: () => this.shutdownMs,
+      circumstances: (name) => ({
+        stalled: this.stalled.has(keyOf(name)),
+        unmigratable: this.unmigratable.has(keyOf(name)),
+        hotplugUnnoticed: this.hotplugUnnoticed.has(keyOf(name)),
+        hotplugStalled: this.hotplugStalled.has(keyOf(name)),
+        hotplugFails: this.hotplugFails.has(keyOf(name)),
+        importing: this.importing.has(keyOf(name)),
+      }),
+      hasDataVolumes: installed.has(resourceName(DATA_VOLUMES)),
     });
-    return undefined;
   }
 
-  async #step(name: ObjectName): Promise<void> {
-    const vm = await this.#api.get(VMS, name);
-    const runs =
-      child(vm?.spec, "running") === true ||
-      !["Halted", "Manual", undefined].includes(child(vm?.spec, "runStrategy") as string);
-    if (!runs) await this.#api.delete(INSTANCES, name);
-    if (!vm) return;
-    const wanted = getAt(vm.spec, ["template", "spec"]) ?? {};
-    const ready = runs && !this.stalled.has(keyOf(name));
-    const actual = runs ? await this.#run(name, wanted, ready) : wanted;
-    const status = {
-      created: runs,
-      ready,
-      printableStatus: !runs ? "Stopped" : ready ? "Running" : "Starting",
-      desiredGeneration: vm.metadata.generation,
-      stateChangeRequests: this.#restarting.has(keyOf(name)) ? [{ action: "Stop" }, { action: "Start" }] : [],
-      conditions: [
-        readiness(ready),
-        ...(sameJson(actual, wanted) ? [] : [{ type: "RestartRequired", status: "True" }]),
-      ],
+  /** Changes the given settings, and writes the KubeVirt object if its CRD is installed. */
+  async configure(changes: Configuration): Promise<void> {
+    this.#configuration = { ...this.#configuration, ...changes };
+    const { version, strategy, referencePolicy, workloadUpdateMethods } = this.#configuration;
+    this.strategy = strategy ?? (since(6, { version }) ? "LiveUpdate" : "Stage");
+    if (!this.#installed.has(resourceName(KUBEVIRTS))) return;
+    const configuration = {
+      ...(strategy && { vmRolloutStrategy: strategy }),
+      ...(referencePolicy && { instancetype: { referencePolicy } }),
     };
-    if (!sameJson({ ...(vm.status as JsonObject), ...status }, vm.status))
-      await this.#api.patch(VMS, name, { status }, { subresource: "status" });
+    await this.#cluster.apply({
+      apiVersion: KUBEVIRTS.apiVersion,
+      kind: "KubeVirt",
+      metadata: { namespace: "kubevirt", name: "kubevirt" },
+      spec: { configuration, workloadUpdateStrategy: workloadUpdateMethods ? { workloadUpdateMethods } : {} },
+      status: { phase: "Deployed", observedKubeVirtVersion: version },
+    });
   }
 
-  /** Makes sure that there is an instance, and gives the spec that it runs with. */
-  async #run({ namespace, name }: ObjectName, wanted: Json, ready: boolean): Promise<Json> {
-    const old = await this.#api.get(INSTANCES, { namespace, name });
-    const spec = !old?.spec || this.#goesLive(old.spec, wanted) ? wanted : old.spec;
-    const metadata = old?.metadata ?? { namespace, name };
-    const instance = {
-      apiVersion: INSTANCES.apiVersion,
-      kind: "VirtualMachineInstance",
-      metadata,
-      spec,
-      status: {
-        conditions: [
-          readiness(ready),
-          ...(this.hotplugStalled.has(keyOf(metadata)) ? [{ type: "HotMemoryChange", status: "True" }] : []),
-        ],
-      },
-    };
-    if (!old) await this.#api.create(INSTANCES, instance);
-    else if (!sameJson(old, instance)) await this.#api.update(INSTANCES, metadata, instance);
-    return spec;
+  /** Looks at a VM again, and returns once there is nothing more to do for now. */
+  reconcile(name: ObjectName): Promise<void> {
+    return this.#controllers.reconcile(name);
   }
 
-  #goesLive(actual: Json, wanted: Json): boolean {
-    const grown = GROWS_LIVE.filter(
-      (path) => Number(parseQuantity(getAt(wanted, path))) >= Number(parseQuantity(getAt(actual, path))),
-    );
-    const updated = [...grown, ...CHANGES_LIVE].reduce<Json>(
-      (spec, path) => setAt(spec, path, getAt(wanted, path)),
-      actual,
-    );
-    return this.strategy === "LiveUpdate" && sameJson(updated, wanted);
+  /** Starts a VM whose runStrategy is Manual. */
+  async powerOn(name: ObjectName): Promise<void> {
+    await this.#controllers.intervene(name, () => this.#request(name, [{ action: "Start" }]));
   }
-}
 
-function readiness(ready: boolean): JsonObject {
-  return { type: "Ready", status: ready ? "True" : "False" };
+  /** The guest shuts itself down. */
+  shutDownGuest(name: ObjectName): Promise<void> {
+    return this.#changeInstance(name, ({ status }) => (status.phase = "Succeeded"));
+  }
+
+  pause(name: ObjectName): Promise<void> {
+    return this.#changeInstance(name, (instance) => setCondition(instance, "Paused", { status: "True" }));
+  }
+
+  unpause(name: ObjectName): Promise<void> {
+    return this.#changeInstance(name, (instance) => setCondition(instance, "Paused"));
+  }
+
+  get #settings(): Settings {
+    return { ...this.#configuration, strategy: this.strategy };
+  }
+
+  async #admit(sent: Vm, old: Vm | undefined): Promise<Vm | string> {
+    const vm = withMacAddresses(withDefaults(sent, old), old);
+    const reason = await withObjects(this.#cluster.api, (find) => whyRefused(vm, old, this.#settings, find));
+    return reason ?? this.refuse(sent as unknown as KubeObject) ?? vm;
+  }
+
+  #expand(vm: Vm): Promise<Vm | string> {
+    const { instancetype, preference, ...spec } = vm.spec;
+    return withObjects(this.#cluster.api, (find) => {
+      try {
+        return { ...vm, spec: { ...spec, template: expandedTemplate(vm, find) } };
+      } catch (error) {
+        if (error instanceof SyncError) return error.message;
+        throw error;
+      }
+    });
+  }
+
+  #restart(name: ObjectName): Promise<string | undefined> {
+    return this.#controllers.intervene(name, async (vm, instance) => {
+      if (vm && ["Halted", "Once"].includes(runStrategyOf(vm)))
+        return `RunStrategy ${runStrategyOf(vm)} does not support manual restart requests`;
+      if (vm?.status?.stateChangeRequests) return "unable to complete request: stop/start already underway";
+      if (!vm || !instance) return "VM is not running";
+      await this.#request(name, [{ action: "Stop", uid: instance.metadata.uid }, { action: "Start" }]);
+      this.restarts.push(keyOf(name));
+      return undefined;
+    });
+  }
+
+  #request(name: ObjectName, stateChangeRequests: object[]): Promise<unknown> {
+    return this.#cluster.api.patch(VMS, name, { status: { stateChangeRequests } }, { subresource: "status" });
+  }
+
+  #changeInstance(name: ObjectName, change: (instance: Instance) => unknown): Promise<void> {
+    return this.#controllers.intervene(name, async (_vm, instance) => {
+      if (!instance) throw new Error(`${keyOf(name)} has no instance.`);
+      const changed = structuredClone(instance);
+      change(changed);
+      await this.#cluster.api.update(INSTANCES, name, changed);
+    });
+  }
 }

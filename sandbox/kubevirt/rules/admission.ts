@@ -1,0 +1,125 @@
+// What KubeVirt's and kubemacpool's webhooks do to a VM, as far as a propagation can tell.
+import { randomBytes, randomUUID } from "node:crypto";
+import type { JsonObject } from "../../../components/platform/json.ts";
+import { getAt } from "../../../components/template-propagation/merge/model/tree.ts";
+import { conflicts, expand } from "./expand.ts";
+import { amountOf, throughGoTypes } from "./go-types.ts";
+import { whyNoMemoryHotplug } from "./live-update.ts";
+import {
+  type Find,
+  type InstanceSpec,
+  named,
+  type Settings,
+  since,
+  type Vm,
+  type VmSpec,
+} from "./objects.ts";
+import { ROLES, specFor, SyncError } from "./revisions.ts";
+
+const SPEC = "spec.template.spec";
+
+/** The first of each is the default. */
+const MACHINE_TYPES: Record<string, string[]> = {
+  amd64: ["q35", "pc-q35"],
+  arm64: ["virt"],
+  s390x: ["s390-ccw-virtio"],
+};
+
+/** The VM as KubeVirt's mutating webhook leaves it. `old` is absent when it is created. */
+export function withDefaults(vm: Vm, old?: Vm): Vm {
+  const spec = throughGoTypes(vm.spec) as VmSpec;
+  const { domain } = spec.template.spec;
+  const architecture = (spec.template.spec.architecture ??= "amd64");
+  (domain.machine ??= {}).type ||= MACHINE_TYPES[architecture]?.[0];
+  // These two are structs, which Go always writes.
+  domain.resources ??= {};
+  if (domain.features) domain.features.acpi ??= {};
+  if (!old) {
+    domain.firmware = { uuid: randomUUID(), serial: randomUUID(), ...domain.firmware };
+    if (architecture !== "s390x")
+      ((spec.template.metadata ??= {}).annotations ??= {})["kubevirt.io/pci-topology-version"] ??= "v3";
+  }
+  return { ...vm, spec };
+}
+
+/** The VM as kubemacpool leaves it. */
+export function withMacAddresses(vm: Vm, old?: Vm): Vm {
+  const spec = structuredClone(vm.spec);
+  for (const nic of spec.template.spec.domain.devices.interfaces ?? []) {
+    const earlier = named(old?.spec.template.spec.domain.devices.interfaces, nic.name);
+    nic.macAddress ??= earlier?.macAddress ?? `02${randomBytes(5).toString("hex").replace(/../g, ":$&")}`;
+  }
+  return { ...vm, spec };
+}
+
+/** Why KubeVirt's webhooks refuse a VM that has its defaults. */
+export function whyRefused(vm: Vm, old: Vm | undefined, settings: Settings, find: Find): string | undefined {
+  if ((vm.spec.running === undefined) === (vm.spec.runStrategy === undefined))
+    return "exactly one of running and runStrategy must be set";
+  const specs: (JsonObject | undefined)[] = [];
+  for (const role of ROLES) {
+    const [was, is] = [old?.spec[role], vm.spec[role]];
+    if (was?.revisionName && was.revisionName === is?.revisionName && was.name !== is.name)
+      return "the Matcher Name has been updated without updating the RevisionName";
+    try {
+      specs.push(specFor(role, vm, find));
+    } catch (error) {
+      if (!(error instanceof SyncError)) throw error;
+      if (!since(6, settings)) return `Failure to find ${role}: ${error.message}`;
+      specs.push(undefined);
+    }
+  }
+  const [instancetype, preference] = specs;
+  const [conflict] = instancetype ? conflicts(vm.spec.template.spec, instancetype) : [];
+  if (conflict) return `VM field(s) ${SPEC}.${conflict} conflicts with selected instance type`;
+  const { spec } = expand(vm.spec.template, instancetype, preference);
+  const isSized = Boolean(instancetype) || !vm.spec.instancetype;
+  return (
+    whyBadDevices(spec) ?? whyBadSize(spec, settings) ?? (isSized ? whyTooSmall(spec, preference) : undefined)
+  );
+}
+
+function whyBadDevices({ architecture = "", domain, networks, volumes }: InstanceSpec): string | undefined {
+  const { disks = [], interfaces = [] } = domain.devices;
+  const disk = disks.find(({ name, cdrom }) => !cdrom && !named(volumes, name));
+  if (disk) return `${SPEC}.domain.devices.disks[${disks.indexOf(disk)}].Name '${disk.name}' not found.`;
+  const nic = interfaces.find(({ name }) => !named(networks, name));
+  if (nic)
+    return `${SPEC}.domain.devices.interfaces[${interfaces.indexOf(nic)}].name '${nic.name}' not found.`;
+
+  const [type = "", allowed = []] = [domain.machine?.type, MACHINE_TYPES[architecture]];
+  if (!allowed.some((prefix) => type.startsWith(prefix))) {
+    const patterns = allowed.map((prefix) => `${prefix}*`).join(" ");
+    return `${SPEC}.domain.machine.type is not supported: ${type} (allowed values: [${patterns}])`;
+  }
+  const [efi, smm] = [domain.firmware?.bootloader?.efi, domain.features?.smm];
+  if (efi && efi.secureBoot !== false && (!smm || smm.enabled === false))
+    return `${SPEC}.domain has EFI SecureBoot enabled. SecureBoot requires SMM, which is currently disabled.`;
+  return undefined;
+}
+
+function whyBadSize(spec: InstanceSpec, { strategy }: Settings): string | undefined {
+  const { cpu, memory, resources } = spec.domain;
+  if (cpu?.maxSockets && (cpu.sockets ?? 0) > cpu.maxSockets)
+    return "Number of sockets in CPU topology is greater than the maximum sockets allowed";
+  if (strategy === "LiveUpdate") return memory?.maxGuest && whyNoMemoryHotplug(spec, memory.maxGuest);
+  const limit = resources?.limits?.memory;
+  if (!limit || amountOf(memory?.guest) <= amountOf(limit)) return undefined;
+  return (
+    `${SPEC}.domain.memory.guest '${memory?.guest}' must be equal to or less than ` +
+    `the memory limit ${SPEC}.domain.resources.limits.memory '${limit}'`
+  );
+}
+
+function whyTooSmall({ domain }: InstanceSpec, preference: JsonObject | undefined): string | undefined {
+  const { sockets = 1, cores = 1, threads = 1 } = domain.cpu ?? {};
+  const has = {
+    cpu: sockets * cores * threads,
+    memory: amountOf(domain.memory?.guest ?? domain.resources?.requests?.memory),
+  };
+  const [short] =
+    Object.entries(has).find(
+      ([key, amount]) => amount < amountOf(getAt(preference, ["requirements", key, "guest"])),
+    ) ?? [];
+  return short && `failure checking preference requirements: insufficient ${short} resources`;
+}
