@@ -7,6 +7,7 @@ import {
   KEEP_ANNOTATION,
   Linker,
   type LinkRules,
+  linkRulesOf,
   PROPAGATE_MARK,
   selectsTemplate,
   type Spec,
@@ -34,7 +35,7 @@ export class EventFilter {
 
   constructor(spec: Spec) {
     this.#spec = spec;
-    this.#rules = { links: spec.links, vmNamespaces: spec.vms.namespaces };
+    this.#rules = linkRulesOf(spec);
     this.#vmOnlyLinker = new Linker([], this.#rules);
   }
 

@@ -78,9 +78,7 @@ class LeaderLoop {
     const [api, namespaces] = [new KubeApi(cluster), watchedNamespaces(spec)];
     const streams = [
       ...namespaces.map((namespace) => this.#follow(api, TEMPLATES, namespace)),
-      ...(vmScope(spec.vms, namespaces).namespaces ?? [undefined]).map((each) =>
-        this.#follow(api, VMS, each),
-      ),
+      ...(vmScope(spec, namespaces).namespaces ?? [undefined]).map((each) => this.#follow(api, VMS, each)),
     ];
     this.#schedule.add(START, performance.now());
     try {

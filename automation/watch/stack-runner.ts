@@ -49,7 +49,11 @@ export class StackRunner {
       );
     if (this.#previewed) return;
     // A program of the user's own may make anything, whatever its config says.
-    const preview = await runEngine(project, stack, "preview", { limits, signal: this.#signal });
+    const preview = await runEngine(project, stack, "preview", {
+      // One tenant's Template must not keep the watcher from starting. The update reports it.
+      limits: { ...limits, warnOfTemplateErrors: true },
+      signal: this.#signal,
+    });
     refuseOtherResources(stack, preview.urns);
     failOn(preview.errors);
     this.#previewed = telemetry.ready = true;

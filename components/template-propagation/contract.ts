@@ -13,7 +13,7 @@ export {
 // Templates and VMs on the cluster, and what ties them together.
 export { KEEP_ANNOTATION, PROPAGATE_MARK } from "./annotations.ts";
 export { TEMPLATES, VMS } from "./kinds.ts";
-export { Linker, type LinkRules } from "./sources/links.ts";
+export { Linker, type LinkRules, linkRulesOf } from "./sources/links.ts";
 
 // What a caller may ask of a run, and what the run reports.
 export { LIMITS_VARIABLE, type ReviewedPlan, type RunLimits, unreviewed } from "./config/run-limits.ts";

@@ -11,6 +11,8 @@ export interface PropagationReport {
   /** VMs that are not written, by reason. */
   leftAlone: { reason: string; vms: string[] }[];
   notes: string[];
+  /** Errors in the cluster's Templates, if there are any. Their VMs are left alone, and `up` fails at its end. */
+  errors?: string[];
 }
 
 export interface TemplatePlan {
@@ -76,6 +78,8 @@ export interface PlannedChange {
   reason?: string;
   /** What `allow` must name to let it through. */
   allow?: HoldKind[];
+  /** What it is held for, as `Kind namespace/name`: missing objects, or those that would stop selecting the VMs. */
+  objects?: string[];
 }
 
 /** How one Template's VMs stand after `up`. */

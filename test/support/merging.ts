@@ -1,4 +1,6 @@
 import { parseTemplate } from "../../components/template-propagation/sources/template-documents.ts";
+import { applyMergePatch } from "../../components/template-propagation/merge/model/tree.ts";
+import { siblingsOf } from "../../components/template-propagation/references/siblings.ts";
 import { Planner } from "../../components/template-propagation/plan/planner.ts";
 import { templateVmsOf } from "../../components/template-propagation/sources/template-vm.ts";
 import { templatePropagationSchema } from "../../components/template-propagation/config/schema.ts";
@@ -17,18 +19,12 @@ export function edit(original, change) {
   return copy;
 }
 
-export function applyMergePatch(target, patch) {
-  if (typeof patch !== "object" || patch === null || Array.isArray(patch)) return patch;
-  const result = typeof target === "object" && target !== null && !Array.isArray(target) ? { ...target } : {};
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) delete result[key];
-    else result[key] = applyMergePatch(result[key], value);
-  }
-  return result;
-}
-
 /** One run of a Template over one VM, without a cluster. `history` holds the other candidates for its base. */
-export function propagate(vm, template, { history = [], lastWrite = undefined, ...settings } = {}) {
+export function propagate(
+  vm,
+  template,
+  { history = [], lastWrite = undefined, context = {}, ...settings } = {},
+) {
   const templateVms = (each) => templateVmsOf(parseTemplate(each, "test"));
   const current = templateVms(template);
   const candidates = [
@@ -40,6 +36,7 @@ export function propagate(vm, template, { history = [], lastWrite = undefined, .
     key,
     templateVms: current,
     candidates,
+    siblings: siblingsOf(template, current),
     lastWrite,
     validations: template.metadata.annotations?.validations,
   };
@@ -50,7 +47,7 @@ export function propagate(vm, template, { history = [], lastWrite = undefined, .
     includeManaged: [],
     restart: "never",
   };
-  const plan = new Planner(source, { ...defaults, ...settings }).plan(vm);
+  const plan = new Planner(source, { ...defaults, ...settings }, context).plan(vm);
   const outcomes = Object.fromEntries((plan.changes ?? []).map((change) => [change.path, change.outcome]));
   return { ...plan, outcomes, vm: plan.patch ? applyMergePatch(vm, plan.patch) : vm };
 }

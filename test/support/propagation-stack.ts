@@ -4,7 +4,11 @@ import { ownerName } from "../../components/platform/owner.ts";
 import { resolveConfig } from "../../components/template-propagation/config/resolve.ts";
 import { connect, readCurrentState } from "../../components/template-propagation/plan/current-state.ts";
 import { makePlan } from "../../components/template-propagation/plan/plan.ts";
-import { checkPlan, checkTemplates } from "../../components/template-propagation/plan/preflight.ts";
+import {
+  checkPlan,
+  checkSkippedTemplates,
+  checkTemplates,
+} from "../../components/template-propagation/plan/preflight.ts";
 import { createCleanupProvider } from "../../components/template-propagation/resources/cleanup-provider.ts";
 import memoryProvider, { offer, recall } from "../../components/template-propagation/resources/memory.ts";
 import {
@@ -81,12 +85,8 @@ export class PropagationStack {
         return { ...rollout, outputs };
       }),
     );
-    run.report(
-      checkRollouts(
-        rollouts.map(({ outputs }) => outputs.failure),
-        runId,
-      ),
-    );
+    const failures = rollouts.map(({ outputs }) => outputs.failure);
+    run.report([...checkSkippedTemplates(spec, plan, run.preview), ...checkRollouts(failures, runId)]);
     const statuses = rollouts.map(({ plan, outputs }) => [plan.template, statusOf(plan, outputs)]);
     return { report: plan.report, templates: Object.fromEntries(statuses) };
   }

@@ -66,6 +66,25 @@ export class KubeApi {
     return items;
   }
 
+  /**
+   * The names of a namespace's objects. They are asked for as a table without the objects, since even metadata
+   * can hold a Secret's content, in the annotation that `oc apply` leaves.
+   */
+  async names(kind: Kind, namespace: string): Promise<Set<string>> {
+    const names = new Set<string>();
+    let token: string | undefined;
+    do {
+      const table = (await this.#transport.send({
+        ...request("GET", "list", kind, { namespace }),
+        query: { includeObject: "None", limit: String(PAGE_SIZE), continue: token },
+        headers: { Accept: "application/json;as=Table;g=meta.k8s.io;v=v1" },
+      })) as { rows: { cells: [name: string] }[] | null; metadata: { continue?: string } };
+      for (const { cells } of table.rows ?? []) names.add(cells[0]);
+      token = table.metadata.continue;
+    } while (token);
+    return names;
+  }
+
   /** Each object once. The next page is fetched while the caller works on this one. */
   async *pages(kind: Kind, options: ListOptions = {}): AsyncGenerator<Page> {
     const seen = new Set<string | undefined>();

@@ -24,6 +24,8 @@ export interface TemplatePropagationArgs {
   readonly adoptUnknown?: Input<boolean>;
   /** Ties VMs that name no Template, or no Template namespace, to a Template. */
   readonly links?: Input<readonly Input<TemplateLinkArgs>[]>;
+  /** Lets a Template reach VMs outside its own namespace, without narrowing any other. */
+  readonly reach?: Input<readonly Input<TemplateReachArgs>[]>;
   /** Narrows the VMs. */
   readonly vms?: Input<VmScopeArgs>;
   /** What to do where both the template and a VM's owner have changed a field. Default: `keepVm`. */
@@ -39,6 +41,15 @@ export interface TemplateLinkArgs {
   readonly selector: Input<string>;
   /** `namespace/name` of their Template. */
   readonly template: Input<string>;
+  /** The rule wins over a VM's own label. This also moves VMs to a Template's successor. Default: `false`. */
+  readonly override?: Input<boolean>;
+}
+
+export interface TemplateReachArgs {
+  /** `namespace/name` of a Template outside `openshift`. */
+  readonly template: Input<string>;
+  /** Other namespaces whose VMs may follow it. */
+  readonly namespaces: Input<readonly Input<string>[]>;
 }
 
 /** Narrows the VMs. */

@@ -1,11 +1,11 @@
 // Step 1: the args, checked, with the files that they name read. Nothing here asks the cluster.
 import { clusterSchema } from "../../platform/config/cluster-schema.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
-import { ShiftyardError } from "../../platform/errors.ts";
+import { failOn, ShiftyardError } from "../../platform/errors.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
 import { readLimits, type RunLimits } from "./run-limits.ts";
-import { type LinkRules, namespaceOf } from "../sources/links.ts";
+import { type LinkRules, linkRulesOf, namespaceOf } from "../sources/links.ts";
 import { readTemplates, type Template } from "../sources/template-documents.ts";
 import type { HoldKind, OnConflict, VmManager } from "./args.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
@@ -37,14 +37,15 @@ export interface ResolvedSpec extends Spec {
 
 export function resolveConfig(name: string, args: unknown, limits: RunLimits = readLimits()): ResolvedSpec {
   const spec = parseConfig(argsSchema, args, "templatePropagation");
-  const { onConflict, allow, adoptUnknown, vms, rollout, links } = spec;
+  const { onConflict, allow, adoptUnknown, vms, rollout } = spec;
+  failOn(unreachable(spec));
   const fileTemplates = readFiles(spec);
   return {
     ...spec,
     name,
     fileTemplates,
     historyTemplates: readHistory(spec),
-    vmScope: vmScope(vms, [...watchedNamespaces(spec), ...[...fileTemplates.keys()].map(namespaceOf)]),
+    vmScope: vmScope(spec, [...watchedNamespaces(spec), ...[...fileTemplates.keys()].map(namespaceOf)]),
     settings: {
       onConflict,
       allow,
@@ -52,9 +53,21 @@ export function resolveConfig(name: string, args: unknown, limits: RunLimits = r
       includeManaged: vms.includeManaged,
       restart: rollout.restart,
     },
-    linkRules: { links, vmNamespaces: vms.namespaces },
+    linkRules: linkRulesOf(spec),
     limits,
   };
+}
+
+function unreachable({ reach, vms }: Spec): string[] {
+  if (vms.namespaces.length === 0) return [];
+  return reach.flatMap(({ namespaces }, index) =>
+    namespaces
+      .filter((namespace) => !vms.namespaces.includes(namespace))
+      .map(
+        (namespace) =>
+          `templatePropagation.reach[${index}].namespaces: ${namespace} is not in vms.namespaces, so its VMs are never read. Add it there, or remove vms.namespaces.`,
+      ),
+  );
 }
 
 function readFiles(spec: Spec): Map<string, Template> {

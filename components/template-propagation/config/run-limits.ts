@@ -17,6 +17,8 @@ export interface RunLimits {
   skipAppliedTemplates?: boolean;
   /** Put an Event on each VM that is changed. */
   events?: boolean;
+  /** A cluster's Template with errors gives a warning, and does not fail the run. */
+  warnOfTemplateErrors?: boolean;
 }
 
 export type ReviewedPlan = Pick<TemplatePlan, "template" | "version" | "changeIds">;
@@ -27,6 +29,7 @@ const limitsSchema = z.strictObject({
   maxRunningVms: z.int().optional(),
   skipAppliedTemplates: z.boolean().optional(),
   events: z.boolean().optional(),
+  warnOfTemplateErrors: z.boolean().optional(),
 });
 
 export function readLimits(): RunLimits {

@@ -19,15 +19,27 @@ const holdKind = z
   ] as const)
   .meta({ title: "HoldKind" });
 
+const templateName = z
+  .string()
+  .regex(/^[^/\s]+\/[^/\s]+$/, "is not a Template's full name. Write namespace/name.");
+
 const link = z
   .strictObject({
     selector: labelSelector.min(1).describe("A label selector for VMs."),
-    template: z
-      .string()
-      .regex(/^[^/\s]+\/[^/\s]+$/, "is not a Template's full name. Write namespace/name.")
-      .describe("`namespace/name` of their Template."),
+    template: templateName.describe("`namespace/name` of their Template."),
+    override: z
+      .boolean()
+      .default(false)
+      .describe("The rule wins over a VM's own label. This also moves VMs to a Template's successor."),
   })
   .meta({ title: "TemplateLinkArgs" });
+
+const reach = z
+  .strictObject({
+    template: templateName.describe("`namespace/name` of a Template outside `openshift`."),
+    namespaces: z.array(namespaceName).min(1).describe("Other namespaces whose VMs may follow it."),
+  })
+  .meta({ title: "TemplateReachArgs" });
 
 const vms = z
   .strictObject({
@@ -109,6 +121,10 @@ export const templatePropagationSchema = z
       .array(link)
       .default([])
       .describe("Ties VMs that name no Template, or no Template namespace, to a Template."),
+    reach: z
+      .array(reach)
+      .default([])
+      .describe("Lets a Template reach VMs outside its own namespace, without narrowing any other."),
     vms: vms.prefault({}).describe("Narrows the VMs."),
     onConflict: z
       .enum(["keepVm", "useTemplate", "fail"])

@@ -44,10 +44,12 @@ export function selectsTemplate(
 
 /** No more than the namespaces that the Templates can reach, so that rights in those are enough. */
 export function vmScope(
-  vms: { namespaces: string[]; selector: string },
+  { vms, reach }: { vms: { namespaces: string[]; selector: string }; reach: Spec["reach"] },
   templateNamespaces: string[],
 ): VmScope {
-  const reached = templateNamespaces.includes(GLOBAL_NAMESPACE) ? null : templateNamespaces;
+  const reached = templateNamespaces.includes(GLOBAL_NAMESPACE)
+    ? null
+    : [...templateNamespaces, ...reach.flatMap(({ namespaces }) => namespaces)];
   const namespaces = vms.namespaces.length > 0 ? vms.namespaces : reached;
   return { namespaces: namespaces && [...new Set(namespaces)].sort(), selector: vms.selector };
 }

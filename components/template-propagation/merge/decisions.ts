@@ -20,6 +20,19 @@ export interface Decision extends Difference {
   needs: HoldKind[];
   /** Decisions with the same unit are all applied, or none is. */
   unit: string;
+  /** The other objects that it is held for. */
+  objects?: string[] | undefined;
+}
+
+export type ObjectHold = Pick<Decision, "reason" | "objects">;
+
+/** Knows the objects beside the VM. `merged` is the VM with every wanted change in it. */
+export interface ObjectCheck {
+  holdOn(
+    change: Pick<Difference, "path" | "wanted">,
+    vm: AlignedVm,
+    merged: JsonObject,
+  ): ObjectHold | undefined;
 }
 
 export interface Policy {
@@ -30,6 +43,7 @@ export interface Policy {
   isPinned(path: Path): boolean;
   /** Whether the VM was ever restored from a snapshot. */
   restored: boolean;
+  objectCheck?: ObjectCheck | undefined;
 }
 
 export function decide(
@@ -54,23 +68,26 @@ export function decide(
       unit: reshapes && isTopology(difference) ? "topology" : unitOf(difference),
     };
   });
-  return hold(decideByUnit(decided), aligned.live, policy.allow);
+  return hold(decideByUnit(decided), aligned, policy);
 }
 
 /** Holds what `allow` lacks. The other changes may be unsafe without the held ones, so this repeats. */
-function hold(decisions: Decision[], live: JsonObject, allow: readonly HoldKind[]): Decision[] {
+function hold(decisions: Decision[], aligned: AlignedVm, policy: Policy): Decision[] {
+  const [{ live }, { allow }] = [aligned, policy];
   const merged = applyTo(
     live,
     decisions.filter(({ outcome }) => outcome === "apply"),
   );
   const next = decisions.map((decision): Decision => {
     if (decision.outcome !== "apply") return decision;
+    const objectHold = !decision.movedFrom && policy.objectCheck?.holdOn(decision, aligned, merged);
+    if (objectHold) return { ...decision, outcome: "held", ...objectHold };
     const needs = holdsOn(decision, live, merged).filter((kind) => !allow.includes(kind));
     return needs[0] ? { ...decision, outcome: "held", reason: HOLD_REASONS[needs[0]], needs } : decision;
   });
   return next.every((decision, index) => decision === decisions[index])
     ? decisions
-    : hold(decideByUnit(next), live, allow);
+    : hold(decideByUnit(next), aligned, policy);
 }
 
 export function applyTo(live: JsonObject, changes: readonly Difference[]): JsonObject {
@@ -126,11 +143,12 @@ function decideByUnit(decisions: Decision[]): Decision[] {
       decision,
     );
     if (decision.movedFrom || strictest === decision) return decision;
-    const { outcome, reason, needs } = strictest;
+    const { outcome, reason, needs, objects } = strictest;
     return {
       ...decision,
       outcome,
       needs,
+      objects,
       reason: reason.replace(/(the owner \w+) it$/, "$1 what goes with it"),
     };
   });

@@ -54,6 +54,7 @@ export function describe(
     ...(outcome === "apply" ? { effect } : { reason: decision.reason }),
     ...(outcome === "apply" && edited && { overwrites: true }),
     ...(decision.needs.length > 0 && { allow: decision.needs }),
+    ...(decision.objects && { objects: decision.objects }),
   };
 }
 

@@ -8,7 +8,7 @@ import type { PlannedChange } from "../report.ts";
 import type { TemplateVm } from "../sources/template-vm.ts";
 import type { Comparison, AlignedVm, Move } from "./comparison.ts";
 import { brokenAdmissionRules } from "./rules/kubevirt-admission.ts";
-import { applyTo, decide, type Decision } from "./decisions.ts";
+import { applyTo, decide, type Decision, type ObjectCheck } from "./decisions.ts";
 import { describe, secretsOf } from "./describe.ts";
 import { differences } from "./differences.ts";
 import { updatesLive, effectOf } from "./rules/restart-effects.ts";
@@ -35,6 +35,7 @@ export interface MergeOptions {
   validations?: string | undefined;
   onConflict: OnConflict;
   allow: readonly HoldKind[];
+  objectCheck?: ObjectCheck | undefined;
   migratable: boolean;
 }
 
@@ -61,7 +62,11 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
   );
   const ends = pinnedMoves.flatMap(({ from, to }) => [from.join(), to.join()]);
   const ownerFields = new OwnerFields(getAt(vm, OWNER_FIELDS)?.toString());
-  const mayMove = (move: Move) => !pinnedMoves.includes(move) && !ownerFields.isAdded(move.from);
+  // A label that a selector needs is not moved, so that its removal can be held.
+  const mayMove = (move: Move) =>
+    !pinnedMoves.includes(move) &&
+    !ownerFields.isAdded(move.from) &&
+    !options.objectCheck?.holdOn({ path: move.from, wanted: undefined }, aligned, aligned.live);
   const { found, hasNoOpChanges, agreed } = differences(comparison, aligned, mayMove, ownerFields);
   const limit = countLeaves(vm) > LARGE_VM.values ? LARGE_VM.differences : MAX_DIFFERENCES;
   if (found.length > limit) {

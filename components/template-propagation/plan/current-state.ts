@@ -29,6 +29,9 @@ export interface CurrentState {
   templates: ScannedTemplate[];
   /** VM names, by the reason that they are not written. */
   leftAlone: Map<string, string[]>;
+  /** The errors of the cluster's Templates that have VMs. */
+  errors: string[];
+  notes: string[];
 }
 
 export async function connect({ cluster }: ResolvedSpec): Promise<Connection> {
@@ -55,5 +58,7 @@ export async function readCurrentState(
     memory,
     scan.read(listVms(api, spec.vmScope, { cached: true })),
   ]);
-  return { api, catalog, remembered, templates: scan.templates, leftAlone: scan.leftAlone };
+  const { templates, leftAlone, notes } = scan;
+  const errors = [...scan.faulty].flatMap((entry) => entry.errors);
+  return { api, catalog, remembered, templates, leftAlone, errors, notes };
 }

@@ -71,17 +71,24 @@ function heldSections(groups: readonly VmGroup[]): Section[] {
   const held = groups.flatMap((group) =>
     group.changes
       .filter(({ outcome }) => outcome === "held")
-      .map((change) => ({ row: rowOf(change, group), group })),
+      .map((change) => ({ row: rowOf(change, group), group, objects: change.objects ?? [] })),
   );
   const lines = [...Map.groupBy(held, ({ row }) => row.join()).values()].map((same) => ({
     rows: same.slice(0, 1).map(({ row }) => row),
     vms: same.flatMap(({ group }) => group.vms),
+    objects: [...new Set(same.flatMap(({ objects }) => objects))],
   }));
   return [...Map.groupBy(lines, ({ vms }) => vms.join()).values()].map((same) => {
     const vms = same[0]?.vms ?? [];
     return {
       heading: `held for ${count(vms.length, "VM")}: ${someOf(vms)}`,
-      rows: same.flatMap(({ rows }) => rows),
+      rows: same.flatMap(({ rows, objects }) =>
+        rows.map(([field, values, why]): Row => [
+          field,
+          values,
+          objects[0] ? `${why}: ${someOf(objects)}` : why,
+        ]),
+      ),
       remarks: [],
     };
   });

@@ -5,6 +5,7 @@ import type { ResolvedSpec } from "../config/resolve.ts";
 import { watchedNamespaces } from "../config/scope.ts";
 import type { PropagationReport, TemplatePlan } from "../report.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
+import { deprecationNotes, labellingNotes } from "../sources/link-notes.ts";
 import { nameOf } from "../sources/links.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
@@ -40,7 +41,14 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
       server: current.api.server,
       templates: rollouts.map(({ plan }) => plan),
       leftAlone: leftAlone.sort((a, b) => b.vms.length - a.vms.length),
-      notes: [...selectionNotes(spec, current), ...notes],
+      notes: [
+        ...selectionNotes(spec, current),
+        ...labellingNotes([...current.catalog.entries.values()], spec.linkRules.links),
+        ...deprecationNotes(current.templates.map(({ entry }) => entry)),
+        ...current.notes,
+        ...notes,
+      ],
+      ...(current.errors.length > 0 && { errors: current.errors }),
     },
     appliedTemplates: planAppliedTemplates(spec, current),
     rollouts,
@@ -65,6 +73,7 @@ function planRollout(
       scope: spec.vmScope,
       sameNameTemplates: catalog.existing.filter((key) => nameOf(key) === nameOf(source.key)),
       source,
+      answers: scanned.answers,
       settings: spec.settings,
       rollout: spec.rollout,
       changeIds: plan.changeIds,
@@ -90,17 +99,19 @@ function templatePlan(spec: ResolvedSpec, scanned: ScannedTemplate): TemplatePla
 }
 
 // Without these, a misspelt name or namespace would look like a cluster with nothing to do.
-function selectionNotes(spec: ResolvedSpec, { catalog, templates }: CurrentState): string[] {
+function selectionNotes(spec: ResolvedSpec, { catalog, templates, errors }: CurrentState): string[] {
   const found = new Set([...catalog.entries.keys()].map(nameOf));
   const where = watchedNamespaces(spec).join(", ") || "its files";
   return [
     ...spec.names
       .filter((name) => !found.has(name))
       .map((name) => `templatePropagation.names: no VM Template named ${name} is selected in ${where}.`),
-    ...spec.links
-      .filter(({ template }) => !catalog.existing.includes(template))
-      .map(({ template }) => `templatePropagation.links: there is no Template ${template}.`),
-    ...(templates.length === 0
+    ...(["links", "reach"] as const).flatMap((key) =>
+      spec[key]
+        .filter(({ template }) => !catalog.existing.includes(template))
+        .map(({ template }) => `templatePropagation.${key}: there is no Template ${template}.`),
+    ),
+    ...(templates.length + errors.length === 0
       ? [`Found ${count(catalog.entries.size, "VM Template")} in ${where}, and no VM that comes from one.`]
       : []),
   ];

@@ -14,8 +14,13 @@ import { merge } from "../merge/merge.ts";
 import { hasUnseenRestore, restoreWarning, rewoundBase, withRestoreSeen } from "../merge/restores.ts";
 import { INTERFACES } from "../merge/model/model.ts";
 import { getAt, mergePatch, objectsIn, setAt } from "../merge/model/tree.ts";
+import { substitute } from "../merge/parameters/substitute.ts";
+import type { Lookups } from "../references/lookups.ts";
+import { ReferenceCheck } from "../references/reference-check.ts";
+import { type Linker, linkOf } from "../sources/links.ts";
 import type { VmGroup } from "../report.ts";
 import { condition, isRestartable, isRunning, whyLeftAlone } from "./vm-state.ts";
+import { whyNoRoom, withLinkKept } from "./write-checks.ts";
 
 export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
   /** The merge patch that makes the changes and records the base. */
@@ -30,6 +35,12 @@ export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
 
 export interface LeftAlone {
   leftAlone: string;
+}
+
+/** What the planner knows of the cluster besides the VM and its Template. */
+export interface PlanContext {
+  linker?: Linker;
+  lookups?: Lookups;
 }
 
 const CURRENT: VmPlan = {
@@ -49,21 +60,47 @@ export class Planner {
   readonly #encoded = new WeakMap<TemplateVm, string>();
   readonly #bases = new Map<string, TemplateVm>();
   readonly #comparisons = new WeakMap<TemplateVm, Map<TemplateVm, Comparison>>();
+  readonly #context: PlanContext;
 
-  constructor(source: TemplateSource, settings: PlanSettings) {
+  constructor(source: TemplateSource, settings: PlanSettings, context: PlanContext = {}) {
+    this.#context = context;
     this.#source = source;
     this.#settings = settings;
   }
 
   /** Never throws: whatever a VM's owner has put in it, the other VMs go on. */
   plan(vm: KubeObject): VmPlan | LeftAlone {
-    const reason = whyLeftAlone(vm, this.#settings.includeManaged);
-    if (reason) return { leftAlone: reason };
     try {
-      return this.#plan(vm);
+      const reason = whyLeftAlone(vm, this.#settings.includeManaged, (key) => this.#isFromTemplate(vm, key));
+      const plan = reason ? { leftAlone: reason } : this.#plan(vm);
+      return "leftAlone" in plan ? plan : this.#checkWrite(vm, plan);
     } catch (error) {
       return { leftAlone: `cannot be merged: ${oneLine(messageOf(error))}` };
     }
+  }
+
+  /** Whether the VM has this label or annotation with the value that its Template gave it. */
+  #isFromTemplate(vm: KubeObject, key: string): boolean {
+    const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
+    const live = mergeableParts(vm as unknown as JsonObject);
+    const bases = stored
+      ? [this.#decode(stored)]
+      : this.#source.candidates.map(({ templateVm }) => templateVm);
+    const path = ["metadata", vm.metadata.labels?.[key] === undefined ? "annotations" : "labels", key];
+    return bases.some((base) => {
+      const given = getAt(base.vm, path);
+      return given && substitute(given, this.#compare(base, base).align(live).before) === getAt(live, path);
+    });
+  }
+
+  #checkWrite(vm: KubeObject, plan: VmPlan): VmPlan {
+    if (!plan.patch) return plan;
+    const [{ key }, { linker }] = [this.#source, this.#context];
+    const relinked = linker && withLinkKept(vm, plan.patch, key, linker);
+    const noRoom = whyNoRoom(vm, relinked ?? plan.patch);
+    if (noRoom) return { ...CURRENT, changes: plan.changes, blockedBy: [noRoom] };
+    const warning = `the link labels are set to ${key}, since this change would part the VM from it`;
+    return relinked ? { ...plan, patch: relinked, warnings: [...plan.warnings, warning] } : plan;
   }
 
   #plan(vm: KubeObject): VmPlan | LeftAlone {
@@ -83,10 +120,12 @@ export class Planner {
     const target = this.#targetFor(base, live);
     const { key: template, validations } = this.#source;
     const migratable = condition(vm, "LiveMigratable") !== false;
+    const { lookups } = this.#context;
     const merged = merge(this.#compare(base, target), live, {
       ...this.#settings,
       template,
       validations,
+      objectCheck: lookups && new ReferenceCheck(vm.metadata, this.#source.siblings ?? [], lookups),
       migratable,
     });
     const { changes, broken: blockedBy, secrets } = merged;
@@ -126,7 +165,9 @@ export class Planner {
   }
 
   #adopt(vm: KubeObject, live: JsonObject): TemplateVm | undefined {
-    const { candidates, lastWrite } = this.#source;
+    const { predecessors, lastWrite } = this.#source;
+    const predecessor = predecessors?.find(({ name }) => name === linkOf(vm.metadata)?.name);
+    const candidates = [...this.#source.candidates, ...(predecessor?.candidates ?? [])];
     const madeSince = lastWrite !== undefined && (vm.metadata.creationTimestamp ?? "") > lastWrite;
     const alone = (templateVm: TemplateVm) => this.#compare(templateVm, templateVm);
     const chosen = chooseBase(live, candidates, madeSince, alone);

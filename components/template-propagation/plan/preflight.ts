@@ -11,17 +11,11 @@ import { unreviewed } from "../config/run-limits.ts";
 import { leftAloneText } from "./plan-text.ts";
 import type { Plan } from "./plan.ts";
 
-/** Templates that cannot be applied or followed. This comes before the plan, which would mislead for them. */
-export function checkTemplates(
-  spec: ResolvedSpec,
-  { catalog, remembered, templates }: CurrentState,
-): Finding[] {
-  return [
-    ...entriesFromFiles(catalog).flatMap(
-      (entry) => whyNotApplicable(entry, remembered.owner, spec.adopt) ?? [],
-    ),
-    ...templates.flatMap(({ entry }) => entry.errors),
-  ].map(Finding.error);
+/** Templates in `files` that cannot be applied. This comes before the plan, which would mislead for them. */
+export function checkTemplates(spec: ResolvedSpec, { catalog, remembered }: CurrentState): Finding[] {
+  return entriesFromFiles(catalog)
+    .flatMap((entry) => whyNotApplicable(entry, remembered.owner, spec.adopt) ?? [])
+    .map(Finding.error);
 }
 
 export function checkPlan(spec: ResolvedSpec, { report }: Plan): Finding[] {
@@ -36,6 +30,23 @@ export function checkPlan(spec: ResolvedSpec, { report }: Plan): Finding[] {
     ...notes.map(Finding.note),
     ...errors.map(Finding.error),
   ];
+}
+
+/**
+ * The errors of the cluster's Templates, for the end of a run. `pulumi up` stops when its preview fails, so a
+ * preview that has other work to show only warns.
+ */
+export function checkSkippedTemplates(
+  { limits }: ResolvedSpec,
+  { report: { errors = [], templates }, appliedTemplates }: Plan,
+  isPreview: boolean,
+): Finding[] {
+  const hasWork = appliedTemplates.length > 0 || templates.some(({ pending }) => pending);
+  return limits.warnOfTemplateErrors || (isPreview && hasWork)
+    ? errors.map((error) =>
+        Finding.warning(`${error} \`up\` goes on with the other Templates, and then fails.`),
+      )
+    : errors.map(Finding.error);
 }
 
 function whyNotApplicable(entry: CatalogEntry, owner: string, adopt: boolean): string | undefined {

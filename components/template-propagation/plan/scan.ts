@@ -7,12 +7,15 @@ import { oneLine } from "../../platform/text.ts";
 import { INSTANCES } from "../kinds.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { hasUnseenRestore } from "../merge/restores.ts";
-import { sourceOf, type TemplateSource, type Versions } from "../sources/versions.ts";
+import { predecessorOf, sourceOf, type TemplateSource, type Versions } from "../sources/versions.ts";
 import type { VmGroup } from "../report.ts";
 import type { Catalog, CatalogEntry } from "../sources/catalog.ts";
-import type { Linker } from "../sources/links.ts";
+import { IgnoredRules } from "../sources/link-notes.ts";
+import { type Linker, nameOf } from "../sources/links.ts";
+import { Listings } from "../references/listings.ts";
+import { type Answers, recordedLookups } from "../references/lookups.ts";
 import type { PlanSettings } from "../config/resolve.ts";
-import { Planner } from "./planner.ts";
+import { type LeftAlone, Planner, type VmPlan } from "./planner.ts";
 import { VmGroups } from "./vm-groups.ts";
 import type { Template } from "../sources/template-documents.ts";
 import { awaitsRestart, isRestartable, restartMark } from "./vm-state.ts";
@@ -22,6 +25,8 @@ export interface ScannedTemplate {
   source: TemplateSource;
   planner: Planner;
   groups: VmGroups;
+  /** What the planner has looked up. */
+  answers: Answers;
   /** One VM of each group that is to be written, for the dry run. */
   samples: Map<VmGroup, KubeObject>;
 }
@@ -39,6 +44,10 @@ export interface ScanOptions {
 export class VmScan {
   /** VM names, by the reason that they are not written. */
   readonly leftAlone = new Map<string, string[]>();
+  /** The Templates that have both VMs and errors. */
+  readonly faulty = new Set<CatalogEntry>();
+  readonly #ignoredRules = new IgnoredRules();
+  readonly #listings: Listings;
   readonly #templates = new Map<string, ScannedTemplate>();
   readonly #api: KubeApi;
   readonly #options: ScanOptions;
@@ -48,12 +57,17 @@ export class VmScan {
   constructor(api: KubeApi, options: ScanOptions) {
     this.#api = api;
     this.#options = options;
+    this.#listings = new Listings(api, options.concurrency);
     this.#existing = new Set(options.catalog.existing);
   }
 
   /** The Templates that have VMs, by name. */
   get templates(): ScannedTemplate[] {
     return [...this.#templates.values()].sort((a, b) => (a.entry.key < b.entry.key ? -1 : 1));
+  }
+
+  get notes(): string[] {
+    return [...this.#ignoredRules.notes, ...this.#listings.notes];
   }
 
   async read(pages: AsyncIterable<KubeObject[]>): Promise<void> {
@@ -69,19 +83,28 @@ export class VmScan {
   async #loadVersions(): Promise<void> {
     if (this.#versions) return;
     this.#versions = await this.#options.versions();
-    for (const scanned of this.#templates.values()) Object.assign(scanned, this.#planning(scanned.entry));
+    for (const scanned of this.#templates.values())
+      Object.assign(scanned, this.#planning(scanned.entry, scanned.answers));
   }
 
-  #planning(entry: CatalogEntry): Pick<ScannedTemplate, "source" | "planner"> {
+  #planning(entry: CatalogEntry, answers: Answers): Pick<ScannedTemplate, "source" | "planner"> {
     const source = sourceOf(entry, this.#versions ?? {}, this.#options.history);
-    return { source, planner: new Planner(source, this.#options.settings) };
+    const context = { linker: this.#options.linker, lookups: recordedLookups(answers, this.#listings) };
+    return { source, planner: new Planner(source, this.#options.settings, context) };
   }
 
   async #add(page: KubeObject[]): Promise<void> {
-    const waiting = page.flatMap((vm) => {
+    const linked = page.flatMap((vm) => {
       const scanned = this.#templateOf(vm);
-      return scanned && this.#plan(vm, scanned) && awaitsRestart(vm) ? [{ vm, groups: scanned.groups }] : [];
+      return scanned ? [{ vm, scanned }] : [];
     });
+    const planned = await this.#listings.map(linked, (each) => ({
+      ...each,
+      plan: each.scanned.planner.plan(each.vm),
+    }));
+    const waiting = planned.flatMap(({ vm, scanned, plan }) =>
+      this.#record(vm, scanned, plan) && awaitsRestart(vm) ? [{ vm, groups: scanned.groups }] : [],
+    );
     await pMap(waiting, ({ vm, groups }) => this.#countRestart(vm, groups), {
       concurrency: this.#options.concurrency,
     });
@@ -89,6 +112,7 @@ export class VmScan {
 
   #templateOf(vm: KubeObject): ScannedTemplate | undefined {
     const { catalog, linker } = this.#options;
+    for (const rule of linker.ignoredRules(vm.metadata)) this.#ignoredRules.add(rule, vm.metadata);
     const link = linker.resolve(vm.metadata);
     if (!link) return undefined;
     const missing = (key: string) => catalog.covers(key) && !this.#existing.has(key);
@@ -99,19 +123,40 @@ export class VmScan {
     }
     if (missing(link.template)) this.#leave(vm, `their Template ${oneLine(link.template)} is gone`);
     const entry = catalog.entries.get(link.template);
+    if (entry && entry.errors.length > 0) {
+      this.faulty.add(entry);
+      this.#leave(vm, `their Template ${entry.key} has errors`);
+      return undefined;
+    }
     // A Template from `files` may hold no VM.
-    if (!entry || (entry.wanted.length === 0 && entry.errors.length === 0)) return undefined;
-    return this.#templates.get(entry.key) ?? this.#open(entry);
+    if (!entry || entry.wanted.length === 0) return undefined;
+    const scanned = this.#templates.get(entry.key) ?? this.#open(entry);
+    if (vm.metadata.annotations?.[BASE_ANNOTATION] === undefined) this.#addPredecessor(vm, scanned.source);
+    return scanned;
+  }
+
+  /** A VM that a rule moves before it has a base may come from either Template. */
+  #addPredecessor(vm: KubeObject, source: TemplateSource): void {
+    const { catalog, linker, history } = this.#options;
+    const key = linker.overridden(vm.metadata);
+    if (!key || key === source.key || source.predecessors?.some(({ name }) => name === nameOf(key))) return;
+    (source.predecessors ??= []).push(predecessorOf(key, catalog, this.#versions ?? {}, history));
   }
 
   #open(entry: CatalogEntry): ScannedTemplate {
-    const scanned = { entry, ...this.#planning(entry), groups: new VmGroups(), samples: new Map() };
+    const answers: Answers = {};
+    const scanned = {
+      entry,
+      answers,
+      ...this.#planning(entry, answers),
+      groups: new VmGroups(),
+      samples: new Map(),
+    };
     this.#templates.set(entry.key, scanned);
     return scanned;
   }
 
-  #plan(vm: KubeObject, { planner, groups, samples }: ScannedTemplate): boolean {
-    const plan = planner.plan(vm);
+  #record(vm: KubeObject, { groups, samples }: ScannedTemplate, plan: VmPlan | LeftAlone): boolean {
     if ("leftAlone" in plan) {
       this.#leave(vm, plan.leftAlone);
       return false;

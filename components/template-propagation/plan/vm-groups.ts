@@ -19,6 +19,7 @@ export function groupKey(plan: Pick<VmGroup, "action" | "changes">): string {
 /** One Template's VMs, gathered into groups as they stream past. It keeps their names, not the VMs. */
 export class VmGroups {
   readonly #groups = new Map<string, VmGroup>();
+  readonly #listedObjects = new Map<string[], Set<string>>();
   /** VMs that lack an earlier change until they restart, and those of them that this run restarts. */
   awaitingRestart = 0;
   toResume = 0;
@@ -29,19 +30,32 @@ export class VmGroups {
   }
 
   add(vm: KubeObject, { action, changes, blockedBy, warnings }: VmPlan): VmGroup {
-    const signature = JSON.stringify([action, changes, blockedBy, warnings]);
+    // Each VM may wait for a Secret of its own. They are one group all the same, which lists all those Secrets.
+    const alike = changes.map((change) => (change.objects ? { ...change, objects: [] } : change));
+    const signature = JSON.stringify([action, alike, blockedBy, warnings]);
     const group = this.#groups.get(signature) ?? {
       vms: [],
       running: 0,
       action,
-      changes,
+      changes: alike,
       blockedBy,
       warnings,
     };
     this.#groups.set(signature, group);
     group.vms.push(keyOf(vm.metadata));
+    changes.forEach(({ objects = [] }, index) => this.#addObjects(group.changes[index]?.objects, objects));
     if (isRunning(vm)) group.running++;
     return group;
+  }
+
+  #addObjects(list: string[] | undefined, objects: string[]): void {
+    if (!list) return;
+    const listed = this.#listedObjects.get(list) ?? new Set();
+    this.#listedObjects.set(list, listed);
+    for (const object of objects.filter((each) => !listed.has(each))) {
+      listed.add(object);
+      list.push(object);
+    }
   }
 
   get changeIds(): string[] {

@@ -19,10 +19,14 @@ const MANAGERS: Record<VmManager, string> = {
   import: "MTV imported them, so they never came from their Template",
 };
 
-/** Why a VM is not written at all, worded for a list of such VMs. */
+/**
+ * Why a VM is not written at all, worded for a list of such VMs. A label or annotation that `isFromTemplate` is
+ * no sign of another manager.
+ */
 export function whyLeftAlone(
   { metadata, status }: KubeObject,
   includeManaged: readonly VmManager[],
+  isFromTemplate: (key: string) => boolean,
 ): string | undefined {
   const keys = { ...metadata.annotations, ...metadata.labels };
   const choices = [metadata.labels, metadata.annotations].flatMap(
@@ -33,8 +37,8 @@ export function whyLeftAlone(
   if (metadata.deletionTimestamp) return "they are being deleted";
   const managed: Record<VmManager, unknown> = {
     controller: metadata.ownerReferences?.some((owner) => owner.controller),
-    gitops: GITOPS_KEYS.some((key) => key in keys),
-    import: "vmID" in keys && ("migration" in keys || "plan" in keys),
+    gitops: GITOPS_KEYS.some((key) => key in keys && !isFromTemplate(key)),
+    import: "vmID" in keys && ("migration" in keys || "plan" in keys) && !isFromTemplate("vmID"),
   };
   const manager = (Object.keys(MANAGERS) as VmManager[]).find(
     (kind) => managed[kind] && !includeManaged.includes(kind),

@@ -15,7 +15,10 @@ import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../annotations.ts";
 async function hasVms(api: KubeApi, { template, rules }: TemplateCleanup): Promise<boolean> {
   const linker = new Linker([template], rules);
   const home = namespaceOf(template);
-  const scopes = [[], rules.vmNamespaces].map((namespaces) => vmScope({ namespaces, selector: "" }, [home]));
+  const reach = (rules.reach ?? []).filter((each) => each.template === template);
+  const scopes = [[], rules.vmNamespaces].map((namespaces) =>
+    vmScope({ vms: { namespaces, selector: "" }, reach }, [home]),
+  );
   for (const scope of scopes.slice(0, rules.vmNamespaces.length > 0 ? 2 : 1)) {
     for await (const page of listVms(api, scope, { metadataOnly: true })) {
       if (page.some(({ metadata }) => sameJson(linker.resolve(metadata), { template }))) return true;

@@ -11,6 +11,7 @@ import type { ResolvedSpec } from "../config/resolve.ts";
 import type { AppliedTemplate, TemplateCleanup } from "../plan/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
+import { checkSkippedTemplates } from "../plan/preflight.ts";
 import type { TemplateStatus } from "../report.ts";
 import type { Catalog } from "../sources/catalog.ts";
 import { versionsOf } from "../sources/versions.ts";
@@ -53,13 +54,14 @@ export async function loadMemory(
   return { remembered: recall(kept, owner), resource };
 }
 
-/** In `up`, this waits for every rollout, and then fails the run if any VM failed. */
+/** In `up`, this waits for every rollout, and then fails the run if any VM failed or a Template has errors. */
 export async function declareResources(
   scope: Scope,
   spec: ResolvedSpec,
-  { appliedTemplates, rollouts, report }: Plan,
+  plan: Plan,
   memory: pulumi.Resource,
 ): Promise<PropagationOutputs> {
+  const { appliedTemplates, rollouts, report } = plan;
   const templates = await declareTemplates(scope, spec, appliedTemplates, memory);
   const runId = randomUUID();
   const declared = rollouts.map((rollout) => ({
@@ -67,7 +69,12 @@ export async function declareResources(
     resource: declareRollout(scope, rollout, runId, templates.get(rollout.plan.template) ?? memory),
   }));
   const failures = await Promise.all(declared.map(({ resource }) => knownValue(resource.output("failure"))));
-  scope.report(checkRollouts(failures, runId));
+  // A failure would cut short the writing of a Template that has no rollout to wait for it.
+  await Promise.all([...templates.values()].map(({ urn }) => knownValue(urn)));
+  scope.report([
+    ...checkSkippedTemplates(spec, plan, pulumi.runtime.isDryRun()),
+    ...checkRollouts(failures, runId),
+  ]);
   const statuses = declared.map(({ plan, resource }) => {
     const outputs = {
       updated: resource.output("updated"),

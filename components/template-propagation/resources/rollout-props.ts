@@ -13,8 +13,8 @@ export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): Rol
   return {
     template: plan.template,
     digest: digest([plan.version, plan.changeIds]),
-    // A renewed token leaves a saved plan valid.
-    orderId: digest({ ...spec, cluster: undefined }),
+    // A renewed token, or the look-ups for a new VM, leave a saved plan valid.
+    orderId: digest({ ...spec, cluster: undefined, answers: undefined }),
     order: plan.pending ? pack(spec) : "",
     runId,
   };

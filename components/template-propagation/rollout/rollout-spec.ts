@@ -4,11 +4,11 @@ import type { LinkRules } from "../sources/links.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { PlanSettings } from "../config/resolve.ts";
 import type { TemplateSource } from "../sources/versions.ts";
+import type { Answers } from "../references/lookups.ts";
 import type { Spec } from "../config/schema.ts";
 
 /**
- * What the program tells the provider to do for one Template. It names no VM, so it does not grow with them.
- * Only the run that made it reads it: the copy in the state is never carried out.
+ * What the program tells the provider to do for one Template. It is never stored.
  */
 export interface RolloutSpec {
   /** The component's name, which tells apart two components that are configured alike. */
@@ -20,6 +20,8 @@ export interface RolloutSpec {
   /** Every Template of this name, since a link with no namespace could mean any of them. */
   sameNameTemplates: string[];
   source: TemplateSource;
+  /** What the program found out about the objects that the changes depend on. */
+  answers: Answers;
   settings: PlanSettings;
   rollout: Spec["rollout"];
   /** The changes that the plan showed. No other is made. */

@@ -2,7 +2,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
-import { linkOf, nameOf } from "../sources/links.ts";
+import { Linker, nameOf } from "../sources/links.ts";
 import { listVms } from "../plan/list-vms.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
 
@@ -28,14 +28,15 @@ export class Scheduler {
     const vms: KubeObject[] = [];
     // An outdated VM does no harm here, since each write names the version that it was merged from.
     for await (const page of listVms(api, spec.scope, { cached: true })) vms.push(...page);
-    return new Scheduler(api, vms, spec.rollout);
+    return new Scheduler(api, vms, spec);
   }
 
-  private constructor(api: KubeApi, vms: KubeObject[], rollout: RolloutSpec["rollout"]) {
+  private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules }: RolloutSpec) {
     this.api = api;
     this.writeLimit = pLimit(rollout.concurrency);
     this.#maxFailures = rollout.maxFailures;
-    this.#byName = Map.groupBy(vms, ({ metadata }) => linkOf(metadata)?.name ?? "");
+    const linker = new Linker([], rules);
+    this.#byName = Map.groupBy(vms, ({ metadata }) => linker.templateName(metadata) ?? "");
   }
 
   /** The VMs that could be a Template's: those that name it, and those that name none. */

@@ -5,6 +5,7 @@ import type { KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
 import { isRefusal, refusalText } from "../plan/dry-run.ts";
+import { recordedLookups } from "../references/lookups.ts";
 import { Linker } from "../sources/links.ts";
 import { Planner, type VmPlan } from "../plan/planner.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
@@ -31,8 +32,9 @@ export class Writer {
   constructor(api: KubeApi, spec: RolloutSpec) {
     this.#api = api;
     this.#spec = spec;
-    this.#planner = new Planner(spec.source, spec.settings);
     this.#linker = new Linker(spec.sameNameTemplates, spec.rules);
+    const context = { linker: this.#linker, lookups: recordedLookups(spec.answers) };
+    this.#planner = new Planner(spec.source, spec.settings, context);
   }
 
   /** The VM's plan, if the VM is this Template's and the plan stays within what preview showed. */

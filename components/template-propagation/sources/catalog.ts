@@ -1,15 +1,19 @@
 // The Templates that a stack looks after: from its files, and from the cluster.
-import { failOn, ShiftyardError } from "../../platform/errors.ts";
+import { failOn, messageOf, ShiftyardError } from "../../platform/errors.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
+import { oneLine } from "../../platform/text.ts";
 import { TEMPLATES } from "../kinds.ts";
+import { type Sibling, siblingsOf } from "../references/siblings.ts";
 import { type TemplateVm, templateVmsOf } from "./template-vm.ts";
 import { lintTemplateVm } from "./lint.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { coversName, sameNameNamespaces, selectsTemplate, watchedNamespaces } from "../config/scope.ts";
 import { nameOf, namespaceOf } from "./links.ts";
 import { parseTemplate, type Template } from "./template-documents.ts";
+
+const MAX_ERRORS = 20;
 
 export interface CatalogEntry {
   key: string;
@@ -19,6 +23,7 @@ export interface CatalogEntry {
   live?: KubeObject | undefined;
   served: TemplateVm[];
   wanted: TemplateVm[];
+  siblings: Sibling[];
   /** What keeps it from being propagated. It matters only once the Template has VMs, or is in `files`. */
   errors: string[];
 }
@@ -41,7 +46,7 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
   const namespaces = [...new Set([...watched, ...[...files.keys()].map(namespaceOf)])];
   const [listed, others] = await Promise.all([
     Promise.all(namespaces.map((namespace) => api.list(TEMPLATES, { namespace }))),
-    sameNameTemplates(api, sameNameNamespaces(spec.vms.namespaces, namespaces)),
+    sameNameTemplates(api, sameNameNamespaces(spec.vmScope.namespaces ?? [], namespaces)),
   ]).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
     throw new ShiftyardError(
@@ -70,18 +75,29 @@ async function sameNameTemplates(api: KubeApi, fallback: string[]): Promise<stri
 }
 
 function entryOf(key: string, file: Template | undefined, live: KubeObject | undefined): CatalogEntry {
-  const errors: string[] = [];
-  let served: TemplateVm[] = [];
+  const onCluster = live ? contentOf(key, live) : NO_CONTENT;
+  const { vms: wanted, siblings, errors } = file ? contentOf(key, file) : onCluster;
+  return { key, file, live, served: onCluster.vms, wanted, siblings, errors };
+}
+
+const NO_CONTENT = { vms: [], siblings: [], errors: [] };
+
+/** Never throws: whatever a tenant has put in a Template, the others go on. */
+function contentOf(
+  key: string,
+  object: unknown,
+): { vms: TemplateVm[]; siblings: Sibling[]; errors: string[] } {
+  const place = `Template ${key}`;
   try {
-    if (live) served = templateVmsOf(parseTemplate(live, `Template ${key}`));
+    const template = parseTemplate(object, place);
+    const vms = templateVmsOf(template);
+    const errors = vms.flatMap((templateVm) => lintTemplateVm({ ...templateVm, template: key }));
+    return { vms, siblings: siblingsOf(template, vms), errors: errors.map((error) => `${place}: ${error}`) };
   } catch (error) {
-    if (!file) errors.push((error as Error).message);
+    const lines = messageOf(error).split("\n", MAX_ERRORS);
+    return {
+      ...NO_CONTENT,
+      errors: lines.map((line) => oneLine(line.startsWith(place) ? line : `${place}: ${line}`, 600)),
+    };
   }
-  const wanted = file ? templateVmsOf(file) : served;
-  errors.push(
-    ...wanted
-      .flatMap((templateVm) => lintTemplateVm({ ...templateVm, template: key }))
-      .map((error) => `Template ${key}: ${error}`),
-  );
-  return { key, file, live, served, wanted, errors };
 }

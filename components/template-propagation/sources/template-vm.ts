@@ -32,8 +32,11 @@ export interface TemplateBody {
 }
 
 export function isVirtualMachine(object: Json): object is JsonObject {
+  const version = child(object, "apiVersion");
   return (
-    child(object, "kind") === "VirtualMachine" && /^kubevirt\.io\//.test(String(child(object, "apiVersion")))
+    child(object, "kind") === "VirtualMachine" &&
+    typeof version === "string" &&
+    version.startsWith("kubevirt.io/")
   );
 }
 

@@ -1,5 +1,6 @@
 // The versions of a Template that a VM may have come from: today's, those that the stack saw, and `history`.
 import { digest } from "../../platform/json.ts";
+import type { Sibling } from "../references/siblings.ts";
 import type { Catalog, CatalogEntry } from "./catalog.ts";
 import { nameOf } from "./links.ts";
 import type { Template } from "./template-documents.ts";
@@ -24,6 +25,9 @@ export interface TemplateSource {
   validations?: string | undefined;
   /** Possible bases for VMs that have none, the likeliest first. */
   candidates: Candidate[];
+  /** Further possible bases, by the name that a VM's own link gives, where a rule overrides that link. */
+  predecessors?: { name: string; candidates: Candidate[] }[] | undefined;
+  siblings?: Sibling[] | undefined;
   /** When the cluster's Template was last written. */
   lastWrite?: string | undefined;
 }
@@ -38,7 +42,7 @@ export function versionsOf({ entries }: Catalog): Versions {
 }
 
 export function sourceOf(
-  { key, file, live, served, wanted }: CatalogEntry,
+  { key, file, live, served, wanted, siblings }: CatalogEntry,
   remembered: Versions,
   history: Template[],
 ): TemplateSource {
@@ -55,6 +59,7 @@ export function sourceOf(
   return {
     key,
     templateVms: wanted,
+    siblings,
     validations: (file ?? live)?.metadata.annotations?.validations,
     candidates: [...distinct.values()].map((templateVm) => ({
       templateVm,
@@ -62,4 +67,17 @@ export function sourceOf(
     })),
     lastWrite: writes.filter(Boolean).sort().at(-1),
   };
+}
+
+/** The versions of a Template that VMs are moved away from. The stack need not follow it, and it may be gone. */
+export function predecessorOf(
+  key: string,
+  { entries }: Catalog,
+  remembered: Versions,
+  history: Template[],
+): { name: string; candidates: Candidate[] } {
+  const found = entries.get(key);
+  const entry =
+    found?.errors.length === 0 ? found : { key, served: [], wanted: [], siblings: [], errors: [] };
+  return { name: nameOf(key), candidates: sourceOf(entry, remembered, history).candidates };
 }

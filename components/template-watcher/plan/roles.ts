@@ -25,7 +25,7 @@ const rule = (group: string, resource: string, ...verbs: string[]): Rule => ({
 
 export function rolesOf({ name, namespace, propagation }: Spec): Role[] {
   const watched = watchedNamespaces(propagation);
-  const { namespaces } = vmScope(propagation.vms, watched);
+  const { namespaces } = vmScope(propagation, watched);
   const withVms = namespaces ?? WHOLE_CLUSTER;
   const withSameNames = namespaces ? sameNameNamespaces(namespaces, watched) : WHOLE_CLUSTER;
   const withRestarts = propagation.rollout.restart === "ifRequired" ? withVms : [];

@@ -74,3 +74,13 @@ export function mergePatch(from: JsonObject, to: JsonObject): JsonObject {
   }
   return patch;
 }
+
+/** A copy with a JSON merge patch applied. */
+export function applyMergePatch(target: Json | undefined, patch: JsonObject): JsonObject {
+  const result = isObject(target) ? { ...target } : {};
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete result[key];
+    else result[key] = isObject(value) ? applyMergePatch(child(result, key), value) : value;
+  }
+  return result;
+}

@@ -1,0 +1,89 @@
+import { expect, test } from "vitest";
+import { recordedLookups } from "../../../components/template-propagation/references/lookups.ts";
+import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { propagateBeside } from "../../support/listings.ts";
+import { adopted, ALL_HOLDS, edit, propagate } from "../../support/merging.ts";
+
+const A = sampleTemplate();
+const ALL = { allow: ALL_HOLDS };
+const made = (template = A) => adopted(vmFrom(template, "team/web"), template);
+const heldFor = ({ changes }) => [...new Set(changes.flatMap(({ objects = [] }) => objects))];
+
+const field =
+  (fields) =>
+  ({ spec }) =>
+    Object.assign(spec, fields);
+const disk =
+  (source) =>
+  ({ spec, devices }) => {
+    devices.disks.push({ name: "extra", disk: {} });
+    spec.volumes.push({ name: "extra", ...source });
+  };
+const cloudInit =
+  (source) =>
+  ({ spec }) =>
+    (spec.volumes[1].cloudInitNoCloud = source);
+const download = (http) => (parts) => {
+  disk({ dataVolume: { name: "${NAME}-extra" } })(parts);
+  parts.vm.spec.dataVolumeTemplates.push({
+    metadata: { name: "${NAME}-extra" },
+    spec: { source: { http }, storage: {} },
+  });
+};
+
+test.each([
+  ["Secret", "a volume", disk({ secret: { secretName: "x" } })],
+  ["Secret", "Sysprep", disk({ sysprep: { secret: { name: "x" } } })],
+  ["Secret", "an image", disk({ containerDisk: { image: "i", imagePullSecret: "x" } })],
+  [
+    "Secret",
+    "network data",
+    ({ spec }) => (spec.volumes[1].cloudInitNoCloud.networkDataSecretRef = { name: "x" }),
+  ],
+  [
+    "Secret",
+    "a password",
+    field({ accessCredentials: [{ userPassword: { source: { secret: { secretName: "x" } } } }] }),
+  ],
+  ["Secret", "a download", download({ secretRef: "x" })],
+  ["ConfigMap", "a download", download({ certConfigMap: "x" })],
+  ["ConfigMap", "a volume", disk({ configMap: { name: "x" } })],
+  ["ConfigMap", "Sysprep", disk({ sysprep: { configMap: { name: "x" } } })],
+  ["ServiceAccount", "a volume", disk({ serviceAccount: { serviceAccountName: "x" } })],
+  ["ServiceAccount", "the pod", field({ serviceAccountName: "x" })],
+  ["PersistentVolumeClaim", "a volume", disk({ persistentVolumeClaim: { claimName: "x" } })],
+  [
+    "PersistentVolumeClaim",
+    "an ephemeral volume",
+    disk({ ephemeral: { persistentVolumeClaim: { claimName: "x" } } }),
+  ],
+  ["DataVolume", "a volume", disk({ dataVolume: { name: "x" } })],
+  ["ResourceClaim", "a device", field({ resourceClaims: [{ name: "gpu", resourceClaimName: "x" }] })],
+])("the %s of %s is waited for, whatever allow says", async (kind, _what, change) => {
+  const held = await propagateBeside([], made(), edit(A, change), ALL);
+  expect([heldFor(held), held.vm.spec]).toEqual([[`${kind} team/x`], made().spec]);
+  const { vm } = await propagateBeside([{ kind, metadata: { name: "x" } }], held.vm, edit(A, change), ALL);
+  expect(vm.spec).toEqual(vmFrom(edit(A, change), "team/web").spec);
+});
+
+test.each([
+  ["an optional Secret", disk({ secret: { secretName: "x", optional: true } })],
+  ["a DataVolume that the VM makes itself", download({})],
+  ["a DataVolume of which only the claim is left", disk({ dataVolume: { name: "left" } })],
+])("%s is not waited for", async (_what, change) => {
+  const claim = { kind: "PersistentVolumeClaim", metadata: { name: "left" } };
+  const result = await propagateBeside([claim], made(), edit(A, change), ALL);
+  expect([heldFor(result), result.action]).toEqual([[], "update"]);
+});
+
+test("an object that the VM lacks already holds nothing", async () => {
+  const before = edit(A, cloudInit({ secretRef: { name: "x" } }));
+  const after = edit(A, cloudInit({ secretRef: { name: "x" }, networkData: "version: 2" }));
+  expect((await propagateBeside([], made(before), after)).action).toBe("update");
+});
+
+test("the provider holds a change for which the program has looked nothing up", () => {
+  const context = { lookups: recordedLookups({}) };
+  const { changes } = propagate(made(), edit(A, field({ serviceAccountName: "x" })), { context });
+  expect(changes).toMatchObject([{ outcome: "held", reason: expect.stringContaining("a later run") }]);
+});
