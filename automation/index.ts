@@ -5,6 +5,7 @@ export type {
   PropagationReport,
   TemplatePlan,
   VmGroup,
+  WaitingWork,
 } from "../components/template-propagation/index.ts";
 export { apply, drift, plan } from "./ci/commands.ts";
 export { exitCode } from "./ci/exit-code.ts";

@@ -8,6 +8,10 @@ export const RESTART_ANNOTATION = "shiftyard/restart";
 export const OWNER_FIELDS_ANNOTATION = "shiftyard/owner-fields";
 /** On a VM: the last restore from a snapshot that its base takes into account. */
 export const SEEN_RESTORE_ANNOTATION = "shiftyard/seen-restore";
+/** On a VM: the last changes that Shiftyard made to it. */
+export const CHANGES_ANNOTATION = "shiftyard/changes";
+/** On a VM, as a label or annotation, set by its owner: it takes changes, and is never restarted. */
+export const NO_RESTART_MARK = "shiftyard/no-restart";
 /** On a VM, as a label or annotation, set by its owner: "false" opts out, and "true" opts a managed VM in. */
 export const PROPAGATE_MARK = "shiftyard/propagate";
 /** On a VM, set by its owner: paths that the template must not change, separated by commas or spaces. */

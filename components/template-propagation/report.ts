@@ -26,11 +26,25 @@ export interface TemplatePlan {
   pending: boolean;
   /** Why a run that has limits leaves this Template's work to a reviewed one. */
   deferred?: string;
+  /** The work that waits for `rollout.window`. It is not pending, and `changeIds` and `restarts` leave it out. */
+  waiting?: WaitingWork;
   counts: PlanCounts;
   /** Every VM, with those that get the same treatment together. */
   groups: VmGroup[];
   /** The plan as preview prints it. */
   text: string;
+}
+
+export interface WaitingWork {
+  /** When the window opens, in ISO 8601 and UTC. */
+  until: string;
+  /** The window's time zone. */
+  timeZone: string;
+  /** `namespace/name` of each VM whose change waits, since it would act on the running guest. */
+  updates: string[];
+  /** `namespace/name` of each VM whose restart waits. */
+  restarts: string[];
+  changeIds: string[];
 }
 
 export interface PlanCounts {
@@ -60,11 +74,14 @@ export interface VmGroup {
   /** Rules that the changes would break, or the server's refusal. If there are any, no change is made. */
   blockedBy: string[];
   warnings: string[];
+  /** The indexes of the `policies` that match these VMs, if any do. */
+  policies?: number[] | undefined;
 }
 
 export interface PlannedChange {
   id: string;
-  outcome: "apply" | "held" | "conflict" | "pinned" | "newVmsOnly";
+  /** `waiting` is made once `rollout.window` opens. `ignored` is left out by one of `policies`. */
+  outcome: "apply" | "waiting" | "held" | "conflict" | "pinned" | "ignored" | "newVmsOnly";
   path: string;
   /** The VM's value and the template's, as text. One is absent where a field is added or removed. */
   from?: string | undefined;

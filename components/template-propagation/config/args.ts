@@ -32,6 +32,8 @@ export interface TemplatePropagationArgs {
   readonly onConflict?: Input<OnConflict>;
   /** Kinds of held change to let through. */
   readonly allow?: Input<readonly Input<HoldKind>[]>;
+  /** Settings for some of the VMs. Each entry that matches a VM applies, in order. */
+  readonly policies?: Input<readonly Input<PolicyArgs>[]>;
   /** How fast VMs are changed, and whether they are restarted. */
   readonly rollout?: Input<RolloutArgs>;
 }
@@ -81,6 +83,23 @@ export type HoldKind =
   | "nicBinding"
   | "otherHardware";
 
+export interface PolicyArgs {
+  /** Only VMs of these Templates, each as `namespace/name`. */
+  readonly templates?: Input<readonly Input<string>[]>;
+  /** Only VMs in these namespaces. */
+  readonly namespaces?: Input<readonly Input<string>[]>;
+  /** Only VMs that match this label selector. */
+  readonly selector?: Input<string>;
+  /** Further kinds of held change to let through. */
+  readonly allow?: Input<readonly Input<HoldKind>[]>;
+  /** Paths whose changes are neither carried nor held. Write them as the plan prints them. */
+  readonly ignore?: Input<readonly Input<string>[]>;
+  /** Replaces `onConflict` for these VMs. */
+  readonly onConflict?: Input<OnConflict>;
+  /** Replaces `rollout.restart` for these VMs. */
+  readonly restart?: Input<"never" | "ifRequired">;
+}
+
 /** How fast VMs are changed, and whether they are restarted. */
 export interface RolloutArgs {
   /** `ifRequired` restarts running VMs for which KubeVirt says a change needs it. Default: `never`. */
@@ -98,4 +117,20 @@ export interface RolloutArgs {
   readonly timeoutSeconds?: Input<number>;
   /** How many requests for VMs are under way at a time. Default: `8`. */
   readonly concurrency?: Input<number>;
+  /** When restarts and live changes may begin. If unset: at any time. */
+  readonly window?: Input<RolloutWindowArgs>;
 }
+
+/** When restarts and live changes may begin. If unset: at any time. */
+export interface RolloutWindowArgs {
+  /** The days on which it opens. If unset: every day. */
+  readonly days?: Input<readonly Input<Weekday>[]>;
+  /** When it opens, such as `22:00`. */
+  readonly from: Input<string>;
+  /** When it closes. A time before `from` is on the next day. */
+  readonly until: Input<string>;
+  /** The IANA time zone of these days and times, such as `Europe/Riga`. */
+  readonly timeZone: Input<string>;
+}
+
+export type Weekday = "sun" | "mon" | "tue" | "wed" | "thu" | "fri" | "sat";

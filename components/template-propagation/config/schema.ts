@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { labelSelector, namespaceName, text } from "../../platform/config/values.ts";
+import { windowSchema } from "./window.ts";
 
 const holdKind = z
   .enum([
@@ -22,6 +23,9 @@ const holdKind = z
 const templateName = z
   .string()
   .regex(/^[^/\s]+\/[^/\s]+$/, "is not a Template's full name. Write namespace/name.");
+
+const onConflict = z.enum(["keepVm", "useTemplate", "fail"]).meta({ title: "OnConflict" });
+const restart = z.enum(["never", "ifRequired"]);
 
 const link = z
   .strictObject({
@@ -55,10 +59,42 @@ const vms = z
   })
   .meta({ title: "VmScopeArgs" });
 
+const policy = z
+  .strictObject({
+    templates: z
+      .array(templateName)
+      .min(1)
+      .optional()
+      .describe("Only VMs of these Templates, each as `namespace/name`."),
+    namespaces: z.array(namespaceName).min(1).optional().describe("Only VMs in these namespaces."),
+    selector: labelSelector.default("").describe("Only VMs that match this label selector."),
+    allow: z.array(holdKind).default([]).describe("Further kinds of held change to let through."),
+    ignore: z
+      .array(
+        z
+          .string()
+          .regex(
+            /^[^\s,*]+$/,
+            "is not one path. Write it as the plan prints it, such as domain.devices.tpm.",
+          ),
+      )
+      .max(100)
+      .default([])
+      .describe("Paths whose changes are neither carried nor held. Write them as the plan prints them."),
+    onConflict: onConflict.optional().describe("Replaces `onConflict` for these VMs."),
+    restart: restart.optional().describe("Replaces `rollout.restart` for these VMs."),
+  })
+  .refine(
+    ({ allow, ignore, onConflict, restart }) => allow.length + ignore.length > 0 || onConflict || restart,
+    {
+      error: "sets nothing. Add allow, ignore, onConflict or restart.",
+    },
+  )
+  .meta({ title: "PolicyArgs" });
+
 const rollout = z
   .strictObject({
-    restart: z
-      .enum(["never", "ifRequired"])
+    restart: restart
       .default("never")
       .describe("`ifRequired` restarts running VMs for which KubeVirt says a change needs it."),
     canary: z
@@ -89,6 +125,9 @@ const rollout = z
       .max(64)
       .default(8)
       .describe("How many requests for VMs are under way at a time."),
+    window: windowSchema
+      .optional()
+      .describe("When restarts and live changes may begin. If unset: at any time."),
   })
   .meta({ title: "RolloutArgs" });
 
@@ -126,12 +165,14 @@ export const templatePropagationSchema = z
       .default([])
       .describe("Lets a Template reach VMs outside its own namespace, without narrowing any other."),
     vms: vms.prefault({}).describe("Narrows the VMs."),
-    onConflict: z
-      .enum(["keepVm", "useTemplate", "fail"])
-      .meta({ title: "OnConflict" })
+    onConflict: onConflict
       .default("keepVm")
       .describe("What to do where both the template and a VM's owner have changed a field."),
     allow: z.array(holdKind).default([]).describe("Kinds of held change to let through."),
+    policies: z
+      .array(policy)
+      .default([])
+      .describe("Settings for some of the VMs. Each entry that matches a VM applies, in order."),
     rollout: rollout.prefault({}).describe("How fast VMs are changed, and whether they are restarted."),
   })
   .describe(

@@ -1,0 +1,42 @@
+// Which of `policies` match a VM, and the settings that follow for it.
+import { matchesSelector } from "../../platform/kube/label-selector.ts";
+import type { Metadata } from "../../platform/kube/objects.ts";
+import type { Spec } from "./schema.ts";
+
+export type Policy = Spec["policies"][number];
+
+/** A policy with its place in the config's list. */
+export type MatchedPolicy = Policy & { index: number };
+
+type Vm = Pick<Metadata, "namespace" | "labels">;
+
+/** The settings that a policy can change. */
+export type PolicySettings = Pick<Spec, "allow" | "onConflict"> & Pick<Spec["rollout"], "restart">;
+
+/** The policies that apply to a VM of this Template (`namespace/name`), in their order. */
+export function matchingPolicies(policies: readonly Policy[], template: string, vm: Vm): MatchedPolicy[] {
+  return policies.flatMap((policy, index) =>
+    (policy.templates?.includes(template) ?? true) && selectsVm(policy, vm) ? [{ ...policy, index }] : [],
+  );
+}
+
+/** Whether a policy's `namespaces` and `selector` take in the VM, whatever its Template. */
+export function selectsVm({ namespaces, selector }: Policy, { namespace = "", labels }: Vm): boolean {
+  return (namespaces?.includes(namespace) ?? true) && matchesSelector(selector, labels);
+}
+
+/** `allow` adds up. For `onConflict` and `restart`, the last policy that sets one wins. */
+export function withPolicies<Settings extends PolicySettings>(
+  settings: Settings,
+  policies: readonly Policy[],
+): Settings {
+  return policies.reduce(
+    (earlier, { allow, onConflict = earlier.onConflict, restart = earlier.restart }) => ({
+      ...earlier,
+      allow: [...earlier.allow, ...allow],
+      onConflict,
+      restart,
+    }),
+    settings,
+  );
+}

@@ -1,0 +1,81 @@
+// The annotation `shiftyard/changes`. A VM's owner can write it too, so it is read as untrusted input.
+import { z } from "zod";
+import type { Metadata } from "../../platform/kube/objects.ts";
+import { oneLine } from "../../platform/text.ts";
+import { CHANGES_ANNOTATION } from "../annotations.ts";
+import type { PlannedChange } from "../report.ts";
+
+const FORMAT = 1;
+const MAX_ENTRIES = 20;
+const MAX_BYTES = 4096;
+
+/** One field that Shiftyard changed. The values are as the plan showed them, so secrets are masked. */
+export interface RecordedChange {
+  /** ISO 8601, in UTC. */
+  time: string;
+  /** `<project>/<stack>/<component>`. */
+  stack: string;
+  path: string;
+  /** One is absent where the field was added or removed. */
+  from?: string | undefined;
+  to?: string | undefined;
+  movedFrom?: string | undefined;
+}
+
+const line = z.string().transform((text) => oneLine(text, 200));
+const entrySchema = z.object({
+  time: z.iso.datetime(),
+  stack: line,
+  path: line,
+  from: line.optional(),
+  to: line.optional(),
+  movedFrom: line.optional(),
+});
+const recordSchema = z.object({ format: z.number(), changes: z.unknown().optional() });
+
+/** What Shiftyard changed on a VM, oldest first. What is damaged, or of a later format, is left out. */
+export function readChangeRecord(vm: Pick<Metadata, "annotations">): RecordedChange[] {
+  return entriesOf(vm) ?? [];
+}
+
+/**
+ * The annotation with one write's changes added, and the oldest dropped to keep within the bounds and within
+ * `room` bytes. Undefined if it is to stay as it is.
+ */
+export function extendChangeRecord(
+  vm: Pick<Metadata, "annotations">,
+  write: { time: Date; stack: string; changes: readonly PlannedChange[] },
+  room = MAX_BYTES,
+): string | undefined {
+  const earlier = entriesOf(vm);
+  const time = write.time.toISOString().replace(/\.\d+Z$/, "Z");
+  const isMetadata = ({ path }: PlannedChange) => Number(/^(spec\.template\.)?metadata\./.test(path));
+  const added = write.changes
+    .filter(({ outcome }) => outcome === "apply")
+    // If one write has more than fits, its labels and annotations are dropped first.
+    .sort((a, b) => isMetadata(b) - isMetadata(a))
+    .map(({ path, from, to, movedFrom }) => ({ time, stack: write.stack, path, from, to, movedFrom }));
+  if (!earlier || added.length === 0) return undefined;
+  for (const changes = [...earlier, ...added].slice(-MAX_ENTRIES); changes.length > 0; changes.shift()) {
+    const text = JSON.stringify({ format: FORMAT, changes });
+    if (Buffer.byteLength(text) <= Math.min(room, MAX_BYTES)) return text;
+  }
+  return undefined;
+}
+
+/** Undefined for a later format, which must not be overwritten. */
+function entriesOf({ annotations }: Pick<Metadata, "annotations">): RecordedChange[] | undefined {
+  const { format = FORMAT, changes } =
+    recordSchema.safeParse(parseJson(annotations?.[CHANGES_ANNOTATION])).data ?? {};
+  if (format > FORMAT) return undefined;
+  const entries: unknown[] = Array.isArray(changes) ? changes.slice(-MAX_ENTRIES) : [];
+  return entries.flatMap((entry) => entrySchema.safeParse(entry).data ?? []);
+}
+
+function parseJson(text = "null"): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
