@@ -9,6 +9,7 @@ import { PARTS, Sandbox } from "../../sandbox/sandbox.ts";
 import { Unavailable } from "../../sandbox/site.ts";
 import { CHECKOUT } from "../../toolchain/cache.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
+import { destroyWatcher } from "../support/automation.ts";
 import { useSite } from "../support/site.ts";
 
 /** One commit for each released format. */
@@ -92,7 +93,7 @@ test.for(RELEASES)(
     ]).toEqual(made);
     await project.preview("--expect-no-changes");
 
-    await project.destroy();
+    await destroyWatcher(cluster, project);
     expect(await uids("vm,machinesets,templates,deployments")).toBe(before);
     expect((await project.must("virsh", "-q", "list --all; vol-list default")).stdout.trim()).toBe("");
   },
