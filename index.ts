@@ -24,6 +24,11 @@ export default async function program(): Promise<Record<string, unknown>> {
       section("bootstrapVm") as shiftyard.BootstrapVmArgs,
     ).outputs;
   }
+  if (config.workerPools) {
+    const { WorkerPools } = await import("./components/worker-pools/index.ts");
+    const args = onCluster("workerPools") as shiftyard.WorkerPoolsArgs;
+    outputs.workerPools = new WorkerPools("pools", args).outputs;
+  }
   if (config.rhelWorkers) {
     const { RhelWorkers } = await import("./components/rhel-workers/index.ts");
     outputs.rhelWorkers = new RhelWorkers(

@@ -17,7 +17,7 @@ const MODULES = {
   "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/resources/progress-provider",
   "bootstrap-vm/runtime/ready": "components/bootstrap-vm/readiness/probe",
 
-  "rhel-workers/claim": "components/rhel-workers/resources/claim",
+  "rhel-workers/cleanup": "components/rhel-workers/resources/cleanup",
   "rhel-workers/guard": "components/rhel-workers/resources/guard",
   "rhel-workers/join-probe": "components/rhel-workers/ansible/join-probe",
   "rhel-workers/join-round": "components/rhel-workers/resources/join-round",
@@ -30,6 +30,10 @@ const MODULES = {
 
   "template-watcher/guard": "components/template-watcher/resources/guard",
   "template-watcher/memory": "components/template-watcher/resources/memory",
+
+  "worker-pools/cleanup": "components/worker-pools/resources/cleanup",
+  "worker-pools/guard": "components/worker-pools/resources/guard",
+  "worker-pools/memory": "components/worker-pools/resources/memory",
 };
 
 // A checkout runs its TypeScript. Node strips no types under node_modules, so a package runs its build.

@@ -3,3 +3,4 @@ export type { ClusterArgs } from "./platform/config/cluster-args.ts";
 export * from "./rhel-workers/index.ts";
 export * from "./template-propagation/index.ts";
 export * from "./template-watcher/index.ts";
+export * from "./worker-pools/index.ts";

@@ -7,11 +7,13 @@ import { rhelWorkersSchema } from "./rhel-workers/config/schema.ts";
 import { templatePropagationSchema } from "./template-propagation/config/schema.ts";
 import { resolvePropagation } from "./template-watcher/config/resolve.ts";
 import { templateWatcherSchema } from "./template-watcher/config/schema.ts";
+import { workerPoolsSchema } from "./worker-pools/config/schema.ts";
 
 /** The `shiftyard:` keys of a stack file. */
 export const stackSchema = z.strictObject({
   cluster: clusterSchema.optional(),
   bootstrapVm: bootstrapVmSchema.optional(),
+  workerPools: workerPoolsSchema.optional(),
   rhelWorkers: rhelWorkersSchema.optional(),
   templatePropagation: templatePropagationSchema.optional(),
   templateWatcher: templateWatcherSchema.optional(),

@@ -52,6 +52,8 @@ function typeOf(schema: Schema): string {
 function rowsOf(schema: Schema, prefix: string): string[] {
   const items = inner(schema.items);
   if (items) return rowsOf(items, prefix.replace(/\.$/, "[]."));
+  const values = inner(schema.additionalProperties);
+  if (values) return rowsOf(values, `${prefix}<name>.`);
   const own = fieldsOf(schema).flatMap(([key, field]) => {
     const fallback = schema.required?.includes(key) ? "required" : shownDefault(field);
     const cells = [`\`${prefix}${key}\``, typeOf(field), fallback, field.description ?? ""];

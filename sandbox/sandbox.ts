@@ -9,7 +9,7 @@ import { startTemplatesPart } from "./parts/template-propagation.ts";
 import { Project } from "./project.ts";
 import { type Site, Unavailable } from "./site.ts";
 
-export const PARTS = ["templatePropagation", "bootstrapVm", "rhelWorkers"] as const;
+export const PARTS = ["templatePropagation", "bootstrapVm", "rhelWorkers", "workerPools"] as const;
 export type Part = (typeof PARTS)[number];
 
 type Config = Record<string, object>;
@@ -23,6 +23,7 @@ export class Sandbox {
   readonly site: Site;
   readonly cluster: Cluster;
   readonly project: Project;
+  #aws: Promise<unknown> | undefined;
 
   static async start(site: Site): Promise<Sandbox> {
     return new Sandbox(site, await Cluster.start(site));
@@ -52,8 +53,8 @@ export class Sandbox {
       const { libvirtUri, jumpHost } = await startBootstrapPart(this.site, this.project);
       return { libvirtUri, jumpHost };
     }
-    if (part === "rhelWorkers") await startWorkersPart(this.site, this.cluster, this.project);
-    else await startTemplatesPart(this.site, this.cluster);
+    if (part === "templatePropagation") await startTemplatesPart(this.site, this.cluster);
+    else await (this.#aws ??= startWorkersPart(this.site, this.cluster, this.project));
     return {};
   }
 }

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
-# All three components at once, for `npm run sandbox`. The sandbox copies this file into a project of its own,
+# The components at once, for `npm run sandbox`. The sandbox copies this file into a project of its own,
 # puts the files that it names there, and fills in its hypervisor's socket and port. Outside, it reaches nothing.
 config:
   shiftyard:cluster:
@@ -27,3 +27,7 @@ config:
     keyName: ops
     identityFile: keys/ops
     inventoryFile: inventory.yaml
+
+  shiftyard:workerPools:
+    pools:
+      infra: { role: infra, zones: [us-east-1a, us-east-1b], replicas: { total: 3 } }

@@ -51,7 +51,8 @@ export function sourceRecordOn(
   );
 }
 
-function parseJson(text = ""): unknown {
+/** Undefined if it is not JSON. */
+export function parseJson(text = ""): unknown {
   try {
     return JSON.parse(text);
   } catch {

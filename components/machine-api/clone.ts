@@ -26,6 +26,8 @@ export interface ClonePlan<Planned extends Clone = Clone> {
   /** Clones on the cluster that the config no longer asks for, and that `up` deletes. */
   retired: MachineSet[];
   removedNodes: RemovedNode[];
+  /** The names of the stack's MachineAutoscalers that the config no longer asks for. */
+  retiredAutoscalers?: string[];
 }
 
 /** The name is also a label's value. One that would not fit is cut, and kept distinct by a digest. */

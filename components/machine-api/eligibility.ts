@@ -1,6 +1,9 @@
 // Whether a MachineSet can be the source of a clone.
 import { type AwsConfig, awsOf, type MachineSet, ROLE_LABEL } from "./objects.ts";
 
+/** The annotation that tells the autoscaler which labels the Nodes of an empty set would have. */
+export const CAPACITY_LABELS = "capacity.cluster-autoscaler.kubernetes.io/labels";
+
 export type Architecture = "x86_64" | "arm64";
 
 /** Graviton families have a `g` right after their generation, as in m6g and im4gn. p6e-gb200 has Grace CPUs. */
@@ -45,7 +48,7 @@ function roleOf(set: MachineSet): string | undefined {
 
 /** What the set's autoscaler annotation states, or else what its instance type implies. */
 export function architectureOf({ metadata, spec }: MachineSet): string {
-  const capacity = metadata.annotations?.["capacity.cluster-autoscaler.kubernetes.io/labels"] ?? "";
+  const capacity = metadata.annotations?.[CAPACITY_LABELS] ?? "";
   const stated = /kubernetes\.io\/arch=(\w+)/.exec(capacity)?.[1];
   return (
     stated?.replace("amd64", "x86_64") ??

@@ -10,7 +10,6 @@ import {
   NAMESPACE,
   type Selector,
 } from "./objects.ts";
-import { type Overrides, withOverrides } from "./overrides.ts";
 import { OWNER_ANNOTATION, OWNER_LABEL, ownerLabel } from "./ownership.ts";
 
 export interface Manifest {
@@ -28,37 +27,31 @@ export interface Manifest {
 /** What a component puts into a clone, besides what comes from the source. */
 export interface CloneSettings {
   owner: string;
-  overrides: Overrides;
+  /** The Machine template with the config's changes to that of the source. */
+  templateOf(source: MachineTemplate): MachineTemplate;
   amiId: string;
   /** The key pair's name, or a Pulumi Output of it. */
   keyName?: unknown;
-  /** The component's own annotations. */
+  /** The component's own labels and annotations. */
+  labels?: Record<string, string>;
   annotations: Record<string, string>;
 }
 
 export function manifestOf(
   { name, record, replicas, live }: Clone,
-  { owner, overrides, amiId, keyName, annotations }: CloneSettings,
+  { owner, templateOf, amiId, keyName, labels, annotations }: CloneSettings,
 ): Manifest {
-  const template = withOverrides(record.template, overrides);
+  const template = templateOf(record.template);
   const value = { ...template.spec.providerSpec.value, ami: { id: amiId }, ...(keyName ? { keyName } : {}) };
+  const own = ownMetadata(name, owner);
   const cluster = template.metadata.labels?.[CLUSTER_LABEL];
   return {
     apiVersion: MACHINE_SETS.apiVersion,
     kind: "MachineSet",
     metadata: {
-      name,
-      namespace: NAMESPACE,
-      labels: { ...(cluster && { [CLUSTER_LABEL]: cluster }), [OWNER_LABEL]: ownerLabel(owner) },
-      annotations: {
-        [OWNER_ANNOTATION]: owner,
-        [SOURCE_ANNOTATION]: encodeAnnotation(record),
-        ...annotations,
-        // With a fixed field manager, a stack that lost its state still owns the fields that it set.
-        // Forcing lets it take over a field that someone has set with `oc`.
-        "pulumi.com/patchFieldManager": "shiftyard",
-        "pulumi.com/patchForce": "true",
-      },
+      ...own,
+      labels: { ...(cluster && { [CLUSTER_LABEL]: cluster }), ...own.labels, ...labels },
+      annotations: { ...own.annotations, [SOURCE_ANNOTATION]: encodeAnnotation(record), ...annotations },
     },
     spec: {
       replicas,
@@ -69,6 +62,22 @@ export function manifestOf(
         ...template,
         spec: withoutEmptiedMaps({ ...template.spec, providerSpec: { value } }, live),
       },
+    },
+  };
+}
+
+/** The metadata of any object that a stack owns in the Machine API's namespace. */
+export function ownMetadata(name: string, owner: string): Manifest["metadata"] {
+  return {
+    name,
+    namespace: NAMESPACE,
+    labels: { [OWNER_LABEL]: ownerLabel(owner) },
+    annotations: {
+      [OWNER_ANNOTATION]: owner,
+      // With a fixed field manager, a stack that lost its state still owns the fields that it set.
+      // Forcing lets it take over a field that someone has set with `oc`.
+      "pulumi.com/patchFieldManager": "shiftyard",
+      "pulumi.com/patchForce": "true",
     },
   };
 }

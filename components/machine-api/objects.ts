@@ -9,6 +9,10 @@ const apiVersion = "machine.openshift.io/v1beta1";
 export const MACHINE_SETS: Kind = { apiVersion, plural: "machinesets" };
 export const MACHINES: Kind = { apiVersion, plural: "machines" };
 export const HEALTH_CHECKS: Kind = { apiVersion, plural: "machinehealthchecks" };
+export const MACHINE_AUTOSCALERS: Kind = {
+  apiVersion: "autoscaling.openshift.io/v1beta1",
+  plural: "machineautoscalers",
+};
 export const NODES: Kind = { apiVersion: "v1", plural: "nodes" };
 
 export const CLUSTER_LABEL = "machine.openshift.io/cluster-api-cluster";

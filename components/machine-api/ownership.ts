@@ -14,8 +14,8 @@ export function ownerLabel(owner: string): string {
   return digest(owner);
 }
 
-export function isOwnedBy(set: MachineSet, owner: string): boolean {
-  return set.metadata.labels?.[OWNER_LABEL] === ownerLabel(owner);
+export function isOwnedBy({ metadata }: Pick<MachineSet, "metadata">, owner: string): boolean {
+  return metadata.labels?.[OWNER_LABEL] === ownerLabel(owner);
 }
 
 export function isClone({ metadata }: MachineSet): boolean {

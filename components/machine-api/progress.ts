@@ -18,7 +18,9 @@ export interface MachineGoal {
 export interface SetProgress {
   name: string;
   wanted: number;
-  /** The Machines that meet the goal. */
+  /** By name. */
+  machines: Machine[];
+  /** Those that meet the goal. */
   ready: Machine[];
   /** Whether it has exactly its count and each Machine meets the goal, or else enough do for its minimum. */
   settled: boolean;
@@ -32,7 +34,15 @@ export interface SetProgress {
 export function progressOf(name: string, current: SetsAndMachines, goal: MachineGoal): SetProgress {
   const set = current.sets.find(({ metadata }) => metadata.name === name);
   if (!set || set.metadata.deletionTimestamp) {
-    return { name, wanted: 0, ready: [], settled: false, waiting: [], failures: [setGoneError(name)] };
+    return {
+      name,
+      wanted: 0,
+      machines: [],
+      ready: [],
+      settled: false,
+      waiting: [],
+      failures: [setGoneError(name)],
+    };
   }
   const minimum = goal.minimums?.get(name);
   const wanted = Math.min(set.spec.replicas, minimum ?? Infinity);
@@ -41,7 +51,7 @@ export function progressOf(name: string, current: SetsAndMachines, goal: Machine
   );
   const ready = machines.filter((machine) => goal.isMet(machine));
   if (minimum !== undefined && ready.length >= wanted) {
-    return { name, wanted, ready, settled: true, waiting: [], failures: [] };
+    return { name, wanted, machines, ready, settled: true, waiting: [], failures: [] };
   }
   const waiting = machines
     .filter((machine) => !goal.isMet(machine))
@@ -51,7 +61,7 @@ export function progressOf(name: string, current: SetsAndMachines, goal: Machine
   if (surplus > 0) waiting.push(`the set has not removed ${surplus} of its Machines`);
   // A set that shrinks removes its failed Machines first.
   const failures = surplus > 0 ? [] : machines.flatMap((machine) => failureOf(machine) ?? []);
-  return { name, wanted, ready, settled: waiting.length === 0, waiting, failures };
+  return { name, wanted, machines, ready, settled: waiting.length === 0, waiting, failures };
 }
 
 /** "3 of 5". */

@@ -1,3 +1,6 @@
+import { someOf } from "../platform/text.ts";
+import type { Clone } from "./clone.ts";
+
 /** A component's `replicas` section. */
 export interface ReplicaSettings {
   perSet?: number | undefined;
@@ -34,6 +37,24 @@ export function configuredReplicas(
     counts.set(next.source, countOf(next) + 1);
   }
   return counts;
+}
+
+/** Why the `replicas` section at `path` does not fit the clones that it was applied to. */
+export function countErrors(
+  clones: readonly Clone[],
+  { total, bySource }: ReplicaSettings,
+  path: string,
+): string[] {
+  const cloned = clones.map(({ record }) => record.source);
+  const unknown = Object.keys(bySource).filter((name) => !cloned.includes(name));
+  const planned = sum(clones.map(({ replicas }) => replicas));
+  if (unknown.length === 0 && clones.length > 0 && total !== undefined && planned !== total) {
+    return [`${path}.total: ${total} cannot be met, as bySource adds up to ${planned}. Change one of them.`];
+  }
+  return unknown.map(
+    (name) =>
+      `${path}.bySource: ${name} is not the source of a clone. Use one of: ${someOf(cloned, 12) || "none"}.`,
+  );
 }
 
 export function sum(numbers: readonly number[]): number {

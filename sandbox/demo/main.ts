@@ -5,13 +5,14 @@ import { withSite } from "../session.ts";
 import { Demo, heading } from "./demo.ts";
 import { showLibvirt } from "./libvirt.ts";
 import { showTemplates, showWatcher } from "./templates.ts";
-import { showWorkers } from "./workers.ts";
+import { showPools, showWorkers } from "./workers.ts";
 
 // What needs the Kubernetes plugin comes last, since a first run may have to compile that.
 const PARTS = [
   { name: "templates", show: showTemplates },
   { name: "watcher", show: showWatcher },
   { name: "libvirt", show: showLibvirt },
+  { name: "pools", show: showPools, needsPlugin: true },
   { name: "workers", show: showWorkers, needsPlugin: true },
 ];
 
@@ -31,7 +32,7 @@ await withSite(async (site) => {
   for (const { name, show, needsPlugin } of PARTS) {
     if (asked.length > 0 && !asked.includes(name)) continue;
     if (needsPlugin && !hasKubernetesPlugin()) {
-      heading(`One part remains: ${name}`);
+      heading(`Next part: ${name}`);
       console.log(`It has to wait for a compile. To see it later, run \`npm run demo -- ${name}\`.`);
       await ensureKubernetesPlugin(site.signal);
     }

@@ -1,5 +1,12 @@
 import { type Demo, PREVIEW, UP } from "./demo.ts";
 
+export async function showPools(demo: Demo): Promise<void> {
+  if (!(await demo.begin("workerPools", "pools", "A pool of infra Nodes from the cluster's MachineSets")))
+    return;
+  await demo.step("One line of config makes a MachineSet in each zone, and `up` waits for their Nodes.", UP);
+  await demo.step("The Nodes have the pool's role.", ["oc", "get", "nodes", "-l", "shiftyard/pool=infra"]);
+}
+
 export async function showWorkers(demo: Demo): Promise<void> {
   if (!(await demo.begin("rhelWorkers", "workers", "RHEL workers from the cluster's MachineSets"))) return;
   await demo.step("The preview says which MachineSets are cloned, and why the others are not.", PREVIEW);

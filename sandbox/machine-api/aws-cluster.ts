@@ -8,7 +8,7 @@ import type { Site } from "../site.ts";
 import { generateKey } from "../sshd.ts";
 import { Ec2 } from "./ec2.ts";
 import { PrivateNetwork } from "./network.ts";
-import { bastionService, clusterVersion, CRDS } from "./objects.ts";
+import { bastionService, bootImages, clusterVersion, CRDS } from "./objects.ts";
 import { startSimulatedControllers } from "./simulator.ts";
 
 /** The EC2 key pair that exists, and an AMI to ask for. The simulation boots any AMI. */
@@ -50,9 +50,9 @@ export async function startAwsCluster(
   return { ec2, network, keyFile, bastionPort, ansibleBin };
 }
 
-/** A version that takes RHEL hosts, and the bastion in its usual place. */
+/** A version that takes RHEL hosts, its boot images, and the bastion in its usual place. */
 export async function publishDefaults(cluster: Cluster, bastionPort: number): Promise<void> {
-  await cluster.apply(clusterVersion("4.18.30"));
+  await cluster.apply(clusterVersion("4.18.30"), bootImages());
   await publishBastion(cluster, "openshift-ssh-bastion", bastionPort, { hostname: "localhost" });
 }
 

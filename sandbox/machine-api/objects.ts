@@ -33,7 +33,7 @@ export const CRDS = [
 ];
 
 export function clusterVersion(version: string): KubeObject {
-  const status = { desired: { version } };
+  const status = { desired: { version, architecture: "Multi" } };
   return {
     apiVersion: "config.openshift.io/v1",
     kind: "ClusterVersion",
@@ -77,5 +77,23 @@ export function sampleSet(zone: string, replicas: number, role = "worker"): Kube
         spec: { providerSpec: { value } },
       },
     },
+  };
+}
+
+/** The AMIs of the cluster's release, in us-east-1. */
+export const RELEASE_AMIS = { x86_64: "ami-0c0c0c0c0c0c0c0c1", aarch64: "ami-0a0a0a0a0a0a0a0a1" };
+
+export function bootImages(): KubeObject {
+  const architectures = Object.fromEntries(
+    Object.entries(RELEASE_AMIS).map(([name, image]) => [
+      name,
+      { images: { aws: { regions: { "us-east-1": { image } } } } },
+    ]),
+  );
+  return {
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { namespace: "openshift-machine-config-operator", name: "coreos-bootimages" },
+    data: { stream: JSON.stringify({ architectures }) },
   };
 }

@@ -8,7 +8,7 @@ import { useSite } from "../support/site.ts";
 const site = useSite();
 beforeAll(() => ensureKubernetesPlugin());
 
-test("one up of the sandbox stack converges all three, and destroy leaves what was not the stack's", async (context) => {
+test("one up of the sandbox stack converges every component, and destroy leaves what was not the stack's", async (context) => {
   const sandbox = await Sandbox.start(site);
   const parts = await Promise.all(PARTS.map((part) => sandbox.add(part)));
   const missing = parts.find((part) => part instanceof Unavailable);

@@ -1,7 +1,7 @@
 // What the engine and the Kubernetes plugin do for a component with clones, in this process.
 import { expect } from "vitest";
 import { MACHINE_SETS } from "../../components/machine-api/objects.ts";
-import { defineClaim } from "../../components/machine-api/resources/claim.ts";
+import { defineCleanup } from "../../components/machine-api/resources/cleanup.ts";
 import { defineGuard } from "../../components/machine-api/resources/guard.ts";
 import { offerClones } from "../../components/machine-api/resources/memory.ts";
 import { describeError, failOn } from "../../components/platform/errors.ts";
@@ -12,7 +12,7 @@ import { KubeTransport } from "../../components/platform/kube/transport.ts";
 import { kindOf } from "../../sandbox/cluster.ts";
 import { named } from "./machine-api.ts";
 
-/** The memory, the claim, the clones and the guard of one stack, in the order of declare-clones.ts. */
+/** The memory, the cleanup, the clones and the guard of one stack, in the order of declare-clones.ts. */
 export class CloneDriver {
   /** What the latest run has printed so far. */
   lines = [];
@@ -20,14 +20,18 @@ export class CloneDriver {
   owner;
   /** Assign a number to have the next `up` killed once it has written that many clones. */
   killAfter;
-  state = { memory: {}, claim: undefined, guard: undefined };
+  state = { memory: {}, cleanup: undefined, guard: undefined };
   #configPath;
   #providers;
 
   constructor(configPath, owner, memory) {
     this.owner = owner;
     this.#configPath = configPath;
-    this.#providers = { memory, claim: defineClaim(configPath, this.print), guard: defineGuard(configPath) };
+    this.#providers = {
+      memory,
+      cleanup: defineCleanup(configPath, this.print),
+      guard: defineGuard(configPath),
+    };
   }
 
   print = (line) => void this.lines.push(line);
@@ -55,17 +59,18 @@ export class CloneDriver {
       stack: kept.stack,
       sets: Object.fromEntries(plan.clones.map(({ name }) => [name, name])),
       retired: plan.retired.map(({ metadata }) => metadata.name),
+      retiredAutoscalers: plan.retiredAutoscalers,
       deleteJoined,
     });
   }
 
   /** `wait` is the rest of the program, after which the engine deletes what is no longer declared. */
   async apply({ memory, guardInputs }, manifests, wait) {
-    const { sets, retired, ...guarded } = guardInputs;
+    const { sets, retired, retiredAutoscalers, ...guarded } = guardInputs;
     const { guard } = this.#providers;
     const old = this.state.guard;
     this.state.memory = memory;
-    if (memory.kept.hasClaim) this.state.claim = { ...guarded, inherited: memory.kept.inherited ?? [] };
+    if (memory.kept.hasCleanup) this.state.cleanup = { ...guarded, inherited: memory.kept.inherited ?? [] };
     for (const manifest of manifests.slice(0, this.killAfter))
       await serverSideApply(guarded.cluster, manifest);
     if (this.killAfter !== undefined) return void (this.killAfter = undefined);
@@ -85,7 +90,7 @@ export class CloneDriver {
 
   async destroy() {
     if (this.state.guard) await this.#providers.guard.delete("guard", this.state.guard);
-    await this.#providers.claim.delete("claim", this.state.claim);
+    await this.#providers.cleanup.delete("cleanup", this.state.cleanup);
   }
 }
 

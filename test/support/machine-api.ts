@@ -1,6 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll } from "vitest";
-import { HEALTH_CHECKS, MACHINE_SETS, MACHINES, NAMESPACE } from "../../components/machine-api/objects.ts";
+import {
+  HEALTH_CHECKS,
+  MACHINE_AUTOSCALERS,
+  MACHINE_SETS,
+  MACHINES,
+  NAMESPACE,
+} from "../../components/machine-api/objects.ts";
 import { SERVICES } from "../../components/rhel-workers/hosts/bastion.ts";
 import { Cluster } from "../../sandbox/cluster.ts";
 import { publishDefaults, startAwsCluster } from "../../sandbox/machine-api/aws-cluster.ts";
@@ -53,7 +59,7 @@ export function useMachineApi({ real = process.env.SHIFTYARD_MACHINE_API === "re
     /** Undoes what earlier tests did, and leaves exactly these MachineSets on the cluster. */
     async reset(...sets) {
       Object.assign(world.ec2, { provisionMs: 300, stalled: false, outcome: () => "boots" });
-      for (const kind of [MACHINE_SETS, HEALTH_CHECKS, EVENTS]) {
+      for (const kind of [MACHINE_SETS, MACHINE_AUTOSCALERS, HEALTH_CHECKS, EVENTS]) {
         for (const { metadata } of await list(kind)) await world.remove(metadata.name, kind);
       }
       await world.remove("ssh-bastion", SERVICES, "test-ssh-bastion");

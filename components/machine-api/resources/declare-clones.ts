@@ -1,4 +1,4 @@
-// The resources that stand for the clones: their claim, one MachineSet each, and their Node guard.
+// The resources that stand for the clones: their cleanup, one MachineSet each, and their Node guard.
 import * as pulumi from "@pulumi/pulumi";
 import type { apiextensions } from "@pulumi/kubernetes";
 import { failOn } from "../../platform/errors.ts";
@@ -11,7 +11,7 @@ import { publishRemovedNodes } from "../../platform/run-report.ts";
 import type { Clone, ClonePlan } from "../clone.ts";
 import type { Manifest } from "../manifest.ts";
 import { awsOf } from "../objects.ts";
-import { type ClaimState, DELETE_MINUTES } from "./claim.ts";
+import { type CleanupState, DELETE_MINUTES } from "./cleanup.ts";
 import type { GuardState } from "./guard.ts";
 import type { CloneMemory } from "./memory.ts";
 
@@ -20,15 +20,15 @@ const AMI_PATH = "spec.template.spec.providerSpec.value.ami.id";
 export interface DeclareOptions<Planned extends Clone> {
   cluster: ClusterRef;
   deleteJoined: boolean;
-  claimType: DynamicType<ClaimState>;
+  cleanupType: DynamicType<CleanupState>;
   guardType: DynamicType<GuardState>;
   /** The component's memory, which must be stored before any clone is made. */
   memory: { kept: CloneMemory; resource: pulumi.Resource };
   manifestOf(clone: Planned): Manifest;
   /** The config key that gives the clone's count, for messages. */
   replicasPathOf(clone: Planned): string;
-  /** Declares what else belongs to a clone, so that the guard comes after that too. */
-  declareAlso?(
+  /** Declares the clone's MachineAutoscaler, if it has one. */
+  declareAutoscaler?(
     clone: Planned,
     set: apiextensions.CustomResource,
     provider: pulumi.ProviderResource,
@@ -38,21 +38,21 @@ export interface DeclareOptions<Planned extends Clone> {
 /** Gives the guard, which comes after every clone, and whether the engine has applied them all. */
 export async function declareClones<Planned extends Clone>(
   scope: Scope,
-  { clones, retired, removedNodes }: ClonePlan<Planned>,
+  { clones, retired, retiredAutoscalers, removedNodes }: ClonePlan<Planned>,
   options: DeclareOptions<Planned>,
 ): Promise<{ guard: pulumi.Resource; applied: boolean }> {
   const { apiextensions } = await import("@pulumi/kubernetes");
-  const { cluster: identity, stack, hasClaim, inherited = [] } = options.memory.kept;
+  const { cluster: identity, stack, hasCleanup, inherited = [] } = options.memory.kept;
   // The plan has refused any set that is someone else's, so one that exists is being taken back or adopted.
   const provider = await kubernetesProvider(scope, options.cluster, identity, { upsert: true });
   publishRemovedNodes(scope.name, removedNodes);
   const { deleteJoined, memory } = options;
   const guarded = { cluster: scope.storedCluster(options.cluster), identity, stack, deleteJoined };
-  const claim = hasClaim
+  const cleanup = hasCleanup
     ? new DynamicResource(
         scope,
-        "claim",
-        options.claimType,
+        "cleanup",
+        options.cleanupType,
         { ...guarded, inherited },
         { dependsOn: memory.resource },
       )
@@ -64,8 +64,8 @@ export async function declareClones<Planned extends Clone>(
       { ...manifest, spec: { ...manifest.spec, template: scope.markSecret(manifest.spec.template) } },
       scope.options({
         provider,
-        dependsOn: claim ?? memory.resource,
-        deletedWith: claim,
+        dependsOn: cleanup ?? memory.resource,
+        deletedWith: cleanup,
         ignoreChanges: [
           ...(clone.countConfigured ? [] : ["spec.replicas"]),
           ...(clone.keepsImage ? [AMI_PATH] : []),
@@ -77,13 +77,18 @@ export async function declareClones<Planned extends Clone>(
     );
     return { clone, manifest, set };
   });
-  const others = declared.flatMap(({ clone, set }) => options.declareAlso?.(clone, set, provider) ?? []);
+  const autoscalers = declared.flatMap(
+    ({ clone, set }) => options.declareAutoscaler?.(clone, set, provider) ?? [],
+  );
   const guardProps = {
     ...guarded,
     sets: Object.fromEntries(declared.map(({ clone, set }) => [clone.name, set.id])),
     retired: retired.map(({ metadata }) => metadata.name),
+    retiredAutoscalers,
   };
-  const guard = new DynamicResource(scope, "guard", options.guardType, guardProps, { dependsOn: others });
+  const guard = new DynamicResource(scope, "guard", options.guardType, guardProps, {
+    dependsOn: autoscalers,
+  });
   const ids = await knownValue(pulumi.all([guard.id, ...declared.map(({ set }) => set.id)]));
   const errors = declared.map(async ({ clone, manifest, set }) =>
     missedDriftErrors(

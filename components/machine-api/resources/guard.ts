@@ -11,10 +11,11 @@ import {
   isSameCluster,
 } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
+import type { Kind } from "../../platform/kube/objects.ts";
 import { defineProvider, hasUnknown } from "../../platform/pulumi/define-provider.ts";
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
 import { joinedNodeErrors } from "../guard/node-loss.ts";
-import { MACHINE_SETS, NAMESPACE } from "../objects.ts";
+import { MACHINE_AUTOSCALERS, MACHINE_SETS, NAMESPACE } from "../objects.ts";
 import { isOwnedBy, OWNER_LABEL, ownerLabel } from "../ownership.ts";
 import { setGoneError } from "../progress.ts";
 import { readMachineApi } from "../read.ts";
@@ -32,6 +33,8 @@ export interface GuardState {
 interface Inputs extends GuardState {
   /** Clones on the cluster that the config no longer asks for. Preflight has checked that they may go. */
   retired: string[];
+  /** The engine would delete these last, so they could undo a new count, and it misses any that its state lacks. */
+  retiredAutoscalers?: string[];
 }
 
 /** The type of a component's guard. `module` names in runtime.cjs the file that calls `defineGuard`. */
@@ -62,10 +65,10 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
     diff(old, inputs) {
       // Before `up --replace` deletes a clone, the engine asks with all of `sets` unknown.
       if (!isObject(inputs.sets)) return { changes: true, replaces: ["sets"] };
-      return { changes: !sameJson(old, stateOf(inputs)) || orphans(inputs, old).length > 0 };
+      return { changes: !sameJson(old, stateOf(inputs)) || deletions(inputs, old).length > 0 };
     },
-    create: async (inputs) => ({ id: randomUUID(), outputs: await deleteOrphans(inputs) }),
-    update: (_id, old, inputs) => deleteOrphans(inputs, old),
+    create: async (inputs) => ({ id: randomUUID(), outputs: await deleteRetired(inputs) }),
+    update: (_id, old, inputs) => deleteRetired(inputs, old),
     async read(_id, old) {
       await connectVerified(old.cluster, old.identity);
       return old;
@@ -80,19 +83,25 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
   });
 }
 
-function stateOf({ retired, ...rest }: Inputs): GuardState {
+function stateOf({ retired, retiredAutoscalers, ...rest }: Inputs): GuardState {
   return rest;
 }
 
-/** Retired clones that the engine may not know, after a killed run or a lost state file. */
-function orphans({ retired }: Inputs, old: GuardState | undefined): string[] {
-  return retired.filter((name) => !(name in (old?.sets ?? {})));
+/** Retired autoscalers, and the retired clones that the engine may not know, after a killed run or a lost state file. */
+function deletions(
+  { retired, retiredAutoscalers = [] }: Inputs,
+  old?: GuardState,
+): { kind: Kind; name: string }[] {
+  return [
+    ...retiredAutoscalers.map((name) => ({ kind: MACHINE_AUTOSCALERS, name })),
+    ...retired.filter((name) => !(name in (old?.sets ?? {}))).map((name) => ({ kind: MACHINE_SETS, name })),
+  ];
 }
 
-async function deleteOrphans(inputs: Inputs, old?: GuardState): Promise<GuardState> {
-  for (const name of orphans(inputs, old)) {
+async function deleteRetired(inputs: Inputs, old?: GuardState): Promise<GuardState> {
+  for (const { kind, name } of deletions(inputs, old)) {
     const api = await connectVerified(inputs.cluster, inputs.identity);
-    await api.delete(MACHINE_SETS, { namespace: NAMESPACE, name }, { propagationPolicy: "Background" });
+    await api.delete(kind, { namespace: NAMESPACE, name }, { propagationPolicy: "Background" });
   }
   return stateOf(inputs);
 }

@@ -9,8 +9,8 @@ export interface CloneMemory {
   stack: string;
   /** The clones that had the owner's label before this memory was made, until `reclaim` claims them. */
   inherited?: string[] | undefined;
-  /** Unset in a stack from before there were claims. Its guard exists by now, so it needs none. */
-  hasClaim?: boolean | undefined;
+  /** Unset in a stack from before there were cleanups. Its guard exists by now, so it needs none. */
+  hasCleanup?: boolean | undefined;
 }
 
 export interface CloneOffer {
@@ -42,6 +42,6 @@ export function keepClones(kept: CloneMemory | undefined, offered: CloneOffer): 
     cluster: keepCluster(kept?.cluster, offered.cluster, offered.moveTo),
     stack,
     inherited: inherited.length > 0 && !offered.reclaim ? inherited : undefined,
-    hasClaim: kept ? kept.hasClaim : true,
+    hasCleanup: kept ? kept.hasCleanup : true,
   };
 }

@@ -72,3 +72,8 @@ async function hasSecretBesidesKubeconfig(args: object): Promise<boolean> {
     isObject(cluster) && !pulumi.Output.isInstance(cluster) && !(cluster instanceof Promise);
   return pulumi.isSecret(pulumi.output([rest, plainCluster ? { ...cluster, kubeconfig: "" } : cluster]));
 }
+
+/** A value, or where a preview does not know it yet, an unknown one. */
+export function orUnknown<T>(value: T | undefined): pulumi.Input<T> {
+  return value ?? (pulumi.output(pulumi.unknown) as unknown as pulumi.Output<T>);
+}

@@ -11,7 +11,7 @@ import {
   OWNER_LABEL,
   PLAYBOOK_SUFFIX,
 } from "../../machine-api/ownership.ts";
-import { configuredReplicas, sum } from "../../machine-api/replicas.ts";
+import { configuredReplicas, countErrors } from "../../machine-api/replicas.ts";
 import {
   isLeftOut,
   misnamedCloneErrors,
@@ -19,7 +19,6 @@ import {
   selectorFor,
   unknownSourceErrors,
 } from "../../machine-api/sources.ts";
-import { someOf } from "../../platform/text.ts";
 import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";
@@ -78,9 +77,9 @@ export function makePlan(spec: Spec, current: SetList): Plan {
   errors.push(
     ...misnamedCloneErrors(own, spec.sources, CONFIG_PATH),
     ...unknownSourceErrors(spec.sources, sets, clones, CONFIG_PATH),
-    ...unknownCountErrors(spec, clones),
+    ...countErrors(clones, spec.replicas, `${CONFIG_PATH}.replicas`),
   );
-  if (errors.length === 0) errors.push(...inconsistencies(clones, retired, spec));
+  if (errors.length === 0) errors.push(...inconsistencies(clones, retired));
   return { owner, clones, retired, removedNodes: removedNodes(clones, retired, current), skipped, errors };
 }
 
@@ -151,23 +150,8 @@ function withConfig(drafts: readonly Draft[], spec: Spec): Clone[] {
   });
 }
 
-function unknownCountErrors({ replicas }: Spec, clones: readonly Clone[]): string[] {
-  const cloned = clones.map(({ record }) => record.source);
-  return Object.keys(replicas.bySource)
-    .filter((name) => !cloned.includes(name))
-    .map(
-      (name) =>
-        `rhelWorkers.replicas.bySource: ${name} is not the source of a clone. Use one of: ${someOf(cloned, 12) || "none"}.`,
-    );
-}
-
-function inconsistencies(
-  clones: readonly Clone[],
-  retired: Plan["retired"],
-  { replicas: { total } }: Spec,
-): string[] {
+function inconsistencies(clones: readonly Clone[], retired: Plan["retired"]): string[] {
   const regions = [...new Set(clones.flatMap((clone) => regionOf(clone) ?? []))];
-  const planned = sum(clones.map(({ replicas }) => replicas));
   if (clones.length === 0) {
     const fix =
       retired.length > 0
@@ -178,11 +162,6 @@ function inconsistencies(
   if (regions.length > 1) {
     return [
       `rhelWorkers.sources: the sets are in ${regions.join(" and ")}, and an AMI is in one region. Choose those of one.`,
-    ];
-  }
-  if (total !== undefined && planned !== total) {
-    return [
-      `rhelWorkers.replicas.total: ${total} cannot be met, as bySource adds up to ${planned}. Change one of them.`,
     ];
   }
   return [];

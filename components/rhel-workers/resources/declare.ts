@@ -14,7 +14,7 @@ import { describeHosts } from "../plan/plan-text.ts";
 import type { Plan } from "../plan/plan.ts";
 import { isJoinPending } from "../plan/preflight.ts";
 import { chooseImage, keyPairName } from "./aws.ts";
-import { CLAIM } from "./claim.ts";
+import { CLEANUP } from "./cleanup.ts";
 import { GUARD } from "./guard.ts";
 import { handOver } from "./hand-over.ts";
 import type { Memory } from "./load-memory.ts";
@@ -39,7 +39,7 @@ export async function declareResources(
   const { guard, applied } = await declareClones(scope, plan, {
     cluster: spec.cluster,
     deleteJoined: spec.deleteJoined,
-    claimType: CLAIM,
+    cleanupType: CLEANUP,
     guardType: GUARD,
     memory,
     replicasPathOf: () => `${CONFIG_PATH}.replicas`,

@@ -1,6 +1,7 @@
 // From Machines to hosts that Ansible can use: write the files, log in to each host, and run `joinCommand`.
 // Throughout, `found` is undefined where a preview does not know the hosts yet.
 import * as pulumi from "@pulumi/pulumi";
+import { orUnknown } from "../../platform/pulumi/component.ts";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
@@ -107,8 +108,4 @@ async function declareJoinCommand(
   const join = await waitCommand<JoinProbeInput, void>(scope, "join", args, opts);
   await knownValue(join.result);
   return join;
-}
-
-function orUnknown<T>(value: T | undefined): pulumi.Input<T> {
-  return value ?? (pulumi.output(pulumi.unknown) as unknown as pulumi.Output<T>);
 }

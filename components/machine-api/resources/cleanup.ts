@@ -1,5 +1,5 @@
-// The claim is made before any clone, and on `destroy` it deletes them in place of the Kubernetes plugin. The guard
-// comes after the clones, so without the claim a first `up` that was killed would leave Nodes unguarded.
+// The cleanup is made before any clone, and on `destroy` it deletes them in place of the Kubernetes plugin. The guard
+// comes after the clones, so without the cleanup a first `up` that was killed would leave Nodes unguarded.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { dynamic } from "@pulumi/pulumi";
@@ -18,7 +18,7 @@ import { readMachineApi, readSetsAndMachines } from "../read.ts";
 /** Deleting a set drains its Nodes, which the Kubernetes plugin's own 10 minutes often do not cover. */
 export const DELETE_MINUTES = 45;
 
-export interface ClaimState {
+export interface CleanupState {
   cluster: ClusterRef;
   identity: ClusterIdentity;
   /** The owner's name. */
@@ -28,20 +28,20 @@ export interface ClaimState {
   inherited: string[];
 }
 
-/** The type of a component's claim. `module` names in runtime.cjs the file that calls `defineClaim`. */
-export function claimType(name: string, module: string): DynamicType<ClaimState> {
+/** The type of a component's cleanup. `module` names in runtime.cjs the file that calls `defineCleanup`. */
+export function cleanupType(name: string, module: string): DynamicType<CleanupState> {
   return { name, module, outputs: ["cluster", "identity", "stack", "deleteJoined", "inherited"] };
 }
 
-export function defineClaim(configPath: string, report = progress): dynamic.ResourceProvider {
-  return defineProvider<ClaimState, ClaimState, ClaimState>({
-    ...storeOnly<ClaimState>(() => randomUUID()),
+export function defineCleanup(configPath: string, report = progress): dynamic.ResourceProvider {
+  return defineProvider<CleanupState, CleanupState, CleanupState>({
+    ...storeOnly<CleanupState>(() => randomUUID()),
     delete: (_id, old) => deleteClones(old, configPath, report),
   });
 }
 
 async function deleteClones(
-  { cluster, identity, stack, deleteJoined, inherited }: ClaimState,
+  { cluster, identity, stack, deleteJoined, inherited }: CleanupState,
   configPath: string,
   report: (line: string) => void,
 ): Promise<void> {

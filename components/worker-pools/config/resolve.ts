@@ -1,0 +1,25 @@
+import type { z } from "zod";
+import { architectureOfType } from "../../machine-api/eligibility.ts";
+import { clusterSchema } from "../../platform/config/cluster-schema.ts";
+import { parseConfig } from "../../platform/config/parse-config.ts";
+import { failOn } from "../../platform/errors.ts";
+import { CONFIG_PATH, poolPath } from "./path.ts";
+import { workerPoolsSchema } from "./schema.ts";
+
+const argsSchema = workerPoolsSchema.extend({ cluster: clusterSchema.prefault({}) });
+
+/** The args, checked and with their defaults. */
+export type Spec = z.output<typeof argsSchema>;
+export type PoolSpec = Spec["pools"][string];
+
+export function resolveConfig(args: unknown): Spec {
+  const spec = parseConfig(argsSchema, args, CONFIG_PATH);
+  failOn(
+    Object.entries(spec.pools).flatMap(([name, { architecture, instanceType }]) =>
+      architecture && instanceType && architecture !== architectureOfType(instanceType)
+        ? `${poolPath(name)}.architecture: ${architecture} does not fit the instanceType ${instanceType}. Change one of them.`
+        : [],
+    ),
+  );
+  return spec;
+}

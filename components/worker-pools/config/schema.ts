@@ -1,0 +1,99 @@
+import { z } from "zod";
+import {
+  machineCount,
+  mapOf,
+  minutes,
+  overrideFields,
+  reclaim,
+  replicas,
+  rootDisk,
+  sources,
+  taint,
+} from "../../machine-api/schema.ts";
+
+const SHORT_NAME = /^[a-z0-9]([a-z0-9-]{0,18}[a-z0-9])?$/;
+
+const poolName = z.string().regex(SHORT_NAME, "is not a pool's name. Use up to 20 of a-z, 0-9 and hyphens.");
+
+const autoscale = z
+  .strictObject({
+    min: machineCount.default(0).describe("The fewest Machines of all zones together."),
+    max: machineCount.min(1).describe("The most Machines of all zones together. At least one for each zone."),
+  })
+  .refine(({ min, max }) => min <= max, "has a min that is above its max.")
+  .meta({ title: "PoolAutoscaleArgs" });
+
+const pool = z
+  .strictObject({
+    zones: z
+      .array(
+        z.string().regex(/^[a-z]{2,}(-[a-z0-9]+){2,}$/, "is not an availability zone, such as us-east-1a."),
+      )
+      .default([])
+      .describe(
+        "If unset: every zone that has a source. The set of a zone that leaves this list is deleted.",
+      ),
+    replicas: replicas
+      .meta({ title: "PoolReplicasArgs" })
+      .optional()
+      .describe(
+        "How many Machines. Without this or `autoscale`, each set starts with one, which `oc scale` may then change.",
+      ),
+    autoscale: autoscale
+      .optional()
+      .describe("Leave the count to the cluster autoscaler, within limits that are spread over the zones."),
+    role: z
+      .string()
+      .regex(SHORT_NAME, "is not a role, such as infra. Use up to 20 of a-z, 0-9 and hyphens.")
+      .refine((role) => !["master", "control-plane"].includes(role), "is for the control plane. Use another.")
+      .optional()
+      .describe("The Machines' role, such as `infra`. Nodes get the label `node-role.kubernetes.io/<role>`."),
+    spot: z.boolean().optional().describe("Spot instances, or on-demand ones. If unset: as the source."),
+    architecture: z
+      .enum(["x86_64", "arm64"])
+      .optional()
+      .describe(
+        "If unset: that of the instance type. Another than the source's gets the release's own image.",
+      ),
+    ...overrideFields,
+    rootDisk: rootDisk
+      .meta({ title: "PoolRootDiskArgs" })
+      .prefault({})
+      .describe("Changes to the source's root disk."),
+    taints: z
+      .array(taint.meta({ title: "PoolTaintArgs" }))
+      .default([])
+      .describe("Node taints besides the source's."),
+  })
+  .refine(({ replicas, autoscale }) => !(replicas && autoscale), "has both replicas and autoscale. Keep one.")
+  .meta({ title: "PoolArgs" });
+
+export const workerPoolsSchema = z
+  .strictObject({
+    pools: mapOf(poolName, pool)
+      .refine(
+        (pools) => Object.keys(pools).length > 0,
+        "has no pool. Add one, such as infra: { role: infra }. To remove the last pool, run `pulumi destroy`.",
+      )
+      .describe("The pools, by name. Each is one MachineSet for each zone, named `<source>-<pool>`."),
+    sources: sources
+      .meta({ title: "PoolSourcesArgs" })
+      .prefault({})
+      .describe(
+        "Which MachineSets to clone. If unset: the plain, on-demand worker sets that the installer makes.",
+      ),
+    timeouts: z
+      .strictObject({ nodesMinutes: minutes.default(20).describe("For all Nodes to be Ready.") })
+      .meta({ title: "PoolTimeoutsArgs" })
+      .prefault({})
+      .describe("How long `up` may wait."),
+    reclaim,
+    deleteJoined: z
+      .boolean()
+      .default(false)
+      .describe(
+        "Let `up` and `destroy` delete a set that has Nodes, or trade Ready Nodes for ones that are not.",
+      ),
+  })
+  .describe("Clones AWS MachineSets as pools of CoreOS workers, such as GPU, infra, spot or arm64 ones.")
+  .meta({ title: "WorkerPoolsArgs" });

@@ -1,0 +1,63 @@
+// Everything that planning and preflight need to know, read once.
+import { MACHINE_AUTOSCALERS, NAMESPACE } from "../../machine-api/objects.ts";
+import {
+  ifAllowed,
+  readClusterVersion,
+  readMachineApi,
+  readMatchingSets,
+  type SetsAndMachines,
+} from "../../machine-api/read.ts";
+import type { KubeApi } from "../../platform/kube/api.ts";
+import type { Kind } from "../../platform/kube/objects.ts";
+import { CONFIG_PATH } from "../config/path.ts";
+import type { Spec } from "../config/resolve.ts";
+import { type Autoscaler, parseAutoscaler } from "./autoscalers.ts";
+import { readReleaseImages, type ReleaseImages } from "./image.ts";
+
+const CLUSTER_AUTOSCALERS: Kind = { apiVersion: "autoscaling.openshift.io/v1", plural: "clusterautoscalers" };
+
+/** From `version` on, a field is unset where the login may not read it, or the cluster has no such kind. */
+export interface CurrentState extends SetsAndMachines {
+  api: KubeApi;
+  /** The name by which this component knows its clones. */
+  owner: string;
+  /** Its clones that may be another stack's. */
+  inherited?: readonly string[] | undefined;
+  /** The names of the sets that match `sources.selector`, if there is one. */
+  matching?: readonly string[];
+  version?: string;
+  /** Of the cluster's release: amd64, arm64, Multi and so on. */
+  releaseArchitecture?: string;
+  releaseImages?: ReleaseImages;
+  autoscalers?: Autoscaler[];
+  hasClusterAutoscaler?: boolean;
+}
+
+export async function readCurrentState(
+  spec: Spec,
+  api: KubeApi,
+  { stack: owner, inherited }: { stack: string; inherited?: string[] | undefined },
+): Promise<CurrentState> {
+  const [setsAndMachines, matching, release, releaseImages, autoscalers, clusterAutoscalers] =
+    await Promise.all([
+      readMachineApi(api, CONFIG_PATH),
+      readMatchingSets(api, spec.sources.selector, CONFIG_PATH),
+      readClusterVersion(api),
+      readReleaseImages(api),
+      ifAllowed(api.list(MACHINE_AUTOSCALERS, { namespace: NAMESPACE })),
+      ifAllowed(api.list(CLUSTER_AUTOSCALERS, { metadataOnly: true })),
+    ]);
+  return {
+    ...setsAndMachines,
+    api,
+    owner,
+    inherited,
+    matching,
+    version: release?.version,
+    releaseArchitecture: release?.architecture,
+    releaseImages,
+    autoscalers: autoscalers?.map(parseAutoscaler),
+    // The operator runs only the one of this name.
+    hasClusterAutoscaler: clusterAutoscalers?.some(({ metadata }) => metadata.name === "default"),
+  };
+}

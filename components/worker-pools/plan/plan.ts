@@ -1,0 +1,132 @@
+// Which MachineSets each pool should have, given the config and the cluster's MachineSets.
+import { type SourceRecord, sourceRecordOn } from "../../machine-api/annotations.ts";
+import { type Clone, cloneName, type ClonePlan } from "../../machine-api/clone.ts";
+import { type Architecture, architectureOfType } from "../../machine-api/eligibility.ts";
+import { removedNodes } from "../../machine-api/guard/shrink.ts";
+import { type MachineSet, type MachineTemplate, NAMESPACE } from "../../machine-api/objects.ts";
+import { isOwnedBy } from "../../machine-api/ownership.ts";
+import { configuredReplicas } from "../../machine-api/replicas.ts";
+import { isLeftOut, recordSource, selectorFor } from "../../machine-api/sources.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import type { PoolSpec, Spec } from "../config/resolve.ts";
+import type { Limits } from "./autoscalers.ts";
+import type { CurrentState } from "./current-state.ts";
+import { chooseImage } from "./image.ts";
+import { sourcesByZone, whyNotSource, whyNotUsable } from "./sources.ts";
+import { POOL_LABEL, poolTemplate } from "./template.ts";
+
+/** The MachineSet of one pool in one zone. */
+export interface PoolSet extends Clone {
+  pool: string;
+  zone: string;
+  /** Unset once the source has been deleted. */
+  source: MachineSet | undefined;
+  template: MachineTemplate;
+  architecture: Architecture;
+  /** This set's share of the pool's `autoscale`. */
+  limits: Limits | undefined;
+}
+
+export interface Plan extends ClonePlan<PoolSet> {
+  owner: string;
+  /** The sets that are not this stack's and are the source of no pool. */
+  skipped: { name: string; reason: string | undefined }[];
+}
+
+type Cluster = Omit<CurrentState, "api">;
+type Draft = Pick<PoolSet, "name" | "record" | "live" | "source">;
+
+export function makePlan(spec: Spec, current: Cluster): Plan {
+  const { owner, sets, matching, autoscalers = [] } = current;
+  const own = sets.filter((set) => isOwnedBy(set, owner));
+  const candidates = sets.filter((set) => !whyNotSource(set, spec, matching));
+  const clones = Object.entries(spec.pools).flatMap(([name, pool]) => {
+    // Only the config retires a set. A source that is deleted, or no longer matches the selector, never does.
+    const existing = own
+      .filter((set) => poolOf(set) === name)
+      .map((set) => existingSet(set, sets))
+      .filter(({ record }) => !isLeftOut(record.source, spec.sources));
+    const added = [...sourcesByZone(candidates, pool)]
+      .filter(([zone]) => !existing.some(({ record }) => zoneOf(record) === zone))
+      .flatMap(([, source]) => newSet(source, name));
+    const drafts = [...existing, ...added]
+      .filter(({ record }) => pool.zones.length === 0 || pool.zones.includes(zoneOf(record)))
+      .toSorted((a, b) => (a.name < b.name ? -1 : 1));
+    return withConfig(drafts, name, pool, current);
+  });
+
+  const retired = own.filter((set) => !clones.some(({ live }) => live === set));
+  const retiredAutoscalers = autoscalers
+    .filter((autoscaler) => isOwnedBy(autoscaler, owner))
+    .map(({ metadata }) => metadata.name)
+    .filter((name) => !clones.some((clone) => clone.name === name && clone.limits));
+  const skipped = sets
+    .filter((set) => !own.includes(set) && !clones.some(({ source }) => source === set))
+    .map((set) => ({ name: set.metadata.name, reason: whyNotSource(set, spec, matching) }));
+  const removed = removedNodes(clones, retired, current);
+  return { owner, clones, retired, retiredAutoscalers, removedNodes: removed, skipped };
+}
+
+export function setsOf({ clones }: Plan, pool: string): PoolSet[] {
+  return clones.filter((clone) => clone.pool === pool);
+}
+
+export function poolOf({ metadata: { name, labels } }: MachineSet): string {
+  const pool = labels?.[POOL_LABEL];
+  if (pool) return pool;
+  throw new ShiftyardError(
+    `MachineSet ${name} is this stack's, but its label ${POOL_LABEL} is gone. Run \`oc label -n ${NAMESPACE} machineset.machine.openshift.io ${name} ${POOL_LABEL}=POOL\`.`,
+  );
+}
+
+/** A set follows its source's Machine template for as long as the source exists. */
+function existingSet(live: MachineSet, sets: Cluster["sets"]): Draft {
+  const stored = sourceRecordOn(live);
+  const source = sets.find((set) => set.metadata.name === stored.source && !whyNotUsable(set));
+  const template = source?.spec.template;
+  const record = template ? recordSource(stored.source, template, stored.selector) : stored;
+  return { name: live.metadata.name, record, live, source };
+}
+
+function newSet(source: MachineSet, pool: string): Draft[] {
+  const { template } = source.spec;
+  const name = cloneName(source.metadata.name, pool);
+  if (!template) return [];
+  return [
+    { name, record: recordSource(source.metadata.name, template, selectorFor(name, template)), source },
+  ];
+}
+
+function withConfig(drafts: Draft[], name: string, pool: PoolSpec, { releaseImages }: Cluster): PoolSet[] {
+  const placed = drafts.map(({ record }) => ({ source: record.source, zone: zoneOf(record) }));
+  const spread = (total: number | undefined) => configuredReplicas(placed, { total, bySource: {} });
+  const [minimums, maximums] = [spread(pool.autoscale?.min), spread(pool.autoscale?.max)];
+  const counts = pool.replicas && configuredReplicas(placed, pool.replicas);
+  return drafts.map((draft) => {
+    const { record, live, source } = draft;
+    const template = poolTemplate(record.template, name, pool);
+    const { instanceType } = template.spec.providerSpec.value;
+    const architecture = architectureOfType(instanceType ?? "");
+    const limits = pool.autoscale && {
+      min: minimums.get(record.source) ?? 0,
+      max: maximums.get(record.source) ?? 0,
+    };
+    const count = counts?.get(record.source);
+    return {
+      ...draft,
+      ...chooseImage(draft, source, architecture, releaseImages),
+      pool: name,
+      zone: zoneOf(record),
+      template,
+      instanceType,
+      architecture,
+      limits,
+      replicas: count ?? live?.spec.replicas ?? limits?.min ?? 1,
+      countConfigured: count !== undefined,
+    };
+  });
+}
+
+function zoneOf({ template }: SourceRecord): string {
+  return template.spec.providerSpec.value.placement?.availabilityZone ?? "";
+}

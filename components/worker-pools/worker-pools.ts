@@ -1,0 +1,28 @@
+import type * as pulumi from "@pulumi/pulumi";
+import { Component } from "../platform/pulumi/component.ts";
+import type { WorkerPoolsArgs } from "./config/args.ts";
+import type { PoolStatus, WorkerPoolsOutputs } from "./outputs.ts";
+
+/** Clones AWS MachineSets as pools of CoreOS workers, one set for each zone, and waits until their Nodes are Ready. */
+export class WorkerPools extends Component implements WorkerPoolsOutputs {
+  readonly pools: pulumi.Output<Record<string, PoolStatus>>;
+  /** All of the above, to export from a stack. */
+  readonly outputs: WorkerPoolsOutputs;
+
+  constructor(name: string, args: WorkerPoolsArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("shiftyard:index:WorkerPools", name, {}, opts);
+    const result = this.fromArgs(name, args, async (plain, scope) => {
+      const steps = await import("./steps.ts");
+      const spec = steps.resolveConfig(plain);
+      const api = new steps.KubeApi(spec.cluster);
+      const memory = await steps.loadMemory(scope, spec, api);
+      const current = await steps.readCurrentState(spec, api, memory.kept);
+      const plan = steps.makePlan(spec, current);
+      scope.info(steps.describePlan(plan, api.server));
+      scope.report(steps.checkPlan(spec, current, plan));
+      return steps.declareResources(scope, spec, current, plan, memory);
+    });
+    this.outputs = { pools: (this.pools = result.pools) };
+    this.registerOutputs();
+  }
+}
