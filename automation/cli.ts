@@ -51,6 +51,11 @@ function program(signal: AbortSignal): Command {
     .requiredOption("-s, --stack <name>", "a stack with only templatePropagation", onlyOnce)
     .option("--max-running-vms <n>", "leave a larger change to a reviewed apply (default: 50)", wholeNumber)
     .option(
+      "--max-running-vms-per-run <n>",
+      "the same for specs, over all Templates (default: 100)",
+      wholeNumber,
+    )
+    .option(
       "--resync-seconds <n>",
       "the pause between periodic runs, or 0 for none (default: 600)",
       wholeNumber,

@@ -34,6 +34,8 @@ export interface WatchOptions extends ProjectOptions {
   readonly stack: string;
   /** A Template that would change more running VMs than this changes none. Default: 50. */
   readonly maxRunningVms?: number;
+  /** A run that would change the spec of more running VMs than this, over all Templates, changes none. Default: 100. */
+  readonly maxRunningVmsPerRun?: number;
   /** The pause between runs that no event asks for, or 0 for none. Default: 600. */
   readonly resyncSeconds?: number;
   /** `namespace/name` of the Lease. Default: named after the stack, in the first namespace of Templates. */

@@ -4,11 +4,16 @@ import { ShiftyardError } from "../../components/platform/errors.ts";
 import { readText, writeAtomically } from "../../components/platform/files.ts";
 import { refuseNewerFormat } from "../../components/platform/format-version.ts";
 import { digest, isObject, type JsonObject } from "../../components/platform/json.ts";
-import { type ReviewedPlan, unreviewed } from "../../components/template-propagation/contract.ts";
+import {
+  type ReviewedPlan,
+  reviewedPlan,
+  unreviewed,
+} from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 
-const FORMAT = 1;
+/** Format 2 added `restarts`. A release that would overlook them refuses the file. */
+const FORMAT = 2;
 const KIND = "ShiftyardPlan";
 
 export interface StackPlan {
@@ -20,17 +25,16 @@ export interface StackPlan {
   templates: Record<string, ReviewedPlan[]>;
 }
 
-const reviewed = z.object({ template: z.string(), version: z.string(), changeIds: z.array(z.string()) });
 const fileSchema = z.object({
   kind: z.literal(KIND),
-  format: z.literal(FORMAT),
+  format: z.literal([1, FORMAT]),
   project: z.string(),
   stacks: z.array(
     z.object({
       stack: z.string(),
       config: z.record(z.string(), z.string()),
       steps: z.array(z.object({ urn: z.string(), action: z.string(), fingerprint: z.string() })),
-      templates: z.record(z.string(), z.array(reviewed)),
+      templates: z.record(z.string(), z.array(reviewedPlan)),
     }),
   ),
 });
@@ -45,7 +49,12 @@ export function stackPlan(stack: string, config: JsonObject, { steps, propagatio
     templates: Object.fromEntries(
       propagation.map(({ name, templates }) => [
         name,
-        templates.map(({ template, version, changeIds }) => ({ template, version, changeIds })),
+        templates.map(({ template, version, changeIds, restarts }) => ({
+          template,
+          version,
+          changeIds,
+          restarts,
+        })),
       ]),
     ),
   };

@@ -77,8 +77,8 @@ function propagationTexts({ templates, leftAlone, notes }: PropagationReport): s
 function summaryOf(command: CommandName, { result, steps, propagation }: StackReport): string {
   if (result === "failed") return "failed";
   if (result === "unchanged") return command === "drift" ? "no drift" : "no changes";
-  const vms = (key: keyof PlanCounts) =>
-    propagation.flatMap(({ templates }) => templates).reduce((sum, { counts }) => sum + counts[key], 0);
+  const templates = propagation.flatMap((report) => report.templates);
+  const vms = (key: keyof PlanCounts) => templates.reduce((sum, { counts }) => sum + counts[key], 0);
   const work: [n: number, noun: string, verb: string][] = [
     ...[...Map.groupBy(steps, ({ action }) => action)].map(([action, same]): [number, string, string] => [
       same.length,
@@ -86,7 +86,7 @@ function summaryOf(command: CommandName, { result, steps, propagation }: StackRe
       action,
     ]),
     [vms("toUpdate"), "VM", "update"],
-    [vms("toResume"), "VM", "restart"],
+    [templates.flatMap(({ restarts }) => restarts).length, "VM", "restart"],
     [command === "drift" ? 0 : vms("toRecord"), "VM", "record"],
   ];
   const parts = work

@@ -21,6 +21,7 @@ const LEASE_REQUEST_SECONDS = 5;
 const settingsSchema = z.strictObject({
   stack: text,
   maxRunningVms: z.int().min(0).default(50),
+  maxRunningVmsPerRun: z.int().min(0).default(100),
   resyncSeconds: z.number().min(0).default(600),
   lease: z
     .string()
@@ -32,7 +33,7 @@ const settingsSchema = z.strictObject({
 
 /** Runs a stack whenever its Templates change, until the signal aborts. Rejects if the stack may not be watched. */
 export async function watch({ cwd, signal, log: sink, ...given }: WatchOptions): Promise<void> {
-  const { stack, maxRunningVms, resyncSeconds, port, host, ...settings } = parseConfig(
+  const { stack, maxRunningVms, maxRunningVmsPerRun, resyncSeconds, port, host, ...settings } = parseConfig(
     settingsSchema,
     given,
     "",
@@ -49,7 +50,7 @@ export async function watch({ cwd, signal, log: sink, ...given }: WatchOptions):
   );
   const api = new KubeApi({ ...config.cluster, requestTimeoutSeconds: LEASE_REQUEST_SECONDS });
   const lease = new Lease(api, leaseName(settings.lease, namespaces, project.name, stack), log);
-  const limits = { maxRunningVms, skipAppliedTemplates: true, events: true };
+  const limits = { maxRunningVms, maxRunningVmsPerRun, skipAppliedTemplates: true, events: true };
   const telemetry = new Telemetry();
   const createRunner = (held: AbortSignal) =>
     new StackRunner({ project, stack, config, limits, lease, log, telemetry }, held);

@@ -16,6 +16,12 @@ export { TEMPLATES, VMS } from "./kinds.ts";
 export { Linker, type LinkRules, linkRulesOf } from "./sources/links.ts";
 
 // What a caller may ask of a run, and what the run reports.
-export { LIMITS_VARIABLE, type ReviewedPlan, type RunLimits, unreviewed } from "./config/run-limits.ts";
+export {
+  LIMITS_VARIABLE,
+  type ReviewedPlan,
+  reviewedPlan,
+  type RunLimits,
+  unreviewed,
+} from "./config/run-limits.ts";
 export { leftAloneText } from "./plan/plan-text.ts";
 export type { PlanCounts, PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "./report.ts";

@@ -31,6 +31,10 @@ export interface TemplatePlan {
   counts: PlanCounts;
   /** Every VM, with those that get the same treatment together. */
   groups: VmGroup[];
+  /** `namespace/name` of each VM that `up` may restart. It restarts no other. */
+  restarts: string[];
+  /** Running VMs that lack a change after `up`, and take no live updates, until someone restarts them. */
+  leftAwaitingRestart: string[];
   /** The plan as preview prints it. */
   text: string;
 }
@@ -52,6 +56,8 @@ export interface PlanCounts {
   /** VMs that get a change, and those among them that run. */
   toUpdate: number;
   runningToUpdate: number;
+  /** Those running VMs whose `spec` changes, and not only their own labels and annotations. */
+  runningSpecsToUpdate: number;
   /** VMs that only get their base written: new VMs, and those that a change does not affect. */
   toRecord: number;
   /** VMs whose restart an earlier run left for this one. */
@@ -89,6 +95,8 @@ export interface PlannedChange {
   /** The value moves here from that path. */
   movedFrom?: string;
   effect?: "live" | "needs restart" | "first boot only";
+  /** Why it has that effect on these VMs, where the field alone does not say. */
+  effectReason?: string;
   /** It replaces the owner's value, under `onConflict: useTemplate`. */
   overwrites?: boolean;
   /** Why it is not applied. */

@@ -11,8 +11,5 @@ export async function propagateBeside(objects, vm, template, settings = {}) {
   };
   const names = async (kind) => new Set((await list(kind)).map(({ metadata }) => metadata.name));
   const lookups = new Listings({ list, names }, 1);
-  const [result] = await lookups.map([vm], () =>
-    propagate(vm, template, { ...settings, context: { lookups } }),
-  );
-  return result;
+  return lookups.withAnswers(() => propagate(vm, template, { ...settings, context: { lookups } }));
 }

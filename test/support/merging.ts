@@ -23,7 +23,7 @@ export function edit(original, change) {
 export function propagate(
   vm,
   template,
-  { history = [], lastWrite = undefined, context = {}, ...settings } = {},
+  { history = [], lastWrite = undefined, context = {}, facts = undefined, ...settings } = {},
 ) {
   const templateVms = (each) => templateVmsOf(parseTemplate(each, "test"));
   const current = templateVms(template);
@@ -47,7 +47,7 @@ export function propagate(
     includeManaged: [],
     restart: "never",
   };
-  const plan = new Planner(source, { ...defaults, ...settings }, context).plan(vm);
+  const plan = new Planner(source, { ...defaults, ...settings }, context).plan(vm, facts);
   const outcomes = Object.fromEntries((plan.changes ?? []).map((change) => [change.path, change.outcome]));
   return { ...plan, outcomes, vm: plan.patch ? applyMergePatch(vm, plan.patch) : vm };
 }

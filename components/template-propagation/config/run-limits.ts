@@ -9,10 +9,15 @@ import type { TemplatePlan } from "../report.ts";
 export const LIMITS_VARIABLE = "SHIFTYARD_PROPAGATION_LIMITS";
 
 export interface RunLimits {
-  /** By component name, the plans that were reviewed. A change that they lack fails the run before any write. */
+  /**
+   * By component name, the plans that were reviewed. A change that they lack fails the run before any write,
+   * and a VM that they do not name is not restarted.
+   */
   reviewed?: Record<string, ReviewedPlan[]>;
   /** A Template that would change more running VMs than this changes none. */
   maxRunningVms?: number;
+  /** If the other Templates would change the spec of more running VMs than this, none of those does. */
+  maxRunningVmsPerRun?: number;
   /** Leave out Templates that a stack applies from its `files`. */
   skipAppliedTemplates?: boolean;
   /** Put an Event on each VM that is changed. */
@@ -21,12 +26,21 @@ export interface RunLimits {
   warnOfTemplateErrors?: boolean;
 }
 
-export type ReviewedPlan = Pick<TemplatePlan, "template" | "version" | "changeIds">;
+export type ReviewedPlan = Pick<TemplatePlan, "template" | "version" | "changeIds"> & {
+  /** Plan files of format 1 name no restarts, and so allow none. */
+  restarts?: string[] | undefined;
+};
 
-const reviewedPlan = z.object({ template: z.string(), version: z.string(), changeIds: z.array(z.string()) });
+export const reviewedPlan = z.object({
+  template: z.string(),
+  version: z.string(),
+  changeIds: z.array(z.string()),
+  restarts: z.array(z.string()).optional(),
+});
 const limitsSchema = z.strictObject({
   reviewed: z.record(z.string(), z.array(reviewedPlan)).optional(),
   maxRunningVms: z.int().optional(),
+  maxRunningVmsPerRun: z.int().optional(),
   skipAppliedTemplates: z.boolean().optional(),
   events: z.boolean().optional(),
   warnOfTemplateErrors: z.boolean().optional(),
@@ -52,16 +66,24 @@ export function unreviewed(plans: readonly TemplatePlan[], reviewed: readonly Re
   });
 }
 
-/** The plan, or one that does nothing if it would change more running VMs than the limit. */
-export function withinLimit(plan: TemplatePlan, limit = Infinity): TemplatePlan {
-  const running = plan.counts.runningToUpdate + plan.counts.toResume;
-  if (running <= limit) return plan;
-  const deferred = `it would change ${count(running, "running VM")}, and the limit is ${limit}. Review it with \`shiftyard plan\`, then run \`shiftyard apply\`.`;
-  return {
-    ...plan,
-    pending: false,
-    changeIds: [],
-    deferred,
-    text: `${plan.text}\n  Nothing is changed: ${deferred}`,
-  };
+/** The plans, with those that would change too many running VMs replaced by ones that do nothing. */
+export function withinLimits(plans: readonly TemplatePlan[], limits: RunLimits): TemplatePlan[] {
+  const { maxRunningVms = Infinity, maxRunningVmsPerRun = Infinity } = limits;
+  const singly = plans.map((plan) => {
+    const running = plan.counts.runningToUpdate + plan.counts.toResume;
+    if (running <= maxRunningVms) return plan;
+    return defer(plan, `it would change ${count(running, "running VM")}, and the limit is ${maxRunningVms}`);
+  });
+  const specs = ({ deferred, counts }: TemplatePlan) => (deferred ? 0 : counts.runningSpecsToUpdate);
+  const total = singly.reduce((sum, plan) => sum + specs(plan), 0);
+  if (total <= maxRunningVmsPerRun) return singly;
+  // If some went ahead, the next runs would take the rest, and the limit would only slow an upgrade down.
+  const reason = `this run would change the spec of ${count(total, "running VM")}, and the limit is ${maxRunningVmsPerRun}`;
+  return singly.map((plan) => (specs(plan) > 0 ? defer(plan, reason) : plan));
+}
+
+function defer(plan: TemplatePlan, reason: string): TemplatePlan {
+  const deferred = `${reason}. Review it with \`shiftyard plan\`, then run \`shiftyard apply\`.`;
+  const text = `${plan.text}\n  Nothing is changed: ${deferred}`;
+  return { ...plan, pending: false, changeIds: [], restarts: [], deferred, text };
 }

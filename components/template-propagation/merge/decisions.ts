@@ -4,7 +4,8 @@ import type { HoldKind, OnConflict } from "../config/args.ts";
 import { whyNewVmsOnly, whyNeedsManualChange, switchesSizing } from "./rules/never-apply.ts";
 import type { Comparison, AlignedVm } from "./comparison.ts";
 import type { Difference } from "./differences.ts";
-import { HOLD_REASONS, holdsOn } from "./rules/holds.ts";
+import type { Guest } from "./guest.ts";
+import { HOLD_REASONS } from "./rules/holds.ts";
 import { deviceAt, put, shapeOf, SOURCE } from "./model/model.ts";
 import type { Path } from "./model/tree.ts";
 
@@ -40,6 +41,7 @@ export interface Policy {
   template: string;
   onConflict: OnConflict;
   allow: readonly HoldKind[];
+  guest: Guest;
   isPinned(path: Path): boolean;
   /** Whether the VM was ever restored from a snapshot. */
   restored: boolean;
@@ -73,7 +75,7 @@ export function decide(
 
 /** Holds what `allow` lacks. The other changes may be unsafe without the held ones, so this repeats. */
 function hold(decisions: Decision[], aligned: AlignedVm, policy: Policy): Decision[] {
-  const [{ live }, { allow }] = [aligned, policy];
+  const { live } = aligned;
   const merged = applyTo(
     live,
     decisions.filter(({ outcome }) => outcome === "apply"),
@@ -82,8 +84,12 @@ function hold(decisions: Decision[], aligned: AlignedVm, policy: Policy): Decisi
     if (decision.outcome !== "apply") return decision;
     const objectHold = !decision.movedFrom && policy.objectCheck?.holdOn(decision, aligned, merged);
     if (objectHold) return { ...decision, outcome: "held", ...objectHold };
-    const needs = holdsOn(decision, live, merged).filter((kind) => !allow.includes(kind));
-    return needs[0] ? { ...decision, outcome: "held", reason: HOLD_REASONS[needs[0]], needs } : decision;
+    const { needs: all, reason } = policy.guest.holdOn(decision, merged);
+    if (reason && all.length === 0) return { ...decision, outcome: "held", reason };
+    const needs = all.filter((kind) => !policy.allow.includes(kind));
+    return needs[0]
+      ? { ...decision, outcome: "held", reason: reason ?? HOLD_REASONS[needs[0]], needs }
+      : decision;
   });
   return next.every((decision, index) => decision === decisions[index])
     ? decisions

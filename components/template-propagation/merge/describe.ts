@@ -4,7 +4,7 @@ import { oneLine } from "../../platform/text.ts";
 import type { PlannedChange } from "../report.ts";
 import type { Comparison, AlignedVm } from "./comparison.ts";
 import type { Decision } from "./decisions.ts";
-import type { Effect } from "./rules/restart-effects.ts";
+import type { Effect } from "./impact.ts";
 import { FIRST_BOOT_SOURCES } from "./rules/holds.ts";
 import { pathLabel, ungroupOneOf, shapeOf } from "./model/model.ts";
 import { references, substitute } from "./parameters/substitute.ts";
@@ -18,7 +18,7 @@ const URL_LOGIN = /:\/\/[^\s/]+@/g;
 
 export function describe(
   decision: Decision,
-  effect: Effect,
+  effect: Effect | undefined,
   comparison: Comparison,
   aligned: AlignedVm,
 ): PlannedChange {
@@ -51,7 +51,7 @@ export function describe(
     from: show(edited || live === undefined ? live : general(was, live, aligned.before)),
     to: show(general(now, wanted, aligned.after)),
     ...(movedFrom && { movedFrom: pathLabel(movedFrom) }),
-    ...(outcome === "apply" ? { effect } : { reason: decision.reason }),
+    ...(outcome === "apply" ? effect : { reason: decision.reason }),
     ...(outcome === "apply" && edited && { overwrites: true }),
     ...(decision.needs.length > 0 && { allow: decision.needs }),
     ...(decision.objects && { objects: decision.objects }),

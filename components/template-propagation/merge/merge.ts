@@ -11,7 +11,8 @@ import { brokenAdmissionRules } from "./rules/kubevirt-admission.ts";
 import { applyTo, decide, type Decision, type ObjectCheck } from "./decisions.ts";
 import { describe, secretsOf } from "./describe.ts";
 import { differences } from "./differences.ts";
-import { updatesLive, effectOf } from "./rules/restart-effects.ts";
+import { Guest, type GuestOptions } from "./guest.ts";
+import { assess, type Impact, keepsWithdrawn } from "./impact.ts";
 import { fromModel, shapeOf } from "./model/model.ts";
 import { unmatchedKeepPaths, isPinned, parseKeepPaths } from "./rules/keep-annotation.ts";
 import { whyNewVmsOnly } from "./rules/never-apply.ts";
@@ -36,7 +37,7 @@ export interface MergeOptions {
   onConflict: OnConflict;
   allow: readonly HoldKind[];
   objectCheck?: ObjectCheck | undefined;
-  migratable: boolean;
+  guest: GuestOptions;
 }
 
 export interface Merge {
@@ -46,7 +47,9 @@ export interface Merge {
   /** False if all that the template has changed is withheld, so that there is nothing to record. */
   progressed: boolean;
   changes: PlannedChange[];
-  updatesLive: boolean;
+  impact: Impact;
+  /** Whether a held change leaves a value in the VM that neither the Template nor the guest has. */
+  keepsWithdrawn: boolean;
   /** Rules that the merged VM breaks and the live one does not. If there are any, it must not be written. */
   broken: string[];
   warnings: string[];
@@ -74,12 +77,14 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
   }
   const pinned = (path: Path) => ends.includes(path.join()) || isPinned(keepPaths, path, aligned.live);
   const checker = new Checker(vm, aligned, options.validations);
+  const guest = new Guest(options.guest, comparison, aligned);
   const decisions = checker.holdDependents(
-    decide(found, comparison, aligned, {
-      ...options,
-      isPinned: pinned,
-      restored: lastRestore(vm) !== undefined,
-    }),
+    decide(
+      found.map((each) => guest.withRunningDefault(each)),
+      comparison,
+      aligned,
+      { ...options, guest, isPinned: pinned, restored: lastRestore(vm) !== undefined },
+    ),
   );
 
   const applied = decisions.filter(({ outcome }) => outcome === "apply");
@@ -93,16 +98,19 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
   for (const each of agreed)
     if (!whyNewVmsOnly(each, comparison, aligned.live, options.template))
       ownerFields.add(each.path, each.had);
-  const effect = (decision: Decision) => effectOf(decision, aligned.live, options.migratable);
+  const { impact, effects } = assess(guest, applied, applyTo(aligned.live, applied));
+  const held = decisions.filter(({ outcome }) => outcome === "held");
   return {
     ...result,
     vm: setAt(result.vm, OWNER_FIELDS, ownerFields.annotation),
     partialBase: withheld.length > 0 ? comparison.nextBase(withheld, aligned) : undefined,
     progressed: hasNoOpChanges || withheld.length === 0 || withheld.length < decisions.length,
-    changes: decisions.map((decision) => describe(decision, effect(decision), comparison, aligned)),
-    updatesLive: applied.some((decision) => updatesLive(decision, effect(decision))),
+    changes: decisions.map((decision) => describe(decision, effects.get(decision), comparison, aligned)),
+    impact,
+    keepsWithdrawn: keepsWithdrawn(guest, held, () => applyTo(aligned.live, [...applied, ...held])),
     warnings: [
       ...result.warnings,
+      ...impact.warnings,
       ...warningsAbout(applied, aligned),
       ...unmatchedKeepPaths(keepPaths, aligned.live, comparison.template).map(
         (keepPath) => `${KEEP_ANNOTATION} names ${oneLine(keepPath, 80)}, which matches nothing`,

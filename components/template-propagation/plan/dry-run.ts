@@ -10,7 +10,7 @@ import { nameOf, namespaceOf } from "../sources/links.ts";
 import type { VmPlan } from "./planner.ts";
 import type { ScannedTemplate } from "./scan.ts";
 import { groupKey } from "./vm-groups.ts";
-import { isRunning } from "./vm-state.ts";
+import { isRunning } from "../kubevirt/vm-status.ts";
 
 export interface DryRuns {
   /** By Template, the keys of the groups in which the server refused a VM. */
@@ -38,10 +38,10 @@ export async function dryRun(
   const limit = pLimit(concurrency);
 
   async function refusalOf(
-    { planner }: ScannedTemplate,
+    scanned: ScannedTemplate,
     vm: KubeObject | undefined,
   ): Promise<VmPlan | undefined> {
-    const plan = vm && planner.plan(vm);
+    const plan = vm && (await scanned.plan(vm));
     if (!vm || !plan || "leftAlone" in plan || !plan.patch) return undefined;
     try {
       await api.patch(VMS, vm.metadata, plan.patch, { dryRun: true, strict: true, metadataOnly: true });

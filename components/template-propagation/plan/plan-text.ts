@@ -1,8 +1,9 @@
 // The plan as people read it.
 import { count, someOf } from "../../platform/text.ts";
-import type { PlanCounts, PlannedChange, PropagationReport, VmGroup } from "../report.ts";
+import type { PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "../report.ts";
 
 const MAX_SECTIONS = 25;
+const NAMES_PER_LINE = 4;
 const MORE = "set SHIFTYARD_REPORT_DIR, or use `shiftyard plan --format json`, to see all";
 
 type Row = [field: string, values: string, comment: string];
@@ -13,13 +14,17 @@ interface Section {
   remarks: string[];
 }
 
-export function planText(template: string, counts: PlanCounts, groups: readonly VmGroup[]): string {
+type Shown = Pick<TemplatePlan, "template" | "counts" | "groups" | "restarts" | "leftAwaitingRestart">;
+
+/** `unnamed` are the VMs that would be restarted, had a saved plan named them. */
+export function planText(plan: Shown, unnamed: readonly string[] = []): string {
+  const { template, counts, groups, restarts } = plan;
   const adopted = groups.reduce((sum, { action, vms }) => sum + (action === "adopt" ? vms.length : 0), 0);
   const figures: [number, string][] = [
     [counts.toUpdate, "to update"],
     [adopted, "to adopt"],
     [counts.toRecord - adopted, "to record"],
-    [counts.toResume, "to restart"],
+    [restarts.length, "to restart"],
     [counts.awaitingRestart - counts.toResume, "awaiting restart"],
     [counts.conflict, "in conflict"],
     [counts.held, "held"],
@@ -27,7 +32,11 @@ export function planText(template: string, counts: PlanCounts, groups: readonly 
   const summary = figures.flatMap(([n, what]) => (n > 0 ? [`${n} ${what}`] : [])).join(", ") || "all current";
   // What is blocked matters most, so it is never what gets cut.
   const ordered = groups.toSorted((a, b) => Math.sign(b.blockedBy.length) - Math.sign(a.blockedBy.length));
-  const sections = [...capped(ordered.flatMap(groupSection)), ...capped(heldSections(groups))];
+  const sections = [
+    ...capped(ordered.flatMap(groupSection)),
+    ...capped(heldSections(groups)),
+    ...restartSections(plan, unnamed),
+  ];
   return [`${template}: ${count(counts.vms, "VM")}, ${summary}`, ...layOut(sections)].join("\n");
 }
 
@@ -94,6 +103,28 @@ function heldSections(groups: readonly VmGroup[]): Section[] {
   });
 }
 
+// Every restart is named, since that is what a reviewer agrees to.
+function restartSections(
+  { restarts, leftAwaitingRestart: left }: Shown,
+  unnamed: readonly string[],
+): Section[] {
+  const lines = Array.from({ length: Math.ceil(restarts.length / NAMES_PER_LINE) }, (_, line) =>
+    restarts.slice(line * NAMES_PER_LINE, (line + 1) * NAMES_PER_LINE).join(", "),
+  );
+  const sections: [vms: readonly string[], what: string, remarks: string[]][] = [
+    [
+      left,
+      "left awaiting restart",
+      [someOf(left, 10), "until they restart, they take no live updates of CPU, memory or placement"],
+    ],
+    [unnamed, "not restarted, since the saved plan does not name them", [someOf(unnamed, 10)]],
+    [restarts, "to restart", lines],
+  ];
+  return sections.flatMap(([vms, what, remarks]) =>
+    vms.length > 0 ? [{ heading: `${count(vms.length, "VM")} ${what}:`, rows: [], remarks }] : [],
+  );
+}
+
 function rowOf(change: PlannedChange, { running, blockedBy }: VmGroup): Row {
   const { from, to, reason, outcome } = change;
   const path = change.path.replace(/^spec\.(?=dataVolumeTemplates)/, "");
@@ -105,9 +136,9 @@ function rowOf(change: PlannedChange, { running, blockedBy }: VmGroup): Row {
   switch (outcome) {
     case "apply": {
       const sign = from === undefined ? "+" : to === undefined ? "-" : "~";
-      const guests =
-        running > 0 && !/^(spec\.template\.)?metadata\./.test(path) ? ` (${running} running)` : "";
-      const comment = `${change.effect}${guests}${change.overwrites ? "; replaces the owner's value" : ""}`;
+      const guests = running > 0 && !path.startsWith("metadata.") ? ` (${running} running)` : "";
+      const why = running > 0 && change.effectReason ? `: ${change.effectReason}` : "";
+      const comment = `${change.effect}${guests}${why}${change.overwrites ? "; replaces the owner's value" : ""}`;
       return blockedBy.length > 0
         ? [`! ${path}`, transition, "not applied"]
         : [`${sign} ${path}`, transition, comment];

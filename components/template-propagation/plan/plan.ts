@@ -10,7 +10,7 @@ import { nameOf } from "../sources/links.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
 import { dryRun } from "./dry-run.ts";
-import { withinLimit } from "../config/run-limits.ts";
+import { withinLimits } from "../config/run-limits.ts";
 import { planText } from "./plan-text.ts";
 import type { ScannedTemplate } from "./scan.ts";
 
@@ -29,9 +29,16 @@ export interface Plan {
 /** Includes the server's dry run, since a VM that the server refuses is planned as held. */
 export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promise<Plan> {
   const { refusedGroups, notes } = await dryRun(current.api, current.templates, spec.rollout.concurrency);
-  const rollouts = current.templates
-    .map((scanned) => planRollout(spec, current, scanned, refusedGroups.get(scanned.source.key)))
-    .filter(({ plan }) => plan.counts.vms > 0);
+  const withVms = current.templates.filter(({ groups }) => groups.all.length > 0);
+  const plans = withinLimits(
+    withVms.map((scanned) => templatePlan(spec, scanned)),
+    spec.limits,
+  );
+  const rollouts = withVms.flatMap((scanned, index) =>
+    plans[index]
+      ? [planRollout(spec, current, scanned, plans[index], refusedGroups.get(scanned.source.key))]
+      : [],
+  );
   const leftAlone = [...current.leftAlone].map(([reason, vms]) => ({ reason, vms }));
   return {
     report: {
@@ -58,11 +65,10 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
 function planRollout(
   spec: ResolvedSpec,
   { catalog, remembered }: CurrentState,
-  scanned: ScannedTemplate,
+  { source, answers }: ScannedTemplate,
+  plan: TemplatePlan,
   refusedGroups: Iterable<string> = [],
 ): PlannedRollout {
-  const { source } = scanned;
-  const plan = withinLimit(templatePlan(spec, scanned), spec.limits.maxRunningVms);
   return {
     plan,
     spec: {
@@ -73,10 +79,11 @@ function planRollout(
       scope: spec.vmScope,
       sameNameTemplates: catalog.existing.filter((key) => nameOf(key) === nameOf(source.key)),
       source,
-      answers: scanned.answers,
+      answers,
       settings: spec.settings,
       rollout: spec.rollout,
       changeIds: plan.changeIds,
+      restarts: plan.restarts,
       refusedGroups: [...refusedGroups].sort(),
       events: spec.limits.events ?? false,
     },
@@ -86,6 +93,14 @@ function planRollout(
 function templatePlan(spec: ResolvedSpec, scanned: ScannedTemplate): TemplatePlan {
   const { key, templateVms, validations } = scanned.source;
   const { counts, all: groups, changeIds } = scanned.groups;
+  const { reviewed } = spec.limits;
+  const named = new Set(reviewed?.[spec.name]?.find(({ template }) => template === key)?.restarts);
+  const due = scanned.groups.withRestart(({ planned }) => planned);
+  const { restarts = [], unnamed = [] } = Object.groupBy(due, (name) =>
+    !reviewed || named.has(name) ? "restarts" : "unnamed",
+  );
+  const left = scanned.groups.withRestart(({ planned, due }) => due && !planned);
+  const guests = { restarts, leftAwaitingRestart: [...left, ...unnamed].sort() };
   return {
     template: key,
     // Plan files hold this digest, so a new setting at its default must leave it as it is.
@@ -94,7 +109,8 @@ function templatePlan(spec: ResolvedSpec, scanned: ScannedTemplate): TemplatePla
     pending: counts.toUpdate + counts.toRecord + counts.toResume > 0,
     counts,
     groups,
-    text: planText(key, counts, groups),
+    ...guests,
+    text: planText({ template: key, counts, groups, ...guests }, unnamed),
   };
 }
 

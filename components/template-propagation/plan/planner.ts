@@ -19,16 +19,19 @@ import type { Lookups } from "../references/lookups.ts";
 import { ReferenceCheck } from "../references/reference-check.ts";
 import { type Linker, linkOf } from "../sources/links.ts";
 import type { VmGroup } from "../report.ts";
-import { condition, isRestartable, isRunning, whyLeftAlone } from "./vm-state.ts";
+import { type Facts, NO_FACTS } from "../kubevirt/reader.ts";
+import { whyNotRestartable } from "../kubevirt/vm-status.ts";
+import { type Impact, NO_IMPACT } from "../merge/impact.ts";
+import { NO_RESTART, planRestart, type RestartPlan } from "./restarts.ts";
+import { whyLeftAlone } from "./vm-state.ts";
 import { whyNoRoom, withLinkKept } from "./write-checks.ts";
 
 export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
   /** The merge patch that makes the changes and records the base. */
   patch?: JsonObject;
-  /** Whether the write acts on a running guest at once. */
-  updatesLive: boolean;
-  /** Whether a running guest will lack a change until it restarts. */
-  needsRestart: boolean;
+  /** What the write does to a guest, if one runs. */
+  impact: Impact;
+  restart: RestartPlan;
   /** What an error about this VM must not quote. */
   secrets(): string[];
 }
@@ -48,8 +51,8 @@ const CURRENT: VmPlan = {
   changes: [],
   blockedBy: [],
   warnings: [],
-  updatesLive: false,
-  needsRestart: false,
+  impact: NO_IMPACT,
+  restart: NO_RESTART,
   secrets: () => [],
 };
 const MAX_CACHED_BASES = 200;
@@ -69,10 +72,10 @@ export class Planner {
   }
 
   /** Never throws: whatever a VM's owner has put in it, the other VMs go on. */
-  plan(vm: KubeObject): VmPlan | LeftAlone {
+  plan(vm: KubeObject, facts: Facts = NO_FACTS): VmPlan | LeftAlone {
     try {
       const reason = whyLeftAlone(vm, this.#settings.includeManaged, (key) => this.#isFromTemplate(vm, key));
-      const plan = reason ? { leftAlone: reason } : this.#plan(vm);
+      const plan = reason ? { leftAlone: reason } : this.#plan(vm, facts);
       return "leftAlone" in plan ? plan : this.#checkWrite(vm, plan);
     } catch (error) {
       return { leftAlone: `cannot be merged: ${oneLine(messageOf(error))}` };
@@ -98,15 +101,24 @@ export class Planner {
     const [{ key }, { linker }] = [this.#source, this.#context];
     const relinked = linker && withLinkKept(vm, plan.patch, key, linker);
     const noRoom = whyNoRoom(vm, relinked ?? plan.patch);
-    if (noRoom) return { ...CURRENT, changes: plan.changes, blockedBy: [noRoom] };
+    if (noRoom)
+      return {
+        ...CURRENT,
+        changes: plan.changes,
+        restart: { ...NO_RESTART, awaited: plan.restart.awaited },
+        blockedBy: [noRoom],
+      };
     const warning = `the link labels are set to ${key}, since this change would part the VM from it`;
     return relinked ? { ...plan, patch: relinked, warnings: [...plan.warnings, warning] } : plan;
   }
 
-  #plan(vm: KubeObject): VmPlan | LeftAlone {
+  #plan(vm: KubeObject, facts: Facts): VmPlan | LeftAlone {
     const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
     const restored = stored !== undefined && hasUnseenRestore(vm.metadata);
-    if (!restored && this.#isCurrent(stored)) return CURRENT;
+    if (!restored && this.#isCurrent(stored)) {
+      const restart = planRestart(vm, facts, this.#settings, NO_IMPACT);
+      return { ...CURRENT, restart, warnings: restartWarnings(restart, vm) };
+    }
     const live = mergeableParts(vm as unknown as JsonObject);
     refuseOversized(live);
     const rewound = restored ? this.#rewind(this.#decode(stored), live) : undefined;
@@ -119,14 +131,14 @@ export class Planner {
     }
     const target = this.#targetFor(base, live);
     const { key: template, validations } = this.#source;
-    const migratable = condition(vm, "LiveMigratable") !== false;
+    const restartable = this.#settings.restart === "ifRequired" && !whyNotRestartable(vm);
     const { lookups } = this.#context;
     const merged = merge(this.#compare(base, target), live, {
       ...this.#settings,
       template,
       validations,
       objectCheck: lookups && new ReferenceCheck(vm.metadata, this.#source.siblings ?? [], lookups),
-      migratable,
+      guest: { vm, facts, restartable },
     });
     const { changes, broken: blockedBy, secrets } = merged;
 
@@ -145,21 +157,21 @@ export class Planner {
           : next === stored && !restored
             ? "none"
             : "record";
-    const running = isRunning(vm);
-    const needsRestart = running && applied.some(({ effect }) => effect === "needs restart");
+    const impact = blocked ? NO_IMPACT : merged.impact;
+    const restart = planRestart(vm, facts, this.#settings, impact, blocked || merged.keepsWithdrawn);
     const desired = setAt(blocked ? live : merged.vm, ["metadata", "annotations", BASE_ANNOTATION], next);
     return {
       action,
       changes,
       blockedBy,
-      needsRestart,
+      impact,
+      restart,
       secrets,
       ...(action !== "none" && { patch: mergePatch(live, withRestoreSeen(desired)) }),
-      updatesLive: running && !blocked && merged.updatesLive,
       warnings: [
         ...(restored ? [restoreWarning(rewound !== undefined)] : []),
         ...merged.warnings,
-        ...(needsRestart ? this.#restartWarnings(vm, merged.vm) : []),
+        ...restartWarnings(restart, merged.vm),
       ],
     };
   }
@@ -200,14 +212,6 @@ export class Planner {
     return target;
   }
 
-  #restartWarnings(vm: KubeObject, merged: JsonObject): string[] {
-    if (this.#settings.restart === "never") return [];
-    if (!isRestartable(vm))
-      return ["KubeVirt does not restart a VM with this runStrategy, so it is left to its owner"];
-    const floating = objectsIn(getAt(merged, INTERFACES)).some((nic) => !nic.macAddress);
-    return floating ? ["no MAC address is set in the spec, so it may change at the restart"] : [];
-  }
-
   #encode(templateVm: TemplateVm): string {
     return getOrMake(this.#encoded, templateVm, () =>
       encodeBase({ ...templateVm, template: this.#source.key }),
@@ -229,6 +233,12 @@ export class Planner {
 function isSameVm(a: TemplateVm, b: TemplateVm): boolean {
   const name = ({ vm }: TemplateVm) => getAt(vm, ["metadata", "name"]);
   return !(a.hasSiblings ?? b.hasSiblings) || name(a) === name(b);
+}
+
+function restartWarnings({ obstacle, planned }: RestartPlan, vm: KubeObject | JsonObject): string[] {
+  if (obstacle) return [`not restarted: ${obstacle}`];
+  const floating = planned && objectsIn(getAt(vm as JsonObject, INTERFACES)).some((nic) => !nic.macAddress);
+  return floating ? ["no MAC address is set in the spec, so it may change at the restart"] : [];
 }
 
 function getOrMake<K, V>(

@@ -4,7 +4,7 @@ import pMap from "p-map";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
-import { INSTANCES } from "../kinds.ts";
+import { KubeVirtReader } from "../kubevirt/reader.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { hasUnseenRestore } from "../merge/restores.ts";
 import { predecessorOf, sourceOf, type TemplateSource, type Versions } from "../sources/versions.ts";
@@ -18,12 +18,11 @@ import type { PlanSettings } from "../config/resolve.ts";
 import { type LeftAlone, Planner, type VmPlan } from "./planner.ts";
 import { VmGroups } from "./vm-groups.ts";
 import type { Template } from "../sources/template-documents.ts";
-import { awaitsRestart, isRestartable, restartMark } from "./vm-state.ts";
 
 export interface ScannedTemplate {
   entry: CatalogEntry;
   source: TemplateSource;
-  planner: Planner;
+  plan(vm: KubeObject): Promise<VmPlan | LeftAlone>;
   groups: VmGroups;
   /** What the planner has looked up. */
   answers: Answers;
@@ -49,13 +48,13 @@ export class VmScan {
   readonly #ignoredRules = new IgnoredRules();
   readonly #listings: Listings;
   readonly #templates = new Map<string, ScannedTemplate>();
-  readonly #api: KubeApi;
+  readonly #kubevirt: KubeVirtReader;
   readonly #options: ScanOptions;
   readonly #existing: Set<string>;
   #versions: Versions | undefined;
 
   constructor(api: KubeApi, options: ScanOptions) {
-    this.#api = api;
+    this.#kubevirt = new KubeVirtReader(api);
     this.#options = options;
     this.#listings = new Listings(api, options.concurrency);
     this.#existing = new Set(options.catalog.existing);
@@ -87,10 +86,13 @@ export class VmScan {
       Object.assign(scanned, this.#planning(scanned.entry, scanned.answers));
   }
 
-  #planning(entry: CatalogEntry, answers: Answers): Pick<ScannedTemplate, "source" | "planner"> {
+  #planning(entry: CatalogEntry, answers: Answers): Pick<ScannedTemplate, "source" | "plan"> {
     const source = sourceOf(entry, this.#versions ?? {}, this.#options.history);
     const context = { linker: this.#options.linker, lookups: recordedLookups(answers, this.#listings) };
-    return { source, planner: new Planner(source, this.#options.settings, context) };
+    const planner = new Planner(source, this.#options.settings, context);
+    const plan = (vm: KubeObject) =>
+      this.#kubevirt.withFacts(vm, (facts) => this.#listings.withAnswers(() => planner.plan(vm, facts)));
+    return { source, plan };
   }
 
   async #add(page: KubeObject[]): Promise<void> {
@@ -98,16 +100,16 @@ export class VmScan {
       const scanned = this.#templateOf(vm);
       return scanned ? [{ vm, scanned }] : [];
     });
-    const planned = await this.#listings.map(linked, (each) => ({
-      ...each,
-      plan: each.scanned.planner.plan(each.vm),
-    }));
-    const waiting = planned.flatMap(({ vm, scanned, plan }) =>
-      this.#record(vm, scanned, plan) && awaitsRestart(vm) ? [{ vm, groups: scanned.groups }] : [],
+    const planned = await pMap(
+      linked,
+      async (each) => ({ ...each, plan: await each.scanned.plan(each.vm) }),
+      {
+        concurrency: this.#options.concurrency,
+      },
     );
-    await pMap(waiting, ({ vm, groups }) => this.#countRestart(vm, groups), {
-      concurrency: this.#options.concurrency,
-    });
+    for (const { vm, scanned, plan } of planned) this.#record(vm, scanned, plan);
+    // VMs are listed in the order of their namespaces.
+    this.#kubevirt.keepOnly(page.at(-1)?.metadata.namespace);
   }
 
   #templateOf(vm: KubeObject): ScannedTemplate | undefined {
@@ -156,28 +158,10 @@ export class VmScan {
     return scanned;
   }
 
-  #record(vm: KubeObject, { groups, samples }: ScannedTemplate, plan: VmPlan | LeftAlone): boolean {
-    if ("leftAlone" in plan) {
-      this.#leave(vm, plan.leftAlone);
-      return false;
-    }
+  #record(vm: KubeObject, { groups, samples }: ScannedTemplate, plan: VmPlan | LeftAlone): void {
+    if ("leftAlone" in plan) return this.#leave(vm, plan.leftAlone);
     const group = groups.add(vm, plan);
     if (plan.patch && !samples.has(group)) samples.set(group, vm);
-    return true;
-  }
-
-  async #countRestart(vm: KubeObject, groups: VmGroups): Promise<void> {
-    const mark = restartMark(vm);
-    if (this.#options.settings.restart === "ifRequired") {
-      // If the owner has restarted it since, RestartRequired is about a change of their own.
-      if (
-        mark?.state !== "requested" &&
-        (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid !== mark?.instance
-      )
-        return;
-      if (mark?.state === "requested" || isRestartable(vm)) groups.toResume++;
-    }
-    groups.awaitingRestart++;
   }
 
   #leave({ metadata }: KubeObject, reason: string): void {

@@ -2,7 +2,8 @@ import { digest } from "../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import type { PlanCounts, VmGroup } from "../report.ts";
 import type { VmPlan } from "./planner.ts";
-import { isRunning } from "./vm-state.ts";
+import { isRunning } from "../kubevirt/vm-status.ts";
+import type { RestartPlan } from "./restarts.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 export const RESUME_ID = "resume-restarts";
@@ -20,16 +21,18 @@ export function groupKey(plan: Pick<VmGroup, "action" | "changes">): string {
 export class VmGroups {
   readonly #groups = new Map<string, VmGroup>();
   readonly #listedObjects = new Map<string[], Set<string>>();
-  /** VMs that lack an earlier change until they restart, and those of them that this run restarts. */
-  awaitingRestart = 0;
-  toResume = 0;
+  /** By name, the running VMs that await or get a restart, and those whose spec changes. */
+  readonly #restarts = new Map<string, RestartPlan>();
+  readonly #specUpdates = new Set<string>();
 
   get all(): VmGroup[] {
     const groups = [...this.#groups.values()].filter(({ vms }) => vms.length > 0);
     return groups.sort((a, b) => b.vms.length - a.vms.length);
   }
 
-  add(vm: KubeObject, { action, changes, blockedBy, warnings }: VmPlan): VmGroup {
+  /** A VM that is added again, as after its dry run, keeps only the later plan's restart. */
+  add(vm: KubeObject, plan: VmPlan): VmGroup {
+    const { action, changes, blockedBy, warnings } = plan;
     // Each VM may wait for a Secret of its own. They are one group all the same, which lists all those Secrets.
     const alike = changes.map((change) => (change.objects ? { ...change, objects: [] } : change));
     const signature = JSON.stringify([action, alike, blockedBy, warnings]);
@@ -45,6 +48,7 @@ export class VmGroups {
     group.vms.push(keyOf(vm.metadata));
     changes.forEach(({ objects = [] }, index) => this.#addObjects(group.changes[index]?.objects, objects));
     if (isRunning(vm)) group.running++;
+    this.#noteGuest(vm, plan);
     return group;
   }
 
@@ -58,12 +62,27 @@ export class VmGroups {
     }
   }
 
+  #noteGuest(vm: KubeObject, { action, patch, blockedBy, restart }: VmPlan): void {
+    const name = keyOf(vm.metadata);
+    if (action === "update" && patch?.spec && isRunning(vm)) this.#specUpdates.add(name);
+    else this.#specUpdates.delete(name);
+    const unwritten = blockedBy.length > 0 && { planned: false, resumes: false, due: restart.awaited };
+    if (restart.planned || restart.due || restart.awaited)
+      this.#restarts.set(name, { ...restart, ...unwritten });
+  }
+
+  /** The names of the VMs whose restart is like this. */
+  withRestart(test: (restart: RestartPlan) => boolean): string[] {
+    return [...this.#restarts].flatMap(([name, restart]) => (test(restart) ? [name] : [])).sort();
+  }
+
   get changeIds(): string[] {
-    return [...new Set([...this.all.flatMap(appliedIds), ...(this.toResume > 0 ? [RESUME_ID] : [])])].sort();
+    const resumes = this.withRestart(({ resumes }) => resumes).length > 0;
+    return [...new Set([...this.all.flatMap(appliedIds), ...(resumes ? [RESUME_ID] : [])])].sort();
   }
 
   get counts(): PlanCounts {
-    const { all: groups, toResume, awaitingRestart } = this;
+    const groups = this.all;
     const where = (test: (group: VmGroup) => boolean) =>
       groups.filter(test).reduce((sum, { vms }) => sum + vms.length, 0);
     const inConflict = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "conflict");
@@ -76,12 +95,13 @@ export class VmGroups {
         (sum, { action, running }) => sum + (action === "update" ? running : 0),
         0,
       ),
+      runningSpecsToUpdate: this.#specUpdates.size,
       toRecord: where(({ action }) => action === "adopt" || action === "record"),
-      toResume,
+      toResume: this.withRestart(({ resumes }) => resumes).length,
       conflict: where(inConflict),
       held: where(isHeld),
       current: where((group) => !inConflict(group) && !isHeld(group)),
-      awaitingRestart,
+      awaitingRestart: this.withRestart(({ awaited }) => awaited).length,
     };
   }
 }

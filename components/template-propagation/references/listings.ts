@@ -1,5 +1,5 @@
 // Look-ups on the cluster. A kind is listed once in a namespace, and only if a change there depends on it.
-import pMap from "p-map";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { selects } from "../../platform/kube/label-selector.ts";
 import { resourceName } from "../../platform/kube/objects.ts";
@@ -17,15 +17,16 @@ interface Listing {
 
 export class Listings implements Lookups {
   readonly #api: KubeApi;
-  readonly #concurrency: number;
+  readonly #limit: LimitFunction;
   readonly #listed = new Map<string, Listing | "unlisted">();
-  readonly #wanted = new Map<string, [kind: KindName, namespace: string]>();
+  readonly #loading = new Map<string, Promise<unknown>>();
   readonly #forbidden = { resources: new Set<string>(), namespaces: new Set<string>() };
-  #unanswered = 0;
+  /** The listings that the work in hand has asked for in vain. */
+  #awaited: Promise<unknown>[] = [];
 
   constructor(api: KubeApi, concurrency: number) {
     this.#api = api;
-    this.#concurrency = concurrency;
+    this.#limit = pLimit(concurrency);
   }
 
   /** What could not be checked for lack of a right. */
@@ -37,25 +38,14 @@ export class Listings implements Lookups {
     ];
   }
 
-  /** Maps items with `work`. If it asks about something that is not listed yet, that is listed, and it runs again. */
-  async map<Item, Result>(items: readonly Item[], work: (item: Item) => Result): Promise<Result[]> {
-    const results: Result[] = [];
-    for (let open = [...items.entries()]; open.length > 0;) {
-      open = open.filter(([index, item]) => {
-        const before = this.#unanswered;
-        results[index] = work(item);
-        return this.#unanswered > before;
-      });
-      await pMap(
-        [...this.#wanted],
-        async ([key, [kind, namespace]]) => {
-          this.#listed.set(key, await this.#list(kind, namespace));
-          this.#wanted.delete(key);
-        },
-        { concurrency: this.#concurrency },
-      );
+  /** Runs `work`. If it asks about something that is not listed yet, that is listed, and it runs again. */
+  async withAnswers<Result>(work: () => Result): Promise<Result> {
+    for (;;) {
+      this.#awaited = [];
+      const result = work();
+      if (this.#awaited.length === 0) return result;
+      await Promise.all(this.#awaited);
     }
-    return results;
   }
 
   exists({ kind, namespace, name }: ObjectReference): Answer<boolean> {
@@ -74,8 +64,11 @@ export class Listings implements Lookups {
   #listing(kind: KindName, namespace: string): Answer<Listing> {
     const key = `${kind} ${namespace}`;
     if (!this.#listed.has(key)) {
-      this.#wanted.set(key, [kind, namespace]);
-      this.#unanswered++;
+      const loading =
+        this.#loading.get(key) ??
+        this.#limit(async () => this.#listed.set(key, await this.#list(kind, namespace)));
+      this.#loading.set(key, loading);
+      this.#awaited.push(loading);
     }
     return this.#listed.get(key);
   }

@@ -26,6 +26,8 @@ export interface RolloutSpec {
   rollout: Spec["rollout"];
   /** The changes that the plan showed. No other is made. */
   changeIds: string[];
+  /** The VMs that the plan named for a restart. No other is restarted. */
+  restarts: string[];
   /** Groups in which the dry run was refused. A refusal there is the hold that the plan showed, not a failure. */
   refusedGroups: string[];
   events: boolean;

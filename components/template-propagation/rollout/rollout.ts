@@ -4,16 +4,10 @@ import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { count } from "../../platform/text.ts";
 import type { VmPlan } from "../plan/planner.ts";
-import { RESUME_ID } from "../plan/vm-groups.ts";
-import {
-  awaitsRestart,
-  isRunning,
-  hasUnfinishedChange,
-  shouldWaitForReady,
-  restartMark,
-} from "../plan/vm-state.ts";
-import { VMS } from "../kinds.ts";
-import { VmWaiter, VmTimeoutError } from "./wait-for-vm.ts";
+import { hasUnfinishedChange, restartMark, shouldWaitForReady } from "../plan/restarts.ts";
+import { INSTANCES, VMS } from "../kinds.ts";
+import { isRunning } from "../kubevirt/vm-status.ts";
+import { GuestError, VmWaiter } from "./wait-for-vm.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
 import type { Scheduler } from "./scheduler.ts";
 import { Writer, type Written } from "./writer.ts";
@@ -61,11 +55,11 @@ class Rollout {
     this.#log = log;
     this.#scheduler = scheduler;
     this.#spec = spec;
-    this.#writer = new Writer(scheduler.api, spec);
+    this.#writer = new Writer(scheduler.api, scheduler.kubevirt, spec);
   }
 
   async run(): Promise<RolloutResult> {
-    const { disruptive, harmless } = this.#sort();
+    const { disruptive, harmless } = await this.#sort();
     const { canary } = this.#spec.rollout;
     // A canary that is refused or deleted has not tested the change, so the next VM takes its place.
     while (this.#verified < canary && disruptive.length > 0 && !this.#stopped) {
@@ -75,7 +69,8 @@ class Rollout {
     const late: KubeObject[] = [];
     await Promise.all([
       this.#inBatches(disruptive, "batch"),
-      this.#scheduler.writeLimit.map(harmless, async ({ vm, plan = this.#writer.plan(vm) }) => {
+      this.#scheduler.writeLimit.map(harmless, async ({ vm, plan: made }) => {
+        const plan = made ?? (await this.#plan(vm));
         if (!plan?.patch) return;
         await this.#attempt(vm, async () => {
           if ((await this.#write(vm, plan, false)) === "disruptive") late.push(vm);
@@ -86,26 +81,40 @@ class Rollout {
     return this.#result();
   }
 
-  #sort(): { disruptive: KubeObject[]; harmless: HarmlessWrite[] } {
+  async #sort(): Promise<{ disruptive: KubeObject[]; harmless: HarmlessWrite[] }> {
     const disruptive: KubeObject[] = [];
     const harmless: HarmlessWrite[] = [];
-    const resumes = this.#spec.changeIds.includes(RESUME_ID);
-    for (const vm of this.#scheduler.candidatesFor(this.#spec.source.key)) {
-      // No change disrupts a stopped VM. Its merge is put off, so that it overlaps the wait for other writes.
-      if (!isRunning(vm) && !restartMark(vm)) {
-        harmless.push({ vm });
-        continue;
-      }
-      const plan = this.#writer.plan(vm);
+    const vms = this.#scheduler.candidatesFor(this.#spec.source.key);
+    // No change disrupts a stopped VM. Its merge is put off, so that it overlaps the wait for other writes.
+    const { stopped = [], running = [] } = Object.groupBy(vms, (vm) =>
+      isRunning(vm) || restartMark(vm) ? "running" : "stopped",
+    );
+    const plans = await this.#scheduler.writeLimit.map(running, (vm) => this.#plan(vm));
+    for (const [index, vm] of running.entries()) {
+      const plan = plans[index];
       if (!plan) continue;
-      if (awaitsRestart(vm)) this.#awaiting.add(keyOf(vm.metadata));
-      const unfinished = restartMark(vm)?.state === "stuck" || (resumes && awaitsRestart(vm));
-      if (unfinished || this.#writer.isDisruptive(plan)) disruptive.push(vm);
+      if (plan.restart.awaited) this.#awaiting.add(keyOf(vm.metadata));
+      const unfinished =
+        restartMark(vm)?.state === "stuck" || (plan.restart.resumes && hasUnfinishedChange(vm));
+      if (unfinished || this.#writer.isDisruptive(vm, plan)) disruptive.push(vm);
       else if (plan.patch) harmless.push({ vm, plan });
     }
     // A VM that did not come back last time goes first, so that a rerun does not break further ones.
     const rank = (vm: KubeObject) => (hasUnfinishedChange(vm) ? 0 : shouldWaitForReady(vm) ? 1 : 2);
-    return { disruptive: disruptive.sort((a, b) => rank(a) - rank(b)), harmless };
+    return {
+      disruptive: disruptive.sort((a, b) => rank(a) - rank(b)),
+      harmless: [...harmless, ...stopped.map((vm) => ({ vm }))],
+    };
+  }
+
+  /** A plan reads the VM's instance, and a failure of that is this VM's alone. */
+  async #plan(vm: KubeObject): Promise<VmPlan | undefined> {
+    try {
+      return await this.#writer.plan(vm);
+    } catch (error) {
+      await this.#attempt(vm, () => Promise.reject(error));
+      return undefined;
+    }
   }
 
   async #inBatches(vms: KubeObject[], stage: "canary" | "batch"): Promise<void> {
@@ -128,12 +137,19 @@ class Rollout {
 
   async #writeAndWait(listed: KubeObject, stage: "canary" | "batch"): Promise<void> {
     // The listing may be hours old by now.
-    const vm = await this.#scheduler.api.get(VMS, listed.metadata);
-    const plan = vm && this.#writer.plan(vm);
+    const { api } = this.#scheduler;
+    const vm = await api.get(VMS, listed.metadata);
+    const plan = vm && (await this.#writer.plan(vm, { fresh: true }));
     if (!vm || !plan) return;
+    const instance = await api.get(INSTANCES, vm.metadata);
     const written = await this.#write(vm, plan, true);
+    // After a conflict, it is another plan that was written. If none was, the VM may lack a revert.
+    const made = typeof written === "string" ? plan : written;
+    if (written === "nothing" && plan.patch && !hasUnfinishedChange(vm)) return;
     try {
-      const result = await new VmWaiter(this.#scheduler.api, vm, this.#spec.rollout).wait();
+      const mayRestart = this.#writer.mayRestart(vm, made) && (written !== "nothing" || !plan.patch);
+      const { timeoutSeconds } = this.#spec.rollout;
+      const result = await new VmWaiter(api, { vm, instance, plan: made, mayRestart, timeoutSeconds }).wait();
       if (written !== "nothing" || result === "restarted") this.#verified++;
       if (result === "restarted") this.#done.restarted++;
       if (result === "awaitingRestart") this.#awaiting.add(keyOf(vm.metadata));
@@ -141,7 +157,7 @@ class Rollout {
     } catch (error) {
       // Any error while waiting counts, such as a missing right: the next VM would meet it too.
       this.#scheduler.countFailure();
-      this.#canaryFailed ||= stage === "canary" && error instanceof VmTimeoutError;
+      this.#canaryFailed ||= stage === "canary" && error instanceof GuestError;
       throw error;
     }
   }
@@ -151,7 +167,7 @@ class Rollout {
     this.#scheduler.countAnswer(200);
     if (typeof written === "string") return written;
     this.#done[written.action === "update" ? "updated" : "recorded"]++;
-    if (written.needsRestart) this.#awaiting.add(keyOf(vm.metadata));
+    if (written.restart.due) this.#awaiting.add(keyOf(vm.metadata));
     if (written.action === "update" && this.#spec.events)
       this.#eventError ??= await this.#writer.recordEvent(vm, written);
     if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#report(`${this.#summary()} so far`);

@@ -2,6 +2,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
+import { KubeVirtReader } from "../kubevirt/reader.ts";
 import { Linker, nameOf } from "../sources/links.ts";
 import { listVms } from "../plan/list-vms.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
@@ -12,6 +13,7 @@ const MAX_SERVER_ERRORS = 16;
 /** What one component's Templates share during an `up`: one listing, the limits, and the decision to stop. */
 export class Scheduler {
   readonly api: KubeApi;
+  readonly kubevirt: KubeVirtReader;
   /** Bounds the writes that disrupt no guest. */
   readonly writeLimit: LimitFunction;
   /** Lets one batch of running VMs go at a time, whichever Template they have. */
@@ -33,6 +35,7 @@ export class Scheduler {
 
   private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules }: RolloutSpec) {
     this.api = api;
+    this.kubevirt = new KubeVirtReader(api);
     this.writeLimit = pLimit(rollout.concurrency);
     this.#maxFailures = rollout.maxFailures;
     const linker = new Linker([], rules);

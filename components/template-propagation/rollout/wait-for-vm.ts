@@ -1,33 +1,39 @@
-// Waits for a running VM after a write: until its live update ends, or it is restarted and Ready again.
+// Waits for a running VM after a write: until its guest shows the change, or it is restarted and Ready again.
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../../platform/backoff.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
+import { sameJson } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
-import type { KubeObject, Metadata } from "../../platform/kube/objects.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import {
-  condition,
-  gracePeriodSeconds,
-  isRestartable,
-  isRunning,
-  shouldWaitForReady,
-  restartAnnotation,
-  restartMark,
-  type RestartMark,
-} from "../plan/vm-state.ts";
 import { INSTANCES, VM_ACTIONS, VMS } from "../kinds.ts";
-import { child, getAt, objectsIn } from "../merge/model/tree.ts";
-import type { RolloutSpec } from "./rollout-spec.ts";
+import { condition, conditionOf, GUEST_MEMORY, parseInstance, SOCKETS } from "../kubevirt/instance.ts";
+import { hasRestartableStrategy, isObserved, isRunning, whyNotRestartable } from "../kubevirt/vm-status.ts";
+import { redact } from "../merge/describe.ts";
+import { child, objectsIn } from "../merge/model/tree.ts";
+import type { VmPlan } from "../plan/planner.ts";
+import {
+  cannotFinishLive,
+  hasUnfinishedChange,
+  needsRestart,
+  restartAnnotation,
+  type RestartMark,
+  restartMark,
+  shouldWaitForReady,
+} from "../plan/restarts.ts";
+import { isInSpec, lastMigration, needsMigration, whatIsUnderWay } from "./arrival.ts";
 
-/** How long to wait for KubeVirt to observe a write. After that, the VM's conditions are taken as they are. */
-const OBSERVE_SECONDS = 20;
+/** How long to wait for a sign that is expected, but that KubeVirt need not give. */
+const SIGN_SECONDS = 20;
 const RESTART_ATTEMPTS = 5;
+/** The owner sets the grace period, so it is capped at the longest stock value. */
+const MAX_GRACE_SECONDS = 3600;
 
 export type WaitResult = "current" | "restarted" | "awaitingRestart";
 
-/** A restart or live update that did not finish in time. These count towards `maxFailures`. */
-export class VmTimeoutError extends ShiftyardError {}
+/** A change that a guest did not take, or a restart that it did not come back from. This fails a canary. */
+export class GuestError extends ShiftyardError {}
 
 /** A VM and its instance, as read at one moment. */
 interface Observation {
@@ -35,88 +41,187 @@ interface Observation {
   instance: KubeObject | undefined;
 }
 
+export interface WaitOptions {
+  /** The VM and its instance as they were before the write. */
+  vm: KubeObject;
+  instance: KubeObject | undefined;
+  plan: VmPlan;
+  mayRestart: boolean;
+  timeoutSeconds: number;
+}
+
 export class VmWaiter {
   readonly #api: KubeApi;
-  readonly #name: Metadata;
-  readonly #waitsForReady: boolean;
-  readonly #rollout: RolloutSpec["rollout"];
+  readonly #options: WaitOptions;
 
-  /** `vm` is the VM as it was before the change. */
-  constructor(api: KubeApi, vm: KubeObject, rollout: RolloutSpec["rollout"]) {
+  constructor(api: KubeApi, options: WaitOptions) {
     this.#api = api;
-    this.#name = vm.metadata;
-    this.#waitsForReady = shouldWaitForReady(vm);
-    this.#rollout = rollout;
+    this.#options = options;
   }
 
-  /** Goes by the VM's restart mark alone, so it can take over from a run that was interrupted at any point. */
+  /** Goes by the VM's restart mark, so it can take over from a run that was interrupted at any point. */
   async wait(): Promise<WaitResult> {
-    const { vm, instance } = await this.#poll(OBSERVE_SECONDS, hasObservedWrite);
+    const { vm } = await this.#read();
     const mark = vm && restartMark(vm);
-    if (!vm || !mark) return "current";
-    const sameInstance = instance?.metadata.uid === mark.instance;
-    let result: WaitResult = "current";
-    if (mark.state === "requested") {
-      if (isRunning(vm) || isStoppingOrStarting({ vm, instance })) result = await this.#restart(vm, mark);
-    } else if (sameInstance && condition(vm, "RestartRequired")) {
-      if (this.#rollout.restart === "never" || !isRestartable(vm)) return "awaitingRestart";
-      await this.#mark({ ...mark, state: "requested" });
-      result = await this.#restart(vm, mark);
-    } else if (sameInstance) {
-      await this.#expect("its live update did not finish", 0, (seen) => !isUpdating(seen.instance)).catch(
-        async (error: unknown) => {
-          if (error instanceof VmTimeoutError) await this.#mark({ ...mark, state: "stuck" });
-          throw error;
-        },
-      );
-      // KubeVirt may find out only now that it cannot make the change live.
-      if (condition(await this.#api.get(VMS, this.#name), "RestartRequired")) return this.wait();
-    }
-    await this.#mark(undefined);
+    if (!mark) return "current";
+    const result = mark.state === "requested" ? await this.#restart(mark) : await this.#followWrite(mark);
+    if (result !== "awaitingRestart") await this.#mark(undefined);
     return result;
   }
 
-  async #restart(vm: KubeObject, { instance: old }: RestartMark): Promise<WaitResult> {
-    const untouched = (seen: Observation) =>
-      seen.instance?.metadata.uid === old && !isStoppingOrStarting(seen);
-    // Look before each request: an earlier one may have arrived although its answer did not.
-    for (let attempt = 1; untouched(await this.#read()); attempt++) {
-      try {
-        await this.#api.update(VM_ACTIONS, this.#name, {}, { subresource: "restart", once: true });
-        break;
-      } catch (error) {
-        if (
-          error instanceof KubeError &&
-          (error.retryable || error.status === 409) &&
-          attempt < RESTART_ATTEMPTS
-        ) {
-          await sleep(backoffMs(attempt, { firstMs: 500, maxMs: 2000 }));
-          continue;
-        }
-        if (!hasStatus(error, 404) || (await this.#read()).vm) throw error;
-      }
+  async #followWrite(mark: RestartMark): Promise<WaitResult> {
+    const { vm: before, plan, mayRestart } = this.#options;
+    const { vm, instance } = await this.#settle(mark);
+    if (!vm || !instance || !isGuestOf(mark, { vm, instance })) return "current";
+    const lacks =
+      plan.impact.restart === "urgent" || !isObserved(vm) || needsRestart(vm, parseInstance(instance));
+    // A restart that the VM awaited already, and that no change of the Template calls for, is its owner's.
+    const isOurs = plan.restart.due || plan.restart.planned || !condition(before, "RestartRequired");
+    if (!lacks || !isOurs) return "current";
+    if (mayRestart && this.#isRipe(vm)) {
+      await this.#mark({ ...mark, state: "requested" });
+      return this.#restart(mark);
     }
-    // The old instance stays Ready for a while, so only a new one counts. An owner may stop the VM meanwhile.
-    const isBack = ({ vm: now, instance }: Observation) =>
-      !now ||
-      !isRestartable(now) ||
-      (instance?.metadata.uid !== old && condition(instance, "Ready") === true);
-    await this.#expect("no new instance became Ready after its restart", gracePeriodSeconds(vm), isBack);
-    return "restarted";
+    if (mark.state === "stuck") await this.#mark({ ...mark, state: "needed" });
+    return "awaitingRestart";
   }
 
-  async #expect(failure: string, extraSeconds: number, done: (seen: Observation) => boolean): Promise<void> {
-    if (!this.#waitsForReady) return;
-    const { timeoutSeconds } = this.#rollout;
+  /** Whether KubeVirt has done all that it can without a restart. It does nothing while a new disk imports. */
+  #isRipe(vm: KubeObject): boolean {
+    const { restart } = this.#options.plan.impact;
+    return restart === "urgent" || condition(vm, "RestartRequired") === true || cannotFinishLive(vm);
+  }
+
+  /** Waits until KubeVirt has done what it will do with the write. */
+  async #settle(mark: RestartMark): Promise<Observation> {
+    const { vm: before, timeoutSeconds } = this.#options;
+    const ended = (seen: Observation) => !isGuestOf(mark, seen);
+    const signSeconds = Math.min(SIGN_SECONDS, timeoutSeconds);
+    const signed = await this.#poll(signSeconds, (seen) => ended(seen) || this.#hasSign(seen));
+    if (!shouldWaitForReady(before)) return signed;
+    // The controller also reports as a Failure what it only has to try again, such as a hotplug during a migration.
+    const isFinal = ({ vm }: Observation) => /^Failed/.test(String(this.#newFailure(vm)?.reason));
+    const last = await this.#poll(
+      timeoutSeconds,
+      (seen) => ended(seen) || isFinal(seen) || !this.#pending(seen),
+    );
+    const pending = !ended(last) && this.#pending(last);
+    if (!pending) return last;
+    await this.#mark({ ...mark, state: "stuck" });
+    throw new GuestError(
+      isFinal(last) ? pending : `its live update did not finish within ${timeoutSeconds} s: ${pending}`,
+    );
+  }
+
+  /** `desiredGeneration` can rise before the controller has acted, so this looks for the first effect too. */
+  #hasSign({ vm, instance }: Observation): boolean {
+    const { plan, instance: before } = this.#options;
+    if (!vm || !instance || !isObserved(vm)) return false;
+    if (this.#newFailure(vm)) return true;
+    const { live, restart } = plan.impact;
+    const migrates =
+      conditionOf(instance, "MigrationRequired") ?? lastMigration(instance) !== lastMigration(before);
+    if (needsMigration(live) && !migrates) return false;
+    if (restart === "none" || live.length > 0 || needsRestart(vm, parseInstance(instance))) return true;
+    return restart === "possible" && !sameJson(instance.spec, before?.spec);
+  }
+
+  /** What is still to come, in words. */
+  #pending({ vm, instance }: Observation): string | undefined {
+    const { vm: before, plan, mayRestart } = this.#options;
+    if (!vm || !instance) return undefined;
+    const failure = this.#newFailure(vm);
+    if (failure)
+      return `KubeVirt reports a Failure: ${oneLine(redact(String(failure.message), plan.secrets()))}`;
+    if (!isObserved(vm)) return "KubeVirt's VM controller has not looked at it";
+    const guest = parseInstance(instance);
+    const staged = condition(vm, "RestartRequired") === true;
+    if (plan.impact.restart === "urgent" || cannotFinishLive(vm) || (staged && guest.memoryHotplugFailed))
+      return undefined;
+    if (!staged && needsRestart(vm, guest)) return mayRestart ? "its new disk is still importing" : undefined;
+    // An owner who has edited the VM since may want other values.
+    const edited = (vm.metadata.generation ?? 0) > (before.metadata.generation ?? 0) + 1;
+    const live = plan.impact.live.filter((value) => isInSpec(instance, [value]));
+    if (!staged && !edited && live.length < plan.impact.live.length)
+      return "its instance does not have the change";
+    const unknown = plan.impact.restart === "possible" || hasUnfinishedChange(before);
+    const paths = [...live.map(({ path }) => path), ...(unknown ? [SOCKETS, GUEST_MEMORY] : [])];
+    // A restart ends whatever is under way.
+    return staged && mayRestart ? undefined : whatIsUnderWay(instance, paths);
+  }
+
+  #newFailure(vm: KubeObject | undefined) {
+    const { vm: before } = this.#options;
+    const failure = condition(vm, "Failure") ? conditionOf(vm, "Failure") : undefined;
+    const isOld =
+      !hasUnfinishedChange(before) && failure?.message === conditionOf(before, "Failure")?.message;
+    return isOld ? undefined : failure;
+  }
+
+  async #restart(mark: RestartMark): Promise<WaitResult> {
+    const { vm: before, mayRestart } = this.#options;
+    let seen = await this.#read();
+    // Look before each request: an earlier one may have arrived although its answer did not.
+    for (
+      let attempt = 1;
+      seen.instance?.metadata.uid === mark.instance && !isStoppingOrStarting(seen);
+      attempt++
+    ) {
+      // KubeVirt would power on a guest that has shut down, and drop the memory of one that is paused.
+      if (!seen.vm || !isGuestOf(mark, seen)) return "current";
+      if (!mayRestart || whyNotRestartable(seen.vm) || condition(seen.instance, "Paused")) {
+        await this.#mark({ ...mark, state: "needed" });
+        return "awaitingRestart";
+      }
+      if (await this.#requestRestart(attempt)) return this.#waitUntilBack(mark, seen.instance);
+      seen = await this.#read();
+    }
+    const stopped =
+      !seen.vm ||
+      (!seen.instance && !isStoppingOrStarting(seen) && child(before.spec, "runStrategy") === "Manual");
+    return stopped ? "current" : this.#waitUntilBack(mark, seen.instance);
+  }
+
+  /** False if it is worth another try. */
+  async #requestRestart(attempt: number): Promise<boolean> {
+    try {
+      await this.#api.update(
+        VM_ACTIONS,
+        this.#options.vm.metadata,
+        {},
+        { subresource: "restart", once: true },
+      );
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 404) && !(await this.#read()).vm) return false;
+      const temporary = error instanceof KubeError && (error.retryable || error.status === 409);
+      if (!temporary || attempt >= RESTART_ATTEMPTS) throw error;
+      await sleep(backoffMs(attempt, { firstMs: 500, maxMs: 2000 }));
+      return false;
+    }
+  }
+
+  async #waitUntilBack(mark: RestartMark, last: KubeObject | undefined): Promise<WaitResult> {
+    const { vm: before, timeoutSeconds } = this.#options;
+    if (!shouldWaitForReady(before)) return "restarted";
+    const isNew = ({ instance }: Observation) => instance?.metadata.uid !== mark.instance;
+    // The old instance stays Ready for a while, so only a new one counts. An owner may stop the VM meanwhile.
+    const isBack = (seen: Observation) =>
+      !seen.vm ||
+      !hasRestartableStrategy(seen.vm) ||
+      (isNew(seen) && condition(seen.instance, "Ready") === true);
     // The grace period is for shutting down. Once that is over, only the timeout is left.
-    const start = await this.#read();
-    const oldIsGone = (seen: Observation) =>
-      seen.instance?.metadata.uid !== start.instance?.metadata.uid || done(seen);
-    if (extraSeconds > 0 && isStoppingOrStarting(start)) await this.#poll(extraSeconds, oldIsGone);
-    const last = await this.#poll(timeoutSeconds, done);
-    if (done(last)) return;
-    const status = oneLine(String(child(last.vm?.status, "printableStatus") ?? "unknown"), 60);
-    throw new VmTimeoutError(`${failure} within ${timeoutSeconds} s (its status is ${status})`);
+    const grace = Math.min(
+      MAX_GRACE_SECONDS,
+      Number(child(last?.spec, "terminationGracePeriodSeconds") ?? 30) || 0,
+    );
+    await this.#poll(grace, (seen) => isNew(seen) || isBack(seen) || !isStoppingOrStarting(seen));
+    const seen = await this.#poll(timeoutSeconds, isBack);
+    if (isBack(seen)) return "restarted";
+    const status = oneLine(String(child(seen.vm?.status, "printableStatus") ?? "unknown"), 60);
+    throw new GuestError(
+      `no new instance became Ready after its restart within ${timeoutSeconds} s (its status is ${status})`,
+    );
   }
 
   /** Polls until `done` holds or time is up, and gives what it saw last. */
@@ -130,20 +235,24 @@ export class VmWaiter {
   }
 
   async #read(): Promise<Observation> {
-    const vm = await this.#api.get(VMS, this.#name);
-    return { vm, instance: await this.#api.get(INSTANCES, this.#name) };
+    const { metadata } = this.#options.vm;
+    const vm = await this.#api.get(VMS, metadata);
+    return { vm, instance: await this.#api.get(INSTANCES, metadata) };
   }
 
   async #mark(mark: RestartMark | undefined): Promise<void> {
-    const patch = { metadata: { annotations: restartAnnotation(this.#name, mark) } };
-    await this.#api.patch(VMS, this.#name, patch, { metadataOnly: true }).catch((error: unknown) => {
+    const { metadata } = this.#options.vm;
+    const patch = { metadata: { annotations: restartAnnotation(metadata, mark) } };
+    await this.#api.patch(VMS, metadata, patch, { metadataOnly: true }).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
     });
   }
 }
 
-function hasObservedWrite({ vm, instance }: Observation): boolean {
-  return !vm || !instance || Number(child(vm.status, "desiredGeneration")) >= (vm.metadata.generation ?? 0);
+/** Whether the guest that the mark is about still runs. */
+function isGuestOf(mark: RestartMark, { vm, instance }: Observation): boolean {
+  if (!vm || !isRunning(vm) || instance?.metadata.uid !== mark.instance) return false;
+  return !parseInstance(instance).finished;
 }
 
 function isStoppingOrStarting({ vm, instance }: Observation): boolean {
@@ -151,10 +260,4 @@ function isStoppingOrStarting({ vm, instance }: Observation): boolean {
     objectsIn(child(vm?.status, "stateChangeRequests")).length > 0 ||
     instance?.metadata.deletionTimestamp !== undefined
   );
-}
-
-function isUpdating(instance: KubeObject | undefined): boolean {
-  const migration = getAt(instance?.status, ["migrationState"]);
-  const migrating = migration !== undefined && !child(migration, "completed") && !child(migration, "failed");
-  return migrating || ["HotVCPUChange", "HotMemoryChange"].some((type) => condition(instance, type));
 }

@@ -1,7 +1,7 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
-import type { KubeObject } from "../../platform/kube/objects.ts";
+import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
 import { isRefusal, refusalText } from "../plan/dry-run.ts";
@@ -10,7 +10,9 @@ import { Linker } from "../sources/links.ts";
 import { Planner, type VmPlan } from "../plan/planner.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { appliedIds, groupKey } from "../plan/vm-groups.ts";
-import { restartAnnotation } from "../plan/vm-state.ts";
+import type { KubeVirtReader } from "../kubevirt/reader.ts";
+import { isRunning } from "../kubevirt/vm-status.ts";
+import { restartAnnotation } from "../plan/restarts.ts";
 import { INSTANCES, VMS } from "../kinds.ts";
 import { redact } from "../merge/describe.ts";
 import { child } from "../merge/model/tree.ts";
@@ -28,8 +30,12 @@ export class Writer {
   readonly #spec: RolloutSpec;
   readonly #planner: Planner;
   readonly #linker: Linker;
+  readonly #kubevirt: KubeVirtReader;
+  readonly #restarts: Set<string>;
 
-  constructor(api: KubeApi, spec: RolloutSpec) {
+  constructor(api: KubeApi, kubevirt: KubeVirtReader, spec: RolloutSpec) {
+    this.#kubevirt = kubevirt;
+    this.#restarts = new Set(spec.restarts);
     this.#api = api;
     this.#spec = spec;
     this.#linker = new Linker(spec.sameNameTemplates, spec.rules);
@@ -38,20 +44,26 @@ export class Writer {
   }
 
   /** The VM's plan, if the VM is this Template's and the plan stays within what preview showed. */
-  plan(vm: KubeObject): VmPlan | undefined {
+  async plan(vm: KubeObject, options: { fresh?: boolean } = {}): Promise<VmPlan | undefined> {
     const { source, scope, settings, changeIds } = this.#spec;
     const link = this.#linker.resolve(vm.metadata);
     if (!link || !("template" in link) || link.template !== source.key) return undefined;
     if (!matchesSelector(scope.selector, vm.metadata.labels)) return undefined;
-    const plan = this.#planner.plan(vm);
+    const plan = await this.#kubevirt.withFacts(vm, (facts) => this.#planner.plan(vm, facts), options);
     if ("leftAlone" in plan || !appliedIds(plan).every((id) => changeIds.includes(id))) return undefined;
+    // Without its restart, this write could get the guest evicted.
+    if (isRunning(vm) && plan.impact.restart === "urgent" && !this.mayRestart(vm, plan)) return undefined;
     return settings.onConflict === "fail" && plan.changes.some(({ outcome }) => outcome === "conflict")
       ? undefined
       : plan;
   }
 
-  isDisruptive(plan: VmPlan): boolean {
-    return plan.updatesLive || (plan.needsRestart && this.#spec.settings.restart === "ifRequired");
+  mayRestart({ metadata }: KubeObject, { restart }: VmPlan): boolean {
+    return restart.planned && this.#restarts.has(keyOf(metadata));
+  }
+
+  isDisruptive(vm: KubeObject, plan: VmPlan): boolean {
+    return (isRunning(vm) && plan.impact.mayAct) || this.mayRestart(vm, plan);
   }
 
   /** The change and the new base go in one request, which fails if the VM is no longer what was merged. */
@@ -61,7 +73,7 @@ export class Writer {
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       // With nothing left to do after a conflict, the first write arrived and only its answer was lost.
       if (!vm || !plan?.patch) return (plan && tried) ?? "nothing";
-      if (!inBatch && this.isDisruptive(plan)) return "disruptive";
+      if (!inBatch && this.isDisruptive(vm, plan)) return "disruptive";
       try {
         await this.#api.patch(VMS, vm.metadata, await this.#body(vm, plan), {
           strict: true,
@@ -76,21 +88,23 @@ export class Writer {
       }
       tried = plan;
       vm = await this.#api.get(VMS, listed.metadata);
-      plan = vm && this.plan(vm);
+      plan = vm && (await this.plan(vm, { fresh: true }));
     }
     throw new ShiftyardError(
       `it was changed by someone else ${MAX_CONFLICTS} times while Shiftyard tried to write it`,
     );
   }
 
-  async #body(vm: KubeObject, { patch, updatesLive, needsRestart }: VmPlan): Promise<object> {
-    // A cluster may stage what was expected to be live, so either kind of change may leave a restart to do.
+  async #body(vm: KubeObject, { patch, restart }: VmPlan): Promise<object> {
+    // Where the plan had to do without the instance, this read says which right is missing.
+    const mustKnow = restart.mark && restart.mark !== "firstBoot";
     const instance =
-      updatesLive || needsRestart ? (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid : undefined;
+      restart.instance ?? (mustKnow && (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid);
+    const mark = restart.mark && instance ? { state: restart.mark, instance } : undefined;
     const metadata = child(patch, "metadata") as JsonObject | undefined;
     const annotations = {
       ...(metadata?.annotations as JsonObject),
-      ...(instance && restartAnnotation(vm.metadata, { state: "needed", instance })),
+      ...(restart.mark !== undefined && restartAnnotation(vm.metadata, mark)),
     };
     return { ...patch, metadata: { ...metadata, annotations, resourceVersion: vm.metadata.resourceVersion } };
   }

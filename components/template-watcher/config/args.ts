@@ -16,6 +16,11 @@ export interface TemplateWatcherArgs {
   readonly propagation?: Input<Readonly<Record<string, Input<unknown>>>>;
   /** A Template that would change more running VMs than this changes none. Default: `50`. */
   readonly maxRunningVms?: Input<number>;
+  /**
+   * A run that would change the spec of more running VMs than this, over all Templates, changes none.
+   * Default: `100`.
+   */
+  readonly maxRunningVmsPerRun?: Input<number>;
   /** The pause between runs that no event asks for, or 0 for none. Default: `600`. */
   readonly resyncSeconds?: Input<number>;
   /** The class of the volume for its state, if not the cluster's default. A change replaces the volume. */

@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { namespaceName, text } from "../../platform/config/values.ts";
 
+/** The default of `shiftyard watch` too. */
+export const MAX_RUNNING_VMS_PER_RUN = 100;
+
 export const templateWatcherSchema = z
   .strictObject({
     image: text.describe("The image, built from Shiftyard's Containerfile."),
@@ -24,6 +27,13 @@ export const templateWatcherSchema = z
       .min(0)
       .default(50)
       .describe("A Template that would change more running VMs than this changes none."),
+    maxRunningVmsPerRun: z
+      .int()
+      .min(0)
+      .default(MAX_RUNNING_VMS_PER_RUN)
+      .describe(
+        "A run that would change the spec of more running VMs than this, over all Templates, changes none.",
+      ),
     resyncSeconds: z
       .int()
       .min(0)

@@ -1,4 +1,5 @@
 // An instance's life below the VM controller: its defaults, its own controller and virt-handler. No guest runs.
+import { randomUUID } from "node:crypto";
 import { type JsonObject, sameJson } from "../../../components/platform/json.ts";
 import { amountOf, quantityOf } from "./go-types.ts";
 import { isHotpluggable, whyNoMemoryHotplug } from "./live-update.ts";
@@ -138,6 +139,8 @@ export function finishHotplugs(instance: Instance, attached: Network[], given: C
   if (status.phase !== "Running" || given.hotplugStalled || given.hotplugUnnoticed) return attached;
   // All but volumes and link states arrive by a migration to a new pod.
   if (!given.unmigratable) {
+    if (["HotVCPUChange", "HotMemoryChange", "MigrationRequired"].some((type) => isTrue(instance, type)))
+      status.migrationState = { migrationUid: randomUUID(), completed: true };
     if (isTrue(instance, "HotVCPUChange")) status.currentCPUTopology = topologyOf(spec);
     setCondition(instance, "HotVCPUChange");
     const guest = spec.domain.memory?.guest;

@@ -86,6 +86,7 @@ export type Instance = {
     memory?: { guestAtBoot: string; guestCurrent: string; guestRequested: string };
     interfaces?: Named[];
     volumeStatus?: Named[];
+    migrationState?: { migrationUid: string; completed: boolean };
     virtualMachineRevisionName?: string;
   };
 };

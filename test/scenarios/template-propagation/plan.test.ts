@@ -56,7 +56,9 @@ test("preview shows the plan and writes nothing, up applies it, and destroy leav
   const { output, report } = await scenario.preview();
   expect(output).toContain("straight/app: 4 VMs, 4 to update, 1 in conflict, 4 held");
   expect(output).toMatch(/3 VMs +straight\/late, straight\/run-web-2, straight\/web-1\n/);
-  expect(output).toMatch(/~ domain\.memory\.guest +2Gi -> 4Gi +live \(1 running\)/);
+  expect(output).toMatch(
+    /~ domain\.memory\.guest +2Gi -> 4Gi +needs restart \(1 running\): another change needs one/,
+  );
   expect(output).toMatch(/! domain\.devices\.tpm +\{\} +encrypted disks may not unlock; allow: \[tpm\]/);
   expect(await scenario.each(generations)).toEqual(before);
   expect(report.templates[0].groups.flatMap(({ vms }) => vms)).toHaveLength(4);

@@ -18,7 +18,7 @@ describe.skipIf(!hasShared)("real Templates", () => {
     const next = edit(b, ({ vm }) => (vm.metadata.labels["vm.kubevirt.io/template.version"] = "v0.27.0"));
     return processedVm(site, b, "any", "vm").then((vm) => {
       const plan = propagate({ ...adopted(vm, b), status: { created: true } }, next);
-      expect(plan).toMatchObject({ action: "update", needsRestart: false, updatesLive: false });
+      expect(plan).toMatchObject({ action: "update", restart: { due: false } });
     });
   });
 });

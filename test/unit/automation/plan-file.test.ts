@@ -42,7 +42,7 @@ describe("a saved plan", () => {
     writePlan(file, "machines", [plan]);
     expect(readPlan(file, "machines")).toEqual([plan]);
     expect(() => readPlan(file, "other")).toThrow("is a plan of the project machines, not of other");
-    writeFileSync(file, '{"kind":"ShiftyardPlan","format":2}');
+    writeFileSync(file, '{"kind":"ShiftyardPlan","format":3}');
     expect(() => readPlan(file, "machines")).toThrow("Upgrade Shiftyard");
   });
 

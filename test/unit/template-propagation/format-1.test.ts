@@ -1,6 +1,5 @@
 import { createRequire } from "node:module";
 import { expect, test } from "vitest";
-import { awaitsRestart } from "../../../components/template-propagation/plan/vm-state.ts";
 import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
 import { checkRollouts } from "../../../components/template-propagation/resources/rollout-props.ts";
 import saved from "../../fixtures/format-1/template-propagation.json";
@@ -46,7 +45,7 @@ test("a stored base still tells the owner's edit from a held change, and a store
     undefined,
   ]);
   expect(domainOf(propagate(saved.vm, saved.template, { allow: ["tpm"] }).vm).devices.tpm).toEqual({});
-  expect(awaitsRestart(saved.vm)).toBe(true);
+  expect(plan.restart.awaited).toBe(true);
 });
 
 test("a failure that was stored with its time opens, and does not fail a later run", async () => {

@@ -1,6 +1,6 @@
 // Changes whose parts are harmless one by one, and harmful together.
 import { expect, test } from "vitest";
-import { restartMark } from "../../../components/template-propagation/plan/vm-state.ts";
+import { restartMark } from "../../../components/template-propagation/plan/restarts.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, ALL_HOLDS, comparable, domainOf, edit, propagate, specOf } from "../../support/merging.ts";
 

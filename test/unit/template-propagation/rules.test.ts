@@ -280,9 +280,9 @@ describe("effects on a running guest", () => {
     ["needs restart", false, ({ domain }) => (domain.cpu.cores = 2)],
     ["needs restart", false, ({ domain }) => (domain.cpu.sockets = 1)],
     ["needs restart", false, ({ domain }) => (domain.memory.guest = "64Gi")],
-  ])("%s, updates live: %s, for %s", (effect, updatesLive, change) => {
+  ])("%s, may act: %s, for %s", (effect, mayAct, change) => {
     expect(propagate(live(), edit(A, change), { allow: ALL_HOLDS })).toMatchObject({
-      updatesLive,
+      impact: { mayAct },
       changes: [{ effect }],
     });
   });
@@ -296,7 +296,7 @@ describe("effects on a running guest", () => {
       propagate(
         vm,
         edit(A, ({ domain }) => (domain.memory.guest = "4Gi")),
-      ).needsRestart,
+      ).restart.due,
     ).toBe(true);
   });
 

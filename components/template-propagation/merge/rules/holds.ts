@@ -120,7 +120,7 @@ function guestMemory(model: JsonObject): number {
   return quantityAt(model, "memory", "guest") ?? resource("requests") ?? resource("limits") ?? 0;
 }
 
-function guestCpus(model: JsonObject): number {
+export function guestCpus(model: JsonObject): number {
   const topology = ["sockets", "cores", "threads"].map((field) => quantityAt(model, "cpu", field));
   if (topology.some(Boolean)) return topology.reduce<number>((product, factor) => product * (factor || 1), 1);
   const resource = (kind: string) => quantityAt(model, "resources", kind, "cpu");

@@ -1,0 +1,193 @@
+// Reads what a VM's plan needs besides the VM, and only once a plan asks for it. Where the login lacks the
+// right, the plan goes on without.
+import type { Json, JsonObject } from "../../platform/json.ts";
+import type { KubeApi } from "../../platform/kube/api.ts";
+import { keyOf, type Kind, type KubeObject, type ObjectName } from "../../platform/kube/objects.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
+import { oneLine } from "../../platform/text.ts";
+import { INSTANCES, KUBEVIRTS, REVISIONS } from "../kinds.ts";
+import { child, getAt } from "../merge/model/tree.ts";
+import type { KubeVirtSettings } from "./forecast.ts";
+import { type Instance, parseInstance } from "./instance.ts";
+import type { Matcher } from "./instancetypes.ts";
+
+/** A namespace's instances are read one by one up to this many, and then listed. */
+const MAX_SINGLE_READS = 8;
+
+export interface Matched {
+  /** Undefined if it may not be read. For one that is missing, it is the one that the VM had before, if any. */
+  spec?: JsonObject | undefined;
+  /** The kind and name of an object that does not exist. */
+  missing?: string;
+  /** The VM has a copy of an earlier version, which may not be read. `spec` is today's. */
+  outdated?: boolean;
+}
+
+/** What is known around one VM. */
+export interface Facts {
+  settings(): KubeVirtSettings;
+  /** Undefined if there is none, or it may not be read. */
+  instance(): Instance | undefined;
+  /** What the VM gets if its `spec.instancetype` or `spec.preference` has this value. */
+  matched(matcher: Matcher, value: Json): Matched;
+}
+
+const UNKNOWN_SETTINGS: KubeVirtSettings = { strategy: undefined, hotplugsVolumes: true };
+
+export const NO_FACTS: Facts = {
+  settings: () => UNKNOWN_SETTINGS,
+  instance: () => undefined,
+  matched: () => ({}),
+};
+
+const FORBIDDEN = "forbidden";
+
+interface Entry<T> {
+  value?: T;
+  loading?: Promise<unknown> | undefined;
+}
+
+/** Gives a cached value. One that has yet to arrive is undefined. */
+type Cached = <T>(cache: Map<string, Entry<T>>, key: string, load: () => Promise<T>) => T | undefined;
+
+export class KubeVirtReader {
+  readonly #api: KubeApi;
+  readonly #settings = new Map<string, Entry<KubeVirtSettings>>();
+  readonly #objects = new Map<string, Entry<KubeObject | undefined | typeof FORBIDDEN>>();
+  /** By namespace and name, each as JSON text, which takes a fraction of an object's memory. */
+  readonly #listings = new Map<string, Entry<Map<string, string> | typeof FORBIDDEN>>();
+  readonly #singleReads = new Map<string, number>();
+
+  constructor(api: KubeApi) {
+    this.#api = api;
+  }
+
+  /**
+   * Runs `plan`, which must be pure, and again whenever it has asked for something that had to be read first.
+   * With `fresh`, the instance is read now, and not taken from a listing.
+   */
+  async withFacts<T>(
+    vm: KubeObject,
+    plan: (facts: Facts) => T | Promise<T>,
+    { fresh = false } = {},
+  ): Promise<T> {
+    const own = { instance: new Map(), revisions: new Map() };
+    for (;;) {
+      const loads: Promise<unknown>[] = [];
+      const cached: Cached = (cache, key, load) => {
+        const entry = cache.get(key) ?? startLoading(load);
+        cache.set(key, entry);
+        if (entry.loading) loads.push(entry.loading);
+        return entry.value;
+      };
+      const result = await plan({
+        settings: () => cached(this.#settings, "", () => this.#readSettings()) ?? UNKNOWN_SETTINGS,
+        instance: () => cached(own.instance, "", () => this.#readInstance(vm.metadata, fresh)),
+        matched: (matcher, value) => this.#match(vm, matcher, value, cached, own.revisions),
+      });
+      if (loads.length === 0) return result;
+      await Promise.all(loads);
+    }
+  }
+
+  /** Frees the listed instances of all other namespaces. */
+  keepOnly(namespace: string | undefined): void {
+    for (const key of this.#listings.keys()) if (key !== namespace) this.#listings.delete(key);
+  }
+
+  async #readSettings(): Promise<KubeVirtSettings> {
+    const listed = await this.#api.list(KUBEVIRTS).catch(ifStatus([403, 404], []));
+    return listed[0] ? settingsOf(listed[0]) : UNKNOWN_SETTINGS;
+  }
+
+  async #readInstance(name: ObjectName, fresh: boolean): Promise<Instance | undefined> {
+    const { namespace = "" } = name;
+    const reads = (this.#singleReads.get(namespace) ?? 0) + (fresh ? 0 : 1);
+    this.#singleReads.set(namespace, reads);
+    if (!fresh && reads > MAX_SINGLE_READS) {
+      const listing = this.#listings.get(namespace) ?? startLoading(() => this.#listInstances(namespace));
+      this.#listings.set(namespace, listing);
+      await listing.loading;
+      const text = listing.value === FORBIDDEN ? undefined : listing.value?.get(name.name);
+      if (text) return JSON.parse(text) as Instance;
+    }
+    const instance = await this.#api.get(INSTANCES, name).catch(ifStatus([403], undefined));
+    return instance && parseInstance(instance);
+  }
+
+  #listInstances(namespace: string): Promise<Map<string, string> | typeof FORBIDDEN> {
+    const list = async () => {
+      const byName = new Map<string, string>();
+      for await (const { items } of this.#api.pages(INSTANCES, { namespace }))
+        for (const item of items) byName.set(item.metadata.name, JSON.stringify(parseInstance(item)));
+      return byName;
+    };
+    return list().catch(ifStatus([403], FORBIDDEN));
+  }
+
+  #match(
+    vm: KubeObject,
+    matcher: Matcher,
+    value: Json,
+    cached: Cached,
+    revisions: Map<string, Entry<KubeObject | undefined | typeof FORBIDDEN>>,
+  ): Matched {
+    const name = child(value, "name");
+    // With `inferFromVolume`, there is no name until KubeVirt's webhook fills it in.
+    if (typeof name !== "string" || !name) return {};
+    const get = (cache: typeof revisions, kind: Kind, target: ObjectName) =>
+      cached(cache, `${kind.plural}/${keyOf(target)}`, () =>
+        this.#api.get(kind, target).catch(ifStatus([403], FORBIDDEN)),
+      );
+    const { namespace } = vm.metadata;
+    const isLocal = new RegExp(`^virtualmachine${matcher}s?$`, "i").test(String(child(value, "kind")));
+    const kind = `virtualmachine${isLocal ? "" : "cluster"}${matcher}`;
+    const resource = { apiVersion: "instancetype.kubevirt.io/v1beta1", plural: `${kind}s` };
+    const named = get(this.#objects, resource, isLocal ? { namespace, name } : { name });
+    const today = named === FORBIDDEN ? undefined : named;
+    const spec = today?.spec as JsonObject | undefined;
+
+    // KubeVirt copies the object into a ControllerRevision once, and the VM keeps that copy.
+    const ref = child(vm.status, `${matcher}Ref`);
+    const pin =
+      child(value, "revisionName") ??
+      (child(ref, "name") === name ? getAt(ref, ["controllerRevisionRef", "name"]) : undefined);
+    if (typeof pin !== "string") {
+      if (named) return { spec };
+      const last = ref && child(ref, "name") !== name ? this.#match(vm, matcher, ref, cached, revisions) : {};
+      return { ...last, missing: `${kind} ${oneLine(name, 80)}` };
+    }
+    if (today && pin.endsWith(`-${today.metadata.uid}-${today.metadata.generation}`)) return { spec };
+    const revision = get(revisions, REVISIONS, { namespace, name: pin });
+    const copy = revision === FORBIDDEN ? undefined : child(revision?.data as Json, "spec");
+    return copy ? { spec: copy as JsonObject } : { spec, outdated: true };
+  }
+}
+
+export function settingsOf({ spec, status }: KubeObject): KubeVirtSettings {
+  const configured = (...path: string[]) => getAt(spec, ["configuration", ...path]);
+  const lists = (field: string, gate: string) =>
+    [configured("developerConfiguration", field)].flat().includes(gate);
+  const [, major, minor] = /^v(\d+)\.(\d+)\./.exec(String(child(status, "observedKubeVirtVersion"))) ?? [];
+  // The default was Stage up to KubeVirt 1.5. A vendor's build may give a digest in place of its version.
+  const byDefault = minor && (Number(major) * 1000 + Number(minor) < 1006 ? "Stage" : "LiveUpdate");
+  const strategy = configured("vmRolloutStrategy") ?? byDefault;
+  return {
+    strategy: strategy === "Stage" || strategy === "LiveUpdate" ? strategy : undefined,
+    hotplugsVolumes:
+      !lists("featureGates", "HotplugVolumes") && !lists("disabledFeatureGates", "DeclarativeHotplugVolumes"),
+  };
+}
+
+function startLoading<T>(load: () => Promise<T>): Entry<T> {
+  const entry: Entry<T> = {};
+  entry.loading = load().then((value) => Object.assign(entry, { value, loading: undefined }));
+  return entry;
+}
+
+function ifStatus<const T>(statuses: number[], fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (hasStatus(error, ...statuses)) return fallback;
+    throw error;
+  };
+}
