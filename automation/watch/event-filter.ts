@@ -11,6 +11,7 @@ import {
   PROPAGATE_MARK,
   selectsTemplate,
   type Spec,
+  type TemplateKind,
 } from "../../components/template-propagation/contract.ts";
 import { PERIOD_ANNOTATION } from "./resync.ts";
 
@@ -29,7 +30,13 @@ export class EventFilter {
   readonly #rules: LinkRules;
   /** It is given no Templates, so that a VM's fingerprint does not change when a Template does. */
   readonly #vmOnlyLinker: Linker;
-  readonly #templates = new Map<string, { fingerprint: string; period: string | undefined }>();
+  readonly #templates: Record<
+    TemplateKind,
+    Map<string, { fingerprint: string; period: string | undefined }>
+  > = {
+    Template: new Map(),
+    VirtualMachineTemplate: new Map(),
+  };
   readonly #vms = new Map<string, string>();
   readonly #listed = new Set<string>();
 
@@ -41,16 +48,22 @@ export class EventFilter {
 
   /** Each followed Template, with its `reconcile-period` if it has one. */
   get periods(): { template: string; period: string | undefined }[] {
-    return [...this.#templates].map(([template, { period }]) => ({ template, period }));
+    return Object.values(this.#templates)
+      .flatMap((ofKind) => [...ofKind])
+      .map(([template, { period }]) => ({ template, period }));
   }
 
-  onTemplateEvent(namespace: string | undefined, event: ObjectEvent): Trigger[] {
-    const { present, gone } = changesIn(event, namespace, this.#templates);
+  onTemplateEvent(
+    namespace: string | undefined,
+    event: ObjectEvent,
+    kind: TemplateKind = "Template",
+  ): Trigger[] {
+    const { present, gone } = changesIn(event, namespace, this.#templates[kind]);
     const triggers = [
-      ...gone.flatMap((key) => this.#recordTemplate(key, undefined)),
-      ...present.flatMap((template) => this.#recordTemplate(keyOf(template.metadata), template)),
+      ...gone.flatMap((key) => this.#recordTemplate(kind, key, undefined)),
+      ...present.flatMap((template) => this.#recordTemplate(kind, keyOf(template.metadata), template)),
     ];
-    return this.#isFirstList(`templates ${namespace}`) ? [START] : triggers;
+    return this.#isFirstList(`${kind} ${namespace}`) ? [START] : triggers;
   }
 
   onVmEvent(namespace: string | undefined, event: ObjectEvent): Trigger[] {
@@ -59,10 +72,11 @@ export class EventFilter {
     const changed = present.filter(({ metadata }) => this.#recordVm(metadata));
     if (this.#isFirstList(`vms ${namespace}`)) return [START];
     if (changed.length === 0) return [];
-    const linker = new Linker([...this.#templates.keys()], this.#rules);
+    const followed = new Set(this.periods.map(({ template }) => template));
+    const linker = new Linker([...followed], this.#rules);
     return changed.flatMap(({ metadata }): Trigger[] => {
       const link = linker.resolve(metadata);
-      if (!link || !("template" in link) || !this.#templates.has(link.template)) return [];
+      if (!link || !("template" in link) || !followed.has(link.template)) return [];
       return [{ cause: "vm", reason: `VM ${keyOf(metadata)} follows ${link.template}` }];
     });
   }
@@ -73,15 +87,16 @@ export class EventFilter {
     return isFirst;
   }
 
-  #recordTemplate(key: string, template: KubeObject | undefined): Trigger[] {
-    const before = this.#templates.get(key)?.fingerprint;
-    const trigger = (what: string): Trigger[] => [{ cause: "template", reason: `Template ${key} ${what}` }];
+  #recordTemplate(kind: TemplateKind, key: string, template: KubeObject | undefined): Trigger[] {
+    const known = this.#templates[kind];
+    const before = known.get(key)?.fingerprint;
+    const trigger = (what: string): Trigger[] => [{ cause: "template", reason: `${kind} ${key} ${what}` }];
     if (!template || !selectsTemplate(this.#spec, template, { skipApplied: true }))
-      return this.#templates.delete(key) ? trigger(template ? "is no longer followed" : "deleted") : [];
+      return known.delete(key) ? trigger(template ? "is no longer followed" : "deleted") : [];
     const { labels, annotations = {} } = template.metadata;
-    const { objects, parameters } = template;
-    const fingerprint = digest([objects, parameters, template.labels, labels, annotations.validations]);
-    this.#templates.set(key, { fingerprint, period: annotations[PERIOD_ANNOTATION] });
+    const { objects, parameters, spec } = template;
+    const fingerprint = digest([objects, parameters, spec, template.labels, labels, annotations.validations]);
+    known.set(key, { fingerprint, period: annotations[PERIOD_ANNOTATION] });
     return fingerprint === before ? [] : trigger(before ? "changed" : "created");
   }
 

@@ -2,12 +2,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { describeError, messageOf } from "../../components/platform/errors.ts";
-import { KubeApi } from "../../components/platform/kube/api.ts";
+import { KubeApi, type ListOptions } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
 import type { Kind } from "../../components/platform/kube/objects.ts";
 import { oneLine, someOf } from "../../components/platform/text.ts";
 import {
-  TEMPLATES,
+  followedKinds,
+  TEMPLATE_KINDS,
   VMS,
   vmScope,
   watchedNamespaces,
@@ -15,7 +16,7 @@ import {
 import type { Run } from "../engine/run.ts";
 import { parseDuration, PERIOD_ANNOTATION, resyncSeconds } from "./resync.ts";
 import { Schedule } from "./schedule.ts";
-import { EventFilter, START, type Trigger } from "./event-filter.ts";
+import { EventFilter, type ObjectEvent, START, type Trigger } from "./event-filter.ts";
 import type { Lease } from "./lease.ts";
 import { type Telemetry, totalsOf } from "./telemetry.ts";
 import { UnwatchableStackError, type WatchedConfig } from "./watched-stack.ts";
@@ -76,9 +77,21 @@ class LeaderLoop {
   async serve(): Promise<void> {
     const { spec, cluster } = this.#watcher.config;
     const [api, namespaces] = [new KubeApi(cluster), watchedNamespaces(spec)];
+    const filter = this.#filter;
+    const vms = { metadataOnly: true, labelSelector: spec.vms.selector };
     const streams = [
-      ...namespaces.map((namespace) => this.#follow(api, TEMPLATES, namespace)),
-      ...(vmScope(spec, namespaces).namespaces ?? [undefined]).map((each) => this.#follow(api, VMS, each)),
+      ...followedKinds(spec).flatMap((kind) =>
+        namespaces.map((namespace) =>
+          this.#follow(api, TEMPLATE_KINDS[kind], { namespace }, (event) => {
+            const triggers = filter.onTemplateEvent(namespace, event, kind);
+            this.#readPeriods();
+            return triggers;
+          }),
+        ),
+      ),
+      ...(vmScope(spec, namespaces).namespaces ?? [undefined]).map((namespace) =>
+        this.#follow(api, [VMS], { namespace, ...vms }, (event) => filter.onVmEvent(namespace, event)),
+      ),
     ];
     this.#schedule.add(START, performance.now());
     try {
@@ -89,22 +102,24 @@ class LeaderLoop {
     }
   }
 
-  async #follow(api: KubeApi, kind: Kind, namespace: string | undefined): Promise<void> {
-    const { config, log, telemetry } = this.#watcher;
-    const resource = kind.plural;
-    const narrowing = kind === VMS && { metadataOnly: true, labelSelector: config.spec.vms.selector };
-    for await (const event of listWatch(api, kind, { namespace, signal: this.#signal, ...narrowing })) {
+  async #follow(
+    api: KubeApi,
+    versions: Kind[],
+    options: ListOptions,
+    triggersOf: (event: ObjectEvent) => Trigger[],
+  ): Promise<void> {
+    const { log, telemetry } = this.#watcher;
+    const resource = versions[0]?.plural;
+    for await (const event of listWatch(api, versions, { ...options, signal: this.#signal })) {
       if (event.type === "FAILED") {
         telemetry.streamErrors.inc({ resource });
-        log.warn({ resource, namespace, error: messageOf(event.error) }, "watch interrupted");
+        log.warn(
+          { resource, namespace: options.namespace, error: messageOf(event.error) },
+          "watch interrupted",
+        );
         continue;
       }
-      const triggers =
-        kind === VMS
-          ? this.#filter.onVmEvent(namespace, event)
-          : this.#filter.onTemplateEvent(namespace, event);
-      for (const trigger of triggers) this.#schedule.add(trigger, performance.now());
-      if (kind === TEMPLATES) this.#readPeriods();
+      for (const trigger of triggersOf(event)) this.#schedule.add(trigger, performance.now());
     }
   }
 

@@ -1,8 +1,10 @@
 // All that the `shiftyard` command and TemplateWatcher may know of template propagation. It loads no Pulumi.
 
 // The config, and what it covers.
+export type { TemplateKind } from "./config/args.ts";
 export { type Spec, templatePropagationSchema } from "./config/schema.ts";
 export {
+  followedKinds,
   GLOBAL_NAMESPACE,
   sameNameNamespaces,
   selectsTemplate,
@@ -12,7 +14,7 @@ export {
 
 // Templates and VMs on the cluster, and what ties them together.
 export { KEEP_ANNOTATION, PROPAGATE_MARK } from "./annotations.ts";
-export { TEMPLATES, VMS } from "./kinds.ts";
+export { TEMPLATE_KINDS, TEMPLATES, VMS } from "./kinds.ts";
 export { Linker, type LinkRules, linkRulesOf } from "./sources/links.ts";
 
 // What a caller may ask of a run, and what the run reports.

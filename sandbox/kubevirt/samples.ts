@@ -19,6 +19,16 @@ export function sampleTemplate(name = "linux-server", namespace = "openshift"): 
   return { ...template, metadata: { name, namespace } };
 }
 
+/** The same Template as KubeVirt's own kind. Its VM leaves out `apiVersion` and `kind`, as it may. */
+export function asVmTemplate(
+  { metadata, objects, parameters }: TemplateObject,
+  version = "v1beta1",
+): KubeObject {
+  const { apiVersion, kind, ...virtualMachine } = objects?.find(isVirtualMachine) ?? {};
+  const spec = { virtualMachine, parameters } as JsonObject;
+  return { apiVersion: `template.kubevirt.io/${version}`, kind: "VirtualMachineTemplate", metadata, spec };
+}
+
 /** The VM that `oc process` makes of a Template, for the name `namespace/name`. */
 export function vmFrom(
   template: TemplateBody,

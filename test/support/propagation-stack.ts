@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { failOnErrors } from "../../components/platform/findings.ts";
 import { ownerName } from "../../components/platform/owner.ts";
 import { resolveConfig } from "../../components/template-propagation/config/resolve.ts";
+import { childKey } from "../../components/template-propagation/plan/applied-templates.ts";
 import { connect, readCurrentState } from "../../components/template-propagation/plan/current-state.ts";
 import { makePlan } from "../../components/template-propagation/plan/plan.ts";
 import {
@@ -74,7 +75,7 @@ export class PropagationStack {
     run.report(checkPlan(spec, plan));
 
     for (const { manifest, cleanup } of plan.appliedTemplates) {
-      await run.register(`claim-${cleanup.template}`, cleanup);
+      await run.register(`claim-${childKey(cleanup)}`, cleanup);
       if (!run.preview) await this.#cluster.apply(manifest);
     }
     const runId = randomUUID();

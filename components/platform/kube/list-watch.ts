@@ -11,15 +11,20 @@ export type ListWatchEvent =
   /** The watch broke and is about to be tried again. The reader decides which errors end it. */
   | { type: "FAILED"; error: unknown };
 
-/** Lists and then watches, through dropped connections, 410 Gone and restarts, until the signal aborts. */
+/**
+ * Lists and then watches, through dropped connections, 410 Gone and restarts, until the signal aborts.
+ * Given several API versions of a kind, it uses whichever is served.
+ */
 export async function* listWatch(
   api: KubeApi,
-  kind: Kind,
+  kinds: Kind | Kind[],
   options: ListOptions & { signal: AbortSignal },
 ): AsyncGenerator<ListWatchEvent> {
   const { signal } = options;
   let version: string | undefined;
+  let untried = [kinds].flat();
   for (let failures = 0; !signal.aborted; failures++) {
+    const [kind, ...others] = untried as [Kind, ...Kind[]];
     const started = Date.now();
     try {
       if (version === undefined) {
@@ -39,6 +44,10 @@ export async function* listWatch(
       }
     } catch (error) {
       if (signal.aborted) return;
+      if (hasStatus(error, 404)) {
+        untried = others.length > 0 ? others : [kinds].flat();
+        if (others.length > 0) continue;
+      }
       // 504 answers a version from the future, as after a restore of etcd.
       if (hasStatus(error, 410, 504)) version = undefined;
       else yield { type: "FAILED", error };

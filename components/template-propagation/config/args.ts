@@ -6,6 +6,8 @@ import type { ClusterArgs } from "../../platform/config/cluster-args.ts";
 export interface TemplatePropagationArgs {
   /** How to reach the cluster. If unset: `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
   readonly cluster?: Input<ClusterArgs>;
+  /** The kinds of Template to follow: OpenShift's, KubeVirt's, both or none. If unset: `[Template]`. */
+  readonly kinds?: Input<readonly Input<TemplateKind>[]>;
   /** Where Templates are read. If unset: `openshift`, or nowhere if `files` is set. */
   readonly namespaces?: Input<readonly Input<string>[]>;
   /** Narrows the Templates in `namespaces` to these names. */
@@ -37,6 +39,8 @@ export interface TemplatePropagationArgs {
   /** How fast VMs are changed, and whether they are restarted. */
   readonly rollout?: Input<RolloutArgs>;
 }
+
+export type TemplateKind = "Template" | "VirtualMachineTemplate";
 
 export interface TemplateLinkArgs {
   /** A label selector for VMs. */

@@ -6,10 +6,10 @@ import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
 import { readLimits, type RunLimits } from "./run-limits.ts";
 import { type LinkRules, linkRulesOf, namespaceOf } from "../sources/links.ts";
-import { readTemplates, type Template } from "../sources/template-documents.ts";
+import { kindOf, readTemplates, type Template } from "../sources/template-documents.ts";
 import type { HoldKind, OnConflict, VmManager } from "./args.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
-import { type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
+import { followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
 
 const argsSchema = templatePropagationSchema.extend({ cluster: clusterSchema.prefault({}) });
 
@@ -83,6 +83,11 @@ function readFiles(spec: Spec): Map<string, Template> {
         );
       }
       const key = keyOf({ namespace, name });
+      if (!followedKinds(spec).includes(kindOf(template))) {
+        throw new ShiftyardError(
+          `${place}: ${path} holds the ${kindOf(template)} ${name}. Add ${kindOf(template)} to templatePropagation.kinds.`,
+        );
+      }
       if (templates.has(key))
         throw new ShiftyardError(`${place}: ${path} defines ${key} a second time. Keep one.`);
       templates.set(key, { ...template, metadata: { ...template.metadata, namespace } });

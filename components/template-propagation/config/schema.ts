@@ -133,6 +133,12 @@ const rollout = z
 
 export const templatePropagationSchema = z
   .strictObject({
+    kinds: z
+      .array(z.enum(["Template", "VirtualMachineTemplate"]).meta({ title: "TemplateKind" }))
+      .optional()
+      .describe(
+        "The kinds of Template to follow: OpenShift's, KubeVirt's, both or none. If unset: `[Template]`.",
+      ),
     namespaces: z
       .array(namespaceName)
       .optional()

@@ -4,6 +4,7 @@ import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import type { KubeObject, ObjectName } from "../../platform/kube/objects.ts";
 import { APPLIED_BY_ANNOTATION } from "../annotations.ts";
 import { isVirtualMachine } from "../sources/template-vm.ts";
+import type { TemplateKind } from "./args.ts";
 import type { Spec } from "./schema.ts";
 
 /** Templates in this namespace are offered to the whole cluster. */
@@ -15,8 +16,13 @@ export interface VmScope {
   selector: string;
 }
 
+export function followedKinds({ kinds = ["Template"] }: Pick<Spec, "kinds">): TemplateKind[] {
+  return [...new Set(kinds)];
+}
+
 /** The namespaces in which the cluster's own Templates are followed. */
 export function watchedNamespaces(spec: Spec): string[] {
+  if (followedKinds(spec).length === 0) return [];
   return [...new Set(spec.namespaces ?? (spec.files.length > 0 ? [] : [GLOBAL_NAMESPACE]))];
 }
 
@@ -30,15 +36,15 @@ export function coversName(spec: Spec, { namespace = "", name }: ObjectName): bo
 /** Whether a Template on the cluster is followed. `skipApplied` leaves out those that a stack applies from `files`. */
 export function selectsTemplate(
   spec: Spec,
-  { metadata, objects }: KubeObject,
+  { kind, metadata, objects }: KubeObject,
   { skipApplied }: { skipApplied: boolean },
 ): boolean {
   return (
     coversName(spec, metadata) &&
     matchesSelector(spec.selector, metadata.labels) &&
     !(skipApplied && metadata.annotations?.[APPLIED_BY_ANNOTATION]) &&
-    Array.isArray(objects) &&
-    (objects as Json[]).some(isVirtualMachine)
+    (kind === "VirtualMachineTemplate" ||
+      (Array.isArray(objects) && (objects as Json[]).some(isVirtualMachine)))
   );
 }
 

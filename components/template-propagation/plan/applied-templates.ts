@@ -15,6 +15,8 @@ export interface TemplateCleanup {
   identity: ClusterIdentity;
   /** `namespace/name`. */
   template: string;
+  /** Absent for an OpenShift Template. */
+  kind?: "VirtualMachineTemplate";
   /** The value of the Template's `shiftyard/applied-by`. */
   owner: string;
   rules: LinkRules;
@@ -32,6 +34,11 @@ export function appliedBy({ live }: CatalogEntry): string | undefined {
   return live?.metadata.annotations?.[APPLIED_BY_ANNOTATION];
 }
 
+/** What the Template's children are named after. The two kinds differ, since one may replace the other. */
+export function childKey({ kind, template }: TemplateCleanup): string {
+  return kind ? `${kind}/${template}` : template;
+}
+
 export function entriesFromFiles({ entries }: Catalog): (CatalogEntry & { file: Template })[] {
   return [...entries.values()].flatMap(({ file, ...entry }) => (file ? [{ ...entry, file }] : []));
 }
@@ -40,7 +47,14 @@ export function planAppliedTemplates(spec: ResolvedSpec, current: CurrentState):
   const { identity, owner } = current.remembered;
   return entriesFromFiles(current.catalog).map((entry) => ({
     manifest: manifestOf(entry, owner),
-    cleanup: { cluster: spec.cluster, identity, template: entry.key, owner, rules: spec.linkRules },
+    cleanup: {
+      cluster: spec.cluster,
+      identity,
+      template: entry.key,
+      owner,
+      rules: spec.linkRules,
+      ...(entry.kind !== "Template" && { kind: entry.kind }),
+    },
   }));
 }
 
@@ -57,9 +71,10 @@ function manifestOf(entry: CatalogEntry & { file: Template }, owner: string): Ap
     "pulumi.com/patchFieldManager": "shiftyard",
   };
   return {
-    apiVersion: TEMPLATES.apiVersion,
-    kind: "Template",
-    ...file,
+    // The two versions of VirtualMachineTemplate have the same fields, so a file in either suits any cluster.
+    apiVersion: entry.apiVersion ?? TEMPLATES.apiVersion,
+    kind: entry.kind,
+    ...(file.spec ? { spec: file.spec } : file),
     metadata: { ...file.metadata, annotations },
   };
 }

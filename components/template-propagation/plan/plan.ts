@@ -5,7 +5,7 @@ import type { ResolvedSpec } from "../config/resolve.ts";
 import { watchedNamespaces } from "../config/scope.ts";
 import type { PropagationReport, TemplatePlan } from "../report.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
-import { deprecationNotes, labellingNotes } from "../sources/link-notes.ts";
+import { deprecationNotes, labellingNotes, namesakeNotes } from "../sources/link-notes.ts";
 import { nameOf } from "../sources/links.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
@@ -52,6 +52,7 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
         ...selectionNotes(spec, current),
         ...labellingNotes([...current.catalog.entries.values()], spec.linkRules.links),
         ...deprecationNotes(current.templates.map(({ entry }) => entry)),
+        ...namesakeNotes(current.templates.map(({ entry }) => entry)),
         ...current.notes,
         ...notes,
       ],
@@ -127,7 +128,7 @@ function selectionNotes(spec: ResolvedSpec, { catalog, templates, errors }: Curr
         .filter(({ template }) => !catalog.existing.includes(template))
         .map(({ template }) => `templatePropagation.${key}: there is no Template ${template}.`),
     ),
-    ...(templates.length + errors.length === 0
+    ...(templates.length + errors.length + catalog.unfollowed.size === 0
       ? [`Found ${count(catalog.entries.size, "VM Template")} in ${where}, and no VM that comes from one.`]
       : []),
   ];

@@ -119,6 +119,12 @@ export class Planner {
       const restart = planRestart(vm, facts, this.#settings, NO_IMPACT);
       return { ...CURRENT, restart, warnings: restartWarnings(restart, vm) };
     }
+    const { namesake } = this.#source;
+    if (namesake && stored === undefined && !this.#settings.adoptUnknown) {
+      return {
+        leftAlone: `they have no base, and may come from the ${namesake} that is also named ${this.#source.key}; delete that, or set adoptUnknown`,
+      };
+    }
     const live = mergeableParts(vm as unknown as JsonObject);
     refuseOversized(live);
     const rewound = restored ? this.#rewind(this.#decode(stored), live) : undefined;

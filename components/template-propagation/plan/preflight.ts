@@ -52,7 +52,7 @@ export function checkSkippedTemplates(
 function whyNotApplicable(entry: CatalogEntry, owner: string, adopt: boolean): string | undefined {
   const other = appliedBy(entry);
   if (!entry.live || other === owner) return undefined;
-  const place = `templatePropagation.files: Template ${entry.key}`;
+  const place = `templatePropagation.files: ${entry.kind} ${entry.key}`;
   if (other) {
     return `${place} is applied by ${oneLine(other)}. Take it out of that stack first, or remove its ${APPLIED_BY_ANNOTATION} annotation. If that is this stack's earlier name, rename the stack back, run \`pulumi up\`, and rename it again.`;
   }

@@ -119,11 +119,15 @@ export class VmScan {
     if (!link) return undefined;
     const missing = (key: string) => catalog.covers(key) && !this.#existing.has(key);
     if ("problem" in link) {
-      if (link.concerns.some((key) => catalog.entries.has(key) || missing(key)))
+      if (
+        link.concerns.some((key) => catalog.entries.has(key) || catalog.unfollowed.has(key) || missing(key))
+      )
         this.#leave(vm, link.problem);
       return undefined;
     }
     if (missing(link.template)) this.#leave(vm, `their Template ${oneLine(link.template)} is gone`);
+    const unfollowed = catalog.unfollowed.get(link.template);
+    if (unfollowed) this.#leave(vm, unfollowed);
     const entry = catalog.entries.get(link.template);
     if (entry && entry.errors.length > 0) {
       this.faulty.add(entry);

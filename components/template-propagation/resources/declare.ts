@@ -8,7 +8,7 @@ import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { failStalePlan, knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import type { AppliedTemplate, TemplateCleanup } from "../plan/applied-templates.ts";
+import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
 import { checkSkippedTemplates } from "../plan/preflight.ts";
@@ -102,22 +102,25 @@ async function declareTemplates(
     kubernetesProvider(scope, spec.cluster, first.cleanup.identity, { upsert: true }),
   ]);
   return new Map(
-    applied.map(({ manifest: { metadata, objects, parameters, ...rest }, cleanup }) => {
-      const key = cleanup.template;
+    applied.map(({ manifest: { metadata, objects, parameters, spec: body, ...rest }, cleanup }) => {
+      const key = childKey(cleanup);
       const props = { ...cleanup, cluster: scope.storedCluster(cleanup.cluster) };
       const dependsOn = new DynamicResource<TemplateCleanup>(scope, `claim-${key}`, CLEANUP, props, {
         dependsOn: memory,
       });
-      const body = {
+      const inputs = {
         ...rest,
         metadata: scope.markSecret(metadata),
         // Cloud-init text and parameter defaults often hold passwords.
-        objects: pulumi.secret(objects ?? []),
+        ...(body ? { spec: pulumi.secret(body) } : { objects: pulumi.secret(objects ?? []) }),
         ...(parameters && { parameters: pulumi.secret(parameters) }),
       };
       // The Kubernetes provider never deletes the Template: the cleanup resource decides that.
       const options = scope.options({ provider, dependsOn, retainOnDelete: true });
-      return [key, new apiextensions.CustomResource(scope.childName(`template-${key}`), body, options)];
+      return [
+        cleanup.template,
+        new apiextensions.CustomResource(scope.childName(`template-${key}`), inputs, options),
+      ];
     }),
   );
 }

@@ -1,22 +1,27 @@
 // The Templates that a stack looks after: from its files, and from the cluster.
-import { failOn, messageOf, ShiftyardError } from "../../platform/errors.ts";
+import { failOn, messageOf } from "../../platform/errors.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
-import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
-import { TEMPLATES } from "../kinds.ts";
 import { type Sibling, siblingsOf } from "../references/siblings.ts";
 import { type TemplateVm, templateVmsOf } from "./template-vm.ts";
-import { lintTemplateVm } from "./lint.ts";
+import { lintTemplateVm, undeclaredParameters } from "./lint.ts";
+import type { TemplateKind } from "../config/args.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import { coversName, sameNameNamespaces, selectsTemplate, watchedNamespaces } from "../config/scope.ts";
+import { coversName, followedKinds, selectsTemplate } from "../config/scope.ts";
 import { nameOf, namespaceOf } from "./links.ts";
-import { parseTemplate, type Template } from "./template-documents.ts";
+import { listTemplates, otherKind, type TemplateListing } from "./list-templates.ts";
+import { kindOf, parseTemplate, type Template } from "./template-documents.ts";
 
 const MAX_ERRORS = 20;
 
 export interface CatalogEntry {
   key: string;
+  kind: TemplateKind;
+  /** The version of that kind which the cluster serves. */
+  apiVersion?: string | undefined;
+  /** The other kind, if a Template of that kind has this name too, and is not followed. */
+  namesake?: TemplateKind | undefined;
   /** The Template from `files`, if this stack applies it. */
   file?: Template | undefined;
   /** The cluster's Template, if it has one. */
@@ -33,51 +38,58 @@ export interface Catalog {
   entries: Map<string, CatalogEntry>;
   /** Every Template that could be seen, selected or not. */
   existing: string[];
+  /** Why the VMs that name a Template do not follow it, where its kind is the cause. */
+  unfollowed: Map<string, string>;
   /** Whether a Template of this name would be selected, if it existed. */
   covers(template: string): boolean;
 }
 
 export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Catalog> {
-  const {
-    fileTemplates: files,
-    limits: { skipAppliedTemplates: skipApplied = false },
-  } = spec;
-  const watched = watchedNamespaces(spec);
-  const namespaces = [...new Set([...watched, ...[...files.keys()].map(namespaceOf)])];
-  const [listed, others] = await Promise.all([
-    Promise.all(namespaces.map((namespace) => api.list(TEMPLATES, { namespace }))),
-    sameNameTemplates(api, sameNameNamespaces(spec.vmScope.namespaces ?? [], namespaces)),
-  ]).catch((error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-    throw new ShiftyardError(
-      `${api.server} serves no Templates (template.openshift.io), so it is not an OpenShift or OKD cluster. Check cluster.context.`,
-    );
-  });
-  const live = new Map(listed.flat().map((template) => [keyOf(template.metadata), template]));
+  const files = spec.fileTemplates;
+  const listings = await Promise.all([
+    listTemplates(api, spec, "Template"),
+    listTemplates(api, spec, "VirtualMachineTemplate"),
+  ]);
   const covers = (key: string) => coversName(spec, { namespace: namespaceOf(key), name: nameOf(key) });
-  const selected = [...live].filter(([, template]) => selectsTemplate(spec, template, { skipApplied }));
-  const keys = [...new Set([...files.keys(), ...selected.map(([key]) => key)])].sort();
-  const entries = new Map(keys.map((key) => [key, entryOf(key, files.get(key), live.get(key))]));
+  const existing = [...new Set([...files.keys(), ...listings.flatMap(({ names }) => [...names])])];
+  const [entries, unfollowed] = [new Map<string, CatalogEntry>(), new Map<string, string>()];
+  for (const key of existing.toSorted()) {
+    const present = listings.filter(({ names }) => names.has(key)).map(({ kind }) => kind);
+    const [listing, rival] = listings.filter((each) => follows(spec, key, each));
+    if (rival) {
+      const reason = `both a Template and a VirtualMachineTemplate are named ${key}, and a VM's link does not say which it means; delete one, or keep one kind in kinds`;
+      unfollowed.set(key, reason);
+    } else if (listing) {
+      const other = otherKind(listing.kind);
+      entries.set(key, {
+        ...entryOf(key, files.get(key), listing),
+        ...(present.includes(other) && { namesake: other }),
+      });
+    } else if (covers(key) && !present.some((kind) => followedKinds(spec).includes(kind))) {
+      unfollowed.set(key, `${key} is a ${present.join()}; to follow it, add ${present.join()} to kinds`);
+    }
+  }
   failOn([...entries.values()].flatMap(({ file, errors }) => (file ? errors : [])));
-  return { entries, existing: [...new Set([...files.keys(), ...live.keys(), ...others])], covers };
+  return { entries, existing, unfollowed, covers };
 }
 
-// A link with no namespace may mean a Template that this stack does not watch. Those are looked for
-// everywhere or, without that right, where they matter most.
-async function sameNameTemplates(api: KubeApi, fallback: string[]): Promise<string[]> {
-  const list = (namespace?: string) =>
-    api.list(TEMPLATES, { namespace, metadataOnly: true }).catch((error: unknown) => {
-      if (hasStatus(error, 403)) return undefined;
-      throw error;
-    });
-  const found = (await list()) ?? (await Promise.all(fallback.map(list))).flat();
-  return found.flatMap((template) => (template ? [keyOf(template.metadata)] : []));
+/** Whether the stack follows the Template of this name and kind. A file settles which kind is meant. */
+function follows(spec: ResolvedSpec, key: string, { kind, objects }: TemplateListing): boolean {
+  const [file, live] = [spec.fileTemplates.get(key), objects.get(key)];
+  if (file) return kindOf(file) === kind;
+  const skipApplied = spec.limits.skipAppliedTemplates ?? false;
+  return live !== undefined && selectsTemplate(spec, live, { skipApplied });
 }
 
-function entryOf(key: string, file: Template | undefined, live: KubeObject | undefined): CatalogEntry {
-  const onCluster = live ? contentOf(key, live) : NO_CONTENT;
-  const { vms: wanted, siblings, errors } = file ? contentOf(key, file) : onCluster;
-  return { key, file, live, served: onCluster.vms, wanted, siblings, errors };
+function entryOf(
+  key: string,
+  file: Template | undefined,
+  { kind, apiVersion, objects }: TemplateListing,
+): CatalogEntry {
+  const live = objects.get(key);
+  const onCluster = live ? contentOf(key, kind, live) : NO_CONTENT;
+  const { vms: wanted, siblings, errors } = file ? contentOf(key, kind, file) : onCluster;
+  return { key, kind, apiVersion, file, live, served: onCluster.vms, wanted, siblings, errors };
 }
 
 const NO_CONTENT = { vms: [], siblings: [], errors: [] };
@@ -85,13 +97,17 @@ const NO_CONTENT = { vms: [], siblings: [], errors: [] };
 /** Never throws: whatever a tenant has put in a Template, the others go on. */
 function contentOf(
   key: string,
-  object: unknown,
+  kind: TemplateKind,
+  object: object,
 ): { vms: TemplateVm[]; siblings: Sibling[]; errors: string[] } {
-  const place = `Template ${key}`;
+  const place = `${kind} ${key}`;
   try {
-    const template = parseTemplate(object, place);
+    const template = parseTemplate({ ...object, kind }, place);
     const vms = templateVmsOf(template);
-    const errors = vms.flatMap((templateVm) => lintTemplateVm({ ...templateVm, template: key }));
+    const errors = vms.flatMap((templateVm) => [
+      ...lintTemplateVm({ ...templateVm, template: key }),
+      ...(template.spec ? undeclaredParameters(templateVm) : []),
+    ]);
     return { vms, siblings: siblingsOf(template, vms), errors: errors.map((error) => `${place}: ${error}`) };
   } catch (error) {
     const lines = messageOf(error).split("\n", MAX_ERRORS);

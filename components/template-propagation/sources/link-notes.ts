@@ -60,6 +60,14 @@ export function deprecationNotes(entries: readonly CatalogEntry[]): string[] {
   ];
 }
 
+export function namesakeNotes(entries: readonly CatalogEntry[]): string[] {
+  return entries.flatMap(({ key, kind, namesake }) =>
+    namesake
+      ? [`Both a Template and a VirtualMachineTemplate are named ${key}. This stack follows the ${kind}.`]
+      : [],
+  );
+}
+
 /** The link of a VM that is made with the parameters' defaults. */
 function linkMadeBy({ vm, parameters }: TemplateVm): Link | undefined {
   const defaults = defaultsOf(new Map(Object.entries(parameters)));

@@ -1,6 +1,8 @@
 import { type Base, exceededLimit } from "../merge/base.ts";
 import { pathLabel } from "../merge/model/model.ts";
 import { leaves } from "../merge/model/tree.ts";
+import { references } from "../merge/parameters/substitute.ts";
+import type { TemplateVm } from "./template-vm.ts";
 
 const NOT_TEXT =
   /^(domain\.(cpu\.(sockets|cores|threads|maxSockets|dedicatedCpuPlacement|isolateEmulatorThread)|devices\.(\w+Multi[Qq]ueue|autoattach\w+|logSerialConsole)|.*\.(bootOrder|port|secureBoot|persistent|enabled))|terminationGracePeriodSeconds)$/;
@@ -15,4 +17,14 @@ export function lintTemplateVm(base: Base): string[] {
     if (!name || !NOT_TEXT.test(pathLabel(path))) return [];
     return [`${pathLabel(path)} is "\${${name}}", which always gives text. Write "\${{${name}}}".`];
   });
+}
+
+/** OpenShift leaves an undeclared `${NAME}` as it is. KubeVirt makes no VM from such a VirtualMachineTemplate. */
+export function undeclaredParameters({ vm, parameters }: TemplateVm): string[] {
+  return [...new Set(references(vm))]
+    .filter((name) => !Object.hasOwn(parameters, name))
+    .map(
+      (name) =>
+        `it uses \${${name}}, which is not in spec.parameters. Declare it, or write $${name} for a shell variable.`,
+    );
 }

@@ -3,6 +3,8 @@ import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
+import type { TemplateKind } from "../config/args.ts";
+import { VMS } from "../kinds.ts";
 import { readDocuments } from "../../platform/yaml.ts";
 
 const stringMap = z.record(z.string(), z.string()).optional();
@@ -29,15 +31,39 @@ const templateSchema = z.object({
     .optional(),
 });
 
-/** A Template without what a server adds to it, so an `oc get` export reads like the original. */
-export type Template = z.output<typeof templateSchema>;
+const { metadata, message, parameters } = templateSchema.shape;
+const vmTemplateSchema = z.object({
+  metadata,
+  spec: z.object({
+    virtualMachine: z.custom<JsonObject>(isObject, "must be a VirtualMachine."),
+    parameters,
+    message,
+  }),
+});
+
+/**
+ * A Template without what a server adds to it, so an `oc get` export reads like the original.
+ * A VirtualMachineTemplate reads as the Template that makes the same VM, and also has its `spec` as written.
+ */
+export type Template = z.output<typeof templateSchema> & { spec?: z.output<typeof vmTemplateSchema>["spec"] };
+
+export function kindOf({ spec }: Template): TemplateKind {
+  return spec ? "VirtualMachineTemplate" : "Template";
+}
 
 export function parseTemplate(object: unknown, place: string): Template {
   try {
-    return parseConfig(templateSchema, object, "");
+    if (!isObject(object) || object.kind !== "VirtualMachineTemplate")
+      return parseConfig(templateSchema, object, "");
+    const { metadata, spec } = parseConfig(vmTemplateSchema, object, "");
+    const vm = { ...spec.virtualMachine, apiVersion: VMS.apiVersion, kind: "VirtualMachine" };
+    return { metadata, objects: [vm], parameters: spec.parameters, spec };
   } catch (error) {
     // A parameter's value may be a password that was left unquoted.
-    const errors = (error as Error).message.replace(/^(parameters\[\d+\]\.value: )\S+ /gm, "$1it ");
+    const errors = (error as Error).message.replace(
+      /^((?:spec\.)?parameters\[\d+\]\.value: )\S+ /gm,
+      "$1it ",
+    );
     throw new ShiftyardError(errors.replace(/^/gm, () => `${place}: `));
   }
 }
@@ -45,7 +71,8 @@ export function parseTemplate(object: unknown, place: string): Template {
 /** The Templates in a file: one, several documents, or a List. `place` is the config key. */
 export function readTemplates(path: string, place: string, others: "ignore" | "refuse"): Template[] {
   const objects = readDocuments(path, place).flatMap(unlist);
-  const isTemplate = (object: Json): object is JsonObject => isObject(object) && object.kind === "Template";
+  const isTemplate = (object: Json): object is JsonObject =>
+    isObject(object) && (object.kind === "Template" || object.kind === "VirtualMachineTemplate");
   const other = objects.find((object) => !isTemplate(object));
   if (others === "refuse" && other !== undefined) {
     const what =
@@ -65,7 +92,9 @@ export function readTemplates(path: string, place: string, others: "ignore" | "r
   }
   const templates = objects.filter(isTemplate);
   if (templates.length === 0)
-    throw new ShiftyardError(`${place}: ${path} holds no object with kind: Template.`);
+    throw new ShiftyardError(
+      `${place}: ${path} holds no object with kind: Template or VirtualMachineTemplate.`,
+    );
   return templates.map((template, index) =>
     parseTemplate(template, `${place}: ${path}, Template ${index + 1}`),
   );

@@ -1,5 +1,6 @@
 // The versions of a Template that a VM may have come from: today's, those that the stack saw, and `history`.
 import { digest } from "../../platform/json.ts";
+import type { TemplateKind } from "../config/args.ts";
 import type { Sibling } from "../references/siblings.ts";
 import type { Catalog, CatalogEntry } from "./catalog.ts";
 import { nameOf } from "./links.ts";
@@ -28,6 +29,8 @@ export interface TemplateSource {
   /** Further possible bases, by the name that a VM's own link gives, where a rule overrides that link. */
   predecessors?: { name: string; candidates: Candidate[] }[] | undefined;
   siblings?: Sibling[] | undefined;
+  /** The kind of another Template with this name, from which a VM with no base may come. */
+  namesake?: TemplateKind | undefined;
   /** When the cluster's Template was last written. */
   lastWrite?: string | undefined;
 }
@@ -42,7 +45,7 @@ export function versionsOf({ entries }: Catalog): Versions {
 }
 
 export function sourceOf(
-  { key, file, live, served, wanted, siblings }: CatalogEntry,
+  { key, file, live, served, wanted, siblings, namesake }: Omit<CatalogEntry, "kind">,
   remembered: Versions,
   history: Template[],
 ): TemplateSource {
@@ -60,6 +63,7 @@ export function sourceOf(
     key,
     templateVms: wanted,
     siblings,
+    namesake,
     validations: (file ?? live)?.metadata.annotations?.validations,
     candidates: [...distinct.values()].map((templateVm) => ({
       templateVm,

@@ -1,5 +1,11 @@
 // What the watcher may do, and where: no more than its `propagation` calls for.
-import { sameNameNamespaces, vmScope, watchedNamespaces } from "../../template-propagation/contract.ts";
+import {
+  followedKinds,
+  GLOBAL_NAMESPACE,
+  sameNameNamespaces,
+  vmScope,
+  watchedNamespaces,
+} from "../../template-propagation/contract.ts";
 import type { Spec } from "../config/resolve.ts";
 
 export interface Rule {
@@ -17,6 +23,11 @@ export interface Role {
 
 const WHOLE_CLUSTER = [undefined];
 
+const TEMPLATE_RESOURCES = {
+  Template: ["template.openshift.io", "templates"],
+  VirtualMachineTemplate: ["template.kubevirt.io", "virtualmachinetemplates"],
+} satisfies Record<string, [group: string, resource: string]>;
+
 const rule = (group: string, resource: string, ...verbs: string[]): Rule => ({
   apiGroups: [group],
   resources: [resource],
@@ -27,12 +38,17 @@ export function rolesOf({ name, namespace, propagation }: Spec): Role[] {
   const watched = watchedNamespaces(propagation);
   const { namespaces } = vmScope(propagation, watched);
   const withVms = namespaces ?? WHOLE_CLUSTER;
-  const withSameNames = namespaces ? sameNameNamespaces(namespaces, watched) : WHOLE_CLUSTER;
+  const kinds = followedKinds(propagation);
+  // Plain KubeVirt has no such namespace to put a Role in.
+  const exists = (each: string) => each !== GLOBAL_NAMESPACE || kinds.includes("Template");
+  const withSameNames = namespaces ? sameNameNamespaces(namespaces, watched).filter(exists) : WHOLE_CLUSTER;
   const withRestarts = propagation.rollout.restart === "ifRequired" ? withVms : [];
 
   const wanted: [where: (string | undefined)[], rule: Rule][] = [
-    [watched, rule("template.openshift.io", "templates", "list", "watch")],
-    [withSameNames, rule("template.openshift.io", "templates", "list")],
+    ...kinds.flatMap((kind): typeof wanted => [
+      [watched, rule(...TEMPLATE_RESOURCES[kind], "list", "watch")],
+      [withSameNames, rule(...TEMPLATE_RESOURCES[kind], "list")],
+    ]),
     [withVms, rule("kubevirt.io", "virtualmachines", "get", "list", "watch", "patch")],
     [withVms, rule("kubevirt.io", "virtualmachineinstances", "get")],
     [withRestarts, rule("subresources.kubevirt.io", "virtualmachines/restart", "update")],

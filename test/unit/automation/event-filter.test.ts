@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { EventFilter } from "../../../automation/watch/event-filter.ts";
 import { templatePropagationSchema } from "../../../components/template-propagation/contract.ts";
-import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { asVmTemplate, sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 
 describe("the event filter", () => {
   const [web, db] = [sampleTemplate("web"), sampleTemplate("db")];
@@ -26,6 +26,20 @@ describe("the event filter", () => {
     expect(template(marked(db, { annotations: { description: "new" } }))).toEqual([]);
     expect(template({ ...db, parameters: [] })).toEqual(["Template openshift/db changed"]);
     expect(template(db, "DELETED")).toEqual(["Template openshift/db deleted"]);
+  });
+
+  it("follows a VirtualMachineTemplate apart from a Template of its name", () => {
+    const filter = new EventFilter(
+      templatePropagationSchema.parse({ kinds: ["Template", "VirtualMachineTemplate"] }),
+    );
+    const on = (event) =>
+      filter.onTemplateEvent("openshift", event, "VirtualMachineTemplate").map(({ reason }) => reason);
+    filter.onTemplateEvent("openshift", { type: "LISTED", objects: [web] });
+    expect(on({ type: "LISTED", objects: [asVmTemplate(web)] })).toEqual(["start"]);
+    expect(on({ type: "MODIFIED", object: asVmTemplate({ ...web, parameters: [] }) })).toEqual([
+      "VirtualMachineTemplate openshift/web changed",
+    ]);
+    expect(on({ type: "LISTED", objects: [] })).toEqual(["VirtualMachineTemplate openshift/web deleted"]);
   });
 
   it("finds in a new list only what has happened meanwhile", () => {

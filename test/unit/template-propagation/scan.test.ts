@@ -14,7 +14,7 @@ async function scan(...pages) {
   const entry = { key, live: now, served: templateVmsOf(now), wanted: templateVmsOf(now), errors: [] };
   let plannedMeanwhile;
   const vmScan = new VmScan(undefined, {
-    catalog: { entries: new Map([[key, entry]]), existing: [key], covers: () => true },
+    catalog: { entries: new Map([[key, entry]]), existing: [key], unfollowed: new Map(), covers: () => true },
     history: [],
     linker: new Linker([key], { links: [] }),
     settings: { onConflict: "keepVm", allow: [], includeManaged: [], restart: "never" },

@@ -1,0 +1,137 @@
+// KubeVirt's own kind of Template, on its real CRD where that is at hand.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { TEMPLATES, VM_TEMPLATES } from "../../../components/template-propagation/kinds.ts";
+import { CRDS } from "../../../sandbox/kubevirt/crds.ts";
+import { asVmTemplate } from "../../../sandbox/kubevirt/samples.ts";
+import { until } from "../../../sandbox/site.ts";
+import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
+import { edit } from "../../support/merging.ts";
+import { refusal } from "../../support/propagation-stack.ts";
+import { hasShared, sharedDocuments } from "../../support/shared.ts";
+import { useSite } from "../../support/site.ts";
+
+const site = useSite();
+const [NEW, BOTH] = [["VirtualMachineTemplate"], ["Template", "VirtualMachineTemplate"]];
+const REAL = hasShared
+  ? sharedDocuments("kubevirt/crds/template.kubevirt.io_virtualmachinetemplates.yaml")
+  : [];
+let cluster;
+beforeAll(async () => {
+  ({ cluster } = await startVirtualization(site, ["vmTemplates"], REAL));
+});
+
+const removeOld = ({ namespace }) => cluster.api.delete(TEMPLATES, { namespace, name: "app" });
+
+function fileWith(name, object) {
+  const path = join(site.dir, `${name}.json`);
+  writeFileSync(path, JSON.stringify(object));
+  return path;
+}
+
+describe("a Template that is converted", () => {
+  test("keeps its VMs and their bases, and nothing is guessed while both kinds are followed", async () => {
+    const scenario = await Scenario.create(cluster, "converted", { kinds: BOTH });
+    await scenario.add(["a"]);
+    await scenario.up();
+    await cluster.apply(asVmTemplate(edit(scenario.template, moreMemory)));
+    expect((await scenario.up()).output).toContain(
+      "both a Template and a VirtualMachineTemplate are named converted/app",
+    );
+    expect(await scenario.each(memory)).toEqual({ a: "2Gi" });
+
+    await cluster.apply(asVmTemplate(scenario.template));
+    await removeOld(scenario);
+    expect((await scenario.preview()).report.templates).toMatchObject([
+      { pending: false, counts: { current: 1 } },
+    ]);
+    await cluster.apply(asVmTemplate(edit(scenario.template, moreMemory)));
+    await scenario.up();
+    expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
+    expect((await scenario.preview()).changed).toEqual([]);
+  });
+
+  test("is not reported as gone by a stack that follows only Templates", async () => {
+    const scenario = await Scenario.create(cluster, "unfollowed");
+    await scenario.add(["adopted"]);
+    await scenario.up();
+    await scenario.add(["fresh"]);
+    await cluster.apply(asVmTemplate(scenario.template));
+    await scenario.changeTemplate(addRng);
+    expect((await scenario.up()).output).toContain(
+      "may come from the VirtualMachineTemplate that is also named",
+    );
+    expect(await scenario.each(hasRng)).toEqual({ adopted: true, fresh: false });
+
+    await removeOld(scenario);
+    const { output } = await scenario.preview();
+    expect(output).toContain("unfollowed/app is a VirtualMachineTemplate; to follow it, add");
+    expect(output).not.toContain("is gone");
+  });
+
+  test("in `files` replaces the stack's old one, whichever API version the file has", async () => {
+    const scenario = await Scenario.create(cluster, "filed");
+    await removeOld(scenario);
+    scenario.configure({ files: [fileWith("filed", scenario.template)] });
+    await scenario.add(["a"]);
+    await scenario.up();
+    const files = [fileWith("filed", asVmTemplate(edit(scenario.template, moreMemory), "v1alpha1"))];
+    scenario.configure({ files });
+    expect(await refusal(scenario.up())).toContain(
+      "Add VirtualMachineTemplate to templatePropagation.kinds.",
+    );
+
+    scenario.configure({ files, kinds: BOTH });
+    await scenario.up();
+    expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
+    expect(await cluster.api.list(TEMPLATES, { namespace: "filed" })).toEqual([]);
+    expect((await scenario.preview()).changed).toEqual([]);
+    expect((await scenario.stack.destroy()).output).toContain(
+      "VirtualMachineTemplate filed/app stays on the cluster",
+    );
+  });
+});
+
+test("a VM's release is found in a VirtualMachineTemplate in `history`", async () => {
+  const scenario = await Scenario.create(cluster, "history", { kinds: NEW });
+  await scenario.add(["a"]);
+  await removeOld(scenario);
+  await cluster.apply(asVmTemplate(edit(scenario.template, moreMemory)));
+  scenario.configure({ kinds: NEW, history: [fileWith("history", asVmTemplate(scenario.template))] });
+  await scenario.up();
+  expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
+});
+
+test("an undeclared parameter is an error, as it is for KubeVirt", async () => {
+  const scenario = await Scenario.create(cluster, "undeclared", { kinds: NEW });
+  await scenario.add(["a"]);
+  await cluster.apply(
+    asVmTemplate(edit(scenario.template, ({ vm }) => (vm.metadata.labels.team = "${TEAM}"))),
+  );
+  expect(await refusal(scenario.up())).toContain("VirtualMachineTemplate undeclared/app: it uses ${TEAM}");
+});
+
+test("plain KubeVirt 1.8, with only v1alpha1 and no OpenShift, works unless Templates are asked for", async () => {
+  const { cluster: plain } = await startVirtualization(site, ["vmTemplates"]);
+  const scenario = await Scenario.create(plain, "plain", { kinds: NEW });
+  const crd = await plain.api.get(CRDS, { name: "virtualmachinetemplates.template.kubevirt.io" });
+  const versions = crd.spec.versions.map((version) => ({ ...version, served: version.name === "v1alpha1" }));
+  await plain.api.patch(CRDS, crd.metadata, { spec: { versions } });
+  await plain.api.delete(CRDS, { name: "templates.template.openshift.io" });
+  for (const kind of [TEMPLATES, VM_TEMPLATES[0]])
+    await until(`${kind.apiVersion} to go`, () =>
+      plain.api.list(kind).then(
+        () => false,
+        ({ status }) => status === 404,
+      ),
+    );
+  await plain.apply(asVmTemplate(scenario.template, "v1alpha1"));
+  await scenario.add(["a"]);
+  await scenario.up();
+  await plain.apply(asVmTemplate(edit(scenario.template, moreMemory), "v1alpha1"));
+  await scenario.up();
+  expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
+  scenario.configure({ kinds: BOTH });
+  expect(await refusal(scenario.preview())).toContain("leave Template out of templatePropagation.kinds");
+});
