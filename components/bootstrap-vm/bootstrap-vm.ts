@@ -27,6 +27,8 @@ export interface BootstrapVmOutputs {
   readonly backends: pulumi.Output<BootstrapBackends>;
   /** A secret, for a `remote.Command` of your own. Undefined once the VM is retired. */
   readonly connection: pulumi.Output<SshConnection | undefined>;
+  /** For `ssh -F FILE bootstrap`. Undefined once the VM is retired. */
+  readonly sshConfigFile: pulumi.Output<string | undefined>;
 }
 
 /** Boots the OpenShift installer's bootstrap VM on libvirt, and waits until masters can start. */
@@ -39,6 +41,7 @@ export class BootstrapVm extends Component implements BootstrapVmOutputs {
   readonly mac: BootstrapVmOutputs["mac"];
   readonly backends: BootstrapVmOutputs["backends"];
   readonly connection: BootstrapVmOutputs["connection"];
+  readonly sshConfigFile: BootstrapVmOutputs["sshConfigFile"];
   /** All of the above, to export from a stack. */
   readonly outputs: BootstrapVmOutputs;
 
@@ -73,9 +76,20 @@ export class BootstrapVm extends Component implements BootstrapVmOutputs {
     this.mac = vm.build.mac;
     this.backends = vm.apply(({ declared, address }) => backendsOf(declared() ? [address] : []));
     this.connection = vm.apply(({ declared }) => pulumi.output(declared()?.connection));
+    this.sshConfigFile = vm.apply(({ declared }) => declared()?.sshConfigFile);
 
-    const { ready, retired, address, hostname, mac, backends, connection } = this;
-    this.outputs = { ready, retired, name: this.name, address, hostname, mac, backends, connection };
+    const { ready, retired, address, hostname, mac, backends, connection, sshConfigFile } = this;
+    this.outputs = {
+      ready,
+      retired,
+      name: this.name,
+      address,
+      hostname,
+      mac,
+      backends,
+      connection,
+      sshConfigFile,
+    };
     this.registerOutputs({ ready });
   }
 }

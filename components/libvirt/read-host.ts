@@ -10,6 +10,8 @@ export interface HostCapabilities {
   architecture: string;
   /** The domain types that it can run, by guest architecture. */
   guests: Record<string, string[]>;
+  /** 0 if it does not say. */
+  memoryMiB: number;
 }
 
 export interface Pool {
@@ -23,6 +25,8 @@ export interface OtherDomain {
   name: string;
   macs: string[];
   bridges: string[];
+  /** Its memory, if it runs. */
+  runningMiB?: number | undefined;
 }
 
 /** Whatever is undefined here, apart from `network`, is something that the hypervisor would not report. */
@@ -46,7 +50,12 @@ export async function readHost(virsh: Virsh): Promise<HostCapabilities> {
           arch.all("domain").flatMap((domain) => domain.text("@type") ?? []),
         ] as const,
     );
-  return { architecture: capabilities.text("host/cpu/arch") ?? "", guests: Object.fromEntries(guests) };
+  const cells = capabilities.all("host/topology/cells/cell");
+  return {
+    architecture: capabilities.text("host/cpu/arch") ?? "",
+    guests: Object.fromEntries(guests),
+    memoryMiB: cells.reduce((sum, cell) => sum + Number(cell.text("memory") ?? 0) / 1024, 0),
+  };
 }
 
 export async function readPool(virsh: Virsh, name: string): Promise<Pool | undefined> {
@@ -101,5 +110,6 @@ function otherDomain(domain: Element): OtherDomain {
     name: domain.text("name") ?? "",
     macs: ofInterfaces("mac/@address"),
     bridges: ofInterfaces("source/@bridge"),
+    runningMiB: domain.text("@id") ? Number(domain.text("currentMemory")) / 1024 : undefined,
   };
 }

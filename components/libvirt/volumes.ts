@@ -1,7 +1,7 @@
 import { ShiftyardError } from "../platform/errors.ts";
 import { STDIN, type Virsh } from "./virsh.ts";
 import { HEADER_BYTES } from "./image/read.ts";
-import { isImageVolume, isOwnVolume } from "./names.ts";
+import { isOwnVolume } from "./names.ts";
 import { Element, toXml } from "./xml.ts";
 
 export interface Volume {
@@ -119,25 +119,6 @@ export async function deleteVolumes(virsh: Virsh, volumes: readonly Volume[]): P
   for (const { pool, name } of volumes) {
     await virsh.run(["vol-delete", "--pool", pool, name]);
   }
-}
-
-/** Deletes the owner's `unwanted` images, except those that back a volume in any pool. */
-export async function deleteImages(
-  virsh: Virsh,
-  owner: string,
-  unwanted: (image: Volume) => boolean,
-): Promise<void> {
-  const volumes = await listVolumes(virsh);
-  const images = volumes.filter((volume) => isImageVolume(owner, volume.name) && unwanted(volume));
-  if (images.length === 0) return;
-  const descriptions = await virsh.tryEach(
-    volumes.map(({ pool, name }) => ["vol-dumpxml", "--pool", pool, name]),
-  );
-  const inUse = descriptions.map((xml) => xml && Element.parse(xml).text("backingStore/path"));
-  await deleteVolumes(
-    virsh,
-    images.filter(({ path }) => !inUse.includes(path)),
-  );
 }
 
 export function linesOf(listing = ""): string[] {

@@ -46,6 +46,7 @@ const HOST_PROGRAMS = [
   "/usr/lib/openssh/sshd-auth",
   "/usr/bin/ssh-keygen",
   "/usr/bin/curl",
+  "/usr/bin/getent",
   "/usr/bin/openssl",
 ];
 

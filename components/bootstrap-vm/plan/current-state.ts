@@ -115,5 +115,6 @@ async function readInstallation(
   }
   // A new Ignition file belongs to another cluster, which cannot say whether this VM is needed.
   const sameCluster = ignition && (!vm || vm.metadata.build.ignition === ignition.sha256);
-  return (answer.phase === "unknown" && sameCluster && (await askCluster(ignition))) || answer;
+  const fromCluster = answer.phase === "unknown" && sameCluster && (await askCluster(ignition));
+  return { ...answer, ...fromCluster };
 }

@@ -13,6 +13,8 @@ export interface Progress {
   completed?: InstallAttempt | undefined;
   /** The instance id of a VM that may be another stack's: it is older than this state, and differs from the config. */
   stranger?: string | undefined;
+  /** The SHA-256 of the Ignition file whose VM was last retired. */
+  retiredIgnition?: string | undefined;
 }
 
 export interface ObservedProgress extends Progress {
@@ -45,6 +47,7 @@ export function foldProgress(kept: Progress | undefined, seen: ObservedProgress)
   return {
     completed: isNewCompletion ? seen.completed : kept?.completed,
     stranger: !kept || kept.stranger === seen.stranger ? seen.stranger : undefined,
+    retiredIgnition: seen.retiredIgnition ?? kept?.retiredIgnition,
   };
 }
 
@@ -63,7 +66,7 @@ export function decide(input: DecisionInput): Decision {
   });
 
   if (!vm) {
-    if (retired) return decision("none");
+    if (retired) return decision("none", ...checkUnusedIgnition(input));
     if (complete) {
       return decision(
         "none",
@@ -85,7 +88,10 @@ export function decide(input: DecisionInput): Decision {
       ),
     );
   }
-  if (retired) return decision("none", ...(complete ? [] : checkSafeToRemove(input, `retire ${vm.name}`)));
+  if (retired) {
+    const risks = complete ? [] : checkSafeToRemove(input, `retire ${vm.name}`);
+    return decision("none", ...checkUnusedIgnition(input), ...risks);
+  }
   if (complete && rebuildReasons.includes(DISK_GONE)) {
     return decision(
       "none",
@@ -112,6 +118,17 @@ export function decide(input: DecisionInput): Decision {
         ),
       )
     : decision("keep");
+}
+
+/** Someone who starts the next installation has often left `retired` set from the last. */
+function checkUnusedIgnition({ wanted: { ignition }, vm, progress }: DecisionInput): Finding[] {
+  const used = [vm?.attempt.ignition, progress.retiredIgnition, progress.completed?.ignition].filter(Boolean);
+  if (!ignition || used.length === 0 || used.includes(ignition)) return [];
+  return [
+    Finding.warning(
+      "bootstrapVm.ignitionFile is new, but retired is true, so no VM is built from it. To install another cluster, set retired: false.",
+    ),
+  ];
 }
 
 /** Once masters have joined, the VM holds an etcd member, without which the cluster may lose its quorum. */

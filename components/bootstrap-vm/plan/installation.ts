@@ -9,11 +9,13 @@ import type { SshTarget } from "../../platform/ssh/config.ts";
 import { runScript } from "../../platform/ssh/run-script.ts";
 import { type IgnitionFile, inlineFiles } from "../../libvirt/ignition/file.ts";
 import { withScratchFolder } from "../../libvirt/scratch-folder.ts";
+import { INTERNAL_API_SCRIPT, type InternalApi, internalApiIn } from "../readiness/internal-api.ts";
 
-export type Installation =
+export type Installation = (
   | { phase: "noMasters" | "complete" }
   /** `why` says what is still missing, or why nothing could be asked. */
-  | { phase: "joined" | "unknown"; why: string };
+  | { phase: "joined" | "unknown"; why: string }
+) & { internalApi?: InternalApi | undefined };
 
 const PATHS = [
   "/api/v1/nodes",
@@ -24,6 +26,7 @@ const PATHS = [
 // The VM's own API server answers until the masters take over, and the load balancer from then on.
 const SCRIPT = `
 [ -e /opt/openshift/mco-bootstrap.done ] || { echo early; exit; }
+${INTERNAL_API_SCRIPT}
 get() { sudo -n oc --kubeconfig "/opt/openshift/auth/$config" --request-timeout 5s get --raw "$1?limit=1" | tr -d '\\n'; echo; }
 for config in kubeconfig-loopback kubeconfig; do
   nodes=$(get ${PATHS[0]})
@@ -33,7 +36,9 @@ done`;
 const nodeList = z.object({ items: z.array(z.unknown()) });
 const completeMap = z.object({ data: z.object({ status: z.literal("complete") }) });
 const etcdStatus = z.object({
-  status: z.object({ conditions: z.array(z.object({ type: z.string(), status: z.string() })) }),
+  status: z.object({
+    conditions: z.array(z.object({ type: z.string(), status: z.string(), reason: z.string().nullish() })),
+  }),
 });
 
 /** Applies the criteria of `openshift-install wait-for bootstrap-complete` to the answers for `PATHS`. */
@@ -45,9 +50,16 @@ export function installationFrom([nodes, configMap, etcd]: readonly unknown[]): 
     return { phase: "joined", why: "the ConfigMap kube-system/bootstrap does not say complete yet" };
   }
   const conditions = etcdStatus.safeParse(etcd).data?.status.conditions ?? [];
-  return conditions.some(({ type, status }) => type === "EtcdBootstrapMemberRemoved" && status === "True")
+  // The first condition exists from 4.15. The second has the reason EnoughEtcdMembers while the member is still there.
+  const isRemoved = conditions.some(
+    ({ type, status, reason }) =>
+      status === "True" &&
+      (type === "EtcdBootstrapMemberRemoved" ||
+        (type === "EtcdRunningInCluster" && reason === "BootstrapAlreadyRemoved")),
+  );
+  return isRemoved
     ? { phase: "complete" }
-    : { phase: "joined", why: "the etcd operator does not report EtcdBootstrapMemberRemoved yet" };
+    : { phase: "joined", why: "the etcd operator has not removed the bootstrap member yet" };
 }
 
 /** Asks the guest, for up to `timeoutSeconds` while it cannot be reached, as it may be booting. */
@@ -61,10 +73,11 @@ export function askGuest(target: SshTarget, timeoutSeconds: number): Promise<Ins
         timeoutSeconds: 60,
       });
       // "early" means before mco-bootstrap, which starts the server that masters get their config from.
-      if (!failure)
-        return stdout.trim() === "early"
-          ? { phase: "noMasters" }
-          : installationFrom(stdout.split("\n").map(parseJson));
+      if (!failure && stdout.trim() === "early") return { phase: "noMasters" };
+      if (!failure) {
+        const answers = stdout.split("\n").filter((line) => !internalApiIn(line));
+        return { ...installationFrom(answers.map(parseJson)), internalApi: internalApiIn(stdout) };
+      }
       if (failure !== "unreachable" || Date.now() > deadline) {
         return { phase: "unknown", why: `SSH to ${target.host} fails (${detail || failure})` };
       }

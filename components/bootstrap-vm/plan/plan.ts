@@ -3,6 +3,7 @@ import { driftOf, type LiveVm } from "../../libvirt/domains/read-vm.ts";
 import type { BuildSettings, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
 import type { ImageSource } from "../../libvirt/image/read.ts";
 import type { Spec } from "../config/resolve.ts";
+import type { InternalApi } from "../readiness/internal-api.ts";
 import type { CurrentState } from "./current-state.ts";
 import {
   decide,
@@ -17,6 +18,8 @@ import { changedKeys } from "./desired-vm.ts";
 export interface KeptVm {
   vm: LiveVm;
   drift: string[];
+  /** What its guest said in this run. */
+  internalApi: InternalApi | undefined;
 }
 
 export interface Plan extends Decision {
@@ -46,7 +49,11 @@ export function makePlan(spec: Spec, current: CurrentState, progress: Progress):
   return {
     ...decision,
     desired,
-    kept: vm && { vm, drift: driftOf(owned, desired, !decision.complete) },
+    kept: vm && {
+      vm,
+      drift: driftOf(owned, desired, !decision.complete),
+      internalApi: installation.internalApi,
+    },
     upload: decision.action !== "none" && uploadedBytes === undefined ? files.image : undefined,
   };
 }
@@ -66,6 +73,7 @@ export function observeProgress(
   return {
     hasVm: metadata !== undefined,
     completed: installation.phase === "complete" ? attemptOf(metadata?.build ?? desired.build) : undefined,
+    retiredIgnition: spec.retired ? metadata?.build.ignition : undefined,
     stranger: unproven ? metadata?.instance : undefined,
   };
 }

@@ -1,10 +1,16 @@
 // Finds what would make the plan fail, before anything changes. A VM that is kept as it is needs few checks.
+import { once } from "node:events";
+import { connect } from "node:net";
 import { checkHypervisor } from "../../libvirt/check-hypervisor.ts";
+import { checkMemory } from "../../libvirt/check-memory.ts";
 import { hasVolume } from "../../libvirt/domains/read-vm.ts";
 import { type ImageSizes, inspectImage, verifyFile } from "../../libvirt/image/read.ts";
+import { imagesToKeep } from "../../libvirt/image/remove.ts";
+import { isImageVolume } from "../../libvirt/names.ts";
 import { readHostInventory } from "../../libvirt/read-host.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
 import { collectError, Finding } from "../../platform/findings.ts";
+import { sameJson } from "../../platform/json.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
 import { STAGES_AFTER_MASTERS } from "../readiness/stages.ts";
 import { checkSizes } from "./check-sizes.ts";
@@ -18,6 +24,7 @@ export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): 
     findings.unshift(Finding.warning("force is set, so nothing guards the VM. Unset it after this run."));
   if (plan.kept) findings.push(...(await checkKeptVm(spec, current, plan.kept)));
   if (plan.action === "build") findings.push(...(await checkNewVm(spec, current)));
+  findings.push(...(await checkAgent(spec, plan)), ...(await checkOldImages(spec, current, plan)));
   // Several checks pass on the same finding about an unreadable file.
   return [...new Set(findings)];
 }
@@ -59,7 +66,42 @@ async function checkHost(
 ): Promise<Finding[]> {
   const inventory = await readHostInventory(new Virsh(libvirtUri), desired.owner, desired.build.network);
   const ownReservation = owned.vm?.metadata.reservation;
-  return checkHypervisor(desired, { ...inventory, host, pool, ownReservation }, PLACE);
+  const memory = {
+    mib: desired.hardware.memoryMiB,
+    subject: `${PLACE}.memoryGiB: the VM needs`,
+    // A VM that runs has got its memory, from swap if need be.
+    fix:
+      owned.vm?.state === "running" && sameJson(owned.vm.metadata.build, desired.build)
+        ? undefined
+        : "Use less, or another hypervisor.",
+  };
+  return [
+    ...checkHypervisor(desired, { ...inventory, host, pool, ownReservation }, PLACE),
+    ...checkMemory(memory, host, inventory.otherDomains),
+  ];
+}
+
+/** The Command plugin fails on a dead agent, even when it is given a key. */
+async function checkAgent({ readiness }: Spec, { action }: Plan): Promise<Finding[]> {
+  const path = process.env.SSH_AUTH_SOCK;
+  if (!path || action === "none" || readiness.commands.length === 0) return [];
+  const socket = connect({ path });
+  const isAlive = await once(socket, "connect").then(Boolean, () => false);
+  socket.destroy();
+  const message = `${PLACE}.readiness.commands cannot run, since no SSH agent answers at SSH_AUTH_SOCK (${path}). Unset it, or start an agent.`;
+  return isAlive ? [] : [action === "build" ? Finding.error(message) : Finding.warning(message)];
+}
+
+async function checkOldImages(
+  { libvirtUri }: Spec,
+  { owned, desired: { owner, paths } }: CurrentState,
+  { action }: Plan,
+): Promise<Finding[]> {
+  const old = owned.volumes.filter(
+    ({ name, path }) => isImageVolume(owner, name) && (action === "none" || path !== paths.image),
+  );
+  const leaving = owned.volumes.map(({ path }) => path);
+  return (await imagesToKeep(new Virsh(libvirtUri), old, leaving)).map(Finding.note);
 }
 
 /** Unless the hypervisor has the image already, checks that it can be uploaded. */
@@ -79,8 +121,16 @@ async function checkImage({
 }
 
 /** What someone who is about to wait for a new VM should know. */
-function notesBeforeWait({ image, prefixLength, timeZone, behindVpn, jumpHost, readiness }: Spec): Finding[] {
+function notesBeforeWait(spec: Spec): Finding[] {
+  const { image, prefixLength, timeZone, behindVpn, jumpHost, readiness } = spec;
+  const unset = [!spec.gateway && "gateway", spec.dns.length === 0 && "dns"].filter(Boolean).join(" or ");
   return [
+    prefixLength &&
+      !image.networkBoot &&
+      unset &&
+      Finding.warning(
+        `${PLACE}: the static address has no ${unset}, so the guest probably cannot pull the release image, and will try for ever. Set what is missing, or remove netmask to use DHCP.`,
+      ),
     image.networkBoot &&
       (prefixLength || timeZone) &&
       Finding.note(

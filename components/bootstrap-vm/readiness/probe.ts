@@ -11,6 +11,7 @@ import {
 } from "../../platform/ssh/run-script.ts";
 import { oneLine } from "../../platform/text.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
+import { type InternalApi, internalApiIn } from "./internal-api.ts";
 import { UNITS_SCRIPT, watchScript } from "./stages.ts";
 import { stallReport } from "./stall-report.ts";
 
@@ -27,6 +28,7 @@ export interface ReadyInput {
 
 export interface ReadyResult {
   hostKeys: HostKeys;
+  internalApi?: InternalApi | undefined;
 }
 
 /** The wait so far. It spans several connections if the guest reboots. */
@@ -35,6 +37,7 @@ interface Wait {
   readonly passed: string[];
   loggedIn: boolean;
   ready: boolean;
+  internalApi?: InternalApi | undefined;
   deadline: number;
   /** The last connection that ended before the deadline. */
   last?: ScriptResult;
@@ -66,7 +69,8 @@ export async function waitForStage(input: ReadyInput, report: Report): Promise<R
     if (!wait.loggedIn)
       writeHostKeys(target.knownHostsFile, { ...readHostKeys(target.knownHostsFile, jump), ...pinned });
     await watch(input, wait, report);
-    if (wait.ready) return { hostKeys: readHostKeys(target.knownHostsFile, hops) };
+    if (wait.ready)
+      return { hostKeys: readHostKeys(target.knownHostsFile, hops), internalApi: wait.internalApi };
     if (wait.last?.failure === "hostKeyChanged") {
       throw new ShiftyardError(
         `${name}: the guest or the jump host shows another host key than before. If you know why, remove its line from ${target.knownHostsFile}.`,
@@ -94,6 +98,7 @@ async function watch(
     if (!connected) say(wait.loggedIn ? "SSH is back" : "SSH is up");
     if (!wait.loggedIn) wait.deadline = Date.now() + stageTimeoutSeconds * 1000;
     connected = wait.loggedIn = true;
+    wait.internalApi ??= internalApiIn(line);
     wait.ready ||= line === "ready";
     const marker = oneLine(/^stage (.*)/.exec(line)?.[1] ?? "", 80);
     if (!marker || wait.passed.includes(marker)) return;

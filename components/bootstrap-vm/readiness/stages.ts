@@ -1,4 +1,5 @@
 // bootkube's markers, in /opt/openshift. Releases add their own, so an unknown one counts as progress.
+import { INTERNAL_API_SCRIPT } from "./internal-api.ts";
 
 export const MACHINE_CONFIG_PORT = 22623;
 export const API_PORT = 6443;
@@ -41,7 +42,10 @@ while echo; do
     name=\${file%.done}
     [ "$name" = "$file" ] || passed "\${name#.}" || { seen="$seen\${name#.} "; echo "stage \${name#.}"; }
   done
-  if passed ${stage} && { ${serving}; }; then echo ready; exit; fi
+  if passed ${stage} && { ${serving}; }; then ${INTERNAL_API_SCRIPT}
+    echo ready
+    exit
+  fi
   sleep 0.2
 done`;
 }

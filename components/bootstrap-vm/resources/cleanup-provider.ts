@@ -5,7 +5,7 @@ import { Virsh } from "../../libvirt/virsh.ts";
 import { readOwnedObjects } from "../../libvirt/domains/read-vm.ts";
 import { deleteSerialLog } from "../../libvirt/domains/serial-log.ts";
 import { removeVm } from "../../libvirt/domains/vm-actions.ts";
-import { deleteImages } from "../../libvirt/volumes.ts";
+import { deleteImages } from "../../libvirt/image/remove.ts";
 
 export interface HypervisorCleanup {
   libvirtUri: string;

@@ -3,12 +3,15 @@ import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import { waitCommand } from "../../platform/pulumi/wait-command.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { type SshConnection, sshConnection } from "../../platform/ssh/connection.ts";
+import { writeAtomically } from "../../platform/files.ts";
+import { sshConfigBlock } from "../../platform/ssh/config.ts";
 import { writeHostKeys } from "../../platform/ssh/run-script.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { BaseImage } from "./image-provider.ts";
 import type { HypervisorCleanup } from "./cleanup-provider.ts";
 import type { DomainOutputs } from "./domain-provider.ts";
 import type { ReadyInput, ReadyResult } from "../readiness/probe.ts";
+import { unresolvedWarning } from "../readiness/internal-api.ts";
 import type { Spec } from "../config/resolve.ts";
 import { STAGES_BEFORE_CONFIG_SERVER } from "../readiness/stages.ts";
 import { cleanupProps, domainProps, imageProps, readyInput } from "./props.ts";
@@ -16,6 +19,7 @@ import { cleanupProps, domainProps, imageProps, readyInput } from "./props.ts";
 export interface DeclaredVm {
   ready: pulumi.Output<boolean>;
   connection: pulumi.Output<SshConnection>;
+  sshConfigFile: string;
 }
 
 /** Declares the VM's resources, each after the one before. Undefined if there is to be no VM. */
@@ -28,16 +32,22 @@ export async function declareResources(
   if (plan.action === "none") return undefined;
   const cleanup = hypervisorCleanup(scope, spec, plan, memories);
   const vm = domain(scope, spec, plan, [cleanup, ...baseImage(scope, spec, plan, cleanup)]);
-  const { connection, passed } = await waitUntilReady(scope, spec, plan, vm);
+  const sshConfigFile = scope.workFile("ssh_config");
+  const { connection, passed } = await waitUntilReady(scope, spec, plan, vm, sshConfigFile);
   const done = await commands(scope, spec, vm, connection);
-  const ready = pulumi.all([passed, ...done]).apply(() => {
-    const { stage } = spec.readiness;
-    const next = STAGES_BEFORE_CONFIG_SERVER.includes(stage) ? "" : " Masters may now start.";
-    if (!plan.complete && !pulumi.runtime.isDryRun())
-      scope.info(`${plan.desired.build.name} has passed ${stage}.${next}`);
+  const ready = pulumi.all([passed, pulumi.all(done)]).apply(([result]) => {
+    if (!plan.complete && !pulumi.runtime.isDryRun()) announce(scope, spec, plan, result);
     return true;
   });
-  return { ready: pulumi.unsecret(ready), connection };
+  return { ready: pulumi.unsecret(ready), connection, sshConfigFile };
+}
+
+function announce(scope: Scope, { readiness: { stage } }: Spec, plan: Plan, result: ReadyResult): void {
+  const internalApi = plan.kept?.internalApi ?? result.internalApi;
+  const isUnresolved = internalApi?.resolves === false;
+  const next = isUnresolved || STAGES_BEFORE_CONFIG_SERVER.includes(stage) ? "" : " Masters may now start.";
+  scope.info(`${plan.desired.build.name} has passed ${stage}.${next}`);
+  if (isUnresolved) scope.warn(unresolvedWarning(internalApi));
 }
 
 function hypervisorCleanup(
@@ -78,9 +88,18 @@ async function waitUntilReady(
   spec: Spec,
   plan: Plan,
   vm: DynamicResource<DomainOutputs>,
-): Promise<{ connection: pulumi.Output<SshConnection>; passed: pulumi.Output<unknown> }> {
+  sshConfigFile: string,
+): Promise<{ connection: pulumi.Output<SshConnection>; passed: pulumi.Output<ReadyResult> }> {
   const knownHostsFile = scope.workFile("known_hosts");
-  const input = vm.output("instance").apply((instance) => readyInput(spec, plan, instance, knownHostsFile));
+  const input = vm.output("instance").apply((instance) => {
+    const ready = readyInput(spec, plan, instance, knownHostsFile);
+    // Before the wait, since a guest that stalls is the one that people log in to.
+    if (!pulumi.runtime.isDryRun()) {
+      const names = [...new Set(["bootstrap", ready.target.host])];
+      writeAtomically(sshConfigFile, sshConfigBlock(names, ready.target), scope.secret ? 0o600 : 0o644);
+    }
+    return ready;
+  });
   const { result } = await waitCommand<ReadyInput, ReadyResult>(scope, "ready", {
     probe: "bootstrap-vm/runtime/ready",
     input,

@@ -5,7 +5,8 @@ import { Virsh } from "../../libvirt/virsh.ts";
 import { gib } from "../../platform/text.ts";
 import { imageLabel, type ImageSource, readImage } from "../../libvirt/image/read.ts";
 import { imageVolume } from "../../libvirt/names.ts";
-import { deleteImages, uploadedImageBytes, uploadImage } from "../../libvirt/volumes.ts";
+import { deleteImages } from "../../libvirt/image/remove.ts";
+import { uploadedImageBytes, uploadImage, type Volume } from "../../libvirt/volumes.ts";
 
 /** An image in a pool, known by its checksum. */
 export interface BaseImage {
@@ -38,8 +39,10 @@ export default defineProvider<BaseImageProps, WithUploadCount<BaseImageProps>, W
   create: async (inputs) => ({ id: imageVolume(inputs.owner, inputs.sha256), outputs: await ensure(inputs) }),
   update: (_id, _old, inputs) => ensure(inputs),
   read: async (_id, image) => ((await isUploaded(image)) ? image : undefined),
-  delete: (id, { libvirtUri, owner, pool }) =>
-    deleteImages(new Virsh(libvirtUri), owner, (volume) => volume.pool === pool && volume.name === id),
+  async delete(id, { libvirtUri, owner, pool }) {
+    const isThis = (volume: Volume) => volume.pool === pool && volume.name === id;
+    for (const kept of await deleteImages(new Virsh(libvirtUri), owner, isThis)) progress(kept);
+  },
 });
 
 async function ensure({

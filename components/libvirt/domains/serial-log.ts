@@ -1,6 +1,6 @@
-// libvirt hands out files only as volumes, so the log's folder is made a pool for the length of one call.
 import { existsSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
+import { inFolderPool } from "../folder-pool.ts";
 import type { Virsh } from "../virsh.ts";
 import { withScratchFolder } from "../scratch-folder.ts";
 
@@ -18,8 +18,6 @@ export function deleteSerialLog(virsh: Virsh, path: string): Promise<void> {
 }
 
 async function onLog(virsh: Virsh, path: string, command: string[]): Promise<void> {
-  const { dir, name: pool } = posix.parse(path);
-  // Destroying a transient pool only makes libvirt forget it. It is also done first, in case a killed run left one.
-  const forget = ["pool-destroy", pool];
-  await virsh.tryEach([forget, ["pool-create-as", pool, "dir", "--target", dir], command, forget]);
+  const { dir: folder, name: pool } = posix.parse(path);
+  await inFolderPool(virsh, { pool, folder }, [command]);
 }

@@ -28,6 +28,13 @@ export function checkIgnition(
   if (referencedConfigs(file).some((address) => /:22623\/config\//.test(address))) {
     return [Finding.error(`${file.source} is the config of a master or a worker. Name bootstrap.ign.`)];
   }
+  if (file.config.storage?.files?.some(({ path }) => path.endsWith("/install-to-disk.sh"))) {
+    return [
+      Finding.error(
+        `${file.source} is a single-node bootstrap-in-place config, which is for a live ISO. Remove bootstrapInPlace from install-config.yaml. ${REGENERATE}`,
+      ),
+    ];
+  }
   return [...checkCertificates(file, now), ...checkKey(file, key, section)];
 }
 

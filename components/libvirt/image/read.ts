@@ -29,11 +29,14 @@ type Location = Pick<ImageSource, "url" | "file"> & { place: string };
 /** The first chunk of `readImage` is at least this long. */
 export const HEADER_BYTES = 512;
 
+const OTHER_PLATFORM =
+  /-(openstack|aliyun|digitalocean|exoscale|ibmcloud|nutanix|proxmoxve)(\.x86_64|\.aarch64)?\.qcow2[^/]*$/;
 const SILENCE_MS = 60_000;
 const CHUNK_BYTES = 2 ** 20;
 
 /** Reads only the image's header. */
 export async function inspectImage(source: ImageSource, place: string): Promise<ImageSizes> {
+  refuseOtherPlatform({ ...source, place });
   let packedBytes: number | undefined;
   for await (const header of readImage(source, place, (_read, total) => (packedBytes = total))) {
     return { virtualBytes: Number(Buffer.from(header).readBigUInt64BE(24)), packedBytes };
@@ -157,6 +160,17 @@ async function* withEachChunk(
   for await (const chunk of chunks) {
     look(chunk);
     yield chunk;
+  }
+}
+
+// These are qcow2 images too, and only their names tell them apart without reading their boot partition.
+function refuseOtherPlatform(source: Location): void {
+  const platform = OTHER_PLATFORM.exec(imageLabel(source))?.[1];
+  if (platform) {
+    throw failure(
+      source,
+      `is CoreOS's ${platform} image, which does not read Ignition from libvirt. Use the qemu image.`,
+    );
   }
 }
 

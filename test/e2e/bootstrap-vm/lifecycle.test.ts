@@ -31,6 +31,14 @@ test.skipIf(noHypervisor)(
     const { output } = await project.up();
     expect(output).toMatch(/SSH is up[^]*etcd-bootstrap done[^]*mco-bootstrap done[^]*Masters may now start/);
     expect(await stack.inGuest("cat /opt/openshift/command")).toBe("it's bootstrap.sandbox.example.com");
+    const login = await project.must(
+      "ssh",
+      "-F",
+      ".shiftyard/test/bootstrap/ssh_config",
+      "bootstrap",
+      "hostname",
+    );
+    expect(login.stdout).toBe("bootstrap.sandbox.example.com");
     expect((await project.outputs()).bootstrapVm).toMatchObject({
       ready: true,
       mac: MAC,

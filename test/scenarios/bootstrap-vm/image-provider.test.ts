@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
@@ -5,6 +6,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { readImage } from "../../../components/libvirt/image/read.ts";
+import { deleteImages } from "../../../components/libvirt/image/remove.ts";
 import { Virsh } from "../../../components/libvirt/virsh.ts";
 import { uploadedImageBytes, uploadImage } from "../../../components/libvirt/volumes.ts";
 import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
@@ -40,6 +42,43 @@ describe.skipIf(noHypervisor)("an image", () => {
     expect(readFileSync(join(lab.hypervisor.poolDir, name)).equals(image)).toBe(true);
     expect(await uploadedImageBytes(virsh, "default", name)).toBe(3 * 2 ** 30);
     await lab.hypervisor.virsh("vol-delete", "--pool", "default", name);
+  });
+
+  test("is kept, and said to be, while another domain's disk outside every pool is built on it", async () => {
+    const { virsh, poolDir, uri } = lab.hypervisor;
+    const stack = await lab.withoutGuest();
+    const { owner, paths } = (await stack.up()).plan.desired;
+    const [middle, top] = ["middle", "top"].map((name) => join(lab.site.folder(name), "disk.qcow2"));
+    for (const [file, backing] of [
+      [middle, paths.image],
+      [top, middle],
+    ])
+      execFileSync("qemu-img", [
+        "create",
+        "-q",
+        "-u",
+        "-f",
+        "qcow2",
+        "-F",
+        "qcow2",
+        "-b",
+        backing,
+        file,
+        "1G",
+      ]);
+    const theirs = `<domain type="qemu"><name>theirs</name><memory>65536</memory><os><type>hvm</type></os><devices>
+      <disk type="file"><driver type="qcow2"/><source file="${top}"/><target dev="vda"/></disk></devices></domain>`;
+    await virsh("define", stack.project.write("theirs.xml", theirs));
+    await virsh("start", "theirs", "--paused");
+    const KEPT = /image-\w+.qcow2 is kept on the hypervisor: it is needed by the domain theirs\./;
+
+    expect((await stack.up({ retired: true, force: true })).output).toMatch(KEPT);
+    expect(await lab.contents()).toEqual(["theirs", "image.qcow2"]);
+    await virsh("destroy", "theirs");
+    const remove = () => deleteImages(new Virsh(uri), owner, () => true);
+    expect(await remove()).toEqual([expect.stringMatching(KEPT)]);
+    await virsh("undefine", "theirs");
+    expect([await remove(), readdirSync(poolDir), await lab.contents()]).toEqual([[], [], []]);
   });
 
   test("leaves nothing behind when its download is cut, or has another checksum", async () => {

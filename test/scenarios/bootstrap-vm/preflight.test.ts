@@ -23,6 +23,29 @@ describe.skipIf(noHypervisor)("preview", () => {
     expect(existsSync(join(stack.project.dir, ".shiftyard"))).toBe(false);
   });
 
+  test("refuses input that would never boot, or never get ready", async () => {
+    const file = "rhcos-4.18.1-x86_64-openstack.x86_64.qcow2";
+    const stack = await lab.withoutGuest({
+      memoryGiB: 16384,
+      image: { file },
+      readiness: { commands: ["true"] },
+    });
+    stack.project.write(file, lab.blankImage("1G"));
+    stack.writeIgnition({ "/usr/local/bin/install-to-disk.sh": "" });
+    vi.stubEnv("SSH_AUTH_SOCK", join(lab.site.dir, "no-agent"));
+    onTestFinished(() => vi.unstubAllEnvs());
+    const output = await errorOf(stack.preview());
+    expect(output).toMatch(/memoryGiB: the VM needs 16384 GiB of memory, and the hypervisor has [\d.]+ GiB/);
+    expect(output).toContain("is CoreOS's openstack image");
+    expect(output).toContain("is a single-node bootstrap-in-place config");
+    expect(output).toContain("no SSH agent answers at SSH_AUTH_SOCK");
+  });
+
+  test("warns of a static address with no way out", async () => {
+    const stack = await lab.withoutGuest({ netmask: 24 });
+    expect((await stack.preview()).output).toContain("the static address has no gateway or dns");
+  });
+
   test("names a file that is missing only once", async () => {
     const stack = await lab.withoutGuest({ image: { file: "absent.qcow2" } });
     expect((await errorOf(stack.preview())).match(/absent.qcow2 does not exist/g)).toHaveLength(1);

@@ -54,6 +54,18 @@ describe.skipIf(noHypervisor)("a booted guest", () => {
     expect(await wait()).toMatch(/SSH is up[^]*etcd-bootstrap done[^]*mco-bootstrap done/);
   });
 
+  test("says whether api-int resolves in it", async () => {
+    const name = "api-int.sandbox.example.com";
+    const seen = async () => (await stack.preview()).plan.kept.internalApi;
+    await reachStage(NO_MASTERS);
+    await stack.inGuest(
+      `mkdir -p /opt/openshift/auth; echo '  server: https://${name}:6443' >/opt/openshift/auth/kubeconfig`,
+    );
+    expect(await seen()).toEqual({ name, resolves: false });
+    await stack.inGuest(`echo 198.51.100.31 ${name} >>/etc/hosts`);
+    expect(await seen()).toEqual({ name, resolves: true });
+  });
+
   test("is reached through the jump host as a user whose name has a domain", async () => {
     // The jump host has no such account, and ssh's refusal names the user that it logged in as.
     const jumpHost = { ...stack.config.jumpHost, user: "alice@corp.example.com" };
@@ -74,7 +86,7 @@ describe.skipIf(noHypervisor)("a booted guest", () => {
     );
     await reachStage(BOOTKUBE_DONE);
     await expect(stack.up({ retired: true })).rejects.toThrow(
-      /will not retire test-bootstrap: .*EtcdBootstrapMemberRemoved/,
+      /will not retire test-bootstrap: .*has not removed the bootstrap member/,
     );
   });
 

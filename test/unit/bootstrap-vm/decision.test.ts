@@ -117,3 +117,18 @@ test.each([
 ])("reads the answers %j as %s", (answers, phase) => {
   expect(installationFrom(answers).phase).toBe(phase);
 });
+
+test.each([
+  ["BootstrapAlreadyRemoved", "complete"],
+  ["EnoughEtcdMembers", "joined"],
+])("reads the etcd reason %s of 4.14 and older as %s", (reason, phase) => {
+  const etcd = { status: { conditions: [{ type: "EtcdRunningInCluster", status: "True", reason }] } };
+  expect(installationFrom([NODES, COMPLETE, etcd]).phase).toBe(phase);
+});
+
+test("warns of a new Ignition file beside retired: true, also if the last installation never completed", () => {
+  const progress = foldProgress(foldProgress({}, { hasVm: true, retiredIgnition: "a" }), { hasVm: false });
+  const said = (ignition) => decide({ retired: true, wanted: { ...FIRST, ignition }, progress }).findings;
+  expect([said("a"), said(undefined)]).toEqual([[], []]);
+  expect(said("b")).toMatchObject([{ level: "warning", message: expect.stringContaining("retired: false") }]);
+});
