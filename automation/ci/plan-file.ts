@@ -7,6 +7,7 @@ import { digest, isObject, type JsonObject } from "../../components/platform/jso
 import {
   type ReviewedPlan,
   reviewedPlan,
+  toReviewed,
   unreviewed,
 } from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
@@ -47,15 +48,7 @@ export function stackPlan(stack: string, config: JsonObject, { steps, propagatio
     config: configDigests(config),
     steps: steps.map(({ urn, action, fingerprint }) => ({ urn, action, fingerprint })),
     templates: Object.fromEntries(
-      propagation.map(({ name, templates }) => [
-        name,
-        templates.map(({ template, version, changeIds, restarts }) => ({
-          template,
-          version,
-          changeIds,
-          restarts,
-        })),
-      ]),
+      propagation.map(({ name, templates }) => [name, templates.map(toReviewed)]),
     ),
   };
 }

@@ -8,15 +8,17 @@ import {
   Linker,
   type LinkRules,
   linkRulesOf,
+  NO_RESTART_MARK,
   PROPAGATE_MARK,
   selectsTemplate,
+  selectsVm,
   type Spec,
   type TemplateKind,
 } from "../../components/template-propagation/contract.ts";
 import { PERIOD_ANNOTATION } from "./resync.ts";
 
 export interface Trigger {
-  cause: "start" | "template" | "vm" | "resync" | "retry";
+  cause: "start" | "template" | "vm" | "window" | "resync" | "retry";
   /** `Template openshift/small changed`. */
   reason: string;
 }
@@ -100,13 +102,17 @@ export class EventFilter {
     return fingerprint === before ? [] : trigger(before ? "changed" : "created");
   }
 
-  /** True if the VM is new, has another link, or its owner has changed `shiftyard/propagate` or `shiftyard/keep`. */
+  /** True if the VM is new, has another link or other policies, or its owner has changed what Shiftyard may do. */
   #recordVm(vm: Metadata): boolean {
     const { uid, labels = {}, annotations = {} } = vm;
-    const ownerSettings = [labels[PROPAGATE_MARK], annotations[PROPAGATE_MARK], annotations[KEEP_ANNOTATION]];
+    const ownerSettings = [
+      ...[PROPAGATE_MARK, NO_RESTART_MARK].flatMap((key) => [labels[key], annotations[key]]),
+      annotations[KEEP_ANNOTATION],
+    ];
+    const policies = this.#spec.policies.map((policy) => selectsVm(policy, vm));
     const [before, now] = [
       this.#vms.get(keyOf(vm)),
-      digest([uid, this.#vmOnlyLinker.resolve(vm), ownerSettings]),
+      digest([uid, this.#vmOnlyLinker.resolve(vm), ownerSettings, policies]),
     ];
     this.#vms.set(keyOf(vm), now);
     return before !== now;

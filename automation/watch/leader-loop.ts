@@ -8,9 +8,11 @@ import type { Kind } from "../../components/platform/kube/objects.ts";
 import { oneLine, someOf } from "../../components/platform/text.ts";
 import {
   followedKinds,
+  nextOpening,
   TEMPLATE_KINDS,
   VMS,
   vmScope,
+  waitingSentence,
   watchedNamespaces,
 } from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
@@ -65,6 +67,7 @@ class LeaderLoop {
   readonly #runner: Runner;
   readonly #badPeriods = new Set<string>();
   #resyncMs = Infinity;
+  #windowOpens: number | undefined;
 
   constructor(watcher: Watcher, held: AbortSignal) {
     this.#watcher = watcher;
@@ -141,9 +144,19 @@ class LeaderLoop {
 
   /** False if the loop is stopped first. It polls, since each event can change the schedule. */
   async #waitUntil(moment: "begin" | "settled"): Promise<boolean> {
-    while (!this.#signal.aborted && performance.now() < this.#schedule.next(this.#resyncMs)[moment])
-      await sleep(TICK_MS);
-    return !this.#signal.aborted;
+    for (; !this.#signal.aborted; await sleep(TICK_MS)) {
+      this.#checkWindow();
+      if (performance.now() >= this.#schedule.next(this.#resyncMs)[moment]) return true;
+    }
+    return false;
+  }
+
+  /** Asks for a run each time that `rollout.window` opens. This goes by the wall clock, as the window does. */
+  #checkWindow(): void {
+    const [{ window }, now] = [this.#watcher.config.spec.rollout, Date.now()];
+    if (!window || now < (this.#windowOpens ??= nextOpening(window, now))) return;
+    this.#windowOpens = undefined;
+    this.#schedule.add({ cause: "window", reason: "rollout.window opened" }, performance.now());
   }
 
   async #run(): Promise<void> {
@@ -180,9 +193,10 @@ class LeaderLoop {
       return log.error({ ...run, errors, ...retry }, "run failed");
     }
     const plans = propagation.flatMap(({ templates }) => templates);
-    for (const { template, deferred, counts, text } of plans) {
+    for (const { template, deferred, waiting, counts, text } of plans) {
       if (deferred) log.warn({ template, reason: deferred, plan: text }, "template needs a reviewed apply");
       else if (counts.toUpdate > 0) log.info({ template, plan: text }, "template propagated");
+      if (waiting) log.info({ template, reason: waitingSentence(waiting) }, "template waits for the window");
     }
     for (const { reason, vms } of propagation.flatMap(({ leftAlone }) => leftAlone))
       log.info({ reason, count: vms.length, vms: vms.slice(0, MAX_REASONS) }, "vms left alone");

@@ -31,9 +31,10 @@ export class Schedule {
   next(resyncMs: number): { begin: number; settled: number } {
     const { began, latest } = this.#burst;
     const timer = this.#lastRunEnded + (this.#failures > 0 ? this.backoffMs : resyncMs);
-    // An edit of a Template may fix a failing run, so it cuts the backoff short. A new VM does not.
+    // An edit of a Template may fix a failing run, so it cuts the backoff short, and so does the window's opening.
+    // A new VM does not.
     const urgent = [...this.#waiting.values()].some(
-      ({ cause }) => this.#failures === 0 || cause === "template",
+      ({ cause }) => this.#failures === 0 || cause === "template" || cause === "window",
     );
     if (!urgent) return { begin: timer, settled: timer };
     return { begin: began, settled: Math.min(latest + QUIET_MS, began + MAX_BURST_MS) };

@@ -50,7 +50,7 @@ export async function watch({ cwd, signal, log: sink, ...given }: WatchOptions):
   );
   const api = new KubeApi({ ...config.cluster, requestTimeoutSeconds: LEASE_REQUEST_SECONDS });
   const lease = new Lease(api, leaseName(settings.lease, namespaces, project.name, stack), log);
-  const limits = { maxRunningVms, maxRunningVmsPerRun, skipAppliedTemplates: true, events: true };
+  const limits = { maxRunningVms, maxRunningVmsPerRun, skipAppliedTemplates: true };
   const telemetry = new Telemetry();
   const createRunner = (held: AbortSignal) =>
     new StackRunner({ project, stack, config, limits, lease, log, telemetry }, held);

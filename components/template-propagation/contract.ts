@@ -11,9 +11,11 @@ export {
   vmScope,
   watchedNamespaces,
 } from "./config/scope.ts";
+export { restartNamespaces, selectsVm } from "./config/policies.ts";
+export { nextOpening } from "./config/window.ts";
 
 // Templates and VMs on the cluster, and what ties them together.
-export { KEEP_ANNOTATION, PROPAGATE_MARK } from "./annotations.ts";
+export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK } from "./annotations.ts";
 export { TEMPLATE_KINDS, TEMPLATES, VMS } from "./kinds.ts";
 export { Linker, type LinkRules, linkRulesOf } from "./sources/links.ts";
 
@@ -23,7 +25,9 @@ export {
   type ReviewedPlan,
   reviewedPlan,
   type RunLimits,
+  toReviewed,
   unreviewed,
 } from "./config/run-limits.ts";
 export { leftAloneText } from "./plan/plan-text.ts";
+export { waitingSentence } from "./plan/waiting.ts";
 export type { PlanCounts, PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "./report.ts";

@@ -64,7 +64,7 @@ export interface PlanCounts {
   toResume: number;
   conflict: number;
   held: number;
-  /** VMs with nothing in conflict or held, once the plan is applied. */
+  /** VMs with nothing in conflict, held or waiting, once the plan is applied. */
   current: number;
   /** Running VMs that lack an earlier change until they restart. */
   awaitingRestart: number;
@@ -110,7 +110,7 @@ export interface PlannedChange {
 /** How one Template's VMs stand after `up`. */
 export interface TemplateStatus {
   vms: number;
-  /** With nothing in conflict or held. */
+  /** With nothing in conflict, held, or planned to wait for the window. */
   current: number;
   /** Changed by the last rollout. */
   updated: number;

@@ -1,7 +1,9 @@
 // Which of `policies` match a VM, and the settings that follow for it.
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import type { Metadata } from "../../platform/kube/objects.ts";
+import { namespaceOf } from "../sources/links.ts";
 import type { Spec } from "./schema.ts";
+import { vmScope, watchedNamespaces } from "./scope.ts";
 
 export type Policy = Spec["policies"][number];
 
@@ -39,4 +41,18 @@ export function withPolicies<Settings extends PolicySettings>(
     }),
     settings,
   );
+}
+
+/** The namespaces in which a config may restart VMs of the cluster's Templates. Null stands for all of them. */
+export function restartNamespaces(spec: Spec): string[] | null {
+  const inScope = vmScope(spec, watchedNamespaces(spec)).namespaces;
+  if (spec.rollout.restart === "ifRequired") return inScope;
+  const reached = spec.policies
+    .filter(({ restart }) => restart === "ifRequired")
+    .map(
+      ({ namespaces, templates }) =>
+        namespaces ?? (templates && vmScope(spec, templates.map(namespaceOf)).namespaces),
+    );
+  if (reached.some((namespaces) => !namespaces)) return inScope;
+  return reached.flatMap((namespaces) => namespaces ?? []).filter((each) => inScope?.includes(each) ?? true);
 }

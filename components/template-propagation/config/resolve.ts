@@ -10,6 +10,7 @@ import { kindOf, readTemplates, type Template } from "../sources/template-docume
 import type { HoldKind, OnConflict, VmManager } from "./args.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
 import { followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
+import { type Opening, openingAt } from "./window.ts";
 
 const argsSchema = templatePropagationSchema.extend({ cluster: clusterSchema.prefault({}) });
 
@@ -20,6 +21,8 @@ export interface PlanSettings {
   adoptUnknown: boolean;
   includeManaged: VmManager[];
   restart: "never" | "ifRequired";
+  /** Absent if there are none. */
+  policies?: Spec["policies"];
 }
 
 export interface ResolvedSpec extends Spec {
@@ -33,13 +36,17 @@ export interface ResolvedSpec extends Spec {
   settings: PlanSettings;
   linkRules: LinkRules;
   limits: RunLimits;
+  /** The opening of `rollout.window` that this run lies in, or else the next one. */
+  opening?: Opening & { isOpen: boolean };
 }
 
 export function resolveConfig(name: string, args: unknown, limits: RunLimits = readLimits()): ResolvedSpec {
   const spec = parseConfig(argsSchema, args, "templatePropagation");
-  const { onConflict, allow, adoptUnknown, vms, rollout } = spec;
+  const { onConflict, allow, adoptUnknown, vms, rollout, policies } = spec;
   failOn(unreachable(spec));
   const fileTemplates = readFiles(spec);
+  const now = Date.now();
+  const opening = rollout.window && openingAt(rollout.window, now);
   return {
     ...spec,
     name,
@@ -52,9 +59,11 @@ export function resolveConfig(name: string, args: unknown, limits: RunLimits = r
       adoptUnknown,
       includeManaged: vms.includeManaged,
       restart: rollout.restart,
+      ...(policies.length > 0 && { policies }),
     },
     linkRules: linkRulesOf(spec),
     limits,
+    ...(opening && { opening: { ...opening, isOpen: opening.opens <= now } }),
   };
 }
 

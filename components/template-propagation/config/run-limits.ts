@@ -20,8 +20,6 @@ export interface RunLimits {
   maxRunningVmsPerRun?: number;
   /** Leave out Templates that a stack applies from its `files`. */
   skipAppliedTemplates?: boolean;
-  /** Put an Event on each VM that is changed. */
-  events?: boolean;
   /** A cluster's Template with errors gives a warning, and does not fail the run. */
   warnOfTemplateErrors?: boolean;
 }
@@ -42,9 +40,18 @@ const limitsSchema = z.strictObject({
   maxRunningVms: z.int().optional(),
   maxRunningVmsPerRun: z.int().optional(),
   skipAppliedTemplates: z.boolean().optional(),
-  events: z.boolean().optional(),
   warnOfTemplateErrors: z.boolean().optional(),
 });
+
+/** What a saved plan agrees to. That includes the work that waits, so that it can be applied in the window. */
+export function toReviewed({ template, version, changeIds, restarts, waiting }: TemplatePlan): ReviewedPlan {
+  return {
+    template,
+    version,
+    changeIds: [...new Set([...changeIds, ...(waiting?.changeIds ?? [])])],
+    restarts: [...restarts, ...(waiting?.restarts ?? [])],
+  };
+}
 
 export function readLimits(): RunLimits {
   const file = process.env[LIMITS_VARIABLE];

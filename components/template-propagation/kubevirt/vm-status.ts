@@ -1,6 +1,7 @@
 // What a VM's spec and status say about its guest.
 import type { Json } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
+import { NO_RESTART_MARK } from "../annotations.ts";
 import { child } from "../merge/model/tree.ts";
 import { condition, conditionOf } from "./instance.ts";
 
@@ -20,6 +21,10 @@ export function hasRestartableStrategy(vm: KubeObject): boolean {
 
 /** Why a running VM is left to its owner to restart, if so. */
 export function whyNotRestartable(vm: KubeObject): string | undefined {
+  const { labels, annotations } = vm.metadata;
+  // An owner who writes "yes" means it too.
+  if ([labels, annotations].some((map) => (map?.[NO_RESTART_MARK] ?? "false").toLowerCase() !== "false"))
+    return `the VM has ${NO_RESTART_MARK}`;
   if (!hasRestartableStrategy(vm)) return "KubeVirt does not restart a VM with this runStrategy";
   return condition(vm, "Paused") ? "the guest is paused, and a restart would lose its memory" : undefined;
 }

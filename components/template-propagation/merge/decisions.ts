@@ -10,7 +10,7 @@ import { deviceAt, put, shapeOf, SOURCE } from "./model/model.ts";
 import type { Path } from "./model/tree.ts";
 
 /** In rising order of precedence among the parts of one device. */
-const OUTCOMES = ["apply", "held", "conflict", "pinned", "newVmsOnly"] as const;
+const OUTCOMES = ["apply", "held", "conflict", "pinned", "ignored", "newVmsOnly"] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
 export interface Decision extends Difference {
@@ -43,6 +43,8 @@ export interface Policy {
   allow: readonly HoldKind[];
   guest: Guest;
   isPinned(path: Path): boolean;
+  /** The entry of `policies` that ignores a path, if any. */
+  ignoredBy(path: Path): string | undefined;
   /** Whether the VM was ever restored from a snapshot. */
   restored: boolean;
   objectCheck?: ObjectCheck | undefined;
@@ -57,9 +59,10 @@ export function decide(
   const isSwitch = switchesSizing(found);
   const reshapes = found.some((each) => isTopology(each) && Number(each.wanted ?? 1) < Number(each.had ?? 1));
   const decided = found.map((difference): Decision => {
-    const [outcome, reason] = isSwitch(difference)
-      ? (["held", "a switch to or from an instancetype is not carried over; make it by hand"] as const)
-      : decideOne(difference, comparison, aligned, policy);
+    const [outcome, reason] =
+      isSwitch(difference) && !policy.ignoredBy(difference.path)
+        ? (["held", "a switch to or from an instancetype is not carried over; make it by hand"] as const)
+        : decideOne(difference, comparison, aligned, policy);
     // Sockets, cores and threads are one unit when any shrinks. Otherwise, going from 4 sockets x 1 core to
     // 1 x 4 would give 4 cores to each of the sockets that an owner keeps.
     return {
@@ -112,6 +115,8 @@ function decideOne(
   const { path, edited, unknown, unclear } = difference;
   const never = whyNewVmsOnly(difference, comparison, aligned.live, policy.template);
   if (never) return ["newVmsOnly", never];
+  const ignoredBy = policy.ignoredBy(path);
+  if (ignoredBy) return ["ignored", `${ignoredBy} ignores it`];
   if (policy.isPinned(path)) return ["pinned", "the owner pinned it"];
   const who = policy.restored ? "a restore or the owner" : "the owner";
   if (edited && difference.live === undefined) return ["conflict", `${who} removed it`];
@@ -155,7 +160,7 @@ function decideByUnit(decisions: Decision[]): Decision[] {
       outcome,
       needs,
       objects,
-      reason: reason.replace(/(the owner \w+) it$/, "$1 what goes with it"),
+      reason: reason.replace(/(the owner \w+|ignores) it$/, "$1 what goes with it"),
     };
   });
 }

@@ -14,7 +14,7 @@ import { differences } from "./differences.ts";
 import { Guest, type GuestOptions } from "./guest.ts";
 import { assess, type Impact, keepsWithdrawn } from "./impact.ts";
 import { fromModel, shapeOf } from "./model/model.ts";
-import { unmatchedKeepPaths, isPinned, parseKeepPaths } from "./rules/keep-annotation.ts";
+import { coveredBy, parseKeepPaths, unmatchedKeepPaths } from "./rules/keep-annotation.ts";
 import { whyNewVmsOnly } from "./rules/never-apply.ts";
 import { OwnerFields } from "./owner-fields.ts";
 import { lastRestore } from "./restores.ts";
@@ -36,6 +36,8 @@ export interface MergeOptions {
   validations?: string | undefined;
   onConflict: OnConflict;
   allow: readonly HoldKind[];
+  /** Paths whose changes are left out, with the policy that says so. */
+  ignore?: { paths: readonly string[]; by: string }[];
   objectCheck?: ObjectCheck | undefined;
   guest: GuestOptions;
 }
@@ -59,15 +61,17 @@ export interface Merge {
 export function merge(comparison: Comparison, vm: JsonObject, options: MergeOptions): Merge {
   const aligned = comparison.align(vm);
   const keepPaths = parseKeepPaths(getAt(vm, ["metadata", "annotations", KEEP_ANNOTATION])?.toString());
-  // If one end of a moved field is pinned, both are, or the VM would end up with neither or both.
-  const pinnedMoves = comparison.moves.filter(({ from, to }) =>
-    [from, to].some((end) => isPinned(keepPaths, end, aligned.live)),
-  );
-  const ends = pinnedMoves.flatMap(({ from, to }) => [from.join(), to.join()]);
+  const pinned = coveredBy(keepPaths, comparison.moves, aligned.live);
+  const ignoring = (options.ignore ?? []).map(({ paths, by }) => ({
+    by,
+    covers: coveredBy(parseKeepPaths(paths.join()), comparison.moves, aligned.live),
+  }));
+  const ignoredBy = (path: Path) => ignoring.find(({ covers }) => covers(path))?.by;
   const ownerFields = new OwnerFields(getAt(vm, OWNER_FIELDS)?.toString());
   // A label that a selector needs is not moved, so that its removal can be held.
   const mayMove = (move: Move) =>
-    !pinnedMoves.includes(move) &&
+    !pinned(move.from) &&
+    !ignoredBy(move.from) &&
     !ownerFields.isAdded(move.from) &&
     !options.objectCheck?.holdOn({ path: move.from, wanted: undefined }, aligned, aligned.live);
   const { found, hasNoOpChanges, agreed } = differences(comparison, aligned, mayMove, ownerFields);
@@ -75,7 +79,6 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
   if (found.length > limit) {
     throw new ShiftyardError(`its base differs from the Template in more than ${limit} places`);
   }
-  const pinned = (path: Path) => ends.includes(path.join()) || isPinned(keepPaths, path, aligned.live);
   const checker = new Checker(vm, aligned, options.validations);
   const guest = new Guest(options.guest, comparison, aligned);
   const decisions = checker.holdDependents(
@@ -83,7 +86,7 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
       found.map((each) => guest.withRunningDefault(each)),
       comparison,
       aligned,
-      { ...options, guest, isPinned: pinned, restored: lastRestore(vm) !== undefined },
+      { ...options, guest, isPinned: pinned, ignoredBy, restored: lastRestore(vm) !== undefined },
     ),
   );
 
@@ -160,13 +163,14 @@ class Checker {
     return { vm, broken: fresh(after.broken), warnings: fresh(after.warnings) };
   }
 
-  /** Holds each change that is valid only together with one that is held or pinned. */
+  /** Holds each change that is valid only together with one that is held, pinned or ignored. */
   holdDependents(decisions: Decision[]): Decision[] {
     const having = (...outcomes: string[]) => decisions.filter(({ outcome }) => outcomes.includes(outcome));
     let applied = having("apply");
-    if (having("held", "pinned").length === 0 || applied.length > MAX_CHANGES_TO_TRY) return decisions;
+    const withheld = ["held", "pinned", "ignored"];
+    if (having(...withheld).length === 0 || applied.length > MAX_CHANGES_TO_TRY) return decisions;
     let errors = this.check(applied).broken.length;
-    if (errors === 0 || this.check(having("apply", "held", "pinned")).broken.length > 0) return decisions;
+    if (errors === 0 || this.check(having("apply", ...withheld)).broken.length > 0) return decisions;
     // A move is never dropped, since the decisions about the moved value assume it.
     for (const unit of new Set(
       applied.filter(({ movedFrom }) => !movedFrom).map((decision) => decision.unit),
@@ -176,9 +180,10 @@ class Checker {
       if (left < errors) [applied, errors] = [rest, left];
       if (errors === 0) break;
     }
+    const reason = `it depends on a change that is ${having("ignored").length > 0 ? "ignored, " : ""}held or pinned`;
     return decisions.map((decision) =>
       decision.outcome === "apply" && !applied.includes(decision)
-        ? { ...decision, outcome: "held", reason: "it depends on a change that is held or pinned" }
+        ? { ...decision, outcome: "held", reason }
         : decision,
     );
   }

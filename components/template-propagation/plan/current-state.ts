@@ -52,6 +52,7 @@ export async function readCurrentState(
     linker: new Linker(catalog.existing, spec.linkRules),
     settings: spec.settings,
     concurrency: spec.rollout.concurrency,
+    isWindowClosed: () => spec.opening?.isOpen === false,
     versions: async () => (await memory).remembered.versions,
   });
   const [{ remembered }] = await Promise.all([

@@ -41,8 +41,11 @@ export async function dryRun(
     scanned: ScannedTemplate,
     vm: KubeObject | undefined,
   ): Promise<VmPlan | undefined> {
-    const plan = vm && (await scanned.plan(vm));
-    if (!vm || !plan || "leftAlone" in plan || !plan.patch) return undefined;
+    const planned = vm && (await scanned.plan(vm));
+    if (!vm || !planned || "leftAlone" in planned) return undefined;
+    // A write that waits for the window is tried too, so that its refusal is known in good time.
+    const plan = planned.whenOpen ?? planned;
+    if (!plan.patch) return undefined;
     try {
       await api.patch(VMS, vm.metadata, plan.patch, { dryRun: true, strict: true, metadataOnly: true });
     } catch (error) {

@@ -1,6 +1,7 @@
 // The plan as people read it.
 import { count, someOf } from "../../platform/text.ts";
 import type { PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "../report.ts";
+import { waitingSentence } from "./waiting.ts";
 
 const MAX_SECTIONS = 25;
 const NAMES_PER_LINE = 4;
@@ -14,11 +15,14 @@ interface Section {
   remarks: string[];
 }
 
-type Shown = Pick<TemplatePlan, "template" | "counts" | "groups" | "restarts" | "leftAwaitingRestart">;
+type Shown = Pick<
+  TemplatePlan,
+  "template" | "counts" | "groups" | "restarts" | "leftAwaitingRestart" | "waiting"
+>;
 
 /** `unnamed` are the VMs that would be restarted, had a saved plan named them. */
 export function planText(plan: Shown, unnamed: readonly string[] = []): string {
-  const { template, counts, groups, restarts } = plan;
+  const { template, counts, groups, restarts, waiting } = plan;
   const adopted = groups.reduce((sum, { action, vms }) => sum + (action === "adopt" ? vms.length : 0), 0);
   const figures: [number, string][] = [
     [counts.toUpdate, "to update"],
@@ -26,6 +30,7 @@ export function planText(plan: Shown, unnamed: readonly string[] = []): string {
     [counts.toRecord - adopted, "to record"],
     [restarts.length, "to restart"],
     [counts.awaitingRestart - counts.toResume, "awaiting restart"],
+    [new Set(waiting && [...waiting.updates, ...waiting.restarts]).size, "waiting for the window"],
     [counts.conflict, "in conflict"],
     [counts.held, "held"],
   ];
@@ -36,6 +41,15 @@ export function planText(plan: Shown, unnamed: readonly string[] = []): string {
     ...capped(ordered.flatMap(groupSection)),
     ...capped(heldSections(groups)),
     ...restartSections(plan, unnamed),
+    ...(waiting
+      ? [
+          {
+            heading: waitingSentence(waiting),
+            rows: [],
+            remarks: waiting.restarts.length > 0 ? [`to restart then: ${waiting.restarts.join(", ")}`] : [],
+          },
+        ]
+      : []),
   ];
   return [`${template}: ${count(counts.vms, "VM")}, ${summary}`, ...layOut(sections)].join("\n");
 }
@@ -143,6 +157,8 @@ function rowOf(change: PlannedChange, { running, blockedBy }: VmGroup): Row {
         ? [`! ${path}`, transition, "not applied"]
         : [`${sign} ${path}`, transition, comment];
     }
+    case "waiting":
+      return [`> ${path}`, transition, `${change.effect}; waits for the window`];
     case "held":
       return [
         `! ${path}`,

@@ -3,6 +3,7 @@ import { digest } from "../../platform/json.ts";
 import { count } from "../../platform/text.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { watchedNamespaces } from "../config/scope.ts";
+import { localTime } from "../config/window.ts";
 import type { PropagationReport, TemplatePlan } from "../report.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
 import { deprecationNotes, labellingNotes, namesakeNotes } from "../sources/link-notes.ts";
@@ -12,6 +13,7 @@ import type { CurrentState } from "./current-state.ts";
 import { dryRun } from "./dry-run.ts";
 import { withinLimits } from "../config/run-limits.ts";
 import { planText } from "./plan-text.ts";
+import { policyNotes } from "./policy-notes.ts";
 import type { ScannedTemplate } from "./scan.ts";
 
 export interface PlannedRollout {
@@ -53,6 +55,8 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
         ...labellingNotes([...current.catalog.entries.values()], spec.linkRules.links),
         ...deprecationNotes(current.templates.map(({ entry }) => entry)),
         ...namesakeNotes(current.templates.map(({ entry }) => entry)),
+        ...policyNotes(spec.policies, withVms, current.catalog.existing),
+        ...windowNotes(spec, plans),
         ...current.notes,
         ...notes,
       ],
@@ -86,7 +90,8 @@ function planRollout(
       changeIds: plan.changeIds,
       restarts: plan.restarts,
       refusedGroups: [...refusedGroups].sort(),
-      events: spec.limits.events ?? false,
+      stack: remembered.owner,
+      ...(spec.opening && { windowCloses: spec.opening.isOpen ? spec.opening.closes : 0 }),
     },
   };
 }
@@ -101,7 +106,7 @@ function templatePlan(spec: ResolvedSpec, scanned: ScannedTemplate): TemplatePla
     !reviewed || named.has(name) ? "restarts" : "unnamed",
   );
   const left = scanned.groups.withRestart(({ planned, due }) => due && !planned);
-  const guests = { restarts, leftAwaitingRestart: [...left, ...unnamed].sort() };
+  const guests = { restarts, leftAwaitingRestart: [...left, ...unnamed].sort(), ...waitingIn(spec, scanned) };
   return {
     template: key,
     // Plan files hold this digest, so a new setting at its default must leave it as it is.
@@ -113,6 +118,24 @@ function templatePlan(spec: ResolvedSpec, scanned: ScannedTemplate): TemplatePla
     ...guests,
     text: planText({ template: key, counts, groups, ...guests }, unnamed),
   };
+}
+
+function waitingIn(
+  { opening, rollout }: ResolvedSpec,
+  { groups }: ScannedTemplate,
+): Pick<TemplatePlan, "waiting"> {
+  const { waiting } = groups;
+  if (!waiting || !opening || !rollout.window) return {};
+  return {
+    waiting: { until: new Date(opening.opens).toISOString(), timeZone: rollout.window.timeZone, ...waiting },
+  };
+}
+
+function windowNotes({ opening, rollout }: ResolvedSpec, plans: readonly TemplatePlan[]): string[] {
+  const disrupts = plans.some(({ counts, restarts }) => counts.runningSpecsToUpdate + restarts.length > 0);
+  if (!disrupts || !opening?.isOpen || !rollout.window) return [];
+  const closes = localTime(opening.closes, rollout.window.timeZone);
+  return [`rollout.window is open until ${closes}. No restart or live update begins after that.`];
 }
 
 // Without these, a misspelt name or namespace would look like a cluster with nothing to do.

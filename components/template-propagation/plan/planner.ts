@@ -3,6 +3,7 @@ import { messageOf, ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
+import { type MatchedPolicy, matchingPolicies, withPolicies } from "../config/policies.ts";
 import type { PlanSettings } from "../config/resolve.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { bestFit, chooseBase, versionOf } from "../merge/adoption.ts";
@@ -20,7 +21,7 @@ import { ReferenceCheck } from "../references/reference-check.ts";
 import { type Linker, linkOf } from "../sources/links.ts";
 import type { VmGroup } from "../report.ts";
 import { type Facts, NO_FACTS } from "../kubevirt/reader.ts";
-import { whyNotRestartable } from "../kubevirt/vm-status.ts";
+import { isRunning, whyNotRestartable } from "../kubevirt/vm-status.ts";
 import { type Impact, NO_IMPACT } from "../merge/impact.ts";
 import { NO_RESTART, planRestart, type RestartPlan } from "./restarts.ts";
 import { whyLeftAlone } from "./vm-state.ts";
@@ -34,6 +35,10 @@ export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
   restart: RestartPlan;
   /** What an error about this VM must not quote. */
   secrets(): string[];
+  /** The write that only gives the VM a base. Absent if it needs none. */
+  baseOnly?(): Pick<VmPlan, "action" | "patch">;
+  /** The plan in `rollout.window`, if some of it waits for that. */
+  whenOpen?: VmPlan;
 }
 
 export interface LeftAlone {
@@ -44,6 +49,7 @@ export interface LeftAlone {
 export interface PlanContext {
   linker?: Linker;
   lookups?: Lookups;
+  isWindowClosed?(): boolean;
 }
 
 const CURRENT: VmPlan = {
@@ -75,8 +81,14 @@ export class Planner {
   plan(vm: KubeObject, facts: Facts = NO_FACTS): VmPlan | LeftAlone {
     try {
       const reason = whyLeftAlone(vm, this.#settings.includeManaged, (key) => this.#isFromTemplate(vm, key));
-      const plan = reason ? { leftAlone: reason } : this.#plan(vm, facts);
-      return "leftAlone" in plan ? plan : this.#checkWrite(vm, plan);
+      const policies = matchingPolicies(this.#settings.policies ?? [], this.#source.key, vm.metadata);
+      const merged = reason ? { leftAlone: reason } : this.#plan(vm, facts, policies);
+      if ("leftAlone" in merged) return merged;
+      const plan = {
+        ...this.#checkWrite(vm, merged),
+        ...(policies.length > 0 && { policies: policies.map(({ index }) => index) }),
+      };
+      return this.#context.isWindowClosed?.() ? outsideWindow(vm, plan) : plan;
     } catch (error) {
       return { leftAlone: `cannot be merged: ${oneLine(messageOf(error))}` };
     }
@@ -112,11 +124,12 @@ export class Planner {
     return relinked ? { ...plan, patch: relinked, warnings: [...plan.warnings, warning] } : plan;
   }
 
-  #plan(vm: KubeObject, facts: Facts): VmPlan | LeftAlone {
+  #plan(vm: KubeObject, facts: Facts, policies: MatchedPolicy[]): VmPlan | LeftAlone {
+    const settings = withPolicies(this.#settings, policies);
     const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
     const restored = stored !== undefined && hasUnseenRestore(vm.metadata);
     if (!restored && this.#isCurrent(stored)) {
-      const restart = planRestart(vm, facts, this.#settings, NO_IMPACT);
+      const restart = planRestart(vm, facts, settings, NO_IMPACT);
       return { ...CURRENT, restart, warnings: restartWarnings(restart, vm) };
     }
     const { namesake } = this.#source;
@@ -137,10 +150,11 @@ export class Planner {
     }
     const target = this.#targetFor(base, live);
     const { key: template, validations } = this.#source;
-    const restartable = this.#settings.restart === "ifRequired" && !whyNotRestartable(vm);
+    const restartable = settings.restart === "ifRequired" && !whyNotRestartable(vm);
     const { lookups } = this.#context;
     const merged = merge(this.#compare(base, target), live, {
-      ...this.#settings,
+      ...settings,
+      ignore: policies.map(({ ignore, index }) => ({ paths: ignore, by: `policies[${index}]` })),
       template,
       validations,
       objectCheck: lookups && new ReferenceCheck(vm.metadata, this.#source.siblings ?? [], lookups),
@@ -151,10 +165,8 @@ export class Planner {
     const blocked = blockedBy.length > 0;
     const applied = blocked ? [] : changes.filter(({ outcome }) => outcome === "apply");
     // A VM that takes nothing keeps its base. If it had none, it gets the one it came from, while that is known.
-    const next =
-      blocked || !merged.progressed
-        ? ((rewound ? undefined : stored) ?? this.#encode(base))
-        : this.#encode(merged.partialBase ?? target);
+    const kept = () => (rewound ? undefined : stored) ?? this.#encode(base);
+    const next = blocked || !merged.progressed ? kept() : this.#encode(merged.partialBase ?? target);
     const action =
       applied.length > 0
         ? "update"
@@ -164,8 +176,12 @@ export class Planner {
             ? "none"
             : "record";
     const impact = blocked ? NO_IMPACT : merged.impact;
-    const restart = planRestart(vm, facts, this.#settings, impact, blocked || merged.keepsWithdrawn);
-    const desired = setAt(blocked ? live : merged.vm, ["metadata", "annotations", BASE_ANNOTATION], next);
+    const restart = planRestart(vm, facts, settings, impact, blocked || merged.keepsWithdrawn);
+    const patchTo = (desired: JsonObject, encoded: string) =>
+      mergePatch(
+        live,
+        withRestoreSeen(setAt(desired, ["metadata", "annotations", BASE_ANNOTATION], encoded)),
+      );
     return {
       action,
       changes,
@@ -173,7 +189,10 @@ export class Planner {
       impact,
       restart,
       secrets,
-      ...(action !== "none" && { patch: mergePatch(live, withRestoreSeen(desired)) }),
+      ...(action !== "none" && { patch: patchTo(blocked ? live : merged.vm, next) }),
+      ...((stored === undefined || restored) && {
+        baseOnly: () => ({ action: restored ? "record" : "adopt", patch: patchTo(live, kept()) }),
+      }),
       warnings: [
         ...(restored ? [restoreWarning(rewound !== undefined)] : []),
         ...merged.warnings,
@@ -233,6 +252,30 @@ export class Planner {
     const byTarget = getOrMake(this.#comparisons, base, () => new Map<TemplateVm, Comparison>());
     return getOrMake(byTarget, target, () => new Comparison(base, target));
   }
+}
+
+/**
+ * What is left of a VM's plan while the window is closed. A write that may act on the guest waits as a whole,
+ * since KubeVirt acts as soon as it is made. One that KubeVirt only stages is made, and its restart waits.
+ */
+function outsideWindow(vm: KubeObject, whenOpen: VmPlan): VmPlan {
+  const { patch, ...plan } = whenOpen;
+  const { impact, restart, changes } = plan;
+  if (!patch || !isRunning(vm) || !(impact.mayAct || impact.restart === "urgent")) {
+    if (!restart.planned) return whenOpen;
+    return { ...whenOpen, restart: { ...restart, planned: false, resumes: false }, whenOpen };
+  }
+  return {
+    ...plan,
+    action: "none",
+    ...plan.baseOnly?.(),
+    changes: changes.map((change) =>
+      change.outcome === "apply" ? { ...change, outcome: "waiting" } : change,
+    ),
+    impact: NO_IMPACT,
+    restart: { ...NO_RESTART, awaited: restart.awaited, due: restart.awaited },
+    whenOpen,
+  };
 }
 
 // Where a Template has several VMs, each is known by its unrendered name.

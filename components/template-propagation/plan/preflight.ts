@@ -22,7 +22,7 @@ export function checkPlan(spec: ResolvedSpec, { report }: Plan): Finding[] {
   const { templates, leftAlone, notes } = report;
   const { reviewed } = spec.limits;
   const errors = [
-    ...(spec.onConflict === "fail" ? templates.flatMap(conflictsIn) : []),
+    ...templates.flatMap((plan) => conflictsIn(spec, plan)),
     ...(reviewed ? unreviewed(templates, reviewed[spec.name] ?? []) : []),
   ];
   return [
@@ -61,12 +61,15 @@ function whyNotApplicable(entry: CatalogEntry, owner: string, adopt: boolean): s
     : `${place} exists already. Set templatePropagation.adopt to true to take it over.`;
 }
 
-function conflictsIn({ template, groups }: TemplatePlan): string[] {
-  return groups.flatMap(({ vms, changes }) => {
+function conflictsIn(spec: ResolvedSpec, { template, groups }: TemplatePlan): string[] {
+  return groups.flatMap(({ vms, changes, policies }) => {
+    const policy = policies?.findLast((index) => spec.policies[index]?.onConflict);
+    if ((spec.policies[policy ?? -1] ?? spec).onConflict !== "fail") return [];
+    const place = policy === undefined ? "templatePropagation" : `templatePropagation.policies[${policy}]`;
     const paths = changes.filter(({ outcome }) => outcome === "conflict").map(({ path }) => path);
     if (paths.length === 0) return [];
     return [
-      `templatePropagation.onConflict is fail, and both ${template} and the owners of ${count(vms.length, "VM")} (${someOf(vms, 10)}) have changed ${paths.join(", ")}. Make them agree, list it in ${KEEP_ANNOTATION}, or choose keepVm or useTemplate.`,
+      `${place}.onConflict is fail, and both ${template} and the owners of ${count(vms.length, "VM")} (${someOf(vms, 10)}) have changed ${paths.join(", ")}. Make them agree, list it in ${KEEP_ANNOTATION}, or choose keepVm or useTemplate.`,
     ];
   });
 }

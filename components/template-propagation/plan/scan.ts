@@ -36,6 +36,7 @@ export interface ScanOptions {
   linker: Linker;
   settings: PlanSettings;
   concurrency: number;
+  isWindowClosed?(): boolean;
   /** What the stack remembers. This resolves only once the memory's provider has started. */
   versions(): Promise<Versions>;
 }
@@ -88,7 +89,8 @@ export class VmScan {
 
   #planning(entry: CatalogEntry, answers: Answers): Pick<ScannedTemplate, "source" | "plan"> {
     const source = sourceOf(entry, this.#versions ?? {}, this.#options.history);
-    const context = { linker: this.#options.linker, lookups: recordedLookups(answers, this.#listings) };
+    const { linker, isWindowClosed } = this.#options;
+    const context = { linker, isWindowClosed, lookups: recordedLookups(answers, this.#listings) };
     const planner = new Planner(source, this.#options.settings, context);
     const plan = (vm: KubeObject) =>
       this.#kubevirt.withFacts(vm, (facts) => this.#listings.withAnswers(() => planner.plan(vm, facts)));
@@ -165,7 +167,7 @@ export class VmScan {
   #record(vm: KubeObject, { groups, samples }: ScannedTemplate, plan: VmPlan | LeftAlone): void {
     if ("leftAlone" in plan) return this.#leave(vm, plan.leftAlone);
     const group = groups.add(vm, plan);
-    if (plan.patch && !samples.has(group)) samples.set(group, vm);
+    if ((plan.whenOpen ?? plan).patch && !samples.has(group)) samples.set(group, vm);
   }
 
   #leave({ metadata }: KubeObject, reason: string): void {

@@ -1,9 +1,10 @@
 import { digest } from "../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import type { PlanCounts, VmGroup } from "../report.ts";
+import type { PlanCounts, VmGroup, WaitingWork } from "../report.ts";
 import type { VmPlan } from "./planner.ts";
 import { isRunning } from "../kubevirt/vm-status.ts";
 import type { RestartPlan } from "./restarts.ts";
+import { hasWaitingChange } from "./waiting.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 export const RESUME_ID = "resume-restarts";
@@ -24,6 +25,7 @@ export class VmGroups {
   /** By name, the running VMs that await or get a restart, and those whose spec changes. */
   readonly #restarts = new Map<string, RestartPlan>();
   readonly #specUpdates = new Set<string>();
+  readonly #waitingRestarts = new Set<string>();
 
   get all(): VmGroup[] {
     const groups = [...this.#groups.values()].filter(({ vms }) => vms.length > 0);
@@ -32,10 +34,10 @@ export class VmGroups {
 
   /** A VM that is added again, as after its dry run, keeps only the later plan's restart. */
   add(vm: KubeObject, plan: VmPlan): VmGroup {
-    const { action, changes, blockedBy, warnings } = plan;
+    const { action, changes, blockedBy, warnings, policies } = plan;
     // Each VM may wait for a Secret of its own. They are one group all the same, which lists all those Secrets.
     const alike = changes.map((change) => (change.objects ? { ...change, objects: [] } : change));
-    const signature = JSON.stringify([action, alike, blockedBy, warnings]);
+    const signature = JSON.stringify([action, alike, blockedBy, warnings, policies]);
     const group = this.#groups.get(signature) ?? {
       vms: [],
       running: 0,
@@ -43,6 +45,7 @@ export class VmGroups {
       changes: alike,
       blockedBy,
       warnings,
+      ...(policies && { policies }),
     };
     this.#groups.set(signature, group);
     group.vms.push(keyOf(vm.metadata));
@@ -62,10 +65,12 @@ export class VmGroups {
     }
   }
 
-  #noteGuest(vm: KubeObject, { action, patch, blockedBy, restart }: VmPlan): void {
+  #noteGuest(vm: KubeObject, { action, patch, blockedBy, restart, whenOpen }: VmPlan): void {
     const name = keyOf(vm.metadata);
     if (action === "update" && patch?.spec && isRunning(vm)) this.#specUpdates.add(name);
     else this.#specUpdates.delete(name);
+    if (whenOpen?.restart.planned) this.#waitingRestarts.add(name);
+    else this.#waitingRestarts.delete(name);
     const unwritten = blockedBy.length > 0 && { planned: false, resumes: false, due: restart.awaited };
     if (restart.planned || restart.due || restart.awaited)
       this.#restarts.set(name, { ...restart, ...unwritten });
@@ -79,6 +84,24 @@ export class VmGroups {
   get changeIds(): string[] {
     const resumes = this.withRestart(({ resumes }) => resumes).length > 0;
     return [...new Set([...this.all.flatMap(appliedIds), ...(resumes ? [RESUME_ID] : [])])].sort();
+  }
+
+  /** What waits for `rollout.window`, if anything does. */
+  get waiting(): Omit<WaitingWork, "until" | "timeZone"> | undefined {
+    const groups = this.all.filter(hasWaitingChange);
+    const restarts = [...this.#waitingRestarts].sort();
+    const ids = [
+      ...groups.flatMap(({ changes }) =>
+        changes.flatMap(({ id, outcome }) => (outcome === "waiting" ? [id] : [])),
+      ),
+      ...(restarts.length > 0 ? [RESUME_ID] : []),
+    ];
+    if (ids.length === 0) return undefined;
+    return {
+      updates: groups.flatMap(({ vms }) => vms).sort(),
+      restarts,
+      changeIds: [...new Set(ids)].sort(),
+    };
   }
 
   get counts(): PlanCounts {
@@ -100,7 +123,7 @@ export class VmGroups {
       toResume: this.withRestart(({ resumes }) => resumes).length,
       conflict: where(inConflict),
       held: where(isHeld),
-      current: where((group) => !inConflict(group) && !isHeld(group)),
+      current: where((group) => !inConflict(group) && !isHeld(group) && !hasWaitingChange(group)),
       awaitingRestart: this.withRestart(({ awaited }) => awaited).length,
     };
   }

@@ -37,13 +37,26 @@ export function withLinkKept(
  */
 export function whyNoRoom(vm: KubeObject, patch: JsonObject): string | undefined {
   const after = patched(vm, patch);
-  const annotations = Object.entries(after.metadata.annotations ?? {}).flat();
-  if (annotations.reduce((sum, text) => sum + Buffer.byteLength(text), 0) > MAX_ANNOTATION_BYTES)
+  if (annotationBytes(after) > MAX_ANNOTATION_BYTES)
     return `the server has no room for it: with ${BASE_ANNOTATION}, its annotations would exceed 256 KiB. Remove or shorten some`;
   // A VM that is over the limit already shows that this cluster has a higher one.
   if (storedBytes(after) > MAX_OBJECT_BYTES && storedBytes(vm) <= 1536 * 1024)
     return `the server has no room for it: with ${BASE_ANNOTATION}, the VM would exceed etcd's limit of 1.5 MiB. Make it smaller`;
   return undefined;
+}
+
+/** How long the value of one more annotation, or a new value for it, may be in the patched VM. */
+export function roomFor(annotation: string, vm: KubeObject, patch: JsonObject): number {
+  const after = patched(vm, setAt(patch, ["metadata", "annotations", annotation], ""));
+  // Within the stored object, escaping makes a text up to six times as long.
+  const inObject = storedBytes(vm) > 1536 * 1024 ? Infinity : (MAX_OBJECT_BYTES - storedBytes(after)) / 6;
+  return Math.min(MAX_ANNOTATION_BYTES - annotationBytes(after), inObject);
+}
+
+function annotationBytes({ metadata }: KubeObject): number {
+  return Object.entries(metadata.annotations ?? {})
+    .flat()
+    .reduce((sum, text) => sum + Buffer.byteLength(text), 0);
 }
 
 function patched(vm: KubeObject, patch: JsonObject): KubeObject {

@@ -21,8 +21,13 @@ export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): Rol
 }
 
 /** A plan is printed unless all its VMs are current, and there is nothing to do or to wait for. */
-export function isWorthPrinting({ pending, deferred, counts }: TemplatePlan): boolean {
-  return pending || deferred !== undefined || counts.current < counts.vms || counts.awaitingRestart > 0;
+export function isWorthPrinting({ pending, deferred, waiting, counts }: TemplatePlan): boolean {
+  return (
+    pending ||
+    (deferred ?? waiting) !== undefined ||
+    counts.current < counts.vms ||
+    counts.awaitingRestart > 0
+  );
 }
 
 /** A rollout that did not run, as under `--target`, still holds its last failure. Only this run's count. */

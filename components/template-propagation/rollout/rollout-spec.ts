@@ -30,5 +30,8 @@ export interface RolloutSpec {
   restarts: string[];
   /** Groups in which the dry run was refused. A refusal there is the hold that the plan showed, not a failure. */
   refusedGroups: string[];
-  events: boolean;
+  /** Who makes the changes, for their record: `<project>/<stack>/<component>`. */
+  stack: string;
+  /** With `rollout.window`, the time from which nothing may begin. It is 0 if the plan found it closed. */
+  windowCloses?: number;
 }

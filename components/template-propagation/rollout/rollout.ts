@@ -8,6 +8,7 @@ import { hasUnfinishedChange, restartMark, shouldWaitForReady } from "../plan/re
 import { INSTANCES, VMS } from "../kinds.ts";
 import { isRunning } from "../kubevirt/vm-status.ts";
 import { GuestError, VmWaiter } from "./wait-for-vm.ts";
+import { EventRecorder } from "./events.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
 import type { Scheduler } from "./scheduler.ts";
 import { Writer, type Written } from "./writer.ts";
@@ -41,14 +42,16 @@ class Rollout {
   readonly #scheduler: Scheduler;
   readonly #spec: RolloutSpec;
   readonly #writer: Writer;
+  readonly #events: EventRecorder;
   readonly #log: (line: string) => void;
   readonly #failures: string[] = [];
   readonly #awaiting = new Set<string>();
+  /** The VMs with work that is left for the next opening of the window. */
+  readonly #waiting = new Set<string>();
   readonly #done = { updated: 0, recorded: 0, restarted: 0 };
   #untouched = 0;
   #verified = 0;
   #canaryFailed = false;
-  #eventError: string | undefined;
   #reportedAt = Date.now();
 
   constructor(scheduler: Scheduler, spec: RolloutSpec, log: (line: string) => void) {
@@ -56,6 +59,7 @@ class Rollout {
     this.#scheduler = scheduler;
     this.#spec = spec;
     this.#writer = new Writer(scheduler.api, scheduler.kubevirt, spec);
+    this.#events = new EventRecorder(scheduler.api, spec.source.key);
   }
 
   async run(): Promise<RolloutResult> {
@@ -93,6 +97,7 @@ class Rollout {
     for (const [index, vm] of running.entries()) {
       const plan = plans[index];
       if (!plan) continue;
+      if (plan.whenOpen) this.#waiting.add(keyOf(vm.metadata));
       if (plan.restart.awaited) this.#awaiting.add(keyOf(vm.metadata));
       const unfinished =
         restartMark(vm)?.state === "stuck" || (plan.restart.resumes && hasUnfinishedChange(vm));
@@ -124,7 +129,7 @@ class Rollout {
       const batch = vms.slice(start, start + batchSize);
       await this.#scheduler.batchLimit(async () => {
         const names = batch.map(({ metadata }) => keyOf(metadata)).join(", ");
-        if (!this.#stopped)
+        if (!this.#stopped && !this.#writer.isWindowClosed())
           this.#report(
             `${stage === "canary" ? stage : `batch ${start / batchSize + 1} of ${Math.ceil(vms.length / batchSize)}`}: ${names}`,
           );
@@ -143,13 +148,19 @@ class Rollout {
     if (!vm || !plan) return;
     const instance = await api.get(INSTANCES, vm.metadata);
     const written = await this.#write(vm, plan, true);
+    if (plan.whenOpen) this.#waiting.add(keyOf(vm.metadata));
+    if (plan.whenOpen && !hasUnfinishedChange(vm)) return;
     // After a conflict, it is another plan that was written. If none was, the VM may lack a revert.
     const made = typeof written === "string" ? plan : written;
     if (written === "nothing" && plan.patch && !hasUnfinishedChange(vm)) return;
     try {
       const mayRestart = this.#writer.mayRestart(vm, made) && (written !== "nothing" || !plan.patch);
       const { timeoutSeconds } = this.#spec.rollout;
-      const result = await new VmWaiter(api, { vm, instance, plan: made, mayRestart, timeoutSeconds }).wait();
+      const { isWindowClosed } = this.#writer;
+      const options = { vm, instance, plan: made, mayRestart, isWindowClosed, timeoutSeconds };
+      const result = await new VmWaiter(api, options).wait();
+      if (result === "awaitingRestart" && mayRestart && isWindowClosed())
+        this.#waiting.add(keyOf(vm.metadata));
       if (written !== "nothing" || result === "restarted") this.#verified++;
       if (result === "restarted") this.#done.restarted++;
       if (result === "awaitingRestart") this.#awaiting.add(keyOf(vm.metadata));
@@ -168,8 +179,7 @@ class Rollout {
     if (typeof written === "string") return written;
     this.#done[written.action === "update" ? "updated" : "recorded"]++;
     if (written.restart.due) this.#awaiting.add(keyOf(vm.metadata));
-    if (written.action === "update" && this.#spec.events)
-      this.#eventError ??= await this.#writer.recordEvent(vm, written);
+    if (written.action === "update") await this.#events.record(vm, written.changes);
     if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#report(`${this.#summary()} so far`);
     return written;
   }
@@ -190,7 +200,9 @@ class Rollout {
   }
 
   #result(): RolloutResult {
-    if (this.#eventError) this.#report(`some VMs got no Event: ${this.#eventError}`);
+    if (this.#events.error) this.#report(`some VMs got no Event: ${this.#events.error}`);
+    if (this.#waiting.size > 0 && this.#spec.windowCloses)
+      this.#report("rollout.window has closed. A run in its next opening goes on from here");
     this.#report(this.#summary());
     const result = { updated: this.#done.updated, awaitingRestart: this.#awaiting.size };
     if (this.#failures.length + this.#untouched === 0) return result;
@@ -215,6 +227,7 @@ class Rollout {
       [recorded, "given only a base"],
       [restarted, "restarted"],
       [this.#awaiting.size, "awaiting restart"],
+      [this.#waiting.size, "waiting for the window"],
     ];
     return [
       `${count(updated, "VM")} updated`,

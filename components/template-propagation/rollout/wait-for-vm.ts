@@ -47,6 +47,7 @@ export interface WaitOptions {
   instance: KubeObject | undefined;
   plan: VmPlan;
   mayRestart: boolean;
+  isWindowClosed(): boolean;
   timeoutSeconds: number;
 }
 
@@ -159,7 +160,7 @@ export class VmWaiter {
   }
 
   async #restart(mark: RestartMark): Promise<WaitResult> {
-    const { vm: before, mayRestart } = this.#options;
+    const { vm: before, plan, mayRestart, isWindowClosed } = this.#options;
     let seen = await this.#read();
     // Look before each request: an earlier one may have arrived although its answer did not.
     for (
@@ -169,7 +170,9 @@ export class VmWaiter {
     ) {
       // KubeVirt would power on a guest that has shut down, and drop the memory of one that is paused.
       if (!seen.vm || !isGuestOf(mark, seen)) return "current";
-      if (!mayRestart || whyNotRestartable(seen.vm) || condition(seen.instance, "Paused")) {
+      // An urgent restart ends a live update that began within the window, and that could get the guest evicted.
+      const mustWait = isWindowClosed() && plan.impact.restart !== "urgent";
+      if (!mayRestart || mustWait || whyNotRestartable(seen.vm) || condition(seen.instance, "Paused")) {
         await this.#mark({ ...mark, state: "needed" });
         return "awaitingRestart";
       }

@@ -3,7 +3,6 @@ import type { JsonObject } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
-import { oneLine } from "../../platform/text.ts";
 import { isRefusal, refusalText } from "../plan/dry-run.ts";
 import { recordedLookups } from "../references/lookups.ts";
 import { Linker } from "../sources/links.ts";
@@ -16,10 +15,14 @@ import { restartAnnotation } from "../plan/restarts.ts";
 import { INSTANCES, VMS } from "../kinds.ts";
 import { redact } from "../merge/describe.ts";
 import { child } from "../merge/model/tree.ts";
+import { CHANGES_ANNOTATION } from "../annotations.ts";
+import { matchingPolicies, withPolicies } from "../config/policies.ts";
+import { hasWaitingChange } from "../plan/waiting.ts";
+import { roomFor } from "../plan/write-checks.ts";
+import { extendChangeRecord } from "./change-record.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
 
 const MAX_CONFLICTS = 10;
-const EVENTS = { apiVersion: "v1", plural: "events" };
 
 /** `disruptive` means that the VM has started meanwhile, and must wait for a batch. */
 export type Written = VmPlan | "nothing" | "disruptive";
@@ -32,6 +35,7 @@ export class Writer {
   readonly #linker: Linker;
   readonly #kubevirt: KubeVirtReader;
   readonly #restarts: Set<string>;
+  readonly isWindowClosed = (): boolean => Date.now() >= (this.#spec.windowCloses ?? Infinity);
 
   constructor(api: KubeApi, kubevirt: KubeVirtReader, spec: RolloutSpec) {
     this.#kubevirt = kubevirt;
@@ -39,7 +43,11 @@ export class Writer {
     this.#api = api;
     this.#spec = spec;
     this.#linker = new Linker(spec.sameNameTemplates, spec.rules);
-    const context = { linker: this.#linker, lookups: recordedLookups(spec.answers) };
+    const context = {
+      linker: this.#linker,
+      lookups: recordedLookups(spec.answers),
+      isWindowClosed: this.isWindowClosed,
+    };
     this.#planner = new Planner(spec.source, spec.settings, context);
   }
 
@@ -53,7 +61,9 @@ export class Writer {
     if ("leftAlone" in plan || !appliedIds(plan).every((id) => changeIds.includes(id))) return undefined;
     // Without its restart, this write could get the guest evicted.
     if (isRunning(vm) && plan.impact.restart === "urgent" && !this.mayRestart(vm, plan)) return undefined;
-    return settings.onConflict === "fail" && plan.changes.some(({ outcome }) => outcome === "conflict")
+    const policies = matchingPolicies(settings.policies ?? [], source.key, vm.metadata);
+    return withPolicies(settings, policies).onConflict === "fail" &&
+      plan.changes.some(({ outcome }) => outcome === "conflict")
       ? undefined
       : plan;
   }
@@ -66,13 +76,13 @@ export class Writer {
     return (isRunning(vm) && plan.impact.mayAct) || this.mayRestart(vm, plan);
   }
 
-  /** The change and the new base go in one request, which fails if the VM is no longer what was merged. */
+  /** The change, its record and the new base go in one request, which fails if the VM is no longer what was merged. */
   async write(listed: KubeObject, planned: VmPlan | undefined, inBatch: boolean): Promise<Written> {
     let [vm, plan]: [KubeObject | undefined, VmPlan | undefined] = [listed, planned];
     let tried: VmPlan | undefined;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       // With nothing left to do after a conflict, the first write arrived and only its answer was lost.
-      if (!vm || !plan?.patch) return (plan && tried) ?? "nothing";
+      if (!vm || !plan?.patch) return plan && tried && !hasWaitingChange(plan) ? tried : "nothing";
       if (!inBatch && this.isDisruptive(vm, plan)) return "disruptive";
       try {
         await this.#api.patch(VMS, vm.metadata, await this.#body(vm, plan), {
@@ -95,42 +105,22 @@ export class Writer {
     );
   }
 
-  async #body(vm: KubeObject, { patch, restart }: VmPlan): Promise<object> {
+  async #body(vm: KubeObject, { action, changes, patch = {}, restart }: VmPlan): Promise<object> {
     // Where the plan had to do without the instance, this read says which right is missing.
     const mustKnow = restart.mark && restart.mark !== "firstBoot";
     const instance =
       restart.instance ?? (mustKnow && (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid);
     const mark = restart.mark && instance ? { state: restart.mark, instance } : undefined;
     const metadata = child(patch, "metadata") as JsonObject | undefined;
+    const write = { time: new Date(), stack: this.#spec.stack, changes };
+    const record =
+      action === "update" && extendChangeRecord(vm.metadata, write, roomFor(CHANGES_ANNOTATION, vm, patch));
     const annotations = {
       ...(metadata?.annotations as JsonObject),
+      ...(record && { [CHANGES_ANNOTATION]: record }),
       ...(restart.mark !== undefined && restartAnnotation(vm.metadata, mark)),
     };
     return { ...patch, metadata: { ...metadata, annotations, resourceVersion: vm.metadata.resourceVersion } };
-  }
-
-  /** Puts an Event on the VM, for its owner to see. Gives the reason if that was not possible. */
-  async recordEvent(
-    { metadata: { namespace, name, uid } }: KubeObject,
-    { changes }: VmPlan,
-  ): Promise<string | undefined> {
-    const paths = changes.filter(({ outcome }) => outcome === "apply").map(({ path }) => path);
-    const now = new Date().toISOString();
-    const event = {
-      metadata: { namespace, generateName: `${name.slice(0, 50)}-` },
-      involvedObject: { apiVersion: VMS.apiVersion, kind: "VirtualMachine", namespace, name, uid },
-      type: "Normal",
-      reason: "TemplatePropagated",
-      source: { component: "shiftyard" },
-      count: 1,
-      firstTimestamp: now,
-      lastTimestamp: now,
-      message: oneLine(`Updated from Template ${this.#spec.source.key}: ${paths.join(", ")}`, 900),
-    };
-    return this.#api.create(EVENTS, event, { once: true }).then(
-      () => undefined,
-      (error: Error) => error.message,
-    );
   }
 }
 

@@ -1,6 +1,7 @@
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
 import {
   BASE_ANNOTATION,
+  CHANGES_ANNOTATION,
   OWNER_FIELDS_ANNOTATION,
   RESTART_ANNOTATION,
   SEEN_RESTORE_ANNOTATION,
@@ -98,6 +99,7 @@ const NEVER_STORED: Path[] = [
   ["spec", "preference", "revisionName"],
   ...[
     BASE_ANNOTATION,
+    CHANGES_ANNOTATION,
     OWNER_FIELDS_ANNOTATION,
     RESTART_ANNOTATION,
     SEEN_RESTORE_ANNOTATION,

@@ -2,6 +2,7 @@
 import {
   followedKinds,
   GLOBAL_NAMESPACE,
+  restartNamespaces,
   sameNameNamespaces,
   vmScope,
   watchedNamespaces,
@@ -42,7 +43,7 @@ export function rolesOf({ name, namespace, propagation }: Spec): Role[] {
   // Plain KubeVirt has no such namespace to put a Role in.
   const exists = (each: string) => each !== GLOBAL_NAMESPACE || kinds.includes("Template");
   const withSameNames = namespaces ? sameNameNamespaces(namespaces, watched).filter(exists) : WHOLE_CLUSTER;
-  const withRestarts = propagation.rollout.restart === "ifRequired" ? withVms : [];
+  const withRestarts = restartNamespaces(propagation) ?? WHOLE_CLUSTER;
 
   const wanted: [where: (string | undefined)[], rule: Rule][] = [
     ...kinds.flatMap((kind): typeof wanted => [

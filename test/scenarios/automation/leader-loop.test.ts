@@ -1,5 +1,5 @@
 // The watcher's loop, event filter and Lease on a real API server. In place of Pulumi, a runner records its runs.
-import { beforeAll, describe, it } from "vitest";
+import { beforeAll, describe, it, vi } from "vitest";
 import { leadUntilStopped } from "../../../automation/watch/leader-loop.ts";
 import { Lease } from "../../../automation/watch/lease.ts";
 import { Telemetry } from "../../../automation/watch/telemetry.ts";
@@ -26,7 +26,7 @@ beforeAll(async () => {
 });
 
 /** A watcher of one namespace, which has the Template `web` and a VM. It has finished its first run. */
-async function startWatcher(namespace, { onTestFinished }) {
+async function startWatcher(namespace, { onTestFinished }, settings = {}) {
   const web = await templateWithVms(cluster, `${namespace}/web`, `${namespace}/web-1`);
   const proxy = await FaultProxy.start(site, cluster);
   const logIn = async (account) => {
@@ -38,7 +38,7 @@ async function startWatcher(namespace, { onTestFinished }) {
     );
   };
   const config = {
-    spec: templatePropagationSchema.parse({ namespaces: [namespace] }),
+    spec: templatePropagationSchema.parse({ namespaces: [namespace], ...settings }),
     cluster: { kubeconfig: await logIn(namespace) },
   };
   const [{ log, ...reader }, telemetry, stop] = [capturedLog(), new Telemetry(), new AbortController()];
@@ -169,4 +169,21 @@ describe.concurrent("the watcher", () => {
     expect(await ended).toBe(error);
     expect(all("run started")).toHaveLength(1);
   });
+});
+
+it("the watcher runs each time that the window opens", async ({ expect, onTestFinished }) => {
+  const now = Date.now.bind(Date);
+  const clock = vi.spyOn(Date, "now");
+  onTestFinished(() => clock.mockRestore());
+  const setClock = (time) => {
+    const offset = Date.parse(time) - now();
+    clock.mockImplementation(() => now() + offset);
+  };
+  setClock("2026-01-10T19:00Z");
+  const window = { days: ["sat"], from: "22:00", until: "04:00", timeZone: "Europe/Riga" };
+  const { next } = await startWatcher("window", { onTestFinished }, { rollout: { window } });
+  for (const opening of ["2026-01-10T20:00Z", "2026-01-17T20:00Z"]) {
+    setClock(opening);
+    expect((await next("run finished")).reasons).toEqual(["rollout.window opened"]);
+  }
 });

@@ -58,6 +58,15 @@ describe("the event filter", () => {
     expect([...seen.template(template, "ADDED"), ...seen.vm(vmFrom(db, "team-a/db-1"), "ADDED")]).toEqual([]);
   });
 
+  it("reports a VM that enters a policy, or whose owner withdraws shiftyard/no-restart", () => {
+    const seen = watching({ policies: [{ selector: "ring=0", allow: ["firmware"] }] });
+    const labelled = (labels) => seen.vm(marked(vm, { labels: { ...vm.metadata.labels, ...labels } }));
+    expect(labelled({ ring: "1" })).toEqual([]);
+    expect(labelled({ ring: "0", "shiftyard/no-restart": "true" })).toHaveLength(1);
+    expect(labelled({ ring: "0" })).toHaveLength(1);
+    expect(labelled({ ring: "1" })).toHaveLength(1);
+  });
+
   it("reports a VM that is new, made again or unpinned, but not Shiftyard's own write", () => {
     const seen = watching();
     const annotations = { "shiftyard/base": "{}", "shiftyard/restart": "needed:1" };

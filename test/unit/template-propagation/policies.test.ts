@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { matchingPolicies, withPolicies } from "../../../components/template-propagation/config/policies.ts";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
+import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { domainOf, edit, propagate } from "../../support/merging.ts";
 
 const resolve = (args) => resolveConfig("templates", args, {});
 
@@ -44,4 +46,54 @@ test.each([
   [{ namespace: ["a"], allow: ["tpm"] }, "Did you mean namespaces?"],
 ])("the policy %j is refused", (policy, message) => {
   expect(() => resolve({ policies: [policy] })).toThrow(message);
+});
+
+test("a config without policies or a window has the settings that its plans' digests were made of", () => {
+  const { settings, rollout } = resolve({ policies: [] });
+  expect(Object.keys(settings).sort()).toEqual([
+    "adoptUnknown",
+    "allow",
+    "includeManaged",
+    "onConflict",
+    "restart",
+  ]);
+  expect(rollout).not.toHaveProperty("window");
+});
+
+const OLD = sampleTemplate();
+const ADOPTED = propagate(vmFrom(OLD, "team-a/web"), OLD).vm;
+const ignoring = (...ignore) => ({ policies: resolve({ policies: [{ ignore }] }).policies });
+
+test("an ignored change is neither made nor held, and is due again once the policy is gone", () => {
+  const next = edit(OLD, ({ devices }) => Object.assign(devices, { tpm: {}, rng: {} }));
+  const first = propagate(ADOPTED, next, {
+    allow: ["tpm"],
+    ...ignoring("spec.template.spec.domain.devices.tpm"),
+  });
+  expect(first.outcomes).toEqual({ "domain.devices.tpm": "ignored", "domain.devices.rng": "apply" });
+  expect(domainOf(first.vm).devices).not.toHaveProperty("tpm");
+  expect(propagate(first.vm, next, ignoring("domain.devices")).action).toBe("none");
+  expect(propagate(first.vm, next).outcomes).toEqual({ "domain.devices.tpm": "held" });
+});
+
+test("an ignored field is in no conflict, and keeps its owner's value under useTemplate", () => {
+  const memory =
+    (size) =>
+    ({ domain }) =>
+      (domain.memory.guest = size);
+  const settings = { onConflict: "useTemplate", ...ignoring("domain.memory") };
+  const { changes, action } = propagate(edit(ADOPTED, memory("8Gi")), edit(OLD, memory("4Gi")), settings);
+  expect([action, changes]).toMatchObject([
+    "none",
+    [{ outcome: "ignored", reason: "policies[0] ignores it" }],
+  ]);
+});
+
+test("ignoring one end of a moved field leaves both ends as they are", () => {
+  const moved = edit(OLD, ({ domain }) => {
+    domain.resources = { requests: { memory: domain.memory.guest } };
+    delete domain.memory;
+  });
+  expect(propagate(ADOPTED, moved).action).toBe("update");
+  expect(propagate(ADOPTED, moved, ignoring("domain.memory")).vm.spec).toEqual(ADOPTED.spec);
 });

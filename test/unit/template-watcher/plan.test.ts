@@ -38,6 +38,28 @@ it("may restart VMs only if the rollout does", () => {
   expect(rights({ rollout: { restart: "ifRequired" } })["*"]).toContain("virtualmachines/restart update");
 });
 
+it.each([
+  ["its namespaces", { namespaces: ["team-a"] }, {}, ["team-a"]],
+  [
+    "its namespaces that are in scope",
+    { namespaces: ["team-a", "other"] },
+    { namespaces: ["team-a", "b"] },
+    ["team-a"],
+  ],
+  [
+    "what its Templates reach",
+    { templates: ["team-a/app"] },
+    { namespaces: ["team-a", "openshift"] },
+    ["team-a"],
+  ],
+  ["every namespace, if only a selector narrows it", { selector: "ring=0" }, {}, ["*"]],
+  ["no namespace, if it says never", { namespaces: ["team-a"], restart: "never" }, {}, []],
+])("a policy lets it restart VMs in %s", (_where, policy, section, expected) => {
+  const granted = Object.entries(rights({ ...section, policies: [{ restart: "ifRequired", ...policy }] }));
+  const where = granted.filter(([, rules]) => rules.includes("virtualmachines/restart update"));
+  expect(where.map(([namespace]) => namespace)).toEqual(expected);
+});
+
 it("keeps users' text as text in the stack file", () => {
   const propagation = { namespaces: ["no", "010"], names: ["8.10", "$(HOME)", "a: b\n- c"] };
   expect(parseDocuments(planOf(propagation).stackFile, "stack file")).toEqual([

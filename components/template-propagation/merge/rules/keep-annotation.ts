@@ -31,6 +31,18 @@ export function isPinned(keepPaths: readonly string[], path: Path, live: JsonObj
   return keepPaths.length > 0 && keepPaths.some(pins(path, live));
 }
 
+/** Like `isPinned`, but both ends of a moved field count if one does, or the VM would get neither or both. */
+export function coveredBy(
+  keepPaths: readonly string[],
+  moves: readonly { from: Path; to: Path }[],
+  live: JsonObject,
+): (path: Path) => boolean {
+  const ends = moves
+    .filter(({ from, to }) => [from, to].some((end) => isPinned(keepPaths, end, live)))
+    .flatMap(({ from, to }) => [from.join(), to.join()]);
+  return (path) => ends.includes(path.join()) || isPinned(keepPaths, path, live);
+}
+
 function pins(path: Path, live: JsonObject): (keepPath: string) => boolean {
   const top = path.slice(0, 3).join(".");
   const isAbove = (keepPath: string) => path[0] === "spec" && within(top, keepPath);

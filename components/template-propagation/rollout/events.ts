@@ -1,0 +1,46 @@
+// The Events that tell a VM's owner of a change. They are optional, so no error here fails a run.
+import { messageOf } from "../../platform/errors.ts";
+import type { KubeApi } from "../../platform/kube/api.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
+import { oneLine } from "../../platform/text.ts";
+import { VMS } from "../kinds.ts";
+import type { PlannedChange } from "../report.ts";
+
+const EVENTS = { apiVersion: "v1", plural: "events" };
+
+export class EventRecorder {
+  /** Why no further Event is tried. A missing right is no such error. */
+  error: string | undefined;
+  readonly #api: KubeApi;
+  readonly #template: string;
+  readonly #forbiddenIn = new Set<string | undefined>();
+
+  constructor(api: KubeApi, template: string) {
+    this.#api = api;
+    this.#template = template;
+  }
+
+  async record({ metadata }: KubeObject, changes: readonly PlannedChange[]): Promise<void> {
+    const { namespace, name, uid } = metadata;
+    if (this.error !== undefined || this.#forbiddenIn.has(namespace)) return;
+    const paths = changes.filter(({ outcome }) => outcome === "apply").map(({ path }) => path);
+    const now = new Date().toISOString();
+    const event = {
+      // A dot before the hyphen would make the name invalid.
+      metadata: { namespace, generateName: `${name.slice(0, 50).replace(/\.$/, "")}-` },
+      involvedObject: { apiVersion: VMS.apiVersion, kind: "VirtualMachine", namespace, name, uid },
+      type: "Normal",
+      reason: "TemplatePropagated",
+      source: { component: "shiftyard" },
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
+      message: oneLine(`Updated from Template ${this.#template}: ${paths.join(", ")}`, 900),
+    };
+    await this.#api.create(EVENTS, event, { once: true }).catch((error: unknown) => {
+      if (hasStatus(error, 403)) this.#forbiddenIn.add(namespace);
+      else this.error = messageOf(error);
+    });
+  }
+}
