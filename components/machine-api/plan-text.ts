@@ -1,6 +1,6 @@
 // The table in which preview and `up` show the clones.
 import { count } from "../platform/text.ts";
-import type { Clone, ClonePlan } from "./clone.ts";
+import type { Clone, ClonePlan } from "./clones/clone.ts";
 import { awsOf } from "./objects.ts";
 
 /** A sign as in a diff, a name, and what there is to say of it. */

@@ -1,6 +1,6 @@
 // The checks that hold for the clones of every component.
 import { Finding } from "../platform/findings.ts";
-import { type Clone, type ClonePlan, grows } from "./clone.ts";
+import { type Clone, type ClonePlan, grows } from "./clones/clone.ts";
 import { checkInherited } from "./guard/inherited.ts";
 import { joinedNodeErrors } from "./guard/node-loss.ts";
 import { nodeProblems, pendingDrains } from "./nodes.ts";

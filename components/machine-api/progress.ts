@@ -2,7 +2,7 @@
 import { oneLine } from "../platform/text.ts";
 import { type Machine, machinesOf, NAMESPACE } from "./objects.ts";
 import type { SetsAndMachines } from "./read.ts";
-import { sum } from "./replicas.ts";
+import { sum } from "./clones/replicas.ts";
 
 /** What a component waits for in each Machine. */
 export interface MachineGoal {

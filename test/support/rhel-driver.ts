@@ -2,7 +2,7 @@
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { recheckRemovals } from "../../components/machine-api/guard/recheck.ts";
-import { manifestOf } from "../../components/machine-api/manifest.ts";
+import { manifestOf } from "../../components/machine-api/clones/manifest.ts";
 import { KubeApi } from "../../components/platform/kube/api.ts";
 import { joinProbeInput, writeFiles } from "../../components/rhel-workers/ansible/files.ts";
 import { runJoinCommand } from "../../components/rhel-workers/ansible/join-probe.ts";

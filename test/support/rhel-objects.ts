@@ -1,6 +1,6 @@
 // Machine API objects for tests of RhelWorkers' pure functions.
 import { parse } from "yaml";
-import { manifestOf } from "../../components/machine-api/manifest.ts";
+import { manifestOf } from "../../components/machine-api/clones/manifest.ts";
 import { parseMachine, parseMachineSet } from "../../components/machine-api/objects.ts";
 import { cloneSettings } from "../../components/rhel-workers/plan/clone-settings.ts";
 import { makePlan } from "../../components/rhel-workers/plan/plan.ts";

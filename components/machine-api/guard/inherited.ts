@@ -2,7 +2,7 @@
 // or they belong to a stack that had the name before `pulumi stack rename`. Nothing on the cluster tells which.
 import { Finding } from "../../platform/findings.ts";
 import { someOf } from "../../platform/text.ts";
-import type { Clone, ClonePlan } from "../clone.ts";
+import type { Clone, ClonePlan } from "../clones/clone.ts";
 import { awsOf } from "../objects.ts";
 
 /** The stack may carry on with such clones as they are. To do more, it must first claim them with `reclaim`. */

@@ -1,8 +1,8 @@
 // The ways in which a run would lose joined Nodes that nobody meant to give up. `deleteJoined` allows each.
 import { count, someOf } from "../../platform/text.ts";
-import { type Clone, grows } from "../clone.ts";
+import { type Clone, grows } from "../clones/clone.ts";
 import { type Machine, type MachineSet, NAMESPACE, nodesOf } from "../objects.ts";
-import type { ReplicaSettings } from "../replicas.ts";
+import type { ReplicaSettings } from "../clones/replicas.ts";
 import { type ClusterMachines, deleteMarkOf, goesFirst, shrinkOf } from "./shrink.ts";
 
 /** The refusal to delete a set, if it has Nodes. */

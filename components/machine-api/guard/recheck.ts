@@ -1,6 +1,6 @@
 import { Finding } from "../../platform/findings.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
-import type { ClonePlan } from "../clone.ts";
+import type { ClonePlan } from "../clones/clone.ts";
 import { pendingDrains } from "../nodes.ts";
 import { readMachineApi } from "../read.ts";
 import { joinedNodeErrors } from "./node-loss.ts";

@@ -8,8 +8,8 @@ import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import { publishRemovedNodes } from "../../platform/run-report.ts";
-import type { Clone, ClonePlan } from "../clone.ts";
-import type { Manifest } from "../manifest.ts";
+import type { Clone, ClonePlan } from "../clones/clone.ts";
+import type { Manifest } from "../clones/manifest.ts";
 import { awsOf } from "../objects.ts";
 import { type CleanupState, DELETE_MINUTES } from "./cleanup.ts";
 import type { GuardState } from "./guard.ts";

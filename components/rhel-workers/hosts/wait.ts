@@ -1,4 +1,4 @@
-import type { Clone } from "../../machine-api/clone.ts";
+import type { Clone } from "../../machine-api/clones/clone.ts";
 import { progressOf } from "../../machine-api/progress.ts";
 import type { SetsAndMachines } from "../../machine-api/read.ts";
 import { type ExtraWait, waitForMachines } from "../../machine-api/wait.ts";

@@ -1,5 +1,5 @@
-import type { CloneSettings } from "../../machine-api/manifest.ts";
-import { withOverrides } from "../../machine-api/overrides.ts";
+import type { CloneSettings } from "../../machine-api/clones/manifest.ts";
+import { withOverrides } from "../../machine-api/clones/overrides.ts";
 import type { Spec } from "../config/resolve.ts";
 import { type Image, imageAnnotations, RHEL_ROOT_DEVICE } from "./image.ts";
 

@@ -1,7 +1,11 @@
 // What RHEL asks of a source, beyond what every clone does.
-import { architectureOf, whyNotClonable, whyNotClonedByDefault } from "../../machine-api/eligibility.ts";
+import {
+  architectureOf,
+  whyNotClonable,
+  whyNotClonedByDefault,
+} from "../../machine-api/clones/eligibility.ts";
 import type { MachineSet } from "../../machine-api/objects.ts";
-import { isRootDevice } from "../../machine-api/overrides.ts";
+import { isRootDevice } from "../../machine-api/clones/overrides.ts";
 import type { Spec } from "../config/resolve.ts";
 import { RHEL_ROOT_DEVICE } from "./image.ts";
 

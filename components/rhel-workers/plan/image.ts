@@ -1,7 +1,7 @@
 // The RHEL image, and how a clone remembers the one that was looked up for it.
 import { z } from "zod";
-import { decodeAnnotation, encodeAnnotation } from "../../machine-api/annotations.ts";
-import type { Clone } from "../../machine-api/clone.ts";
+import { decodeAnnotation, encodeAnnotation } from "../../machine-api/clones/annotations.ts";
+import type { Clone } from "../../machine-api/clones/clone.ts";
 import type { Spec } from "../config/resolve.ts";
 
 export const RHEL_ROOT_DEVICE = "/dev/sda1";

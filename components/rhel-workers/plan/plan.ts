@@ -1,6 +1,6 @@
 // Which clones a stack should have, given the config and the cluster's MachineSets.
-import { type SourceRecord, sourceRecordOn } from "../../machine-api/annotations.ts";
-import { type Clone, cloneName, type ClonePlan, regionOf } from "../../machine-api/clone.ts";
+import { type SourceRecord, sourceRecordOn } from "../../machine-api/clones/annotations.ts";
+import { type Clone, cloneName, type ClonePlan, regionOf } from "../../machine-api/clones/clone.ts";
 import { removedNodes } from "../../machine-api/guard/shrink.ts";
 import { type MachineSet, NAMESPACE } from "../../machine-api/objects.ts";
 import {
@@ -11,14 +11,14 @@ import {
   OWNER_LABEL,
   PLAYBOOK_SUFFIX,
 } from "../../machine-api/ownership.ts";
-import { configuredReplicas, countErrors } from "../../machine-api/replicas.ts";
+import { configuredReplicas, countErrors } from "../../machine-api/clones/replicas.ts";
 import {
   isLeftOut,
   misnamedCloneErrors,
   recordSource,
   selectorFor,
   unknownSourceErrors,
-} from "../../machine-api/sources.ts";
+} from "../../machine-api/clones/sources.ts";
 import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";

@@ -1,6 +1,6 @@
 // What can be known to go wrong before any instance is paid for, or any Node is lost.
-import { type Clone, grows } from "../../machine-api/clone.ts";
-import { architectureOfType, hasAccelerators } from "../../machine-api/eligibility.ts";
+import { type Clone, grows } from "../../machine-api/clones/clone.ts";
+import { architectureOfType, hasAccelerators } from "../../machine-api/clones/eligibility.ts";
 import { shrinkErrors } from "../../machine-api/guard/node-loss.ts";
 import { type Machine, machinesOf, NAMESPACE, nodesOf } from "../../machine-api/objects.ts";
 import { checkClones, sourceReservationOf, tagWarnings } from "../../machine-api/preflight.ts";

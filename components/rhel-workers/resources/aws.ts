@@ -1,6 +1,6 @@
 // The two things that need AWS itself. Its SDK is loaded only for them.
 import type * as pulumi from "@pulumi/pulumi";
-import { type Clone, regionOf } from "../../machine-api/clone.ts";
+import { type Clone, regionOf } from "../../machine-api/clones/clone.ts";
 import { messageOf, ShiftyardError } from "../../platform/errors.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { oneLine } from "../../platform/text.ts";

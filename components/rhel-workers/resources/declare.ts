@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { recheckRemovals } from "../../machine-api/guard/recheck.ts";
-import { manifestOf } from "../../machine-api/manifest.ts";
+import { manifestOf } from "../../machine-api/clones/manifest.ts";
 import { declareClones } from "../../machine-api/resources/declare-clones.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { CONFIG_PATH } from "../config/path.ts";

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { architectureOfType } from "../../machine-api/eligibility.ts";
+import { architectureOfType } from "../../machine-api/clones/eligibility.ts";
 import { clusterSchema } from "../../platform/config/cluster-schema.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
 import { failOn } from "../../platform/errors.ts";

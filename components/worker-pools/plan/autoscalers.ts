@@ -1,6 +1,6 @@
 // The MachineAutoscalers of autoscaled pools: one for each set, under the set's name.
 import { z } from "zod";
-import { ownMetadata } from "../../machine-api/manifest.ts";
+import { ownMetadata } from "../../machine-api/clones/manifest.ts";
 import { MACHINE_AUTOSCALERS, MACHINE_SETS } from "../../machine-api/objects.ts";
 import type { KubeObject, Metadata } from "../../platform/kube/objects.ts";
 

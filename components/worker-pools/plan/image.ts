@@ -1,8 +1,8 @@
 // The CoreOS image of a pool's set. Shiftyard chooses it once, and the machine-config operator may then rewrite it.
 import { z } from "zod";
-import { parseJson } from "../../machine-api/annotations.ts";
-import { type Clone, regionOf } from "../../machine-api/clone.ts";
-import { type Architecture, architectureOfType } from "../../machine-api/eligibility.ts";
+import { parseJson } from "../../machine-api/clones/annotations.ts";
+import { type Clone, regionOf } from "../../machine-api/clones/clone.ts";
+import { type Architecture, architectureOfType } from "../../machine-api/clones/eligibility.ts";
 import { awsOf, type MachineSet } from "../../machine-api/objects.ts";
 import { ifAllowed } from "../../machine-api/read.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";

@@ -1,5 +1,5 @@
-import { architectureOfType, CAPACITY_LABELS } from "../../machine-api/eligibility.ts";
-import { type Manifest, manifestOf } from "../../machine-api/manifest.ts";
+import { architectureOfType, CAPACITY_LABELS } from "../../machine-api/clones/eligibility.ts";
+import { type Manifest, manifestOf } from "../../machine-api/clones/manifest.ts";
 import type { PoolSet } from "./plan.ts";
 import { POOL_LABEL } from "./template.ts";
 

@@ -1,8 +1,8 @@
 // What preview and `up` print about the plan and the pools.
-import { isSpot } from "../../machine-api/eligibility.ts";
+import { isSpot } from "../../machine-api/clones/eligibility.ts";
 import { NAMESPACE, ROLE_LABEL } from "../../machine-api/objects.ts";
 import { cloneRow, formatRows, removedNodeLines, type Row } from "../../machine-api/plan-text.ts";
-import { sum } from "../../machine-api/replicas.ts";
+import { sum } from "../../machine-api/clones/replicas.ts";
 import { count, someOf } from "../../platform/text.ts";
 import { changesArchitecture } from "./manifest.ts";
 import type { PoolStatuses } from "./nodes.ts";

@@ -1,12 +1,12 @@
 // Which MachineSets each pool should have, given the config and the cluster's MachineSets.
-import { type SourceRecord, sourceRecordOn } from "../../machine-api/annotations.ts";
-import { type Clone, cloneName, type ClonePlan } from "../../machine-api/clone.ts";
-import { type Architecture, architectureOfType } from "../../machine-api/eligibility.ts";
+import { type SourceRecord, sourceRecordOn } from "../../machine-api/clones/annotations.ts";
+import { type Clone, cloneName, type ClonePlan } from "../../machine-api/clones/clone.ts";
+import { type Architecture, architectureOfType } from "../../machine-api/clones/eligibility.ts";
 import { removedNodes } from "../../machine-api/guard/shrink.ts";
 import { type MachineSet, type MachineTemplate, NAMESPACE } from "../../machine-api/objects.ts";
 import { isOwnedBy } from "../../machine-api/ownership.ts";
-import { configuredReplicas } from "../../machine-api/replicas.ts";
-import { isLeftOut, recordSource, selectorFor } from "../../machine-api/sources.ts";
+import { configuredReplicas } from "../../machine-api/clones/replicas.ts";
+import { isLeftOut, recordSource, selectorFor } from "../../machine-api/clones/sources.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { PoolSpec, Spec } from "../config/resolve.ts";
 import type { Limits } from "./autoscalers.ts";

@@ -1,11 +1,11 @@
 // What can be known to go wrong before any instance is paid for, or any Node is lost.
-import { grows, regionOf } from "../../machine-api/clone.ts";
+import { grows, regionOf } from "../../machine-api/clones/clone.ts";
 import { shrinkErrors } from "../../machine-api/guard/node-loss.ts";
 import { NAMESPACE } from "../../machine-api/objects.ts";
 import { isOwnedBy, OWNER_ANNOTATION } from "../../machine-api/ownership.ts";
 import { checkClones, sourceReservationOf, tagWarnings } from "../../machine-api/preflight.ts";
-import { countErrors } from "../../machine-api/replicas.ts";
-import { misnamedCloneErrors, unknownSourceErrors } from "../../machine-api/sources.ts";
+import { countErrors } from "../../machine-api/clones/replicas.ts";
+import { misnamedCloneErrors, unknownSourceErrors } from "../../machine-api/clones/sources.ts";
 import { Finding } from "../../platform/findings.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
 import { count, someOf } from "../../platform/text.ts";

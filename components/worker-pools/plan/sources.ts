@@ -5,10 +5,10 @@ import {
   hasAccelerators,
   whyNotClonable,
   whyNotClonedByDefault,
-} from "../../machine-api/eligibility.ts";
+} from "../../machine-api/clones/eligibility.ts";
 import { awsOf, CLUSTER_LABEL, type MachineSet } from "../../machine-api/objects.ts";
 import { isClone } from "../../machine-api/ownership.ts";
-import { isLeftOut } from "../../machine-api/sources.ts";
+import { isLeftOut } from "../../machine-api/clones/sources.ts";
 import type { PoolSpec, Spec } from "../config/resolve.ts";
 
 export function whyNotSource(

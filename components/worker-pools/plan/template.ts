@@ -1,7 +1,7 @@
 // The Machine template of a pool's set, and how a Machine shows which template it was made from.
-import { isSpot } from "../../machine-api/eligibility.ts";
+import { isSpot } from "../../machine-api/clones/eligibility.ts";
 import { type AwsConfig, type MachineTemplate, ROLE_LABEL } from "../../machine-api/objects.ts";
-import { withOverrides } from "../../machine-api/overrides.ts";
+import { withOverrides } from "../../machine-api/clones/overrides.ts";
 import { digest, isObject } from "../../platform/json.ts";
 import type { PoolSpec } from "../config/resolve.ts";
 

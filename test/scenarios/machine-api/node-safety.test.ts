@@ -3,7 +3,7 @@ import { copyFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { deletionErrors } from "../../../automation/ci/result.ts";
 import { stepsOf } from "../../../automation/engine/steps.ts";
-import { manifestOf } from "../../../components/machine-api/manifest.ts";
+import { manifestOf } from "../../../components/machine-api/clones/manifest.ts";
 import { MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
 import { missedDriftErrors } from "../../../components/machine-api/resources/declare-clones.ts";
 import { kubernetesProvider } from "../../../components/platform/pulumi/kubernetes-provider.ts";

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
-import { cloneName } from "../../../components/machine-api/clone.ts";
+import { cloneName } from "../../../components/machine-api/clones/clone.ts";
 
 it("gives distinct sources distinct names that fit a label", async () => {
   const name = fc.stringMatching(/^[a-z]([a-z0-9.-]{0,90}[a-z0-9])?$/, { size: "max" });

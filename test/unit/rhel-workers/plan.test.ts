@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { configuredReplicas, sum } from "../../../components/machine-api/replicas.ts";
+import { configuredReplicas, sum } from "../../../components/machine-api/clones/replicas.ts";
 import { awsOf, clone, clonesOf, planOf, playbookClone, source, worker } from "../../support/rhel-objects.ts";
 
 const ROLE = "machine.openshift.io/cluster-api-machine-role";

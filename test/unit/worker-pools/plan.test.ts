@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { ownMetadata } from "../../../components/machine-api/manifest.ts";
+import { ownMetadata } from "../../../components/machine-api/clones/manifest.ts";
 import { messagesAt } from "../../../components/platform/findings.ts";
 import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
 import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";

@@ -9,8 +9,8 @@ import {
   type MachineTemplate,
   NAMESPACE,
   type Selector,
-} from "./objects.ts";
-import { OWNER_ANNOTATION, OWNER_LABEL, ownerLabel } from "./ownership.ts";
+} from "../objects.ts";
+import { OWNER_ANNOTATION, OWNER_LABEL, ownerLabel } from "../ownership.ts";
 
 export interface Manifest {
   apiVersion: string;

@@ -1,8 +1,8 @@
 // A clone: a MachineSet that a stack owns, made from another one, its source.
-import { digest } from "../platform/json.ts";
-import type { RemovedNode } from "../platform/run-report.ts";
+import { digest } from "../../platform/json.ts";
+import type { RemovedNode } from "../../platform/run-report.ts";
 import type { SourceRecord } from "./annotations.ts";
-import type { MachineSet } from "./objects.ts";
+import type { MachineSet } from "../objects.ts";
 
 const MAX_LABEL_LENGTH = 63;
 

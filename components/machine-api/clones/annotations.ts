@@ -1,9 +1,9 @@
 // What Shiftyard records on a clone, so that a stack can go on without the source and without its state.
 import { z } from "zod";
-import { ShiftyardError } from "../platform/errors.ts";
-import { refuseNewerFormat } from "../platform/format-version.ts";
-import { canonical } from "../platform/json.ts";
-import { type MachineSet, machineTemplateSchema, selectorSchema } from "./objects.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { refuseNewerFormat } from "../../platform/format-version.ts";
+import { canonical } from "../../platform/json.ts";
+import { type MachineSet, machineTemplateSchema, selectorSchema } from "../objects.ts";
 
 export const SOURCE_ANNOTATION = "shiftyard/source";
 

@@ -1,6 +1,6 @@
 // The changes that config makes to a source's Machine template.
-import { sameJson } from "../platform/json.ts";
-import type { AwsConfig, MachineTemplate } from "./objects.ts";
+import { sameJson } from "../../platform/json.ts";
+import type { AwsConfig, MachineTemplate } from "../objects.ts";
 
 type BlockDevice = NonNullable<AwsConfig["blockDevices"]>[number];
 

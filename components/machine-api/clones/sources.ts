@@ -1,5 +1,5 @@
 // Which sets the config chooses as sources, and what a clone copies from its source.
-import { someOf } from "../platform/text.ts";
+import { someOf } from "../../platform/text.ts";
 import { type SourceRecord, sourceRecordOn } from "./annotations.ts";
 import type { Clone } from "./clone.ts";
 import {
@@ -9,8 +9,8 @@ import {
   NAMESPACE,
   type Selector,
   SET_LABEL,
-} from "./objects.ts";
-import { isClone } from "./ownership.ts";
+} from "../objects.ts";
+import { isClone } from "../ownership.ts";
 
 // Keys by which GitOps tools, Hive and the autoscalers claim an object, or mark it for deletion.
 const CONTROLLER_KEYS =

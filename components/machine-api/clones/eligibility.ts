@@ -1,5 +1,5 @@
 // Whether a MachineSet can be the source of a clone.
-import { type AwsConfig, awsOf, type MachineSet, ROLE_LABEL } from "./objects.ts";
+import { type AwsConfig, awsOf, type MachineSet, ROLE_LABEL } from "../objects.ts";
 
 /** The annotation that tells the autoscaler which labels the Nodes of an empty set would have. */
 export const CAPACITY_LABELS = "capacity.cluster-autoscaler.kubernetes.io/labels";

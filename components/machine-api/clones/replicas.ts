@@ -1,4 +1,4 @@
-import { someOf } from "../platform/text.ts";
+import { someOf } from "../../platform/text.ts";
 import type { Clone } from "./clone.ts";
 
 /** A component's `replicas` section. */
