@@ -31,3 +31,4 @@ config:
   shiftyard:workerPools:
     pools:
       infra: { role: infra, zones: [us-east-1a, us-east-1b], replicas: { total: 3 } }
+    deleteJoined: true # Without it, `destroy` refuses to delete the pool's Nodes.

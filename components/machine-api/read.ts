@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { ShiftyardError } from "../platform/errors.ts";
-import type { KubeApi, ListOptions } from "../platform/kube/api.ts";
+import type { KubeApi } from "../platform/kube/api.ts";
 import type { Kind, KubeObject } from "../platform/kube/objects.ts";
 import { hasStatus } from "../platform/kube/transport.ts";
 import { parseNode, withNodes } from "./nodes.ts";
@@ -53,9 +53,18 @@ export async function readSetsAndMachines(api: KubeApi, configPath: string): Pro
   return { sets: sets.map(parseMachineSet), machines: machines.map(parseMachine) };
 }
 
-export async function readOwnedSetNames(api: KubeApi, owner: string, configPath: string): Promise<string[]> {
-  const options = { labelSelector: `${OWNER_LABEL}=${ownerLabel(owner)}`, metadataOnly: true };
-  return (await list(api, MACHINE_SETS, configPath, options)).map(({ metadata }) => metadata.name);
+/** None where there is no Machine API, so that a wrong cluster is reported as that first. */
+export async function readOwnedSetNames(api: KubeApi, owner: string): Promise<string[]> {
+  const options = {
+    namespace: NAMESPACE,
+    labelSelector: `${OWNER_LABEL}=${ownerLabel(owner)}`,
+    metadataOnly: true,
+  };
+  const sets = await api.list(MACHINE_SETS, options).catch((error: unknown) => {
+    if (hasStatus(error, 404)) return [];
+    throw error;
+  });
+  return sets.map(({ metadata }) => metadata.name);
 }
 
 /** Undefined if the login may not read it. */
@@ -95,14 +104,9 @@ export async function readMatchingSets(
   }
 }
 
-async function list(
-  api: KubeApi,
-  kind: Kind,
-  configPath: string,
-  options?: ListOptions,
-): Promise<KubeObject[]> {
+async function list(api: KubeApi, kind: Kind, configPath: string): Promise<KubeObject[]> {
   try {
-    return await api.list(kind, { ...options, namespace: NAMESPACE });
+    return await api.list(kind, { namespace: NAMESPACE });
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
     throw new ShiftyardError(

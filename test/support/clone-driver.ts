@@ -21,12 +21,10 @@ export class CloneDriver {
   /** Assign a number to have the next `up` killed once it has written that many clones. */
   killAfter;
   state = { memory: {}, cleanup: undefined, guard: undefined };
-  #configPath;
   #providers;
 
   constructor(configPath, owner, memory) {
     this.owner = owner;
-    this.#configPath = configPath;
     this.#providers = {
       memory,
       cleanup: defineCleanup(configPath, this.print),
@@ -48,7 +46,7 @@ export class CloneDriver {
   /** Begins a run. Gives the memory's inputs, with `kept` in them. */
   async loadMemory(api, spec) {
     this.lines = [];
-    const offered = await offerClones(api, this.owner, spec, this.#configPath);
+    const offered = await offerClones(api, this.owner, spec);
     return checked(this.#providers.memory, this.state.memory, { offered });
   }
 

@@ -26,9 +26,8 @@ export async function offerClones(
   api: KubeApi,
   owner: string,
   { cluster: { moveTo }, reclaim }: { cluster: { moveTo?: string | undefined }; reclaim: boolean },
-  configPath: string,
 ): Promise<CloneOffer> {
-  const [cluster, found] = await Promise.all([identify(api), readOwnedSetNames(api, owner, configPath)]);
+  const [cluster, found] = await Promise.all([identify(api), readOwnedSetNames(api, owner)]);
   return { cluster, moveTo, stack: owner, found, reclaim };
 }
 

@@ -4,7 +4,6 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { ownerName } from "../../platform/owner.ts";
 import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import { isPresent, readPublicKey } from "../hosts/keys.ts";
 import { type Kept, MEMORY, type Offered } from "./memory.ts";
@@ -19,7 +18,7 @@ export async function loadMemory(scope: Scope, spec: Spec, api: KubeApi): Promis
   const { publicKeyFile } = spec;
   const keepPublicKey = publicKeyFile !== undefined && !isPresent(publicKeyFile);
   const memory = await remember<Offered, Kept>(scope, MEMORY, {
-    ...(await offerClones(api, ownerName(scope.owner), spec, CONFIG_PATH)),
+    ...(await offerClones(api, ownerName(scope.owner), spec)),
     publicKey: publicKeyFile && !keepPublicKey ? readPublicKey(publicKeyFile) : undefined,
     keepPublicKey,
   });

@@ -38,15 +38,15 @@ export async function readCurrentState(
   api: KubeApi,
   { stack: owner, inherited }: { stack: string; inherited?: string[] | undefined },
 ): Promise<CurrentState> {
-  const [setsAndMachines, matching, release, releaseImages, autoscalers, clusterAutoscalers] =
-    await Promise.all([
-      readMachineApi(api, CONFIG_PATH),
-      readMatchingSets(api, spec.sources.selector, CONFIG_PATH),
-      readClusterVersion(api),
-      readReleaseImages(api),
-      ifAllowed(api.list(MACHINE_AUTOSCALERS, { namespace: NAMESPACE })),
-      ifAllowed(api.list(CLUSTER_AUTOSCALERS, { metadataOnly: true })),
-    ]);
+  const [setsAndMachines, release, releaseImages, autoscalers, clusterAutoscalers] = await Promise.all([
+    readMachineApi(api, CONFIG_PATH),
+    readClusterVersion(api),
+    readReleaseImages(api),
+    ifAllowed(api.list(MACHINE_AUTOSCALERS, { namespace: NAMESPACE })),
+    ifAllowed(api.list(CLUSTER_AUTOSCALERS, { metadataOnly: true })),
+  ]);
+  // This comes second, so that a cluster without the Machine API is reported as that.
+  const matching = await readMatchingSets(api, spec.sources.selector, CONFIG_PATH);
   return {
     ...setsAndMachines,
     api,

@@ -4,7 +4,6 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { ownerName } from "../../platform/owner.ts";
 import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import { MEMORY } from "./memory.ts";
 
@@ -15,6 +14,6 @@ export interface Memory {
 
 /** What earlier runs stored. Refuses another cluster than the stack's. */
 export async function loadMemory(scope: Scope, spec: Spec, api: KubeApi): Promise<Memory> {
-  const offered = await offerClones(api, ownerName(scope.owner), spec, CONFIG_PATH);
+  const offered = await offerClones(api, ownerName(scope.owner), spec);
   return remember<CloneOffer, CloneMemory>(scope, MEMORY, offered);
 }
