@@ -11,6 +11,8 @@ export const KINDS = {
   ServiceAccount: { apiVersion: "v1", plural: "serviceaccounts" },
   PersistentVolumeClaim: { apiVersion: "v1", plural: "persistentvolumeclaims" },
   DataVolume: { apiVersion: "cdi.kubevirt.io/v1beta1", plural: "datavolumes" },
+  DataSource: { apiVersion: "cdi.kubevirt.io/v1beta1", plural: "datasources" },
+  VolumeSnapshot: { apiVersion: "snapshot.storage.k8s.io/v1", plural: "volumesnapshots" },
   NetworkAttachmentDefinition: { apiVersion: "k8s.cni.cncf.io/v1", plural: "network-attachment-definitions" },
   ResourceClaim: { apiVersion: "resource.k8s.io/v1", plural: "resourceclaims" },
   ResourceClaimTemplate: { apiVersion: "resource.k8s.io/v1", plural: "resourceclaimtemplates" },

@@ -21,7 +21,7 @@ export class Listings implements Lookups {
   readonly #listed = new Map<string, Listing | "unlisted">();
   readonly #loading = new Map<string, Promise<unknown>>();
   readonly #forbidden = { resources: new Set<string>(), namespaces: new Set<string>() };
-  /** The listings that the work in hand has asked for in vain. */
+  /** The listings that the current `work` asked for before they were loaded. */
   #awaited: Promise<unknown>[] = [];
 
   constructor(api: KubeApi, concurrency: number) {

@@ -10,6 +10,8 @@ export interface ObjectReference {
   name: string;
 }
 
+const NAMESPACE = /^[a-z0-9-]+$/;
+
 const FIELDS: [RegExp, KindName][] = [
   [
     /^volumes\[\]\.source\.(secret\.secretName|sysprep\.secret\.name|containerDisk\.imagePullSecret)$/,
@@ -20,6 +22,9 @@ const FIELDS: [RegExp, KindName][] = [
   [/^domain\.firmware\.kernelBoot\.container\.imagePullSecret$/, "Secret"],
   [/^spec\.dataVolumeTemplates\[\]\.spec\.source\.\w+\.(secretRef|secretExtraHeaders\[\])$/, "Secret"],
   [/^spec\.dataVolumeTemplates\[\]\.spec\.source\.\w+\.certConfigMap$/, "ConfigMap"],
+  [/^spec\.dataVolumeTemplates\[\]\.spec\.source\.pvc\.name$/, "PersistentVolumeClaim"],
+  [/^spec\.dataVolumeTemplates\[\]\.spec\.source\.snapshot\.name$/, "VolumeSnapshot"],
+  [/^spec\.dataVolumeTemplates\[\]\.spec\.sourceRef\.name$/, "DataSource"],
   [/^volumes\[\]\.source\.(sysprep\.)?configMap\.name$/, "ConfigMap"],
   [/^(volumes\[\]\.source\.serviceAccount\.)?serviceAccountName$/, "ServiceAccount"],
   [/^(volumes\[\]\.source\..+|utilityVolumes\[\])\.claimName$/, "PersistentVolumeClaim"],
@@ -35,11 +40,15 @@ export function objectReferences(value: Json | undefined, at: Path, namespace: s
     if (typeof name !== "string" || name === "") return [];
     const shape = shapeOf(path).replace(/\.\d+\b/g, "[]");
     const kind = FIELDS.find(([pattern]) => pattern.test(shape))?.[1];
-    if (!kind || getAt(value, [...path.slice(at.length, -1), "optional"]) === true) return [];
-    // Only a network may be in another namespace, as `namespace/name`.
+    const beside = (key: string) => getAt(value, [...path.slice(at.length, -1), key]);
+    if (!kind || beside("optional") === true) return [];
+    // A network in another namespace is written `namespace/name`. A clone's source has a field for it.
     const [, elsewhere, rest] = /^([a-z0-9-]+)\/(.+)$/.exec(name) ?? [];
-    return kind === "NetworkAttachmentDefinition" && elsewhere && rest
-      ? [{ kind, namespace: elsewhere, name: rest }]
-      : [{ kind, namespace, name }];
+    if (kind === "NetworkAttachmentDefinition" && elsewhere && rest)
+      return [{ kind, namespace: elsewhere, name: rest }];
+    const given = beside("namespace");
+    return [
+      { kind, namespace: typeof given === "string" && NAMESPACE.test(given) ? given : namespace, name },
+    ];
   });
 }

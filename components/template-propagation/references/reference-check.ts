@@ -64,20 +64,22 @@ export class ReferenceCheck implements ObjectCheck {
     made: (kind: KindName) => Sibling[],
   ): Problem[] {
     if (needed.length === 0) return [];
-    const had = new Set(objectReferences(live, [], this.#vm.namespace).map((each) => JSON.stringify(each)));
+    // An existing disk no longer needs what it was made from, so that may be gone unnoticed.
+    const inUse = objectReferences(put(live, DATA_VOLUMES, undefined), [], this.#vm.namespace);
+    const had = new Set(inUse.map((each) => JSON.stringify(each)));
     const ownDisks = Object.values(getAt(merged, DATA_VOLUMES) ?? {}).map((entry: Json) =>
       getAt(entry, ["metadata", "name"]),
     );
     return needed.flatMap((reference): Problem[] => {
       const { kind, name } = reference;
-      const twin = SAME_DISK[kind];
-      if (had.has(JSON.stringify(reference)) || (twin && ownDisks.includes(name))) return [];
+      const [twin, isLocal] = [SAME_DISK[kind], reference.namespace === this.#vm.namespace];
+      if (had.has(JSON.stringify(reference)) || (twin && isLocal && ownDisks.includes(name))) return [];
       const exists = this.#exists(reference);
       if (exists === true) return [];
       if (exists !== "unlisted")
         return [{ ...reference, reason: exists === false ? "missing" : "notLookedUp" }];
       const isSibling = [...made(kind), ...(twin ? made(twin) : [])].some((each) => each.name === name);
-      return isSibling ? [{ ...reference, reason: "perhapsMissing" }] : [];
+      return isLocal && isSibling ? [{ ...reference, reason: "perhapsMissing" }] : [];
     });
   }
 

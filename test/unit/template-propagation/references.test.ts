@@ -23,13 +23,14 @@ const cloudInit =
   (source) =>
   ({ spec }) =>
     (spec.volumes[1].cloudInitNoCloud = source);
-const download = (http) => (parts) => {
+const newDisk = (origin) => (parts) => {
   disk({ dataVolume: { name: "${NAME}-extra" } })(parts);
   parts.vm.spec.dataVolumeTemplates.push({
     metadata: { name: "${NAME}-extra" },
-    spec: { source: { http }, storage: {} },
+    spec: { ...origin, storage: {} },
   });
 };
+const download = (http) => newDisk({ source: { http } });
 
 test.each([
   ["Secret", "a volume", disk({ secret: { secretName: "x" } })],
@@ -58,6 +59,10 @@ test.each([
     disk({ ephemeral: { persistentVolumeClaim: { claimName: "x" } } }),
   ],
   ["DataVolume", "a volume", disk({ dataVolume: { name: "x" } })],
+  ["PersistentVolumeClaim", "a memory dump", disk({ memoryDump: { claimName: "x" } })],
+  ["PersistentVolumeClaim", "a clone", newDisk({ source: { pvc: { namespace: "team", name: "x" } } })],
+  ["VolumeSnapshot", "a clone", newDisk({ source: { snapshot: { namespace: "team", name: "x" } } })],
+  ["DataSource", "a clone", newDisk({ sourceRef: { kind: "DataSource", name: "x" } })],
   ["ResourceClaim", "a device", field({ resourceClaims: [{ name: "gpu", resourceClaimName: "x" }] })],
 ])("the %s of %s is waited for, whatever allow says", async (kind, _what, change) => {
   const held = await propagateBeside([], made(), edit(A, change), ALL);
@@ -86,4 +91,17 @@ test("the provider holds a change for which the program has looked nothing up", 
   const context = { lookups: recordedLookups({}) };
   const { changes } = propagate(made(), edit(A, field({ serviceAccountName: "x" })), { context });
   expect(changes).toMatchObject([{ outcome: "held", reason: expect.stringContaining("a later run") }]);
+});
+
+test("a clone's source is looked for in its own namespace, even if another disk once came from it", async () => {
+  const source = { pvc: { namespace: "images", name: "web" } };
+  const before = edit(A, ({ vm }) => (vm.spec.dataVolumeTemplates[0].spec = { source, storage: {} }));
+  const held = await propagateBeside([], made(before), edit(before, newDisk({ source })), ALL);
+  expect([heldFor(held), held.vm.spec]).toEqual([["PersistentVolumeClaim images/web"], made(before).spec]);
+});
+
+test("another claim for a memory dump is held as another disk", () => {
+  const [before, after] = ["a", "b"].map((claimName) => edit(A, disk({ memoryDump: { claimName } })));
+  const { changes } = propagate(made(before), after);
+  expect(changes).toMatchObject([{ outcome: "held", allow: ["addDisk", "removeDisk"] }]);
 });
