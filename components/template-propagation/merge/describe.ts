@@ -11,10 +11,17 @@ import { references, substitute } from "./parameters/substitute.ts";
 import { child, keysOf, leaves, type Path } from "./model/tree.ts";
 
 const HIDDEN = "(hidden)";
-/** Fields that are never shown: first-boot data, and the HTTP headers of a disk's download. */
-const SECRET_FIELDS = new Set([...FIRST_BOOT_SOURCES, "kubevirt.io/ignitiondata", "extraHeaders"]);
-/** The `user:password@` of a URL. A token may stand there alone. */
-const URL_LOGIN = /:\/\/[^\s/]+@/g;
+/** Fields that are never shown: first-boot data, and the HTTP headers of a disk's download or a probe. */
+const SECRET_FIELDS = new Set([
+  ...FIRST_BOOT_SOURCES,
+  "kubevirt.io/ignitiondata",
+  "extraHeaders",
+  "httpHeaders",
+]);
+/** The `user:password@` of a URL. A token may stand there alone, and a password may have a slash, unlike a port. */
+const URL_LOGIN = /:\/\/(?:[^\s/]+|[^\s/:[]+:(?!\d+\/)[^\s@]{1,256})@/g;
+/** A value in a URL's query that is named like a credential, as in a signed download link. */
+const URL_CREDENTIAL = /([?&][\w-]{0,30}(?:sig|token|pass|secret|key|credential)[\w-]{0,30}=)[^\s&"',}]+/gi;
 
 export function describe(
   decision: Decision,
@@ -99,9 +106,10 @@ function secretTexts(value: Json, at: Path = []): string[] {
   return inside.map(([, leaf]) => String(leaf));
 }
 
-/** The text without these secrets, and without the login of any URL. */
+/** The text without these secrets, and without the credentials in any URL. */
 export function redact(text: string, secrets: readonly string[]): string {
   return secrets
     .reduce((result, secret) => (secret.length > 3 ? result.replaceAll(secret, HIDDEN) : result), text)
-    .replace(URL_LOGIN, `://${HIDDEN}@`);
+    .replace(URL_LOGIN, `://${HIDDEN}@`)
+    .replace(URL_CREDENTIAL, `$1${HIDDEN}`);
 }
