@@ -46,7 +46,14 @@ export abstract class Component extends pulumi.ComponentResource {
       const dependsOn = pulumi
         .unsecret(resolved)
         .apply(() => pulumi.output(this.after ?? []).apply((after) => [after].flat()));
-      const scope = new Scope(this, name, await hasSecretBesidesKubeconfig(args), dependsOn);
+      const { cluster } = (plain ?? {}) as { cluster?: { kubeconfig?: unknown } };
+      const scope = new Scope(
+        this,
+        name,
+        await hasSecretBesidesKubeconfig(args),
+        dependsOn,
+        cluster?.kubeconfig,
+      );
       return { result: scope.markSecret(await build(plain, scope)) };
     })().catch((error: unknown) => {
       throw asRunError(error);

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ShiftyardError } from "../errors.ts";
 import type { Scope } from "./scope.ts";
-import { dynamicResource, knownValue } from "./sdk-internals.ts";
+import { dynamicResource, failStalePlan, knownValue } from "./sdk-internals.ts";
 
 export interface DynamicType<Outputs> {
   /** The end of the type token, `pulumi-nodejs:dynamic/shiftyard:<name>`. */
@@ -67,7 +67,9 @@ export async function remember<Offered, Kept>(
     "memory",
     { ...type, outputs: ["kept"] },
     props,
-    opts,
+    // The memory is the first child. It stops a plan that was saved with another login, before the children
+    // that store the login are compared and printed.
+    scope.loginDigest ? pulumi.mergeOptions(opts, failStalePlan(scope.loginDigest)) : opts,
   );
   const kept = await knownValue(resource.output("kept"));
   if (kept) return { kept, resource };

@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { failOnErrors, type Finding, messagesAt } from "../findings.ts";
+import { digest } from "../json.ts";
 import type { Owner } from "../owner.ts";
 import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
 
@@ -9,6 +10,8 @@ export class Scope {
   readonly name: string;
   /** True if any arg is a secret. Which part cannot be told, so all that the component stores is encrypted. */
   readonly secret: boolean;
+  /** A fingerprint of `cluster.kubeconfig`, if that is content and not a path. */
+  readonly loginDigest: string | undefined;
   private readonly argSources: pulumi.Output<pulumi.Resource[]>;
 
   constructor(
@@ -16,7 +19,10 @@ export class Scope {
     name: string,
     secret: boolean,
     argSources: pulumi.Output<pulumi.Resource[]>,
+    kubeconfig?: unknown,
   ) {
+    const isContent = typeof kubeconfig === "string" && isKubeconfigContent(kubeconfig);
+    this.loginDigest = isContent ? digest(kubeconfig) : undefined;
     this.parent = parent;
     this.name = name;
     this.secret = secret;
