@@ -7,7 +7,8 @@ import type { CommandName, Report, Result, StackReport } from "../report.ts";
 const WORST_FIRST = ["failed", "changes", "applied"] as const;
 
 export function stackReport(command: CommandName, stack: string, run: Run): StackReport {
-  const { propagation, errors } = run;
+  const { propagation } = run;
+  const errors = run.errors.length > 0 ? run.errors : failingTemplateErrors(command, run);
   // The per-VM plan reaches us twice: as data, and as the text that preview prints.
   const repeated = new Set(
     propagation.flatMap(({ templates, leftAlone, notes }) => [
@@ -18,10 +19,12 @@ export function stackReport(command: CommandName, stack: string, run: Run): Stac
   );
   return {
     stack,
-    result: resultOf(command, run),
+    result: resultOf(command, { ...run, errors }),
     steps: run.steps.map(({ fingerprint, ...step }) => step),
     propagation,
-    messages: run.messages.filter(({ text }) => !repeated.has(text)),
+    messages: run.messages.filter(
+      ({ text }) => !repeated.has(text) && !errors.some((error) => text.startsWith(error)),
+    ),
     errors,
   };
 }
@@ -41,6 +44,15 @@ export function deletionErrors({ steps }: Pick<Run, "steps">): string[] {
   if (lines.length === 0) return [];
   const fix = "Review it with `shiftyard plan --out FILE` and pass `--plan FILE`, or pass --allow-delete.";
   return [["Nothing was changed, because this would destroy machines:", ...lines, fix].join("\n")];
+}
+
+/**
+ * The errors of the cluster's Templates, where they fail the command. `drift` cannot vouch for those Templates'
+ * VMs, so it always fails. A plan with other work does not, so that it can be applied; `up` fails at its end.
+ */
+function failingTemplateErrors(command: CommandName, run: Run): string[] {
+  const fails = command === "drift" || resultOf(command, run) === "unchanged";
+  return fails ? run.propagation.flatMap(({ errors = [] }) => errors) : [];
 }
 
 function resultOf(command: CommandName, { steps, propagation, errors }: Run): Result {

@@ -200,6 +200,9 @@ class LeaderLoop {
     }
     for (const { reason, vms } of propagation.flatMap(({ leftAlone }) => leftAlone))
       log.info({ reason, count: vms.length, vms: vms.slice(0, MAX_REASONS) }, "vms left alone");
+    const templateErrors = propagation.flatMap((report) => report.errors ?? []);
+    if (templateErrors.length > 0) log.error({ errors: templateErrors }, "templates have errors");
+    telemetry.templateErrors.set(templateErrors.length);
     const totals = totalsOf(plans);
     telemetry.succeeded(seconds, totals);
     const { states, ...work } = totals;

@@ -36,7 +36,8 @@ export class StackRunner {
   #previewed = false;
 
   constructor(options: StackRunnerOptions, signal: AbortSignal) {
-    this.#options = options;
+    // One tenant's Template must not fail every run: new VMs of all the others would wait out the backoff.
+    this.#options = { ...options, limits: { ...options.limits, warnOfTemplateErrors: true } };
     this.#signal = signal;
   }
 
@@ -50,8 +51,7 @@ export class StackRunner {
     if (this.#previewed) return;
     // A program of the user's own may make anything, whatever its config says.
     const preview = await runEngine(project, stack, "preview", {
-      // One tenant's Template must not keep the watcher from starting. The update reports it.
-      limits: { ...limits, warnOfTemplateErrors: true },
+      limits,
       signal: this.#signal,
     });
     refuseOtherResources(stack, preview.urns);

@@ -16,6 +16,9 @@ export class Telemetry {
     this.#metric("stream_errors_total", "Failed lists and watches.", "resource"),
   );
   readonly locksCleared = new Counter(this.#metric("locks_cleared_total", "Stale stack locks removed."));
+  readonly templateErrors = new Gauge(
+    this.#metric("template_errors", "Errors in Templates whose VMs are left alone because of them."),
+  );
   readonly #runs = new Counter(this.#metric("runs_total", "Finished runs.", "result"));
   readonly #updated = new Counter(
     this.#metric("vms_updated_total", "VMs that successful runs set out to change."),

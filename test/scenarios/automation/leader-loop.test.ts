@@ -72,6 +72,15 @@ describe.concurrent("the watcher", () => {
     expect(metrics).toContain("shiftyard_watch_leader 1");
   });
 
+  it("logs and counts the errors of a Template", async ({ expect, onTestFinished }) => {
+    const { web, runner, telemetry, next } = await startWatcher("typo", { onTestFinished });
+    const errors = ["Template typo/web: its VirtualMachine has no spec."];
+    runner.update = async () => ({ errors: [], propagation: [{ templates: [], leftAlone: [], errors }] });
+    await web.setMemory("3Gi");
+    expect(await next("templates have errors")).toMatchObject({ errors });
+    expect((await telemetry.templateErrors.get()).values[0].value).toBe(1);
+  });
+
   it("makes one run of the events that arrive before it updates", async ({ expect, onTestFinished }) => {
     const { web, runner, nextReasons } = await startWatcher("burst", { onTestFinished });
     const { promise: edited, resolve } = Promise.withResolvers();
