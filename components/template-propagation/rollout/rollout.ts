@@ -49,7 +49,8 @@ class Rollout {
   /** The VMs with work that is left for the next opening of the window. */
   readonly #waiting = new Set<string>();
   readonly #done = { updated: 0, recorded: 0, restarted: 0 };
-  #untouched = 0;
+  /** For each VM that was not tried, the reason. */
+  readonly #untouched: string[] = [];
   #verified = 0;
   #canaryFailed = false;
   #reportedAt = Date.now();
@@ -175,7 +176,7 @@ class Rollout {
 
   async #write(vm: KubeObject, plan: VmPlan, inBatch: boolean): Promise<Written> {
     const written = await this.#writer.write(vm, plan, inBatch);
-    this.#scheduler.countAnswer(200);
+    this.#scheduler.serverErrors.count(200, vm.metadata.namespace);
     if (typeof written === "string") return written;
     this.#done[written.action === "update" ? "updated" : "recorded"]++;
     if (written.restart.due) this.#awaiting.add(keyOf(vm.metadata));
@@ -186,17 +187,19 @@ class Rollout {
 
   /** One VM's failure is noted by name, and the others go on. */
   async #attempt(vm: KubeObject, work: () => Promise<void>): Promise<void> {
-    if (this.#stopped) return void this.#untouched++;
+    const stopped = this.#stopped ?? this.#scheduler.serverErrors.whyStopped(vm.metadata.namespace);
+    if (stopped) return void this.#untouched.push(stopped);
     try {
       await work();
     } catch (error) {
-      if (error instanceof KubeError) this.#scheduler.countAnswer(error.status);
+      if (error instanceof KubeError) this.#scheduler.serverErrors.count(error.status, vm.metadata.namespace);
       this.#failures.push(`${keyOf(vm.metadata)}: ${describeError(error)}`);
     }
   }
 
   get #stopped(): string | undefined {
-    return this.#canaryFailed ? "the canary failed" : this.#scheduler.stopped;
+    const { stopped, serverErrors } = this.#scheduler;
+    return this.#canaryFailed ? "the canary failed" : (stopped ?? serverErrors.whyStopped());
   }
 
   #result(): RolloutResult {
@@ -205,7 +208,7 @@ class Rollout {
       this.#report("rollout.window has closed. A run in its next opening goes on from here");
     this.#report(this.#summary());
     const result = { updated: this.#done.updated, awaitingRestart: this.#awaiting.size };
-    if (this.#failures.length + this.#untouched === 0) return result;
+    if (this.#failures.length + this.#untouched.length === 0) return result;
     const unnamed = this.#failures.length - MAX_NAMED_FAILURES;
     const lines = [
       `${this.#spec.source.key}: ${count(this.#failures.length, "VM")} failed.`,
@@ -214,9 +217,9 @@ class Rollout {
         .slice(0, MAX_NAMED_FAILURES)
         .map((failure) => `  ${failure}`),
       ...(unnamed > 0 ? [`  and ${unnamed} more`] : []),
-      ...(this.#untouched > 0
-        ? [`${count(this.#untouched, "VM")} left untouched, because ${this.#stopped}.`]
-        : []),
+      ...[...Map.groupBy(this.#untouched, (reason) => reason)].map(
+        ([reason, { length }]) => `${count(length, "VM")} left untouched, because ${reason}.`,
+      ),
     ];
     return { ...result, error: lines.join("\n") };
   }

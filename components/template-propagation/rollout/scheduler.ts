@@ -6,9 +6,7 @@ import { KubeVirtReader } from "../kubevirt/reader.ts";
 import { Linker, nameOf } from "../sources/links.ts";
 import { listVms } from "../plan/list-vms.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
-
-// This many server errors in a row point to the cluster, not to a VM, so the rollout stops.
-const MAX_SERVER_ERRORS = 16;
+import { ServerErrors } from "./server-errors.ts";
 
 /** What one component's Templates share during an `up`: one listing, the limits, and the decision to stop. */
 export class Scheduler {
@@ -20,10 +18,10 @@ export class Scheduler {
   readonly batchLimit: LimitFunction = pLimit(1);
   /** Why no further VM is to be touched. */
   stopped: string | undefined;
+  readonly serverErrors = new ServerErrors();
   readonly #byName: Map<string, KubeObject[]>;
   readonly #maxFailures: number;
   #failures = 0;
-  #serverErrors = 0;
 
   static async start(spec: RolloutSpec): Promise<Scheduler> {
     const api = await connectVerified(spec.cluster, spec.identity);
@@ -51,12 +49,5 @@ export class Scheduler {
   countFailure(): void {
     if (++this.#failures >= this.#maxFailures)
       this.stopped ??= `rollout.maxFailures (${this.#maxFailures}) was reached`;
-  }
-
-  /** Counts the outcome of a write by its HTTP status, where 0 is no answer. */
-  countAnswer(status: number): void {
-    this.#serverErrors = status >= 500 || status === 429 ? this.#serverErrors + 1 : 0;
-    if (status === 0 || status === 401 || this.#serverErrors >= MAX_SERVER_ERRORS)
-      this.stopped ??= "the cluster takes no writes";
   }
 }

@@ -2,9 +2,10 @@ import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { describeError } from "../../../components/platform/errors.ts";
 import { VMS } from "../../../components/template-propagation/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
+import { vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { SEEDS, seededRandom } from "../../support/faults.ts";
 import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { PropagationStack } from "../../support/propagation-stack.ts";
+import { PropagationStack, refusal } from "../../support/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -43,6 +44,23 @@ async function expectConvergence(scenario) {
   expect(Object.values(marks).filter(Boolean)).toEqual([]);
   expect((await scenario.preview()).changed).toEqual([]);
 }
+
+test("a namespace in which every write fails is given up, and the others are written", async () => {
+  const settings = {
+    reach: [{ template: "well/app", namespaces: ["broken"] }],
+    rollout: { concurrency: 16 },
+  };
+  const scenario = await Scenario.create(cluster, "well", settings, { kubeconfig: proxy.kubeconfig });
+  await scenario.add(["web"]);
+  // These are listed first.
+  await cluster.apply(...Array.from({ length: 34 }, (_, n) => vmFrom(scenario.template, `broken/vm-${n}`)));
+  proxy.decide = (request) =>
+    isWrite(request) && request.url.pathname.includes("/broken/") ? 500 : undefined;
+  expect(await refusal(scenario.up())).toMatch(
+    /left untouched, because the server fails every write in broken/,
+  );
+  expect((await scenario.vm("web")).metadata.annotations).toHaveProperty(["shiftyard/base"]);
+});
 
 describe.each(SEEDS)("seed %i", (seed) => {
   test("errors, resets, hangs and lost replies", async () => {
