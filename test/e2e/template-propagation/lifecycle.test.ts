@@ -34,7 +34,10 @@ test("preview writes nothing, up follows its saved plan, a second run is idle, a
   expect(fleet.report().templates[0].counts.toUpdate).toBe(2);
   expect(await fleet.each(generation)).toEqual(before);
 
-  expect((await fleet.project.up("--plan", "plan.json")).output).toContain("canary: straight/run-web-2");
+  // The new device needs a restart, so KubeVirt stages the memory too, and no guest is disturbed.
+  const applied = await fleet.project.up("--plan", "plan.json");
+  expect(applied.output).toContain("straight/app: 2 VMs updated, 1 awaiting restart");
+  expect(applied.output).not.toContain("canary");
   expect(await fleet.each(memory)).toEqual({ "run-web-2": "4Gi", "web-1": "4Gi" });
   expect(await fleet.status()).toEqual({
     vms: 2,
