@@ -1,6 +1,6 @@
 import { digest, type Json, type JsonObject } from "../../platform/json.ts";
 import { LINK_KEYS } from "../sources/links.ts";
-import { alignDevices } from "./align.ts";
+import { alignDevices } from "./matching/align.ts";
 import { toTemplateVm, type TemplateVm } from "../sources/template-vm.ts";
 import { DOMAIN, fromModel, put, toModel } from "./model/model.ts";
 import {
@@ -14,7 +14,7 @@ import {
 } from "./parameters/parameters.ts";
 import { recover, type Recovered } from "./parameters/recover.ts";
 import { type VmValues, vmValues } from "./parameters/vm-values.ts";
-import { followDeviceRenames, followParameterRenames } from "./renames.ts";
+import { followDeviceRenames, followParameterRenames } from "./matching/renames.ts";
 import { references, renameReferences, type Values } from "./parameters/substitute.ts";
 import { getAt, keysOf, type Path } from "./model/tree.ts";
 

@@ -1,12 +1,12 @@
 // Matches a VM's disks and NICs to the template's. Names alone are not enough: they hold parameters,
 // clones and restored VMs carry the names of their originals, and owners rename things.
-import { canonical, type JsonObject } from "../../platform/json.ts";
-import { equal } from "./model/equality.ts";
-import { DATA_VOLUMES, entryKey, entryName, FAMILIES, type Family, SOURCE, VOLUMES } from "./model/model.ts";
-import { fitsPattern } from "./parameters/pattern.ts";
+import { canonical, type JsonObject } from "../../../platform/json.ts";
+import { equal } from "../model/equality.ts";
+import { DATA_VOLUMES, entryKey, entryName, FAMILIES, type Family, SOURCE, VOLUMES } from "../model/model.ts";
+import { fitsPattern } from "../parameters/pattern.ts";
 import { bootTrait, entriesOf, pairUp, rekey, sourceOf } from "./renames.ts";
-import { substitute, type Values } from "./parameters/substitute.ts";
-import { getAt, keysOf } from "./model/tree.ts";
+import { substitute, type Values } from "../parameters/substitute.ts";
+import { getAt, keysOf } from "../model/tree.ts";
 
 type Traits = (key: string) => string[];
 

@@ -1,9 +1,9 @@
 // What a template has renamed since a base: parameters, disks and NICs. None of this depends on a VM.
-import { canonical, type JsonObject } from "../../platform/json.ts";
-import type { TemplateVm } from "../sources/template-vm.ts";
-import { DISKS, FAMILIES, type Family, SOURCE } from "./model/model.ts";
-import { references, renameReferences } from "./parameters/substitute.ts";
-import { getAt, keysOf, leaves, setAt } from "./model/tree.ts";
+import { canonical, type JsonObject } from "../../../platform/json.ts";
+import type { TemplateVm } from "../../sources/template-vm.ts";
+import { DISKS, FAMILIES, type Family, SOURCE } from "../model/model.ts";
+import { references, renameReferences } from "../parameters/substitute.ts";
+import { getAt, keysOf, leaves, setAt } from "../model/tree.ts";
 
 /** Pairs each of `from` with the one of `to` that shares a trait with it, if the match is unique both ways. */
 export function pairUp(
