@@ -29,6 +29,11 @@ export default async function program(): Promise<Record<string, unknown>> {
     const args = onCluster("workerPools") as shiftyard.WorkerPoolsArgs;
     outputs.workerPools = new WorkerPools("pools", args).outputs;
   }
+  if (config.libvirtCluster) {
+    const { LibvirtCluster } = await import("./components/libvirt-cluster/index.ts");
+    const args = section("libvirtCluster") as shiftyard.LibvirtClusterArgs;
+    outputs.libvirtCluster = new LibvirtCluster("cluster", args).outputs;
+  }
   if (config.rhelWorkers) {
     const { RhelWorkers } = await import("./components/rhel-workers/index.ts");
     outputs.rhelWorkers = new RhelWorkers(

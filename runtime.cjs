@@ -17,6 +17,15 @@ const MODULES = {
   "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/resources/progress-provider",
   "bootstrap-vm/runtime/ready": "components/bootstrap-vm/readiness/probe",
 
+  "libvirt-cluster/cleanup": "components/libvirt-cluster/resources/cleanup-provider",
+  "libvirt-cluster/domain": "components/libvirt-cluster/resources/domain-provider",
+  "libvirt-cluster/image": "components/libvirt-cluster/resources/image-provider",
+  "libvirt-cluster/memory": "components/libvirt-cluster/resources/memory-provider",
+  "libvirt-cluster/network": "components/libvirt-cluster/resources/network-provider",
+  "libvirt-cluster/probe": "components/libvirt-cluster/resources/probe",
+  "libvirt-cluster/removal": "components/libvirt-cluster/resources/removal-provider",
+  "libvirt-cluster/retirement": "components/libvirt-cluster/resources/retirement-provider",
+
   "rhel-workers/cleanup": "components/rhel-workers/resources/cleanup",
   "rhel-workers/guard": "components/rhel-workers/resources/guard",
   "rhel-workers/join-probe": "components/rhel-workers/ansible/join-probe",

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { bootstrapVmSchema } from "./bootstrap-vm/config/schema.ts";
+import { libvirtClusterSchema } from "./libvirt-cluster/config/schema.ts";
 import { clusterSchema } from "./platform/config/cluster-schema.ts";
 import { ShiftyardError } from "./platform/errors.ts";
 import { parseConfig } from "./platform/config/parse-config.ts";
@@ -14,6 +15,7 @@ export const stackSchema = z.strictObject({
   cluster: clusterSchema.optional(),
   bootstrapVm: bootstrapVmSchema.optional(),
   workerPools: workerPoolsSchema.optional(),
+  libvirtCluster: libvirtClusterSchema.optional(),
   rhelWorkers: rhelWorkersSchema.optional(),
   templatePropagation: templatePropagationSchema.optional(),
   templateWatcher: templateWatcherSchema.optional(),

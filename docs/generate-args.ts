@@ -6,7 +6,7 @@ import type { z } from "zod";
 type Schema = z.core.JSONSchema.JSONSchema;
 
 const CLUSTER_FILE = "components/platform/config/cluster-args.ts";
-const WITHOUT_CLUSTER = ["cluster", "bootstrapVm"];
+const WITHOUT_CLUSTER = ["cluster", "bootstrapVm", "libvirtCluster"];
 const COMMENT_WIDTH = 100;
 
 /** The source of each file, by its path in the project. A type is declared by the first section that uses it. */

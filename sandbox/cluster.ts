@@ -34,7 +34,8 @@ export class Cluster {
   #apiServer: Daemon | undefined;
   #api: KubeApi | undefined;
 
-  static async start(site: Site): Promise<Cluster> {
+  /** `flags` are added to the API server's. */
+  static async start(site: Site, flags: readonly string[] = []): Promise<Cluster> {
     const bin = await condaTools("cluster");
     const dir = site.folder("cluster");
     const [client, peer] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
@@ -49,6 +50,7 @@ export class Cluster {
       "--unsafe-no-fsync",
     ]);
     const cluster = new Cluster(site, dir, bin, client, await freePort());
+    cluster.#command.push(...flags);
     await cluster.resume();
     return cluster;
   }

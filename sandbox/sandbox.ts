@@ -4,13 +4,15 @@ import { readDocuments } from "../components/platform/yaml.ts";
 import { CHECKOUT } from "../toolchain/cache.ts";
 import { Cluster } from "./cluster.ts";
 import { startBootstrapPart } from "./parts/bootstrap-vm.ts";
+import { startClusterPart } from "./parts/libvirt-cluster.ts";
 import { startWorkersPart } from "./parts/rhel-workers.ts";
 import { startTemplatesPart } from "./parts/template-propagation.ts";
 import { Project } from "./project.ts";
 import { type Site, Unavailable } from "./site.ts";
 
 export const PARTS = ["templatePropagation", "bootstrapVm", "rhelWorkers", "workerPools"] as const;
-export type Part = (typeof PARTS)[number];
+/** A whole cluster is too costly to be in the sandbox stack, and has a stack of its own in the demo. */
+export type Part = (typeof PARTS)[number] | "libvirtCluster";
 
 type Config = Record<string, object>;
 
@@ -49,6 +51,7 @@ export class Sandbox {
 
   /** Gives the settings that are known only once the part runs. */
   async #start(part: Part): Promise<object> {
+    if (part === "libvirtCluster") return (await startClusterPart(this.site, this.project)).config;
     if (part === "bootstrapVm") {
       const { libvirtUri, jumpHost } = await startBootstrapPart(this.site, this.project);
       return { libvirtUri, jumpHost };

@@ -26,6 +26,7 @@ const MACHINES = /(^pulumi-nodejs:dynamic\/shiftyard:Domain|:MachineSet|:Virtual
 /** Resources that reports leave out, since the other steps or the per-VM plan show what their changes mean. */
 const BOOKKEEPING = /^pulumi:|^pulumi-nodejs:dynamic\/shiftyard:(\w*Memory|TemplateRollout)$/;
 const GUARD = /^pulumi-nodejs:dynamic\/shiftyard:(RhelWorkers|WorkerPools)Guard$/;
+const DOMAIN = "pulumi-nodejs:dynamic/shiftyard:Domain";
 const MACHINE_SET = "kubernetes:machine.openshift.io/v1beta1:MachineSet";
 
 export function resourceName(urn: string): string {
@@ -43,9 +44,12 @@ export function stepsOf(
     if (step) steps.set(step.urn, step);
   }
   const rank = ({ destructive, action }: Step) => ORDER.indexOf(action) - (destructive ? ORDER.length : 0);
-  return [...steps.values(), ...events.flatMap(orphanDeletions), ...removedNodes.map(nodeDeletion)].sort(
-    (a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1),
-  );
+  return [
+    ...steps.values(),
+    ...events.flatMap(orphanDeletions),
+    ...events.flatMap((event) => domainDeletions(event, [...steps.values()])),
+    ...removedNodes.map(nodeDeletion),
+  ].sort((a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1));
 }
 
 export function stepOf(event: StepEventMetadata): EngineStep | undefined {
@@ -81,6 +85,22 @@ function orphanDeletions({ type, op, urn, old, new: next }: StepEventMetadata): 
     .filter((name) => !known.includes(name))
     .map((name) => {
       const deletion = { action: "delete", type: MACHINE_SET, name, urn: `${urn}/${name}` } as const;
+      return { ...deletion, paths: [], destructive: true, fingerprint: "" };
+    });
+}
+
+/** LibvirtCluster also removes VMs that the state has lost, for which there is no step that deletes or replaces. */
+function domainDeletions(
+  { type, op, urn, new: next }: StepEventMetadata,
+  steps: readonly Step[],
+): EngineStep[] {
+  const remove: unknown =
+    type === `${DOMAIN}Removal` && ["create", "update"].includes(op) && next?.inputs.remove;
+  if (!Array.isArray(remove)) return [];
+  return (remove as { resource: string }[])
+    .filter(({ resource }) => !steps.some(({ name, destructive }) => destructive && name === resource))
+    .map(({ resource: name }) => {
+      const deletion = { action: "delete", type: DOMAIN, name, urn: `${urn}/${name}` } as const;
       return { ...deletion, paths: [], destructive: true, fingerprint: "" };
     });
 }

@@ -13,20 +13,24 @@ export interface HypervisorState extends HostInventory {
 
 const FILE_POOLS = ["dir", "fs", "netfs"];
 
-/** Whether the hypervisor can define and start this VM. `section` is the config path that messages start with. */
+/**
+ * Whether the hypervisor can define and start this VM. `section` is the config path that messages start with, and
+ * `host` that of the VM's own address and MAC, where the section has several VMs.
+ */
 export function checkHypervisor(
   desired: VmDefinition,
   hypervisor: HypervisorState,
   section: string,
+  host = section,
 ): Finding[] {
   const { build } = desired;
   return [
     ...checkPlatform(desired, hypervisor, section),
     ...checkPool(build, hypervisor, section),
-    ...checkOtherDomains(build, hypervisor, section),
+    ...checkOtherDomains(build, hypervisor, section, host),
     ...(build.network.bridge
       ? checkBridge(build.network.bridge, hypervisor, section)
-      : checkNetwork(build, hypervisor, section)),
+      : checkNetwork(build, hypervisor, section, host)),
   ];
 }
 
@@ -97,6 +101,7 @@ function checkOtherDomains(
   { name, mac }: BuildSettings,
   { otherDomains }: HypervisorState,
   section: string,
+  host: string,
 ): Finding[] {
   if (!otherDomains)
     return [
@@ -114,7 +119,7 @@ function checkOtherDomains(
   if (holder)
     findings.push(
       Finding.error(
-        `${section}.mac: ${mac} is in use by the domain ${oneLine(holder.name)}. Choose another, or remove that domain.`,
+        `${host}.mac: ${mac} is in use by the domain ${oneLine(holder.name)}. Choose another, or remove that domain.`,
       ),
     );
   return findings;
@@ -142,6 +147,7 @@ function checkNetwork(
   build: BuildSettings,
   { network, networkNames, ownReservation }: HypervisorState,
   section: string,
+  host: string,
 ): Finding[] {
   const { name } = build.network;
   const place = `${section}.network.name: ${name}`;
@@ -153,7 +159,7 @@ function checkNetwork(
     ];
   return [
     ...(network.active ? [] : [Finding.error(`${place} is not running. Run \`virsh net-start ${name}\`.`)]),
-    ...checkAddress(build, network, ownReservation, section),
+    ...checkAddress(build, network, ownReservation, host, host === section),
   ];
 }
 
@@ -162,6 +168,7 @@ function checkAddress(
   network: Network,
   own: Reservation | undefined,
   section: string,
+  canBeStatic: boolean,
 ): Finding[] {
   const { ipAddress: ip, mac, prefixLength } = build;
   if (!ip) return [];
@@ -179,7 +186,7 @@ function checkAddress(
     if (prefixLength || served.length === 0) return [];
     return [
       Finding.error(
-        `${place} cannot be reserved on ${where}, whose DHCP serves ${listed(served)}. Choose an IPv4 address there, or set netmask to make it static.`,
+        `${place} cannot be reserved on ${where}, whose DHCP serves ${listed(served)}. Choose an IPv4 address there${canBeStatic ? ", or set netmask to make it static" : ""}.`,
       ),
     ];
   }
@@ -204,7 +211,7 @@ function checkAddress(
   return lease && !prefixLength
     ? [
         Finding.error(
-          `${place} is still leased to ${lease.mac} on ${where}. Choose another, or if that machine is gone, set netmask to make the address static.`,
+          `${place} is still leased to ${lease.mac} on ${where}. Choose another, or if that machine is gone, ${canBeStatic ? "set netmask to make the address static" : "wait for the lease to end"}.`,
         ),
       ]
     : [];

@@ -19,6 +19,7 @@ export function isOwnVolume(owner: string, name: string): boolean {
   return (
     [diskVolume(owner), ignitionVolume(owner)].includes(name) ||
     isImageVolume(owner, name) ||
+    /^data-\d+\.qcow2$/.test(afterPrefix(owner, name)) ||
     // virtlogd numbers the logs that it rotates.
     /^serial\.log(\.\d+)?$/.test(afterPrefix(owner, name))
   );
@@ -26,6 +27,10 @@ export function isOwnVolume(owner: string, name: string): boolean {
 
 export function diskVolume(owner: string): string {
   return `${volumePrefix(owner)}disk.qcow2`;
+}
+
+export function extraDiskVolume(owner: string, index: number): string {
+  return `${volumePrefix(owner)}data-${index + 1}.qcow2`;
 }
 
 export function ignitionVolume(owner: string): string {

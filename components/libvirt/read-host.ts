@@ -1,4 +1,5 @@
 // What the preflight needs to know about a hypervisor. Nothing here changes it.
+import { ShiftyardError } from "../platform/errors.ts";
 import type { Virsh } from "./virsh.ts";
 import type { BuildSettings } from "./domains/vm-definition.ts";
 import { domainUuid } from "./names.ts";
@@ -25,6 +26,7 @@ export interface OtherDomain {
   name: string;
   macs: string[];
   bridges: string[];
+  networks: string[];
   /** Its memory, if it runs. */
   runningMiB?: number | undefined;
 }
@@ -88,8 +90,6 @@ export async function readHostInventory(
     ]),
     attachment.name ? readNetwork(virsh, attachment.name) : undefined,
   ]);
-  const others = linesOf(uuids).filter((uuid) => uuid !== domainUuid(owner));
-  const definitions = await virsh.tryEach(others.map((uuid) => ["dumpxml", uuid]));
   return {
     version: /daemon: (\S+)/.exec(version ?? "")?.[1],
     poolNames: linesOf(pools),
@@ -97,10 +97,20 @@ export async function readHostInventory(
     network,
     interfaces: interfaces?.trim() ? linesOf(interfaces).map((line) => line.replace(/\s.*/, "")) : undefined,
     otherDomains:
-      uuids === undefined
-        ? undefined
-        : definitions.flatMap((xml) => (xml ? otherDomain(Element.parse(xml)) : [])),
+      uuids === undefined ? undefined : await readOtherDomains(virsh, uuids.replace(domainUuid(owner), "")),
   };
+}
+
+/** `uuids` has one on each line. */
+export async function readOtherDomains(virsh: Virsh, uuids: string): Promise<OtherDomain[]> {
+  const definitions = await virsh.tryEach(linesOf(uuids).map((uuid) => ["dumpxml", uuid]));
+  return definitions.flatMap((xml) => (xml ? otherDomain(Element.parse(xml)) : []));
+}
+
+/** A stopped pool hides its volumes, which a removal would leave behind with the cluster's keys in them. */
+export async function requireRunningPool(virsh: Virsh, name: string): Promise<void> {
+  if ((await readPool(virsh, name))?.active === false)
+    throw new ShiftyardError(`The pool ${name} is not running. Run \`virsh pool-start ${name}\` first.`);
 }
 
 function otherDomain(domain: Element): OtherDomain {
@@ -110,6 +120,7 @@ function otherDomain(domain: Element): OtherDomain {
     name: domain.text("name") ?? "",
     macs: ofInterfaces("mac/@address"),
     bridges: ofInterfaces("source/@bridge"),
+    networks: ofInterfaces("source/@network"),
     runningMiB: domain.text("@id") ? Number(domain.text("currentMemory")) / 1024 : undefined,
   };
 }

@@ -48,8 +48,11 @@ export class Element {
 
   /** The text of the first element or attribute at a path such as `os/type/@arch`. */
   text(path: string): string | undefined {
-    const [first] = this.all(path);
-    if (!first) return undefined;
-    return typeof first.#node === "string" ? first.#node : (first.text("#text") ?? "");
+    return this.all(path)[0]?.content;
+  }
+
+  /** Its own text. */
+  get content(): string {
+    return typeof this.#node === "string" ? this.#node : (this.text("#text") ?? "");
   }
 }

@@ -1,12 +1,21 @@
 import { type Demo, DESTROY, PREVIEW, UP } from "./demo.ts";
 
 export async function showLibvirt(demo: Demo): Promise<void> {
-  if (!(await demo.begin("bootstrapVm", "lab", "The installer's bootstrap VM, on real libvirt"))) return;
+  if (
+    !(await demo.begin("libvirtCluster", "lab", "From the installer's files to a cluster, on real libvirt"))
+  )
+    return;
   await demo.step(
-    "The preview checks the hypervisor, image and Ignition file. It warns, as this guest is tiny.",
+    "The preview checks the hypervisor and the files, and lists the steps. It warns, as these guests are tiny.",
     PREVIEW,
   );
-  await demo.step("Boot the guest, and follow its stages until masters may start.", UP);
-  await demo.step("It is an ordinary libvirt domain.", ["virsh", "list"]);
-  await demo.step("Destroy removes the domain and its volumes.", DESTROY);
+  await demo.step("One run does it all. The five guests are emulated, and scripts in them play OpenShift.", [
+    ...UP,
+    "--suppress-outputs",
+  ]);
+  await demo.step("The nodes are ordinary libvirt domains, and the bootstrap VM is gone.", ["virsh", "list"]);
+  const allow = ["pulumi", "config", "set", "--path", "libvirtCluster.deleteJoined", "true"];
+  await demo.step("Nodes that have joined are removed only on request.", allow);
+  await demo.step("Store that, since destroy reads no config.", [...UP, "--suppress-outputs"]);
+  await demo.step("Destroy removes the domains, their volumes and the network.", DESTROY);
 }

@@ -21,6 +21,10 @@ sync`;
 /** A bootstrap.ign that lets the key in as `core`, with more files by path. */
 export function bootstrapIgnition(publicKey: string, files: Record<string, string> = {}): string {
   const contents = { "/usr/local/bin/bootkube.sh": BOOTKUBE, "/opt/openshift/README": "", ...files };
+  return ignitionConfig(publicKey, contents);
+}
+
+export function ignitionConfig(publicKey: string, contents: Record<string, string>): string {
   return JSON.stringify({
     ignition: { version: "3.2.0" },
     passwd: { users: [{ name: "core", sshAuthorizedKeys: [publicKey] }] },
@@ -29,8 +33,12 @@ export function bootstrapIgnition(publicKey: string, files: Record<string, strin
         path,
         overwrite: true,
         mode: 0o600,
-        contents: { source: `data:text/plain;charset=utf-8;base64,${Buffer.from(text).toString("base64")}` },
+        contents: { source: dataUrl(text) },
       })),
     },
   });
+}
+
+export function dataUrl(text: string): string {
+  return `data:text/plain;charset=utf-8;base64,${Buffer.from(text).toString("base64")}`;
 }

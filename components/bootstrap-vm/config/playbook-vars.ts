@@ -1,3 +1,4 @@
+import { playbookNetwork } from "../../libvirt/playbook-vars.ts";
 import type { AnsibleVars } from "../../platform/config/ansible-vars.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 
@@ -21,10 +22,7 @@ export function configFromPlaybook(
     timeZone: () => vars.text(ownOrGlobal("tz")),
     memoryGiB: () => vars.number(ownOrGlobal("mem_gb")),
     vcpus: () => vars.number(ownOrGlobal("ncpus")),
-    network: () =>
-      (vars.boolean("vm_use_bridge") ?? true)
-        ? { bridge: vars.text("vm_bridge_name") ?? "privbr0" }
-        : { name: vars.text("vm_network_name") ?? "default" },
+    network: () => playbookNetwork(vars),
   };
   const entries = Object.entries(readers).map(([key, read]) => [key, set(key) ? undefined : read()] as const);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));

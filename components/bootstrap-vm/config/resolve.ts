@@ -1,5 +1,6 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
+import { checkCpuMode } from "../../libvirt/config-schema.ts";
 import { inSubnet, prefixLengthOf } from "../../libvirt/subnets.ts";
 import { AnsibleVars } from "../../platform/config/ansible-vars.ts";
 import { failOn } from "../../platform/errors.ts";
@@ -45,7 +46,10 @@ export function resolveConfig(args: unknown): Spec {
     dns: [dns].flat(),
     behindVpn: vars?.boolean("vm_svc_add_interface") ?? false,
   };
-  failOn(conflictingKeys(spec, netmask).map((error) => `${PLACE}.${error}`));
+  failOn([
+    ...conflictingKeys(spec, netmask).map((error) => `${PLACE}.${error}`),
+    ...checkCpuMode(spec, PLACE),
+  ]);
   return spec;
 }
 
@@ -75,9 +79,6 @@ function conflictingKeys(spec: Spec, netmask: Config["netmask"]): string[] {
         `gateway: ${gateway} is not in the subnet of ${ipAddress}/${prefixLength}. Correct one of them.`,
       );
     }
-  }
-  if (spec.domainType === "qemu" && spec.cpuMode === "host-passthrough") {
-    errors.push("cpuMode: host-passthrough needs domainType kvm. Use maximum.");
   }
   return errors;
 }

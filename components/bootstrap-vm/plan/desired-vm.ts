@@ -1,4 +1,9 @@
-import { type BuildSettings, type VmDefinition, vmPaths } from "../../libvirt/domains/vm-definition.ts";
+import {
+  type BuildSettings,
+  hardwareOf,
+  type VmDefinition,
+  vmPaths,
+} from "../../libvirt/domains/vm-definition.ts";
 import { defaultMac } from "../../libvirt/names.ts";
 import { sameJson } from "../../platform/json.ts";
 import type { Spec } from "../config/resolve.ts";
@@ -24,13 +29,10 @@ export function defineVm(spec: Spec, { owner, poolPath, ...resolved }: ResolvedS
     gateway,
     dns,
   };
-  const { domainType, vcpus } = spec;
-  // QEMU's own default CPU lacks x86-64-v2, without which CoreOS does not boot.
-  const cpuMode = spec.cpuMode ?? (domainType === "kvm" ? "host-passthrough" : "maximum");
   return {
     owner,
     build: { ...resolved, pool, diskGiB, ...addressing, timeZone, generation },
-    hardware: { domainType, cpuMode, vcpus, memoryMiB: Math.round(spec.memoryGiB * 1024) },
+    hardware: hardwareOf(spec),
     paths: vmPaths(owner, spec.libvirtUri, poolPath, resolved.image),
   };
 }

@@ -1,14 +1,11 @@
 // How far the installation has got, and so whether the cluster needs its bootstrap VM.
-import { copyFileSync, existsSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
-import { resolvePath } from "../../platform/files.ts";
 import type { SshTarget } from "../../platform/ssh/config.ts";
 import { runScript } from "../../platform/ssh/run-script.ts";
 import { type IgnitionFile, inlineFiles } from "../../libvirt/ignition/file.ts";
-import { withScratchFolder } from "../../libvirt/scratch-folder.ts";
+import { withKnownHostsCopy } from "../../libvirt/scratch-folder.ts";
 import { INTERNAL_API_SCRIPT, type InternalApi, internalApiIn } from "../readiness/internal-api.ts";
 
 export type Installation = (
@@ -17,7 +14,7 @@ export type Installation = (
   | { phase: "joined" | "unknown"; why: string }
 ) & { internalApi?: InternalApi | undefined };
 
-const PATHS = [
+export const INSTALLATION_PATHS = [
   "/api/v1/nodes",
   "/api/v1/namespaces/kube-system/configmaps/bootstrap",
   "/apis/operator.openshift.io/v1/etcds/cluster",
@@ -29,8 +26,8 @@ const SCRIPT = `
 ${INTERNAL_API_SCRIPT}
 get() { sudo -n oc --kubeconfig "/opt/openshift/auth/$config" --request-timeout 5s get --raw "$1?limit=1" | tr -d '\\n'; echo; }
 for config in kubeconfig-loopback kubeconfig; do
-  nodes=$(get ${PATHS[0]})
-  [ -z "$nodes" ] || { echo "$nodes"; get ${PATHS[1]}; get ${PATHS[2]}; exit; }
+  nodes=$(get ${INSTALLATION_PATHS[0]})
+  [ -z "$nodes" ] || { echo "$nodes"; get ${INSTALLATION_PATHS[1]}; get ${INSTALLATION_PATHS[2]}; exit; }
 done`;
 
 const nodeList = z.object({ items: z.array(z.unknown()) });
@@ -41,7 +38,7 @@ const etcdStatus = z.object({
   }),
 });
 
-/** Applies the criteria of `openshift-install wait-for bootstrap-complete` to the answers for `PATHS`. */
+/** Applies the criteria of `openshift-install wait-for bootstrap-complete` to the answers for `INSTALLATION_PATHS`. */
 export function installationFrom([nodes, configMap, etcd]: readonly unknown[]): Installation {
   const items = nodeList.safeParse(nodes).data?.items;
   if (!items) return { phase: "unknown", why: "the cluster's API does not answer" };
@@ -64,10 +61,7 @@ export function installationFrom([nodes, configMap, etcd]: readonly unknown[]): 
 
 /** Asks the guest, for up to `timeoutSeconds` while it cannot be reached, as it may be booting. */
 export function askGuest(target: SshTarget, timeoutSeconds: number): Promise<Installation> {
-  return withScratchFolder(async (folder) => {
-    // Preview writes nothing, so ssh adds new host keys to a copy of the file.
-    const [pinned, knownHostsFile] = [resolvePath(target.knownHostsFile), join(folder, "known_hosts")];
-    if (existsSync(pinned)) copyFileSync(pinned, knownHostsFile);
+  return withKnownHostsCopy(target.knownHostsFile, async (knownHostsFile) => {
     for (const deadline = Date.now() + timeoutSeconds * 1000; ; await sleep(1000)) {
       const { failure, stdout, detail } = await runScript({ ...target, knownHostsFile }, SCRIPT, {
         timeoutSeconds: 60,
@@ -98,7 +92,7 @@ export async function askCluster(file: IgnitionFile): Promise<Installation | und
         .catch((error: unknown) => {
           if (!hasStatus(error, 404)) throw error;
         });
-    return installationFrom(await Promise.all(PATHS.map(get)));
+    return installationFrom(await Promise.all(INSTALLATION_PATHS.map(get)));
   } catch (error) {
     if (error instanceof ShiftyardError) return undefined;
     throw error;

@@ -4,7 +4,7 @@ import type { Spec } from "../config/resolve.ts";
 
 /** How a built VM is logged in to. Its host key is stored under the instance id, since each build has a new key. */
 export function guestSshTarget(
-  { identityFile, jumpHost }: Spec,
+  { identityFile, jumpHost }: Pick<Spec, "identityFile" | "jumpHost">,
   { instance, build }: Pick<VmMetadata, "instance" | "build">,
   knownHostsFile: string,
 ): SshTarget {

@@ -7,7 +7,7 @@ import { writeAtomically } from "../../platform/files.ts";
 import { sshConfigBlock } from "../../platform/ssh/config.ts";
 import { writeHostKeys } from "../../platform/ssh/run-script.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { BaseImage } from "./image-provider.ts";
+import type { BaseImage } from "../../libvirt/image/provider.ts";
 import type { HypervisorCleanup } from "./cleanup-provider.ts";
 import type { DomainOutputs } from "./domain-provider.ts";
 import type { ReadyInput, ReadyResult } from "../readiness/probe.ts";

@@ -8,7 +8,7 @@ import type { VmDefinition, Reservation, VmMetadata } from "../../libvirt/domain
 import { domainUuid } from "../../libvirt/names.ts";
 import { setReserved } from "../../libvirt/networks.ts";
 import { deleteSerialLog } from "../../libvirt/domains/serial-log.ts";
-import { readPool } from "../../libvirt/read-host.ts";
+import { requireRunningPool } from "../../libvirt/read-host.ts";
 import { buildVm, type IgnitionPath, repairVm, removeVm } from "../../libvirt/domains/vm-actions.ts";
 
 /** The VM, and what the plan says to do with it. */
@@ -87,12 +87,7 @@ export default defineProvider<DomainProps, DomainInputs, DomainOutputs>({
 
   async delete(_id, { libvirtUri, owner, build, instance, reservation, paths }) {
     const virsh = new Virsh(libvirtUri);
-    // A stopped pool hides its volumes, which would be left behind with the cluster's keys in them.
-    if ((await readPool(virsh, build.pool))?.active === false) {
-      throw new ShiftyardError(
-        `The pool ${build.pool} is not running. Run \`virsh pool-start ${build.pool}\` first.`,
-      );
-    }
+    await requireRunningPool(virsh, build.pool);
     const owned = await readOwnedObjects(virsh, owner);
     // If the state was restored from a backup, the VM may be a newer one, which is not this resource's to delete.
     if (owned.vm && owned.vm.metadata.instance !== instance) return;

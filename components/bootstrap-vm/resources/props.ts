@@ -6,7 +6,7 @@ import type { ReadyInput } from "../readiness/probe.ts";
 import { guestSshTarget } from "../readiness/ssh-target.ts";
 import type { HypervisorCleanup } from "./cleanup-provider.ts";
 import type { DomainProps } from "./domain-provider.ts";
-import type { BaseImageProps } from "./image-provider.ts";
+import type { BaseImageProps } from "../../libvirt/image/provider.ts";
 
 export function cleanupProps({ libvirtUri }: Spec, { desired: { owner, paths } }: Plan): HypervisorCleanup {
   return { libvirtUri, owner, image: paths.image, serialLog: paths.serialLog };

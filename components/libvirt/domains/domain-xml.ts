@@ -3,7 +3,6 @@ import type { VmDefinition, VmMetadata } from "./vm-definition.ts";
 import { domainUuid } from "../names.ts";
 import { Element, toXml } from "../xml.ts";
 
-const METADATA_NAMESPACE = "urn:shiftyard:bootstrap-vm";
 const METADATA_FORMAT = 1;
 
 // fw_cfg, through which Ignition reads its config, is found through ACPI; on aarch64 that needs UEFI.
@@ -19,14 +18,10 @@ export function domainXml({ owner, build, hardware, paths }: VmDefinition, metad
     "@type": hardware.domainType,
     name: build.name,
     uuid: domainUuid(owner),
-    description: "An OpenShift bootstrap VM. Shiftyard manages it, and undoes edits.",
-    metadata: {
-      "shiftyard:bootstrap-vm": {
-        "@xmlns:shiftyard": METADATA_NAMESPACE,
-        "@format": METADATA_FORMAT,
-        "#text": JSON.stringify(metadata),
-      },
-    },
+    description: metadata.member
+      ? `An OpenShift ${metadata.member.role} VM of ${metadata.member.domain}. Shiftyard manages it.`
+      : "An OpenShift bootstrap VM. Shiftyard manages it, and undoes edits.",
+    metadata: metadataElement(metadata, "shiftyard"),
     memory: { "@unit": "MiB", "#text": hardware.memoryMiB },
     vcpu: hardware.vcpus,
     // libvirt tells SELinux and AppArmor about this file, as it would not for a raw QEMU argument.
@@ -43,14 +38,7 @@ export function domainXml({ owner, build, hardware, paths }: VmDefinition, metad
     cpu: { "@mode": hardware.cpuMode },
     clock: { "@offset": "utc" },
     devices: {
-      // AppArmor's helper cannot resolve a disk of type "volume".
-      disk: {
-        "@type": "file",
-        "@device": "disk",
-        driver: { "@name": "qemu", "@type": "qcow2" },
-        source: { "@file": paths.disk },
-        target: { "@dev": "vda", "@bus": "virtio" },
-      },
+      disk: [paths.disk, ...(paths.extraDisks ?? [])].map(diskElement),
       interface: {
         "@type": bridge ? "bridge" : "network",
         mac: { "@address": build.mac },
@@ -64,13 +52,44 @@ export function domainXml({ owner, build, hardware, paths }: VmDefinition, metad
   return toXml({ domain });
 }
 
+function diskElement(file: string, index: number): object {
+  return {
+    // AppArmor's helper cannot resolve a disk of type "volume".
+    "@type": "file",
+    "@device": "disk",
+    driver: { "@name": "qemu", "@type": "qcow2" },
+    source: { "@file": file },
+    target: { "@dev": `vd${String.fromCharCode("a".charCodeAt(0) + index)}`, "@bus": "virtio" },
+    serial: index > 0 ? `data-${index}` : undefined,
+  };
+}
+
+function metadataName({ member }: VmMetadata): string {
+  return member ? "libvirt-cluster" : "bootstrap-vm";
+}
+
+function metadataElement(metadata: VmMetadata, prefix?: string): object {
+  const name = metadataName(metadata);
+  const content = { "@format": METADATA_FORMAT, "#text": JSON.stringify(metadata) };
+  return prefix
+    ? { [`${prefix}:${name}`]: { [`@xmlns:${prefix}`]: `urn:shiftyard:${name}`, ...content } }
+    : { [name]: content };
+}
+
+/** The virsh command that replaces a defined domain's metadata, and nothing else of it. */
+export function setMetadataCommand(metadata: VmMetadata): string[] {
+  const target = [domainUuid(metadata.owner), `urn:shiftyard:${metadataName(metadata)}`];
+  return ["metadata", ...target, "--config", "--key", "shiftyard", "--set", toXml(metadataElement(metadata))];
+}
+
 /** Undefined for a domain that Shiftyard did not make. */
 export function readMetadata(domain: Element): VmMetadata | undefined {
-  const format = domain.text("metadata/bootstrap-vm/@format");
+  const [element] = [...domain.all("metadata/bootstrap-vm"), ...domain.all("metadata/libvirt-cluster")];
+  const format = element?.text("@format");
   if (format === undefined) return undefined;
   refuseNewerFormat(`The metadata of the domain ${domain.text("name")}`, format, METADATA_FORMAT);
   try {
-    const metadata = JSON.parse(domain.text("metadata/bootstrap-vm") ?? "") as VmMetadata;
+    const metadata = JSON.parse(element?.content ?? "") as VmMetadata;
     return metadata.owner && metadata.instance && metadata.build.name ? metadata : undefined;
   } catch {
     return undefined;

@@ -17,6 +17,7 @@ export interface LiveVm {
   /** In libvirt's words: running, paused, shut off, ... */
   state: string;
   persistent: boolean;
+  autostart: boolean;
   /** The domain XML that its next start would use. */
   xml: Element;
   /** False if it has lost the reservation that Shiftyard added. */
@@ -51,12 +52,17 @@ async function findVm(virsh: Virsh, owner: string): Promise<LiveVm | undefined> 
   }
   const { reservation } = metadata;
   const network = reservation && (await readNetwork(virsh, reservation.network));
+  return { ...describeVm(xml, metadata, info), reserved: !network || isReserved(network, reservation) };
+}
+
+/** `info` is the output of `virsh dominfo`. */
+export function describeVm(xml: Element, metadata: VmMetadata, info: string): Omit<LiveVm, "reserved"> {
   return {
     metadata,
     xml,
     state: /^State:\s+(.*)/m.exec(info)?.[1] ?? "",
     persistent: /^Persistent:\s+yes/m.test(info),
-    reserved: !network || isReserved(network, reservation),
+    autostart: /^Autostart:\s+enable/m.test(info),
   };
 }
 

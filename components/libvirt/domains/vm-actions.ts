@@ -8,7 +8,7 @@ import { readIgnition } from "../ignition/file.ts";
 import { guestConfig } from "../ignition/merge.ts";
 import { readOwnedObjects, hasVolume, type OwnedObjects, type LiveVm } from "./read-vm.ts";
 import type { VmDefinition, Reservation, VmMetadata } from "./vm-definition.ts";
-import { diskVolume, domainUuid, ignitionVolume, isImageVolume } from "../names.ts";
+import { diskVolume, domainUuid, extraDiskVolume, ignitionVolume, isImageVolume } from "../names.ts";
 import { isReserved, readNetwork, reservationFor, setReserved } from "../networks.ts";
 import { deleteSerialLog } from "./serial-log.ts";
 import { createVolume, deleteVolumes, uploadVolume } from "../volumes.ts";
@@ -32,12 +32,17 @@ export async function buildVm(
   if (config) await uploadVolume(virsh, build.pool, ignitionVolume(owner), config);
   const disk = { pool: build.pool, name: diskVolume(owner), bytes: build.diskGiB * 2 ** 30 };
   await createVolume(virsh, { ...disk, format: "qcow2", backingPath: paths.image });
+  for (const [index, sizeGiB] of (build.extraDisksGiB ?? []).entries()) {
+    const name = extraDiskVolume(owner, index);
+    await createVolume(virsh, { pool: build.pool, name, bytes: sizeGiB * 2 ** 30, format: "qcow2" });
+  }
 
   const metadata = {
     owner,
     instance: randomUUID(),
     build,
     reservation: await missingReservation(virsh, desired),
+    member: desired.member && { ...desired.member, builtAt: new Date().toISOString() },
   };
   const xml = domainXml(desired, metadata);
   // The metadata must record the reservation before it is added, or a killed run would leak it. The domain
@@ -46,6 +51,8 @@ export async function buildVm(
   if (metadata.reservation) await setReserved(virsh, metadata.reservation, true);
   await virsh.run(["resume", domainUuid(owner)]);
   await virsh.run(["define", STDIN], xml);
+  if (desired.member && desired.member.role !== "bootstrap")
+    await virsh.run(["autostart", domainUuid(owner)]);
   return metadata;
 }
 
@@ -65,7 +72,10 @@ export async function repairVm(
   if (metadata.reservation) await setReserved(virsh, metadata.reservation, true);
   if (xml.text("name") !== build.name) await virsh.run(["domrename", uuid, build.name]);
   await virsh.run(["define", STDIN], domainXml(desired, metadata));
-  if (!shouldRun || state === "running") return;
+  if (shouldRun && state !== "running") await startVm(virsh, uuid, state);
+}
+
+export async function startVm(virsh: Virsh, uuid: string, state: string): Promise<void> {
   if (state === "crashed") await virsh.run(["destroy", uuid]);
   const wake: Record<string, string> = { paused: "resume", pmsuspended: "dompmwakeup" };
   await virsh.run([wake[state] ?? "start", uuid]);
@@ -96,7 +106,7 @@ export async function removeVm(virsh: Virsh, owner: string, { vm, volumes }: Own
   if (log?.includes(owner)) await deleteSerialLog(virsh, log);
 }
 
-function configFor({ build }: VmDefinition, { path = "", place }: IgnitionPath): string {
+export function configFor({ build }: VmDefinition, { path = "", place }: IgnitionPath): string {
   const file = readIgnition(path, place);
   if (file.sha256 === build.ignition) return guestConfig(file, build);
   throw new ShiftyardError(`${file.source} changed while Pulumi ran. Run \`pulumi up\` again.`);

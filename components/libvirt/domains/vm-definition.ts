@@ -13,6 +13,7 @@ export interface BuildSettings {
   /** The Ignition file's SHA-256. */
   ignition?: string | undefined;
   diskGiB: number;
+  extraDisksGiB?: number[] | undefined;
   /** One of the two is set. */
   network: { bridge?: string | undefined; name?: string | undefined };
   mac: string;
@@ -41,13 +42,43 @@ export interface Reservation {
   name?: string | undefined;
 }
 
+export type Role = "bootstrap" | "master" | "worker";
+
+/** A VM's place in a LibvirtCluster. */
+export interface Membership {
+  /** The owner of the cluster's image and network. */
+  cluster: string;
+  label: string;
+  role: Role;
+  /** The cluster's DNS domain, and the SHA-256 of its root CA. Together they tell installations apart. */
+  domain: string;
+  rootCa: string;
+}
+
+export interface MemberMetadata extends Membership {
+  builtAt: string;
+  /** When Shiftyard last started it again. */
+  startedAt?: string | undefined;
+  /** Set once its Node has been seen. */
+  joined?: boolean | undefined;
+  /** Set on the masters once they have taken over from the bootstrap VM. */
+  bootstrapped?: boolean | undefined;
+}
+
 /** A VM as it should be. */
 export interface VmDefinition {
   owner: string;
+  member?: Membership | undefined;
   build: BuildSettings;
   hardware: Hardware;
   /** On the hypervisor. */
-  paths: { disk: string; image?: string | undefined; ignition?: string | undefined; serialLog: string };
+  paths: {
+    disk: string;
+    image?: string | undefined;
+    ignition?: string | undefined;
+    serialLog: string;
+    extraDisks?: string[] | undefined;
+  };
 }
 
 /** A domain's libvirt metadata, from which a run can recognise the VM even if the stack's state is lost. */
@@ -58,6 +89,19 @@ export interface VmMetadata {
   build: BuildSettings;
   /** Set only if Shiftyard added it, and so must remove it. */
   reservation?: Reservation | undefined;
+  member?: MemberMetadata | undefined;
+}
+
+export function hardwareOf(config: {
+  domainType: string;
+  cpuMode?: string | undefined;
+  vcpus: number;
+  memoryGiB: number;
+}): Hardware {
+  const { domainType, vcpus } = config;
+  // QEMU's own default CPU lacks x86-64-v2, without which CoreOS does not boot.
+  const cpuMode = config.cpuMode ?? (domainType === "kvm" ? "host-passthrough" : "maximum");
+  return { domainType, cpuMode, vcpus, memoryMiB: Math.round(config.memoryGiB * 1024) };
 }
 
 /** Where an owner's files are on the hypervisor. `image` is its SHA-256, and is unset for a network boot. */

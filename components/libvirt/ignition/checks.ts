@@ -66,7 +66,7 @@ function checkCertificates(file: IgnitionFile, now: number): Finding[] {
     : [];
 }
 
-function certificatesIn(text: string): X509Certificate[] {
+export function certificatesIn(text: string): X509Certificate[] {
   return (text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).flatMap((pem) => {
     try {
       return [new X509Certificate(pem)];

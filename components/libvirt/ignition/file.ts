@@ -11,6 +11,9 @@ const configSchema = z.object({
   ignition: z.object({
     version: z.string().regex(/^\d+\.\d+\.\d+(-experimental)?$/),
     config: z.object({ merge: z.array(resource).nullish(), replace: resource.nullish() }).nullish(),
+    security: z
+      .object({ tls: z.object({ certificateAuthorities: z.array(resource).nullish() }).nullish() })
+      .nullish(),
   }),
   passwd: z
     .object({
@@ -40,7 +43,7 @@ export function readIgnition(path: string, place: string): IgnitionFile {
 export function parseIgnition(saved: string, source: string): IgnitionFile {
   // A checkout that converts line endings must not rebuild the VM.
   const text = saved.replaceAll("\r\n", "\n");
-  const fix = "Name the bootstrap.ign that `openshift-install create ignition-configs` wrote.";
+  const fix = "Use the file that `openshift-install create ignition-configs` wrote.";
   let json: unknown;
   try {
     json = JSON.parse(text);
@@ -61,18 +64,24 @@ export function inlineFiles({ config }: IgnitionFile, paths: RegExp): { path: st
   return (config.storage?.files ?? [])
     .filter(({ path }) => paths.test(path))
     .flatMap(({ path, contents }) => {
-      const [, type, data] = /^data:([^,]*),(.*)/s.exec(contents?.source ?? "") ?? [];
-      if (data === undefined) return [];
-      try {
-        const bytes = type?.endsWith(";base64")
-          ? Buffer.from(data, "base64")
-          : Buffer.from(decodeURIComponent(data));
-        const limit = { maxOutputLength: MAX_FILE_MIB * 2 ** 20 };
-        return [{ path, text: String(contents?.compression === "gzip" ? gunzipSync(bytes, limit) : bytes) }];
-      } catch {
-        return [];
-      }
+      const text = contents ? inlineText(contents) : undefined;
+      return text === undefined ? [] : [{ path, text }];
     });
+}
+
+/** Undefined unless the source is a `data:` URL that can be read. */
+export function inlineText({ source, compression }: z.output<typeof resource>): string | undefined {
+  const [, type, data] = /^data:([^,]*),(.*)/s.exec(source ?? "") ?? [];
+  if (data === undefined) return undefined;
+  try {
+    const bytes = type?.endsWith(";base64")
+      ? Buffer.from(data, "base64")
+      : Buffer.from(decodeURIComponent(data));
+    const limit = { maxOutputLength: MAX_FILE_MIB * 2 ** 20 };
+    return String(compression === "gzip" ? gunzipSync(bytes, limit) : bytes);
+  } catch {
+    return undefined;
+  }
 }
 
 /** The addresses of the other configs that this one pulls in, which Shiftyard does not read. */

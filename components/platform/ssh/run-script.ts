@@ -81,6 +81,14 @@ export function writeHostKeys(knownHostsFile: string, keys: HostKeys): void {
   writeAtomically(knownHostsFile, lines.join(""));
 }
 
+/** Adds the keys of hosts that the file lacks, and keeps what it has. */
+export function addHostKeys(knownHostsFile: string, keys: HostKeys): void {
+  const file = resolvePath(knownHostsFile);
+  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
+  const added = Object.entries(keys).filter(([name]) => !lines.some((line) => line.startsWith(`${name} `)));
+  writeAtomically(knownHostsFile, [...lines, ...added.map((entry) => entry.join(" ")), ""].join("\n"));
+}
+
 // ssh frames its warnings in rows of @, and adds lines of its own whenever a ProxyCommand ends.
 function withoutBanners(stderr: string): string {
   const lines = stderr.split(/\r?\n/).map((line) => line.replace(/^@+|@+$/g, "").trim());

@@ -30,6 +30,16 @@ describe("steps", () => {
     expect(deletionErrors(run)).toEqual([]);
   });
 
+  it("include each VM that a cluster removes, once, also if the state has lost it", () => {
+    const inputs = { remove: [{ resource: "known" }, { resource: "lost" }] };
+    const steps = stepsOf([
+      event("update", own("DomainRemoval"), "removal", { inputs }),
+      event("delete", own("Domain"), "known"),
+    ]);
+    const destroyed = steps.filter(({ destructive }) => destructive).map(describeStep);
+    expect(destroyed.sort()).toEqual(["delete Domain known", "delete Domain lost"]);
+  });
+
   it("include a retired MachineSet that the state has lost", () => {
     const guard = { inputs: { retired: ["known", "lost"] }, old: { inputs: { sets: { known: "id" } } } };
     const [error] = deletionErrors(preview(event("update", own("RhelWorkersGuard"), "guard", guard)));

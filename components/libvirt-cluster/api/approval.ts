@@ -1,0 +1,84 @@
+// The rules of OpenShift's cluster-machine-approver, with the stack's VMs in the place of Machines.
+import { oneLine } from "../../platform/text.ts";
+import type { CertificateRequest } from "./certificate-request.ts";
+
+/** A VM of the stack that is to be a Node. Times are in milliseconds. */
+export interface ExpectedNode {
+  label: string;
+  hostname: string;
+  address: string;
+  builtAt: number;
+  startedAt: number;
+  /** Whether it has ever had a Node. */
+  joined: boolean;
+}
+
+export type Verdict =
+  | { approve: true; node: ExpectedNode; kind: "client" | "serving" }
+  /** `node` is set if the request names one of the stack's. */
+  | { approve: false; node: ExpectedNode | undefined; why: string };
+
+export const SERVING_SIGNER = "kubernetes.io/kubelet-serving";
+export const CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet";
+export const NODE_USER = "system:node:";
+/** How long after it was built a VM may ask to join. */
+export const JOIN_WINDOW_MS = 2 * 3600_000;
+export const CLOCK_SKEW_MS = 10_000;
+
+const BOOTSTRAPPER = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
+const BOOTSTRAPPER_GROUPS = [
+  "system:serviceaccounts:openshift-machine-config-operator",
+  "system:serviceaccounts",
+  "system:authenticated",
+];
+
+export function judge(
+  request: CertificateRequest,
+  nodes: readonly ExpectedNode[],
+  nodeNames: ReadonlySet<string>,
+): Verdict {
+  const { signer, content } = request;
+  const refuse = (why: string, node?: ExpectedNode): Verdict => ({ approve: false, node, why: oneLine(why) });
+  if (signer !== CLIENT_SIGNER && signer !== SERVING_SIGNER)
+    return refuse(`its signer ${signer} is not a kubelet's`);
+  if (!content) return refuse("it cannot be read");
+  const node = nodes.find(({ hostname }) => isExactly(content.commonNames, [NODE_USER + hostname]));
+  if (!node) return refuse(`${content.commonNames.join(", ") || "its subject"} is not a host of this stack`);
+  const kind = signer === CLIENT_SIGNER ? "client" : "serving";
+  const usages = ["digital signature", kind === "client" ? "client auth" : "server auth"];
+  if (!isExactly(content.organizations, ["system:nodes"]))
+    return refuse("its organization is not system:nodes alone", node);
+  if (!isExactly(request.usages, usages) && !isExactly(request.usages, [...usages, "key encipherment"]))
+    return refuse(`its usages are not those of a kubelet's ${kind} certificate`, node);
+  const why = (kind === "client" ? whyNoClient : whyNoServing)(request, node, nodeNames.has(node.hostname));
+  return why ? refuse(why, node) : { approve: true, node, kind };
+}
+
+function whyNoClient(request: CertificateRequest, node: ExpectedNode, hasNode: boolean): string | undefined {
+  const { username, groups, content, createdAt } = request;
+  if (username !== BOOTSTRAPPER || !isExactly(groups, BOOTSTRAPPER_GROUPS))
+    return `it comes from ${username}, and not from the node bootstrapper`;
+  if (content?.altNames.length) return "it has alternative names, which a client certificate may not";
+  if (hasNode || node.joined) return `${node.hostname} has joined already`;
+  const isInTime = createdAt > node.builtAt - CLOCK_SKEW_MS && createdAt < node.builtAt + JOIN_WINDOW_MS;
+  return isInTime ? undefined : `it was not made within two hours after ${node.label} was built`;
+}
+
+function whyNoServing(request: CertificateRequest, node: ExpectedNode, hasNode: boolean): string | undefined {
+  const { username, groups, content } = request;
+  const isInGroups = ["system:nodes", "system:authenticated"].every((group) => groups.includes(group));
+  if (username !== NODE_USER + node.hostname || !isInGroups)
+    return `it comes from ${username}, and not from that node`;
+  const own = [`dns:${node.hostname}`, `ip:${node.address}`];
+  const foreign = content?.altNames.find((name) => !own.includes(name.toLowerCase()));
+  if (foreign) return `it asks for ${foreign}, which is not a name or address of ${node.label}`;
+  return hasNode ? undefined : `there is no Node ${node.hostname} yet`;
+}
+
+function isExactly(found: readonly string[], wanted: readonly string[]): boolean {
+  return found.length === wanted.length && wanted.every((value) => found.includes(value));
+}
+
+export function pendingMessage({ name }: CertificateRequest, why: string): string {
+  return `The certificate request ${oneLine(name)} is left pending: ${why}.`;
+}

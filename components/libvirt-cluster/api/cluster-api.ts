@@ -1,0 +1,158 @@
+// The cluster's API, reached at the VMs' own addresses and verified under its name. So this machine needs no
+// DNS record for the cluster, and the load balancer need not be up.
+import { withKnownHostsCopy } from "../../libvirt/scratch-folder.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { type Context, KUBECONFIG_PLACE, readContext } from "../../platform/kube/kubeconfig.ts";
+import { type Kind, type KubeObject, pathOf, resourceName } from "../../platform/kube/objects.ts";
+import { hasStatus, KubeError, type KubeRequest, KubeTransport } from "../../platform/kube/transport.ts";
+import type { SshHop } from "../../platform/ssh/config.ts";
+import { PLACE } from "../config/resolve.ts";
+import { openTunnel, type Tunnel } from "./tunnel.ts";
+
+/** How the API is reached. It is stored, so it has the kubeconfig's path and never its content. */
+export interface ApiAccess {
+  kubeconfigFile: string;
+  /** Of the bootstrap VM and the masters. */
+  addresses: string[];
+  jump?: SshHop | undefined;
+  knownHostsFile: string;
+}
+
+interface Endpoint {
+  address: string;
+  transport: KubeTransport;
+  tunnel: Tunnel | undefined;
+}
+
+export const NODES: Kind = { apiVersion: "v1", plural: "nodes" };
+
+const TIMEOUT_SECONDS = 20;
+
+/** Each call is one attempt, at whichever server is ready. Failures are `ShiftyardError`s. */
+export class ClusterApi {
+  readonly #endpoints: readonly Endpoint[];
+  #current: Promise<Endpoint> | undefined;
+
+  constructor(endpoints: readonly Endpoint[]) {
+    this.#endpoints = endpoints;
+  }
+
+  /** Undefined if there is no such object, or no such kind yet. */
+  get(path: string): Promise<unknown> {
+    return this.send({ method: "GET", path, action: `get ${path}` }).catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+  }
+
+  async list(kind: Kind): Promise<KubeObject[]> {
+    const list = (await this.get(pathOf(kind, {}))) as { items?: KubeObject[] | null } | undefined;
+    return list?.items ?? [];
+  }
+
+  async delete(kind: Kind, name: string): Promise<void> {
+    await this.send({
+      method: "DELETE",
+      path: pathOf(kind, { name }),
+      action: `delete ${resourceName(kind)}`,
+    });
+  }
+
+  async send(request: KubeRequest): Promise<unknown> {
+    try {
+      const { transport } = await (this.#current ??= this.#firstReady());
+      return await transport.send({ ...request, once: true });
+    } catch (error) {
+      if (!(error instanceof KubeError) || error.retryable) this.#current = undefined;
+      throw error;
+    }
+  }
+
+  async #firstReady(): Promise<Endpoint> {
+    const found = new AbortController();
+    const timer = setTimeout(() => found.abort(), TIMEOUT_SECONDS * 1000);
+    const reasons = new Map<string, string[]>();
+    const attempts = this.#endpoints.map(async (endpoint) => {
+      const { address, transport, tunnel } = endpoint;
+      try {
+        const request = { method: "GET", path: "/readyz", action: "ask for readiness" } as const;
+        (await transport.open({ ...request, signal: found.signal })).on("error", () => undefined).resume();
+        return endpoint;
+      } catch (error) {
+        const reason = found.signal.aborted ? "no answer" : tunnel?.lastError() || reasonOf(error);
+        reasons.set(reason, [...(reasons.get(reason) ?? []), address].sort());
+        throw error;
+      }
+    });
+    try {
+      return await Promise.any(attempts);
+    } catch {
+      const said = [...reasons].map(([reason, addresses]) => `${addresses.join(", ")}: ${reason}`).sort();
+      throw new ShiftyardError(`the cluster's API does not answer (${said.join("; ") || "no master runs"})`);
+    } finally {
+      clearTimeout(timer);
+      found.abort();
+    }
+  }
+}
+
+export async function withClusterApi<T>(
+  access: ApiAccess,
+  work: (api: ClusterApi) => Promise<T>,
+): Promise<T> {
+  const context = readAdminContext(access.kubeconfigFile);
+  const { hostname, port } = new URL(context.cluster.server);
+  return withKnownHostsCopy(access.knownHostsFile, async (knownHostsFile) => {
+    const endpoints: Endpoint[] = [];
+    try {
+      for (const address of access.addresses) {
+        const tunnel =
+          access.jump && (await openTunnel({ ...access.jump, knownHostsFile }, address, Number(port)));
+        const cluster = {
+          ...context.cluster,
+          server: tunnel ? `https://127.0.0.1:${tunnel.port}` : `https://${address}:${port}`,
+          "tls-server-name": context.cluster["tls-server-name"] || hostname,
+          ...(tunnel && { "proxy-url": undefined }),
+        };
+        const kubeconfig = kubeconfigOf({ ...context, cluster });
+        const transport = new KubeTransport({ kubeconfig, requestTimeoutSeconds: TIMEOUT_SECONDS });
+        endpoints.push({ address, tunnel, transport });
+      }
+      return await work(new ClusterApi(endpoints));
+    } finally {
+      for (const { tunnel } of endpoints) tunnel?.close();
+    }
+  });
+}
+
+/** `oc login` adds contexts to the installer's kubeconfig, whose tokens expire. Its own is named admin. */
+export function readAdminContext(kubeconfig: string): Context {
+  const place = `${PLACE}.installDir`;
+  try {
+    return readContext({ kubeconfig, context: "admin" });
+  } catch {
+    // The current context is next, and its error is the one to show.
+  }
+  try {
+    return readContext({ kubeconfig });
+  } catch (error) {
+    if (!(error instanceof ShiftyardError)) throw error;
+    throw new ShiftyardError(
+      error.message.replace(KUBECONFIG_PLACE, place).replace("cluster.context", place),
+    );
+  }
+}
+
+function kubeconfigOf({ name, cluster, user }: Context): string {
+  return JSON.stringify({
+    "current-context": name,
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+  });
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof KubeError)
+    return error.status === 401 ? "it refuses the kubeconfig" : "it is not ready";
+  return (error as Error).message.replace(/^connect (\w+) .*/, "$1");
+}

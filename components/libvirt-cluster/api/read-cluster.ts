@@ -1,0 +1,36 @@
+import { type Installation, INSTALLATION_PATHS, installationFrom } from "../../bootstrap-vm/contract.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { parseRequest, REQUESTS } from "./certificate-request.ts";
+import { type ApiAccess, type ClusterApi, NODES, withClusterApi } from "./cluster-api.ts";
+import type { NodeView } from "./status.ts";
+
+export interface ClusterView extends NodeView {
+  installation: Installation;
+}
+
+/** Either what the cluster says, or why it could not be asked. */
+export type ClusterAnswer = { view: ClusterView; why?: undefined } | { view?: undefined; why: string };
+
+export async function askCluster(access: ApiAccess): Promise<ClusterAnswer> {
+  try {
+    return { view: await withClusterApi(access, readCluster) };
+  } catch (error) {
+    if (error instanceof ShiftyardError) return { why: error.message.replace(/\.$/, "") };
+    throw error;
+  }
+}
+
+async function readCluster(api: ClusterApi): Promise<ClusterView> {
+  const nodes = await api.list(NODES);
+  const requests = (await api.list(REQUESTS)).map(parseRequest);
+  return { nodes, requests, installation: await readInstallation(api, nodes) };
+}
+
+export async function readInstallation(api: ClusterApi, nodes: NodeView["nodes"]): Promise<Installation> {
+  const [, configMap, etcd] = INSTALLATION_PATHS;
+  return installationFrom([{ items: nodes }, await api.get(configMap), await api.get(etcd)]);
+}
+
+export function nodeNamesIn({ nodes }: Pick<NodeView, "nodes">): Set<string> {
+  return new Set(nodes.map(({ metadata }) => metadata.name));
+}

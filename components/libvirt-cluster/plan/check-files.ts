@@ -1,0 +1,104 @@
+// Whether the installer's files belong together, and suit the cluster that the config describes.
+import { statSync } from "node:fs";
+import { checkIgnition } from "../../libvirt/ignition/checks.ts";
+import { resolvePath } from "../../platform/files.ts";
+import { collectError, Finding } from "../../platform/findings.ts";
+import { readIdentityFile } from "../../platform/ssh/key.ts";
+import { count } from "../../platform/text.ts";
+import { PLACE, type Spec } from "../config/resolve.ts";
+import type { CurrentState } from "./current-state.ts";
+import { FILES_PLACE, type InstallFiles } from "./install-files.ts";
+import { type Plan, vmsOf } from "./plan.ts";
+
+const SAME_RUN = "Use the files of one `openshift-install create ignition-configs`.";
+const SCHEDULER = "mastersSchedulable in manifests/cluster-scheduler-02-config.yml";
+
+export async function checkFiles(spec: Spec, { files, now }: CurrentState, plan: Plan): Promise<Finding[]> {
+  const vms = vmsOf(plan);
+  const toBoot = vms.filter(
+    ({ action, repairs }) => action === "build" || repairs.some(({ kind }) => kind === "ignition"),
+  );
+  const willWait = vms.some(
+    ({ action, repairs }) => action === "build" || repairs.some(({ kind }) => kind === "start"),
+  );
+  const isInstalling = plan.bootstrap.action !== "none";
+  const needed = new Set<string>(toBoot.map(({ host }) => host.role));
+  if (willWait || isInstalling) needed.add("kubeconfig");
+
+  const findings = (["bootstrap", "master", "worker", "kubeconfig"] as const).flatMap((key) => {
+    const { errors, isAbsent } = files[key];
+    return needed.has(key) ? errors : isAbsent ? [] : errors.map(({ message }) => Finding.warning(message));
+  });
+  const level = toBoot.length > 0 ? Finding.error : Finding.warning;
+  findings.push(...mismatches(files, plan).map(level));
+  if (toBoot.length === 0) return findings;
+
+  const keyAt = (path: string | undefined, key: string) =>
+    path ? collectError(findings, () => readIdentityFile(path, `${PLACE}.${key}`)) : undefined;
+  await keyAt(spec.jumpHost?.identityFile, "jumpHost.identityFile");
+  const bootstrap = files.bootstrap.content;
+  // Its certificates expire after a day, which no longer matters once a master runs.
+  if (bootstrap && plan.nodes.every(({ joinState }) => joinState === "no")) {
+    const key = await keyAt(spec.identityFile, "identityFile");
+    findings.push(...checkIgnition(bootstrap.ignition, key, PLACE, now), ...checkTopology(spec, bootstrap));
+  }
+  for (const { path, content } of [files.bootstrap, files.kubeconfig]) {
+    if (content && statSync(resolvePath(path)).mode & 0o004)
+      findings.push(
+        Finding.warning(
+          `${FILES_PLACE}: ${path} holds the cluster's keys, and every user of this machine may read it. Run \`chmod 600\` on it.`,
+        ),
+      );
+  }
+  return findings;
+}
+
+function mismatches({ bootstrap, master, worker, kubeconfig }: InstallFiles, plan: Plan): string[] {
+  const { domain, rootCa } = plan.installation;
+  const isApart = (a: readonly string[] = [], b: readonly string[] = []) =>
+    a.length > 0 && b.length > 0 && !a.some((authority) => b.includes(authority));
+  const foreign = [
+    ...[master, worker].filter(
+      ({ content }) => content && (content.domain !== domain || isApart(content.authorities, [rootCa])),
+    ),
+    ...(isApart(bootstrap.content?.rootAuthorities, [rootCa]) ? [bootstrap] : []),
+    ...(kubeconfig.content &&
+    (kubeconfig.content.domain !== domain ||
+      isApart(kubeconfig.content.authorities, bootstrap.content?.apiAuthorities))
+      ? [kubeconfig]
+      : []),
+  ];
+  if (foreign.length === 0) return [];
+  const subject = `${FILES_PLACE}: ${foreign.map(({ path }) => path).join(" and ")} ${foreign.length > 1 ? "are" : "is"}`;
+  return plan.nodes.some(({ joinState }) => joinState !== "no")
+    ? [
+        `${subject} not of the installation that this stack's nodes belong to. Restore that one's files. To install anew, change ${PLACE}.generation and set deleteJoined: true.`,
+      ]
+    : [`${subject} not of the same installation as the other files. ${SAME_RUN}`];
+}
+
+function checkTopology(
+  { hosts }: Spec,
+  { masterReplicas, mastersSchedulable }: NonNullable<InstallFiles["bootstrap"]["content"]>,
+): Finding[] {
+  const [masters = 0, workers] = ["master", "worker"].map(
+    (role) => hosts.filter((host) => host.role === role).length,
+  );
+  return [
+    masterReplicas !== undefined &&
+      masterReplicas !== masters &&
+      Finding.error(
+        `${PLACE}.masters: the config has ${count(masters, "master")}, but install-config.yaml had controlPlane.replicas: ${masterReplicas}. Make them equal.`,
+      ),
+    mastersSchedulable === false &&
+      workers === 0 &&
+      Finding.error(
+        `${PLACE}.workers: there are none, and ${SCHEDULER} was false, so the routers could run nowhere. Add workers, or make the files again with it true.`,
+      ),
+    mastersSchedulable === true &&
+      workers !== 0 &&
+      Finding.warning(
+        `${FILES_PLACE}: ${SCHEDULER} was true, so the routers may run on masters, where *.apps and haproxy.cfg do not lead. Set it to false after \`openshift-install create manifests\`.`,
+      ),
+  ].filter((finding) => typeof finding === "object");
+}

@@ -1,0 +1,103 @@
+// Settles what this run does. Pure: current-state.ts does the reading, and preflight.ts the checking.
+import type { ImageSource } from "../../libvirt/image/read.ts";
+import { failOnErrors, type Finding } from "../../platform/findings.ts";
+import type { Spec } from "../config/resolve.ts";
+import { networkChanges, type NetworkSettings } from "../network/network-xml.ts";
+import { hostRecords, type Topology, wildcardAddresses } from "../network/records.ts";
+import { subnetLayout } from "../network/subnet.ts";
+import { isNode, joinState, type Member } from "../vms/members.ts";
+import type { ClusterAccess } from "../vms/remove.ts";
+import { nodeNamesIn } from "../api/read-cluster.ts";
+import type { CurrentState } from "./current-state.ts";
+import { checkRemovals, decideBootstrap, decideNode, type PlannedVm } from "./decisions.ts";
+import { clusterName, defineMember, type Installation } from "./desired-vms.ts";
+
+export interface Plan {
+  access: ClusterAccess;
+  installation: Installation;
+  bootstrap: PlannedVm;
+  /** The masters, then the workers. */
+  nodes: PlannedVm[];
+  /** The VMs that go before any is built: those that left the config, and those that are built anew. */
+  remove: Member[];
+  image: { sha256: string; upload: ImageSource | undefined };
+  topology: Topology;
+  /** Unset on a network of the user's own. */
+  network: { settings: NetworkSettings; changes: string[] } | undefined;
+  findings: Finding[];
+}
+
+export function makePlan(spec: Spec, current: CurrentState): Plan {
+  const { members, image, identity, cluster } = current;
+  const nodeNames = cluster.view && nodeNamesIn(cluster.view);
+  const sameGeneration = members.filter(({ metadata }) => metadata.build.generation === spec.generation);
+  const installation = installationOf(
+    current,
+    sameGeneration.find((vm) => joinState(vm, nodeNames) !== "no"),
+  );
+  const inputs = spec.hosts.map((host) => ({
+    host,
+    desired: defineMember(spec, current, host, installation),
+    live: members.find(({ member }) => member.label === host.label),
+  }));
+  const nodes = inputs.slice(1).map((input) => decideNode(input, current));
+  const bootstrap = decideBootstrap(inputs[0] as (typeof inputs)[0], nodes, current);
+  const vms = [bootstrap, ...nodes];
+  const remove = members.filter((vm) => !vms.some(({ kept }) => kept === vm));
+  const topology = {
+    domain: installation.domain,
+    loadBalancer: spec.loadBalancer,
+    machines: vms
+      .filter(({ action }) => action !== "none")
+      .map(({ host, desired }) => ({
+        role: host.role,
+        hostname: desired.build.hostname ?? "",
+        address: host.ipAddress,
+      })),
+  };
+  return {
+    access: {
+      libvirtUri: spec.libvirtUri,
+      cluster: identity.owner,
+      api: current.api,
+      deleteJoined: spec.deleteJoined,
+    },
+    installation,
+    bootstrap,
+    nodes,
+    remove,
+    image: {
+      sha256: image.sha256 ?? "",
+      upload: image.uploadedBytes === undefined ? image.source : undefined,
+    },
+    topology,
+    network: planNetwork(spec, current, topology),
+    findings: [...vms.flatMap(({ findings }) => findings), ...checkRemovals(spec, remove, vms, current)],
+  };
+}
+
+export function vmsOf({ bootstrap, nodes }: Plan): PlannedVm[] {
+  return [bootstrap, ...nodes];
+}
+
+/** Once a node may have joined, the VMs say which cluster this is, whatever the files are now. */
+function installationOf({ files, members }: CurrentState, joined: Member | undefined): Installation {
+  const origin = files.master.content ?? files.worker.content;
+  if (origin && !joined) return { domain: origin.domain, rootCa: origin.authorities[0] ?? "" };
+  const member = (joined ?? members.find(isNode) ?? members[0])?.member;
+  if (!member) failOnErrors(Object.values(files).flatMap(({ errors }: { errors: Finding[] }) => errors));
+  return { domain: member?.domain ?? "", rootCa: member?.rootCa ?? "" };
+}
+
+function planNetwork(spec: Spec, current: CurrentState, topology: Topology): Plan["network"] {
+  if (!spec.network.create) return undefined;
+  const { gateway, prefixLength } = subnetLayout(spec.network.create);
+  const settings = {
+    name: clusterName(spec, current),
+    subnet: `${gateway}/${prefixLength}`,
+    domain: topology.domain,
+    hosts: hostRecords(topology),
+    wildcard: wildcardAddresses(topology),
+  };
+  return { settings, changes: networkChanges(current.network, settings) };
+}

@@ -1,0 +1,199 @@
+import * as pulumi from "@pulumi/pulumi";
+import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
+import type { Scope } from "../../platform/pulumi/scope.ts";
+import { waitCommand } from "../../platform/pulumi/wait-command.ts";
+import { addHostKeys } from "../../platform/ssh/run-script.ts";
+import type { Spec } from "../config/resolve.ts";
+import type { LibvirtClusterNode } from "../outputs.ts";
+import { withoutBootstrap } from "../network/records.ts";
+import type { PlannedVm } from "../plan/decisions.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { DomainOutputs } from "./domain-provider.ts";
+import type { ProbeInput, ProbeResult } from "./probe.ts";
+import * as props from "./props.ts";
+import { WorkFiles } from "./work-files.ts";
+
+export type DeclaredCluster = WorkFiles["paths"] & {
+  ready: pulumi.Output<boolean>;
+  domain: string;
+  apiUrl: string;
+  consoleUrl: string;
+  kubeconfigFile: string;
+  nodes: LibvirtClusterNode[];
+};
+
+type Vm = DynamicResource<DomainOutputs>;
+
+/** Declares the steps of the installation, each after the one before. */
+export async function declareResources(
+  scope: Scope,
+  spec: Spec,
+  plan: Plan,
+  memory: pulumi.Resource,
+): Promise<DeclaredCluster> {
+  const children = new Children(scope, spec, plan);
+  const { domain } = plan.installation;
+  const vmsOf = (role: string, after: pulumi.Resource) =>
+    plan.nodes.filter(({ host }) => host.role === role).map((vm) => children.vm(vm, after));
+
+  const bootstrap = children.vm(plan.bootstrap, children.hypervisor(memory));
+  const installation = bootstrap.output("instance");
+  const stage = installation.apply((instance) => props.stageInput(spec, plan, instance));
+  const staged = await children.wait("bootstrap-ready", stage, identityOf(bootstrap), [bootstrap]);
+  const masters = vmsOf("master", staged.resource);
+  const takenOver = await children.wait(
+    "bootstrap-complete",
+    props.goalInput(spec, plan, "bootstrap"),
+    [installation],
+    masters,
+  );
+  const retirement = children.retirement(installation, takenOver.resource);
+  const nodes = [...masters, ...vmsOf("worker", retirement)];
+  const joined = await children.wait(
+    "nodes-ready",
+    props.goalInput(spec, plan, "nodes"),
+    nodes.flatMap(identityOf),
+    [retirement, ...nodes],
+  );
+  const installed = await children.wait(
+    "install-complete",
+    props.goalInput(spec, plan, "install"),
+    [installation],
+    [joined.resource],
+  );
+
+  const consoleUrl = `https://console-openshift-console.apps.${domain}`;
+  const ready = pulumi.all([joined.ranNow, installed.ranNow]).apply(([, isNew]) => {
+    if (isNew)
+      scope.info(
+        `${domain} is installed. Its console is ${consoleUrl}, and kubeadmin's password is in ${spec.installDir}/auth.`,
+      );
+    return true;
+  });
+  return {
+    ...children.files.paths,
+    ready: pulumi.unsecret(ready),
+    domain,
+    apiUrl: `https://api.${domain}:6443`,
+    consoleUrl,
+    kubeconfigFile: plan.access.api.kubeconfigFile,
+    nodes: plan.nodes.map(({ host, desired, kept }) => ({
+      hostname: desired.build.hostname ?? "",
+      role: host.role as LibvirtClusterNode["role"],
+      name: (kept?.metadata ?? desired).build.name,
+      address: host.ipAddress,
+      mac: desired.build.mac,
+    })),
+  };
+}
+
+/** Changes when the VM is built or started. */
+function identityOf(vm: Vm): pulumi.Output<string>[] {
+  return [vm.output("instance"), vm.output("starts").apply(String)];
+}
+
+class Children {
+  readonly files: WorkFiles;
+  readonly #scope: Scope;
+  readonly #spec: Spec;
+  readonly #plan: Plan;
+  readonly #isUp = !pulumi.runtime.isDryRun();
+  readonly #started = Date.now();
+  readonly #warned = new Set<string>();
+
+  constructor(scope: Scope, spec: Spec, plan: Plan) {
+    this.#scope = scope;
+    this.#spec = spec;
+    this.#plan = plan;
+    this.files = new WorkFiles(scope, spec);
+    if (this.#isUp) this.files.writeTopology(plan.topology);
+  }
+
+  /** All that comes before the first VM. Nothing is removed until the new image is on the hypervisor. */
+  hypervisor(memory: pulumi.Resource): pulumi.Resource {
+    const plan = this.#plan;
+    // Were the old one deleted last, `--replace` would end by removing the cluster.
+    const cleanup = this.#dynamic("cleanup", "HypervisorCleanup", props.cleanupProps(plan), memory, {
+      deleteBeforeReplace: true,
+    });
+    const { upload, ...image } = props.imageProps(this.#spec, plan);
+    // A URL's query may hold a token.
+    const source = upload?.url?.includes("?") ? pulumi.secret(upload) : upload;
+    const uploaded = this.#dynamic("image", "BaseImage", { ...image, upload: source }, cleanup);
+    const removals = props.removalProps(plan, (role) => this.#scope.childName(role));
+    const removal = this.#dynamic("removal", "DomainRemoval", removals, uploaded);
+    const network = props.networkProps(plan);
+    return network ? this.#dynamic("network", "Network", network, removal) : removal;
+  }
+
+  vm(vm: PlannedVm, dependsOn: pulumi.Resource): Vm {
+    const type = {
+      name: "Domain",
+      module: "libvirt-cluster/domain",
+      outputs: ["instance", "starts"] as const,
+    };
+    const inputs = props.domainProps(this.#spec, this.#plan, vm);
+    const resource = new DynamicResource<DomainOutputs>(this.#scope, props.vmRole(vm.host), type, inputs, {
+      dependsOn,
+      deleteBeforeReplace: true,
+    });
+    if (this.#isUp && vm.action !== "none")
+      resource.output("instance").apply((instance) => this.files.addSshHost(vm, instance));
+    return resource;
+  }
+
+  retirement(instance: pulumi.Output<string>, after: pulumi.Resource): pulumi.Resource {
+    const { bootstrap, topology } = this.#plan;
+    const resource = this.#dynamic(
+      "retirement",
+      "BootstrapRetirement",
+      { ...props.retirementProps(this.#plan), instance },
+      after,
+    );
+    if (this.#isUp && bootstrap.action !== "none") {
+      resource.id.apply(() => {
+        this.files.writeTopology(withoutBootstrap(topology));
+        const advice =
+          topology.loadBalancer || !this.#plan.network
+            ? " Take it out of your load balancer and DNS; their files are written anew."
+            : "";
+        this.#scope.info(`${bootstrap.desired.build.name} is removed.${advice}`);
+      });
+    }
+    return resource;
+  }
+
+  async wait(
+    role: string,
+    input: pulumi.Input<ProbeInput>,
+    triggers: pulumi.Output<string>[],
+    dependsOn: pulumi.Resource[],
+  ): Promise<{ resource: pulumi.Resource; ranNow: pulumi.Output<boolean> }> {
+    const args = { probe: "libvirt-cluster/probe", input, triggers };
+    const { resource, result } = await waitCommand<ProbeInput, ProbeResult>(this.#scope, role, args, {
+      dependsOn,
+    });
+    const ranNow = result.apply(({ finishedAt, warnings, hostKeys }) => {
+      if (this.#isUp && hostKeys) addHostKeys(this.#plan.access.api.knownHostsFile, hostKeys);
+      if (!this.#isUp || finishedAt < this.#started) return false;
+      for (const warning of warnings.filter((text) => !this.#warned.has(text))) {
+        this.#warned.add(warning);
+        this.#scope.warn(warning);
+      }
+      return true;
+    });
+    return { resource, ranNow };
+  }
+
+  /** A child whose role is also its module's name. */
+  #dynamic(
+    role: string,
+    name: string,
+    inputs: object,
+    dependsOn: pulumi.Resource,
+    opts: pulumi.CustomResourceOptions = {},
+  ): pulumi.CustomResource {
+    const type = { name, module: `libvirt-cluster/${role}`, outputs: [] };
+    return new DynamicResource(this.#scope, role, type, inputs, { ...opts, dependsOn });
+  }
+}

@@ -1,0 +1,3 @@
+import { imageProvider } from "../../libvirt/image/provider.ts";
+
+export default imageProvider("libvirtCluster.image");

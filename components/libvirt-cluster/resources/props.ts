@@ -1,0 +1,79 @@
+// What each child resource is given, as plain values.
+import { guestSshTarget, type ReadyInput } from "../../bootstrap-vm/contract.ts";
+import type { BaseImageProps } from "../../libvirt/image/provider.ts";
+import { domainUuid } from "../../libvirt/names.ts";
+import type { Goal } from "../api/wait.ts";
+import type { Spec } from "../config/resolve.ts";
+import { hostRecords, withoutBootstrap } from "../network/records.ts";
+import type { PlannedVm } from "../plan/decisions.ts";
+import { ignitionPath } from "../plan/install-files.ts";
+import { type Plan, vmsOf } from "../plan/plan.ts";
+import type { ClusterCleanup } from "./cleanup-provider.ts";
+import type { DomainProps } from "./domain-provider.ts";
+import type { NetworkProps } from "./network-provider.ts";
+import type { ProbeInput } from "./probe.ts";
+import type { RemovalProps } from "./removal-provider.ts";
+import type { RetirementProps } from "./retirement-provider.ts";
+
+export function cleanupProps(plan: Plan): ClusterCleanup {
+  return { access: plan.access, labels: vmsOf(plan).map(({ host }) => host.label) };
+}
+
+export function imageProps({ libvirtUri, pool }: Spec, { access, image }: Plan): BaseImageProps {
+  return { libvirtUri, owner: access.cluster, pool, ...image };
+}
+
+/** The role in a VM's resource name. */
+export function vmRole({ role, label }: { role: string; label: string }): string {
+  return role === "bootstrap" ? "bootstrap" : `node-${label}`;
+}
+
+export function removalProps({ access, remove }: Plan, childName: (role: string) => string): RemovalProps {
+  return {
+    access,
+    remove: remove.map(({ member, metadata }) => ({
+      resource: childName(vmRole(member)),
+      instance: metadata.instance,
+    })),
+  };
+}
+
+export function networkProps({ access, network }: Plan): NetworkProps | undefined {
+  return network && { libvirtUri: access.libvirtUri, owner: access.cluster, ...network };
+}
+
+export function domainProps({ installDir }: Spec, { access }: Plan, vm: PlannedVm): DomainProps {
+  const { action, desired: definition, kept, repairs, host } = vm;
+  const ignitionFile = ignitionPath(installDir, host.role);
+  return { access, definition, ignitionFile, action, instance: kept?.metadata.instance, repairs };
+}
+
+export function retirementProps({ access, network, topology }: Plan): Omit<RetirementProps, "instance"> {
+  return {
+    access,
+    network: network && { ...network.settings, hosts: hostRecords(withoutBootstrap(topology)) },
+  };
+}
+
+/** Masters that have joined have their config, so there is nothing to wait for then. */
+export function stageInput(spec: Spec, { bootstrap, nodes, access }: Plan, instance: string): ProbeInput {
+  if (bootstrap.action === "none" || nodes.some(({ joinState }) => joinState === "joined"))
+    return { goal: "stage" };
+  const { owner, build, paths } = bootstrap.desired;
+  const { sshTimeoutSeconds, stageTimeoutSeconds } = spec.readiness;
+  const guest: ReadyInput = {
+    name: build.name,
+    stage: "mco-bootstrap",
+    sshTimeoutSeconds,
+    stageTimeoutSeconds,
+    libvirtUri: spec.libvirtUri,
+    uuid: domainUuid(owner),
+    serialLog: paths.serialLog,
+    target: guestSshTarget(spec, { instance, build }, access.api.knownHostsFile),
+  };
+  return { goal: "stage", guest };
+}
+
+export function goalInput({ readiness }: Spec, { access }: Plan, goal: Goal): ProbeInput {
+  return { goal, access, timeoutSeconds: readiness[`${goal}TimeoutSeconds`] };
+}

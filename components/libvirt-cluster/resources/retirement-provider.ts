@@ -1,0 +1,45 @@
+// Removes the bootstrap VM, in the run that made it.
+import { Virsh } from "../../libvirt/virsh.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { ensureNetwork } from "../network/network-actions.ts";
+import type { NetworkSettings } from "../network/network-xml.ts";
+import { isNode, readMembers } from "../vms/members.ts";
+import { askRunning, type ClusterAccess, oneAtATime, removeMembers } from "../vms/remove.ts";
+import { recordOnMember } from "../vms/repairs.ts";
+
+export interface RetirementProps {
+  access: ClusterAccess;
+  /** Of the bootstrap VM. */
+  instance: string;
+  /** The stack's own network, without the bootstrap VM's records. */
+  network?: NetworkSettings | undefined;
+}
+
+type Retired = Pick<RetirementProps, "instance">;
+
+export default defineProvider<RetirementProps, RetirementProps, Retired>({
+  check: (given) => given,
+  diff: (old, inputs) => ({ changes: old.instance !== inputs.instance }),
+  create: async (inputs) => ({ id: inputs.access.cluster, outputs: await oneAtATime(retire, inputs) }),
+  update: (_id, _old, inputs) => oneAtATime(retire, inputs),
+});
+
+async function retire({ access, instance, network }: RetirementProps): Promise<Retired> {
+  const virsh = new Virsh(access.libvirtUri);
+  const members = await readMembers(virsh, access.cluster);
+  if (members.every(isNode)) return { instance };
+  const masters = members.filter(({ member }) => member.role === "master");
+  // The masters are asked, since they must answer without it. The wait before this can be skipped with --target.
+  const { view, why } = await askRunning(access.api, masters);
+  if (view?.installation.phase !== "complete") {
+    throw new ShiftyardError(
+      `The bootstrap VM stays, since ${why ?? "the masters have not taken over"}. Run \`pulumi up\` again.`,
+    );
+  }
+  // First, so that a later run knows why the VM is gone, even with the cluster switched off.
+  for (const master of masters) await recordOnMember(virsh, master, { bootstrapped: true });
+  if (network) await ensureNetwork(virsh, access.cluster, network);
+  await removeMembers({ ...access, deleteJoined: true }, (vm) => !isNode(vm));
+  return { instance };
+}

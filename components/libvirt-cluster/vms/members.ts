@@ -1,0 +1,71 @@
+// The cluster's VMs, as the hypervisor has them. Their metadata is the record of what has joined.
+import { readMetadata } from "../../libvirt/domains/domain-xml.ts";
+import { describeVm, type LiveVm, neverRan } from "../../libvirt/domains/read-vm.ts";
+import type { MemberMetadata } from "../../libvirt/domains/vm-definition.ts";
+import { domainUuid } from "../../libvirt/names.ts";
+import { isReserved, type Network, readNetwork } from "../../libvirt/networks.ts";
+import type { Virsh } from "../../libvirt/virsh.ts";
+import { linesOf } from "../../libvirt/volumes.ts";
+import { Element } from "../../libvirt/xml.ts";
+import type { ExpectedNode } from "../api/approval.ts";
+
+export interface Member extends LiveVm {
+  member: MemberMetadata;
+}
+
+/** `unknown` is guarded like `joined`. */
+export type JoinState = "joined" | "unknown" | "no";
+
+/** Each VM owns its domain and volumes under this name. A stored format. */
+export function memberOwner(cluster: string, label: string): string {
+  return `${cluster}-${label}`;
+}
+
+export async function readMembers(virsh: Virsh, cluster: string): Promise<Member[]> {
+  const uuids = linesOf(await virsh.run(["list", "--all", "--uuid"]));
+  const answers = await virsh.tryEach(
+    uuids.flatMap((uuid) => [
+      ["dumpxml", "--inactive", uuid],
+      ["dominfo", uuid],
+    ]),
+  );
+  const networks = new Map<string, Network | undefined>();
+  const members: Member[] = [];
+  for (const [index, uuid] of uuids.entries()) {
+    const [dump, info] = answers.slice(2 * index, 2 * index + 2);
+    if (!dump?.includes(cluster) || !info) continue;
+    const xml = Element.parse(dump);
+    const metadata = readMetadata(xml);
+    // A clone has the metadata of its original, and another UUID.
+    if (metadata?.member?.cluster !== cluster || domainUuid(metadata.owner) !== uuid) continue;
+    const { reservation } = metadata;
+    if (reservation && !networks.has(reservation.network))
+      networks.set(reservation.network, await readNetwork(virsh, reservation.network));
+    const network = reservation && networks.get(reservation.network);
+    const reserved = !reservation || Boolean(network && isReserved(network, reservation));
+    members.push({ ...describeVm(xml, metadata, info), reserved, member: metadata.member });
+  }
+  return members.sort((a, b) => a.member.label.localeCompare(b.member.label, "en", { numeric: true }));
+}
+
+export function isNode({ member }: Member): boolean {
+  return member.role !== "bootstrap";
+}
+
+/** `nodeNames` is undefined if the cluster's API does not answer. */
+export function joinState(vm: Member, nodeNames: ReadonlySet<string> | undefined): JoinState {
+  if (!isNode(vm) || neverRan(vm)) return "no";
+  if (vm.member.joined || nodeNames?.has(vm.metadata.build.hostname ?? "")) return "joined";
+  return nodeNames ? "no" : "unknown";
+}
+
+export function expectedNode({ member, metadata: { build } }: Member): ExpectedNode {
+  return {
+    label: member.label,
+    hostname: build.hostname ?? "",
+    address: build.ipAddress ?? "",
+    builtAt: Date.parse(member.builtAt),
+    startedAt: Date.parse(member.startedAt ?? member.builtAt),
+    joined: member.joined ?? false,
+  };
+}

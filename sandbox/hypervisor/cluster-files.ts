@@ -1,0 +1,105 @@
+// Plays `openshift-install create ignition-configs` for a whole cluster, and the configs that its servers hand out.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import { stringify } from "yaml";
+import { bootstrapIgnition, dataUrl, EARLY_STAGES, ignitionConfig } from "./installer.ts";
+
+export const DOMAIN = "ocp.sandbox.example.com";
+/** Where the hypervisor passes connections on to the real API server. */
+export const RELAY_PORT = 16443;
+
+/** The paths of a CA, and of a certificate from it for `api` and `api-int`. */
+export type Pki = Record<"caCert" | "caKey" | "serverCert" | "serverKey", string>;
+
+export interface InstallOptions {
+  pki: Pki;
+  publicKey: string;
+  adminToken: string;
+  bootstrapperToken: string;
+  masters?: number;
+  mastersSchedulable?: boolean;
+}
+
+// The machine config server, and the API server that the bootstrap VM and each master would run.
+const SERVE = `
+(cd /etc/mcs && exec openssl s_server -quiet -HTTP -accept 22623 -cert server.pem) &
+nc -ll -p 6443 -e nc "$(sed -n '1s/nameserver //p' /etc/resolv.conf)" ${RELAY_PORT} &`;
+
+export async function makePki(cwd: string): Promise<Pki> {
+  const common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split(" ");
+  const run = execa({ cwd });
+  await run`openssl ${common} -subj /CN=root-ca -keyout ca.key -out ca.crt`;
+  const names = `subjectAltName=DNS:api.${DOMAIN},DNS:api-int.${DOMAIN}`;
+  await run`openssl ${common} -subj /CN=api -CA ca.crt -CAkey ca.key -addext ${names} -addext basicConstraints=CA:FALSE -keyout server.key -out server.crt`;
+  const at = (name: string) => join(cwd, name);
+  return {
+    caCert: at("ca.crt"),
+    caKey: at("ca.key"),
+    serverCert: at("server.crt"),
+    serverKey: at("server.key"),
+  };
+}
+
+/** The files of the installer's folder, by their path in it. */
+export function installFiles(options: InstallOptions): Record<string, string> {
+  const { pki, publicKey, masters = 3, mastersSchedulable = false } = options;
+  const read = (path: string) => readFileSync(path, "utf8");
+  const ca = read(pki.caCert);
+  const node = {
+    "/usr/local/bin/kubelet.sh": read(join(import.meta.dirname, "kubelet.sh")),
+    "/etc/kubernetes/ca.crt": ca,
+    "/etc/kubernetes/server": `https://api-int.${DOMAIN}:6443`,
+    "/etc/kubernetes/bootstrapper.header": `Authorization: Bearer ${options.bootstrapperToken}\n`,
+  };
+  const serving = (role: string, config: string) => ({
+    "/etc/mcs/server.pem": read(pki.serverCert) + read(pki.serverKey),
+    [`/etc/mcs/config/${role}`]: `HTTP/1.0 200 OK\r\nContent-Length: ${config.length}\r\n\r\n${config}`,
+  });
+  // As in OpenShift, the bootstrap VM serves only masters.
+  const worker = ignitionConfig(publicKey, node);
+  const master = ignitionConfig(publicKey, {
+    ...node,
+    ...serving("worker", worker),
+    "/etc/kubernetes/serve.sh": SERVE,
+  });
+  const installConfig = stringify({ controlPlane: { replicas: masters } });
+  return {
+    "bootstrap.ign": bootstrapIgnition(publicKey, {
+      ...serving("master", master),
+      "/usr/local/bin/bootkube.sh": `${EARLY_STAGES}${SERVE}\ntouch mco-bootstrap.done`,
+      "/opt/openshift/tls/root-ca.crt": ca,
+      "/opt/openshift/auth/kubeconfig": kubeconfig("api-int", ca, options.adminToken),
+      "/opt/openshift/manifests/cluster-config.yaml": stringify({
+        data: { "install-config": installConfig },
+      }),
+      "/opt/openshift/manifests/cluster-scheduler-02-config.yml": stringify({ spec: { mastersSchedulable } }),
+    }),
+    "master.ign": pointerConfig("master", ca),
+    "worker.ign": pointerConfig("worker", ca),
+    "auth/kubeconfig": kubeconfig("api", ca, options.adminToken),
+  };
+}
+
+function pointerConfig(role: string, ca: string): string {
+  return JSON.stringify({
+    ignition: {
+      version: "3.2.0",
+      config: { merge: [{ source: `https://api-int.${DOMAIN}:22623/config/${role}` }] },
+      security: { tls: { certificateAuthorities: [{ source: dataUrl(ca) }] } },
+    },
+  });
+}
+
+function kubeconfig(host: string, ca: string, token: string): string {
+  const cluster = { server: `https://${host}.${DOMAIN}:6443`, "certificate-authority-data": btoa(ca) };
+  return stringify(
+    {
+      "current-context": "admin",
+      clusters: [{ cluster, name: "ocp" }],
+      contexts: [{ context: { cluster: "ocp", user: "admin" }, name: "admin" }],
+      users: [{ name: "admin", user: { token } }],
+    },
+    { lineWidth: 0 },
+  );
+}

@@ -1,0 +1,86 @@
+// The real API server and signer, reached by address and through a real sshd. No guest runs.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { REQUESTS } from "../../../components/libvirt-cluster/api/certificate-request.ts";
+import { withClusterApi } from "../../../components/libvirt-cluster/api/cluster-api.ts";
+import { waitForGoal } from "../../../components/libvirt-cluster/api/wait.ts";
+import { KubeApi } from "../../../components/platform/kube/api.ts";
+import { DOMAIN, installFiles } from "../../../sandbox/hypervisor/cluster-files.ts";
+import { ControlPlane } from "../../../sandbox/hypervisor/control-plane.ts";
+import { generateKey, startSshd } from "../../../sandbox/sshd.ts";
+import { kubeletRequest } from "../../support/certificate-requests.ts";
+import { useSite } from "../../support/site.ts";
+
+const site = useSite();
+let controlPlane, access;
+
+beforeAll(async () => {
+  controlPlane = await ControlPlane.start(site);
+  const { pki, cluster } = controlPlane;
+  const kubeconfigFile = join(site.dir, "kubeconfig");
+  const kubeconfig = installFiles({ pki, adminToken: cluster.adminToken })["auth/kubeconfig"];
+  writeFileSync(kubeconfigFile, kubeconfig.replace(":6443", `:${new URL(cluster.server).port}`));
+  // Nothing listens at the first address, as when the bootstrap VM is gone.
+  access = {
+    kubeconfigFile,
+    addresses: ["127.0.0.2", "127.0.0.1"],
+    knownHostsFile: join(site.dir, "known_hosts"),
+  };
+});
+
+const expected = (label) => ({
+  label,
+  hostname: `${label}.${DOMAIN}`,
+  address: "192.0.2.20",
+  builtAt: Date.now(),
+  startedAt: Date.now(),
+});
+const wait = (goal, options = {}, changes = {}) =>
+  withClusterApi({ ...access, ...changes }, (api) =>
+    waitForGoal(api, { goal, timeoutSeconds: 0, nodes: [], report() {}, async onJoined() {}, ...options }),
+  );
+
+test("approves a host's request, and at the deadline names a stranger's and what each node waits for", async () => {
+  const { cluster } = controlPlane;
+  const nodes = [expected("a"), expected("b")];
+  const kubeconfig = cluster.writeKubeconfig("bootstrapper", await controlPlane.bootstrapperToken());
+  for (const name of ["a", "stranger"])
+    await new KubeApi({ kubeconfig }).create(REQUESTS, kubeletRequest(name, `${name}.${DOMAIN}`));
+  await expect(wait("nodes", { nodes })).rejects.toThrow(
+    /\n {2}b has not asked to join\nThe certificate request stranger is left pending: .* not a host of this stack\.\n.*nodesTimeoutSeconds/,
+  );
+  const conditions = async (name) => (await cluster.api.get(REQUESTS, { name })).status.conditions;
+  expect([await conditions("a"), await conditions("stranger")]).toMatchObject([
+    [{ type: "Approved" }],
+    undefined,
+  ]);
+});
+
+test("reaches the API through a jump host, and says what ssh said when it cannot", async () => {
+  const identityFile = join(site.dir, "key");
+  const { host, port, user } = await startSshd(site, { authorizedKeys: [await generateKey(identityFile)] });
+  await controlPlane.completeInstallation();
+  const lines = [];
+  await wait(
+    "install",
+    { timeoutSeconds: 120, report: (line) => lines.push(line) },
+    { jump: { host, port, user, identityFile } },
+  );
+  expect(lines.at(-1)).toMatch(/^The cluster is installed/);
+  await generateKey(`${identityFile}-other`);
+  await expect(
+    wait("install", {}, { jump: { host, port, user, identityFile: `${identityFile}-other` } }),
+  ).rejects.toThrow("Permission denied");
+});
+
+test("verifies the server under the cluster's name", async () => {
+  const kubeconfigFile = join(site.dir, "other");
+  writeFileSync(
+    kubeconfigFile,
+    readFileSync(access.kubeconfigFile, "utf8").replace(DOMAIN, "other.example.com"),
+  );
+  await expect(wait("bootstrap", {}, { kubeconfigFile })).rejects.toThrow(
+    /does not answer .*127.0.0.1: .*certificate/,
+  );
+});

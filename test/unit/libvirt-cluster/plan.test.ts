@@ -1,0 +1,196 @@
+import { expect, test } from "vitest";
+import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
+import { checkTotalMemory } from "../../../components/libvirt-cluster/plan/check-capacity.ts";
+import { checkWildcard } from "../../../components/libvirt-cluster/plan/check-network.ts";
+import { makePlan, vmsOf } from "../../../components/libvirt-cluster/plan/plan.ts";
+import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
+import { Element } from "../../../components/libvirt/xml.ts";
+import { HOUR } from "../../support/bootstrap-samples.ts";
+import { MINIMAL } from "../../support/cluster-samples.ts";
+
+const NOW = Date.parse("2030-01-01T12:00:00Z");
+const CONFIG = { ...MINIMAL, workers: { count: 1 } };
+const files = (sha256, rootCa = "ca") => {
+  const file = {
+    content: { ignition: { sha256 }, domain: "ocp.example.com", authorities: [rootCa] },
+    errors: [],
+  };
+  return { bootstrap: file, master: file, worker: file };
+};
+const EMPTY = {
+  now: NOW,
+  identity: { owner: "0123456789abcdef", defaultName: "lab" },
+  host: { memoryMiB: 64 * 1024 },
+  architecture: "x86_64",
+  pool: { path: "/pool" },
+  members: [],
+  volumes: [],
+  files: files("a"),
+  image: { sha256: "a".repeat(64) },
+  cluster: { why: "the cluster's API does not answer" },
+};
+
+/** The state after the VMs of `facts`, by label, were built. */
+function built(facts, changes = {}) {
+  const vms = vmsOf(makePlan(resolveConfig(CONFIG), EMPTY)).filter(({ host }) => facts[host.label]);
+  const members = vms.map(({ desired, host }) => {
+    const { state = "running", ...more } = facts[host.label];
+    const member = { ...desired.member, builtAt: new Date(NOW - 60_000).toISOString(), ...more };
+    const metadata = { owner: desired.owner, instance: host.label, build: desired.build, member };
+    const memory = `<currentMemory>${desired.hardware.memoryMiB * 1024}</currentMemory></domain>`;
+    const xml = Element.parse(domainXml(desired, metadata).replace("</domain>", memory));
+    return { metadata, member, xml, state, persistent: true, autostart: true, reserved: true };
+  });
+  const paths = vms.flatMap(({ desired }) => [desired.paths.disk, desired.paths.ignition]);
+  return { ...EMPTY, members, volumes: paths.map((path) => ({ name: path.split("/").at(-1) })), ...changes };
+}
+
+const masters = (facts) => ({ "master-0": facts, "master-1": facts, "master-2": facts });
+const MASTERS = masters({ joined: true, bootstrapped: true });
+const INSTALLED = { ...MASTERS, "worker-0": { joined: true } };
+const answers = (phase, ...labels) => ({
+  cluster: {
+    view: {
+      installation: { phase },
+      nodes: labels.map((label) => ({ metadata: { name: `${label}.ocp.example.com` } })),
+    },
+  },
+});
+const plan = (current, config = {}) => makePlan(resolveConfig({ ...CONFIG, ...config }), current);
+
+/** The first error, or else all that the plan changes. */
+function outcome(current, config) {
+  const made = plan(current, config);
+  const error = made.findings.find(({ level }) => level === "error");
+  const work = vmsOf(made).flatMap(({ action, host, repairs }) =>
+    (action === "build" ? ["build"] : repairs.map(({ kind }) => kind)).map((step) => `${step} ${host.label}`),
+  );
+  return error?.message ?? [...made.remove.map(({ member }) => `remove ${member.label}`), ...work].join(", ");
+}
+
+const OTHER_INPUT = { files: files("b", "other"), image: { sha256: "b".repeat(64) } };
+const NO_WORKERS = { workers: { count: 0 } };
+
+test.each([
+  [
+    "builds everything at first",
+    EMPTY,
+    NO_WORKERS,
+    /^build bootstrap, build master-0, build master-1, build master-2$/,
+  ],
+  ["leaves an installed cluster alone, even with its API down", built(INSTALLED), {}, /^$/],
+  ["adds a worker", built(INSTALLED), { workers: { count: 2 } }, /^build worker-1$/],
+  [
+    "keeps joined nodes whatever the files and image",
+    built(INSTALLED, OTHER_INPUT),
+    { deleteJoined: true },
+    /^$/,
+  ],
+  [
+    "starts a stopped node",
+    built({ ...MASTERS, "worker-0": { joined: true, state: "shut off" } }),
+    {},
+    /^start worker-0$/,
+  ],
+  [
+    "resizes a joined node in place",
+    built(INSTALLED),
+    { workers: { count: 1, memoryGiB: 9, diskGiB: 200 } },
+    /^memory worker-0$/,
+  ],
+  ["guards a joined node", built(INSTALLED), NO_WORKERS, /will not remove lab-worker-0: it has joined/],
+  [
+    "guards a node that may have joined",
+    built({ ...MASTERS, "worker-0": {} }),
+    NO_WORKERS,
+    /may have joined/,
+  ],
+  [
+    "removes one that has not",
+    built({ ...MASTERS, "worker-0": {} }, answers("complete")),
+    NO_WORKERS,
+    /^remove worker-0$/,
+  ],
+  [
+    "removes a joined one when told to",
+    built(INSTALLED),
+    { ...NO_WORKERS, deleteJoined: true },
+    /^remove worker-0$/,
+  ],
+  [
+    "rebuilds one that missed its two hours",
+    built({ ...MASTERS, "worker-0": {} }, { ...answers("complete"), now: NOW + 2 * HOUR }),
+    {},
+    /^remove worker-0, build worker-0$/,
+  ],
+  [
+    "keeps etcd's quorum",
+    built(INSTALLED),
+    { masters: { count: 1 }, deleteJoined: true },
+    /would lose its quorum/,
+  ],
+  [
+    "refuses to move a joined node",
+    built(INSTALLED),
+    { network: { create: "198.51.100.0/24" } },
+    /ipAddress cannot change/,
+  ],
+  [
+    "refuses to build a VM whose Node exists",
+    built(MASTERS, answers("complete", "worker-0")),
+    {},
+    /oc delete node/,
+  ],
+  ["guards against a new generation", built(INSTALLED), { generation: 2 }, /will not remove/],
+  [
+    "installs anew when told to",
+    built(INSTALLED, OTHER_INPUT),
+    { generation: 2, deleteJoined: true },
+    /remove worker-0, build bootstrap, .*build worker-0$/,
+  ],
+  [
+    "rebuilds a lone bootstrap VM for new files",
+    built({ bootstrap: {} }, OTHER_INPUT),
+    {},
+    /^remove bootstrap, build bootstrap/,
+  ],
+  [
+    "keeps a bootstrap VM that masters may need",
+    built({ bootstrap: {}, ...masters({}) }, OTHER_INPUT),
+    NO_WORKERS,
+    /^$/,
+  ],
+  [
+    "notices a bootstrap VM that went too early",
+    built(masters({ joined: true })),
+    {},
+    /removed before the masters had taken over/,
+  ],
+])("%s", (_name, current, config, expected) => {
+  expect(outcome(current, config)).toMatch(expected);
+});
+
+test.each([
+  [{}, []],
+  [
+    { workers: { count: 3 } },
+    [
+      {
+        level: "error",
+        message: expect.stringContaining("need 72 GiB of memory, and the hypervisor has 64"),
+      },
+    ],
+  ],
+  [{ workers: { count: 3 }, overcommitMemory: true }, [{ level: "warning" }]],
+])("adds up the memory of the VMs that run together, with %j", (config, findings) => {
+  expect(checkTotalMemory(config, EMPTY, plan(EMPTY, config), [])).toMatchObject(findings);
+});
+
+test.each([
+  [{ workers: { count: 2 } }, 0],
+  [{ workers: { count: 3 } }, 1],
+  [NO_WORKERS, 1],
+  [{ workers: { count: 3 }, loadBalancer: "192.0.2.1" }, 0],
+])("with %j, warns %i times that the wildcard may miss the routers", (config, times) => {
+  expect(checkWildcard(EMPTY, plan(EMPTY, config))).toHaveLength(times);
+});
