@@ -16,15 +16,13 @@ const site = useSite();
 let cluster;
 
 /** A watcher of one namespace, which has the Template `web` and two VMs. It has finished its first run. */
-async function startWatcher(namespace) {
+async function startWatcher(namespace, limit = "--max-running-vms=1") {
   const web = await templateWithVms(cluster, `${namespace}/web`, `${namespace}/web-1`, `${namespace}/web-2`);
   const proxy = await FaultProxy.start(site, cluster);
   const project = new Project(site, { KUBECONFIG: proxy.kubeconfig });
   await project.configure({ templatePropagation: { namespaces: [namespace] } });
   const start = () => {
-    const started = observe(
-      project.start("shiftyard", ["watch", "-s", "test", "--port=0", "--max-running-vms=1"]),
-    );
+    const started = observe(project.start("shiftyard", ["watch", "-s", "test", "--port=0", limit]));
     onTestFinished(started.stop);
     return started;
   };
@@ -50,6 +48,16 @@ it("puts an Event on each VM that it changes, and does not run again for its own
   // The next run is the resync that this asks for, so the writes have caused none.
   await web.annotate({ "ansible.operator-sdk/reconcile-period": "5s" });
   expect(await watcher.next("run started")).toMatchObject({ reasons: ["resync"] });
+});
+
+it("leaves a run that would change the spec of too many running VMs to a reviewed apply", async () => {
+  const { web, watcher } = await startWatcher("wide", "--max-running-vms-per-run=1");
+  for (const vm of ["wide/web-1", "wide/web-2"]) await web.start(vm);
+  await web.setMemory("4Gi");
+  expect((await watcher.next("template needs a reviewed apply")).reason).toContain(
+    "this run would change the spec of 2 running VMs, and the limit is 1",
+  );
+  expect(await watcher.next("run finished")).toMatchObject({ deferred: 1, updated: 0 });
 });
 
 it("leaves a Template with too many running VMs to a reviewed apply, and reports its VMs when it is deleted", async () => {

@@ -23,3 +23,13 @@ it("prunes old history from the volume, and never the state", async () => {
   await until("the pruning", () => folders.slice(0, 2).every((folder) => readdirSync(folder).length < 2));
   expect(folders.map((folder) => readdirSync(folder))).toEqual([["new"], ["new"], ["new", "old"]]);
 });
+
+it.each([
+  [undefined, []],
+  [0, ["--max-running-vms-per-run=0"]],
+  [250, ["--max-running-vms-per-run=250"]],
+])("passes on a maxRunningVmsPerRun of %s as %j", (maxRunningVmsPerRun, flags) => {
+  const spec = resolveConfig({ image: "shiftyard:test", maxRunningVmsPerRun });
+  const { args } = deploymentSpec(spec, makePlan(spec)).template.spec.containers[0];
+  expect(args.filter((arg) => arg.includes("per-run"))).toEqual(flags);
+});
