@@ -28,7 +28,10 @@ export async function showTemplates(demo: Demo): Promise<void> {
     "The preview shows what each VM would get, what its owner keeps, and what is too risky.",
     PREVIEW,
   );
-  await demo.step("Apply it: one running VM first, as a canary, and then the rest.", UP);
+  await demo.step(
+    "Apply it. No guest is disturbed: those that run get the changes at their next restart.",
+    UP,
+  );
   await demo.step("The databases have kept their memory.", ["oc", "get", "vm", "-A"]);
 }
 
