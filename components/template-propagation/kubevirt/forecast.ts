@@ -57,6 +57,8 @@ export interface Forecast {
   restartRequired: boolean;
   /** Whether it would have, should the unknown strategy be `Stage`. */
   mayRequireRestart: boolean;
+  /** False only if the guest is known to be left as it is. */
+  mayAct: boolean;
 }
 
 export interface SpecChange {
@@ -79,10 +81,9 @@ export function forecast(change: SpecChange): Forecast {
     ? [before, after].map((vm) => unmetPaths(instance.model, vm))
     : [];
   const returning = changed.filter((path) => overlaps(unmetBefore, path) && !overlaps(unmetAfter, path));
-  const open = [
-    ...changed.filter((path) => !returning.includes(path)),
-    ...unmetAfter.filter((path) => !overlaps(changed, path)),
-  ];
+  // Where an earlier change waits, what counts is the difference from the instance, not from that change.
+  const fresh = changed.filter((path) => !overlaps(unmetBefore, path));
+  const open = [...fresh, ...unmetAfter.filter((path) => !overlaps(fresh, path))];
   const followsStrategy = (path: Path) => settings.strategy !== "Stage" && isLiveUpdateField(path, change);
   const others = open.filter((path) => !followsStrategy(path)).map((path) => deliver(path, change));
   // If the instance shows no reason for the restart that its VM awaits, no change can be seen to remove it.
@@ -96,7 +97,18 @@ export function forecast(change: SpecChange): Forecast {
     blocked ||
     updates.some(({ how }) => how === "staged") ||
     (settings.strategy !== "Stage" && instance.memoryHotplugFailed);
+  // A value that only the instance has may be a default, or a device plugged in since. Neither blocks anything.
+  const surelyBlocked = others.some(({ path, how }) => {
+    const isAsked = getAt(after, path) !== undefined;
+    return (
+      how === "staged" && (awaitsRestart ? isAsked && overlaps(unmetAfter, path) : isAsked || !deviceAt(path))
+    );
+  });
   return {
+    mayAct:
+      [...others, ...updates].some(({ how }) => how === "live" || how === "stuck") ||
+      (blocked && !surelyBlocked && updates.length > 0) ||
+      (migratesVolumes(after) && open.some((path) => shapeOf(path) === "volumes[].source")),
     deliveries: [...returning.map((path): Delivery => ({ path, how: "returns" })), ...others, ...updates],
     restartRequired,
     mayRequireRestart: restartRequired || (!settings.strategy && updates.length > 0),
@@ -166,6 +178,10 @@ function deliver(path: Path, change: SpecChange): Delivery {
   return { path, how: "staged", ...(byStrategy && { reason: "KubeVirt's vmRolloutStrategy is Stage" }) };
 }
 
+function migratesVolumes(vm: JsonObject): boolean {
+  return getAt(vm, ["spec", "updateVolumesStrategy"]) === "Migration";
+}
+
 function deliverDisk(
   path: Path,
   key: string,
@@ -173,15 +189,17 @@ function deliverDisk(
 ): Omit<Delivery, "path"> {
   const disk = [...DISKS, key];
   const shape = shapeOf(path);
-  const migrates = getAt(after, ["spec", "updateVolumesStrategy"]) === "Migration";
   const hotplugged = isHotpluggable(after, key) || (isHotpluggable(before, key) && !getAt(after, path));
   const losesDrive = getAt(before, [...disk, "(device)", "cdrom"]) && !getAt(after, disk);
-  if (!hotplugged || losesDrive) return { how: "staged" };
+  // A drive goes only at a restart, but its medium is ejected at once.
+  if (!hotplugged || (losesDrive && !shape.startsWith("volumes"))) return { how: "staged" };
   // KubeVirt plugs and unplugs whole volumes. It neither changes a disk that stays, nor asks for a restart.
   const plugs =
     /^(volumes|domain\.devices\.disks)\[\]$/.test(shape) ||
     (shape === "volumes[].source" && isHotpluggable(before, key));
-  return plugs && settings.hotplugsVolumes && !migrates ? { how: "live" } : { how: "nextStart" };
+  return plugs && settings.hotplugsVolumes && !migratesVolumes(after)
+    ? { how: "live" }
+    : { how: "nextStart" };
 }
 
 function deliverNic(path: Path, key: string, change: SpecChange): Omit<Delivery, "path"> {
@@ -191,13 +209,16 @@ function deliverNic(path: Path, key: string, change: SpecChange): Omit<Delivery,
     [...INTERFACES, key],
     [...NETWORKS, key, SOURCE],
   ];
+  const byMigration: Omit<Delivery, "path"> = instance.migratable
+    ? { how: "live" }
+    : { how: "stuck", reason: CANNOT_MIGRATE };
+  const isAbsent = getAt(after, [...nic, "state"]) === "absent";
   if (!getAt(instance.model, nic)) {
     if (getAt(after, [...network, "pod"])) return { how: "staged" };
     const [binding = ""] = keysOf(getAt(after, [...nic, "(binding)"]));
-    if (!["bridge", "sriov"].includes(binding)) return { how: "nextStart" };
-    return instance.migratable ? { how: "live" } : { how: "stuck", reason: CANNOT_MIGRATE };
+    return ["bridge", "sriov"].includes(binding) && !isAbsent ? byMigration : { how: "nextStart" };
   }
-  if (shape === "domain.devices.interfaces[].state") return { how: "live" };
+  if (shape === "domain.devices.interfaces[].state") return isAbsent ? byMigration : { how: "live" };
   const unnamed = (model: JsonObject) => setAt(getAt(model, network), ["multus", "networkName"], undefined);
   if (shape !== "networks[].source" || !sameAt(network, unnamed(instance.model), unnamed(after)))
     return { how: "staged" };

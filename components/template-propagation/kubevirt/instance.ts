@@ -1,5 +1,5 @@
 // A VirtualMachineInstance: what a guest runs with, whatever its VM says by now.
-import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
+import { isObject, type Json, type JsonObject, sameJson } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { sameEffect } from "../merge/model/equality.ts";
 import { DOMAIN, entryKey, NETWORKS, shapeOf, SOURCE, SPEC, toModel, VOLUMES } from "../merge/model/model.ts";
@@ -121,6 +121,11 @@ const DEFAULT_VALUES = new Map<string | undefined, Json>([
   ["action", "reset"],
 ]);
 
+const ARM64_DEFAULTS = new Map<string, Json>([
+  ["domain.cpu.model", "host-passthrough"],
+  ["domain.firmware.bootloader", { efi: { secureBoot: false } }],
+]);
+
 function isFilledIn(path: Path, has: Json | undefined, asked: Json | undefined, vm: JsonObject): boolean {
   if (sameEffect(path, has, asked)) return true;
   if (isObject(has) && isObject(asked)) {
@@ -130,6 +135,10 @@ function isFilledIn(path: Path, has: Json | undefined, asked: Json | undefined, 
   if (asked !== undefined) return false;
   const [shape, key = ""] = [shapeOf(path), path.at(-1)];
   if (shape === "domain.memory.guest") return sameQuantity(has, memoryResource(vm));
+  if (/^domain\.cpu\.(sockets|cores|threads)$/.test(shape))
+    return ["sockets", "cores", "threads"].every((part) => !getAt(vm, [...DOMAIN, "cpu", part]));
+  if (getAt(vm, [...SPEC, "architecture"]) === "arm64" && sameJson(ARM64_DEFAULTS.get(shape), has))
+    return true;
   if (shape === "domain.devices.disks[]") return getAt(vm, [...VOLUMES, key]) !== undefined;
   if (/^(networks|domain\.devices\.interfaces)\[\]$/.test(shape))
     return key === entryKey("default") && !getAt(vm, NETWORKS);

@@ -169,13 +169,16 @@ export function settingsOf({ spec, status }: KubeObject): KubeVirtSettings {
   const lists = (field: string, gate: string) =>
     [configured("developerConfiguration", field)].flat().includes(gate);
   const [, major, minor] = /^v(\d+)\.(\d+)\./.exec(String(child(status, "observedKubeVirtVersion"))) ?? [];
-  // The default was Stage up to KubeVirt 1.5. A vendor's build may give a digest in place of its version.
-  const byDefault = minor && (Number(major) * 1000 + Number(minor) < 1006 ? "Stage" : "LiveUpdate");
+  // A vendor's build may give a digest in place of its version.
+  const isBefore = (release: number) => major === "0" || (major === "1" && Number(minor) < release);
+  const byDefault = minor && (isBefore(6) ? "Stage" : "LiveUpdate");
+  const declarative =
+    lists("featureGates", "DeclarativeHotplugVolumes") ||
+    !(isBefore(9) || lists("disabledFeatureGates", "DeclarativeHotplugVolumes"));
   const strategy = configured("vmRolloutStrategy") ?? byDefault;
   return {
     strategy: strategy === "Stage" || strategy === "LiveUpdate" ? strategy : undefined,
-    hotplugsVolumes:
-      !lists("featureGates", "HotplugVolumes") && !lists("disabledFeatureGates", "DeclarativeHotplugVolumes"),
+    hotplugsVolumes: declarative && !lists("featureGates", "HotplugVolumes"),
   };
 }
 

@@ -26,7 +26,13 @@ export function whyNotRestartable(vm: KubeObject): string | undefined {
   if ([labels, annotations].some((map) => (map?.[NO_RESTART_MARK] ?? "false").toLowerCase() !== "false"))
     return `the VM has ${NO_RESTART_MARK}`;
   if (!hasRestartableStrategy(vm)) return "KubeVirt does not restart a VM with this runStrategy";
+  if (hasLastingFailure(vm)) return "KubeVirt reports a Failure, and might not start it again";
   return condition(vm, "Paused") ? "the guest is paused, and a restart would lose its memory" : undefined;
+}
+
+/** The controller also reports as a Failure what it only has to try again, such as a hotplug during a migration. */
+export function hasLastingFailure(vm: KubeObject | undefined): boolean {
+  return condition(vm, "Failure") === true && /^Failed/.test(String(conditionOf(vm, "Failure")?.reason));
 }
 
 /** Whether KubeVirt's VM controller has looked at the VM's latest spec. It says no more than that. */

@@ -6,7 +6,7 @@ import type { PlannedChange } from "../report.ts";
 import type { Decision } from "./decisions.ts";
 import { type Guest, matcherAt } from "./guest.ts";
 import { sameEffect } from "./model/equality.ts";
-import { DISKS, shapeOf, SOURCE, VOLUMES } from "./model/model.ts";
+import { DISKS, pathLabel, shapeOf, SOURCE, VOLUMES } from "./model/model.ts";
 import { getAt, keysOf, type Path } from "./model/tree.ts";
 import { isFirstBootSource } from "./rules/holds.ts";
 
@@ -47,11 +47,16 @@ export function assess(
   const inSpec = applied.filter(({ path }) => !isOutsideGuest(path));
   for (const decision of applied.filter(({ path }) => isOutsideGuest(path)))
     effects.set(decision, waitsForStart(decision.path) ? NEXT_START : LIVE);
-  const mayEvict = applied.some(({ path }) => path[1] === "template" && DESCHEDULER.test(path.at(-1) ?? ""));
-  if (inSpec.length === 0) return { impact: { ...NO_IMPACT, mayAct: mayEvict }, effects };
+  // These can get a guest evicted, or its staged disks migrated.
+  const mayMove = applied.some(({ path }) =>
+    path[1] === "template"
+      ? DESCHEDULER.test(path.at(-1) ?? "")
+      : path[1] === "updateVolumesStrategy" && overlaps(guest.unmet, VOLUMES),
+  );
+  if (inSpec.length === 0) return { impact: { ...NO_IMPACT, mayAct: mayMove }, effects };
 
   const after = guest.expand(merged);
-  const { deliveries, mayRequireRestart, restartRequired } = guest.forecast(after);
+  const { deliveries, mayAct, mayRequireRestart, restartRequired } = guest.forecast(after);
   const isFirstBoot = (path: Path) => isFirstBootData(path, guest.before, after);
   const [own, warnings]: [Delivery[], string[]] = [[], []];
   for (const decision of inSpec) {
@@ -71,14 +76,15 @@ export function assess(
   const unsure = warnings.length > 0 || (mayRequireRestart && !restartRequired);
   const need = restartFor(staged, isFirstBoot);
   const impact: Impact = {
-    mayAct:
-      mayEvict ||
-      having(deliveries, "live", "stuck").length > 0 ||
-      inSpec.some(({ path }) => path[1] !== "template"),
+    mayAct: mayMove || mayAct || inSpec.some(({ path }) => path[1] !== "template"),
     live: having(deliveries, "live").map(({ path }) => ({ path, value: getAt(after, path) })),
     restart: having(own, "stuck").length > 0 ? "urgent" : unsure && need !== "needed" ? "possible" : need,
     warnings: [...new Set(warnings)],
   };
+  for (const { path } of having(deliveries, "stuck").filter((delivery) => !own.includes(delivery)))
+    impact.warnings.push(
+      `KubeVirt now takes up the staged ${pathLabel(path)}, and might evict the VM for it, since it cannot migrate`,
+    );
   if (having(own, "returns").length > 0) {
     // What an owner has staged is not Shiftyard's to force.
     const { template } = guest;

@@ -9,7 +9,13 @@ import { hasStatus, KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
 import { INSTANCES, VM_ACTIONS, VMS } from "../kinds.ts";
 import { condition, conditionOf, GUEST_MEMORY, parseInstance, SOCKETS } from "../kubevirt/instance.ts";
-import { hasRestartableStrategy, isObserved, isRunning, whyNotRestartable } from "../kubevirt/vm-status.ts";
+import {
+  hasLastingFailure,
+  hasRestartableStrategy,
+  isObserved,
+  isRunning,
+  whyNotRestartable,
+} from "../kubevirt/vm-status.ts";
 import { redact } from "../merge/describe.ts";
 import { child, objectsIn } from "../merge/model/tree.ts";
 import type { VmPlan } from "../plan/planner.ts";
@@ -100,8 +106,7 @@ export class VmWaiter {
     const signSeconds = Math.min(SIGN_SECONDS, timeoutSeconds);
     const signed = await this.#poll(signSeconds, (seen) => ended(seen) || this.#hasSign(seen));
     if (!shouldWaitForReady(before)) return signed;
-    // The controller also reports as a Failure what it only has to try again, such as a hotplug during a migration.
-    const isFinal = ({ vm }: Observation) => /^Failed/.test(String(this.#newFailure(vm)?.reason));
+    const isFinal = ({ vm }: Observation) => this.#newFailure(vm) !== undefined && hasLastingFailure(vm);
     const last = await this.#poll(
       timeoutSeconds,
       (seen) => ended(seen) || isFinal(seen) || !this.#pending(seen),
@@ -132,7 +137,8 @@ export class VmWaiter {
     const { vm: before, plan, mayRestart } = this.#options;
     if (!vm || !instance) return undefined;
     const failure = this.#newFailure(vm);
-    if (failure)
+    // Behind a hotplug that cannot finish, the next one fails until the restart.
+    if (failure && (hasLastingFailure(vm) || !cannotFinishLive(vm)))
       return `KubeVirt reports a Failure: ${oneLine(redact(String(failure.message), plan.secrets()))}`;
     if (!isObserved(vm)) return "KubeVirt's VM controller has not looked at it";
     const guest = parseInstance(instance);

@@ -182,6 +182,23 @@ test("a misspelt instancetype is held in preview; where it cannot be read, its F
   expect((await scenario.instance("run-2")).status.memory.guestCurrent).toBe("4Gi");
 });
 
+test("a login that may get instances but not list them plans and restarts many VMs", async () => {
+  const names = Array.from({ length: 10 }, (_, index) => `run-${index}`);
+  const scenario = await adoptedVms("unlisted", names, { rollout: { restart: "ifRequired", batchSize: 10 } });
+  scenario.stack.state.clear();
+  scenario.stack.login.kubeconfig = await cluster.user("no-list", {
+    unlisted: [
+      rule("template.openshift.io", "templates", "list"),
+      rule("kubevirt.io", "virtualmachines", "get", "list", "patch"),
+      rule("kubevirt.io", "virtualmachineinstances", "get"),
+      rule("subresources.kubevirt.io", "virtualmachines/restart", "update"),
+    ],
+  });
+  await scenario.changeTemplate(addRng);
+  const all = names.map((name) => `unlisted/${name}`);
+  expect([planOf(await scenario.up()).restarts, kubevirt.restarts.toSorted()]).toEqual([all, all]);
+});
+
 test("the dry run foretells the refusals that depend on the cluster's configuration", async () => {
   const limited = ({ domain }) => (domain.memory.maxGuest = "4Gi");
   const scenario = await adoptedVms("refused", ["run-1"], { allow: ["machineType"] }, limited);

@@ -213,6 +213,18 @@ describe.skipIf(!hasShared)("a running VM", () => {
     expect(await outcome({ fields: { ...MORE_SOCKETS, ...RNG } })).toBe("apply");
   });
 
+  test("is not restarted while KubeVirt could not start it again", async () => {
+    const simulated = new SimulatedVm(recordedVm("vm", inSpec(sized("small"))));
+    const base = withFields(simulated.vm, inSpec(RNG));
+    simulated.change(inSpec(RNG));
+    simulated.change({ "/spec/instancetype/name": "smal" });
+    const { instance, objects } = simulated;
+    instance.metadata.uid = "booted";
+    const plan = await planFor({ vm: marked(simulated.vm, instance), base, after: base, instance, objects });
+    expect(plan.restart).toMatchObject({ awaited: true, planned: false });
+    expect(plan.warnings.join()).toContain("might not start it again");
+  });
+
   test("may be restarted after a live change where the strategy cannot be read", async () => {
     const plan = await planAfter({ fields: MORE_SOCKETS, strategy: null });
     expect(plan.changes).toMatchObject([
@@ -261,4 +273,15 @@ test.each([
 ])("the strategy %s on KubeVirt %s is %s", (vmRolloutStrategy, observedKubeVirtVersion, expected) => {
   const object = { spec: { configuration: { vmRolloutStrategy } }, status: { observedKubeVirtVersion } };
   expect(settingsOf(object).strategy).toBe(expected);
+});
+
+test.each([
+  ["v1.9.0", {}, true],
+  ["v1.9.0", { disabledFeatureGates: ["DeclarativeHotplugVolumes"] }, false],
+  ["v1.9.0", { featureGates: ["HotplugVolumes"] }, false],
+  ["v1.8.2", {}, false],
+  ["v1.6.0", { featureGates: ["DeclarativeHotplugVolumes"] }, true],
+])("KubeVirt %s with %j plugs in a VM's new volume: %s", (observedKubeVirtVersion, gates, expected) => {
+  const spec = { configuration: { developerConfiguration: gates } };
+  expect(settingsOf({ spec, status: { observedKubeVirtVersion } }).hotplugsVolumes).toBe(expected);
 });
