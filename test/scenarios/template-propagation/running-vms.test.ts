@@ -272,6 +272,9 @@ test("a saved plan's change reaches new VMs, but only the VMs that it names are 
   const { templates } = readPlan(file, "shiftyard")[0].templates;
   scenario.template = original;
   await scenario.add(["run-2"]);
+  // With no base, a VM that is a second newer than the Template's change would count as made from it.
+  const base = (await scenario.vm("run-1")).metadata.annotations["shiftyard/base"];
+  await scenario.patch("run-2", { metadata: { annotations: { "shiftyard/base": base } } });
 
   // A plan file of format 1 names none.
   scenario.stack.limits = { reviewed: { templates: templates.map(({ restarts, ...rest }) => rest) } };
