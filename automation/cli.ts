@@ -1,15 +1,23 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { describeError } from "../components/platform/errors.ts";
 import { oneLine } from "../components/platform/text.ts";
+import { VM_STATES } from "../components/template-propagation/contract.ts";
 import { exitCode } from "./ci/exit-code.ts";
 import { type Format, FORMATS, render } from "./ci/render.ts";
+import { remarksOn } from "./fleet/render-status.ts";
 import type { ApplyOptions, PlanOptions, WatchOptions } from "./options.ts";
-import type { CommandName } from "./report.ts";
+import type { CommandName, VmState } from "./report.ts";
 
 interface Flags extends Omit<PlanOptions & ApplyOptions, "stacks"> {
   stack?: string[];
   all?: boolean;
   format: Format;
+}
+
+interface StatusFlags extends Omit<Flags, "format"> {
+  namespace?: string[];
+  state?: VmState[];
+  format: Format | "csv";
 }
 
 export default async function cli(argv: string[]): Promise<void> {
@@ -29,24 +37,44 @@ function program(signal: AbortSignal): Command {
     .addHelpText("after", "\nExit codes: 0 done or no changes, 2 changes or drift found, 1 failure.");
   const command = (name: string, description: string) =>
     shiftyard.command(name).description(description).option("-C, --cwd <folder>", "the Pulumi project");
-  const stacksCommand = (name: CommandName, description: string) =>
+  const onStacks = (name: string, description: string, formats: readonly string[]) =>
     command(name, description)
-      .option("-s, --stack <name>", "a stack; may be repeated", (stack, before: string[] = []) => [
-        ...before,
-        stack,
-      ])
+      .option("-s, --stack <name>", "a stack; may be repeated", collect)
       .addOption(new Option("--all", "every stack of the project").conflicts("stack"))
       .option("--parallel <n>", "how many stacks run at a time", wholeNumber, 1)
-      .addOption(new Option("--format <format>", "of the report").choices(FORMATS).default("text"))
-      .action((flags: Flags) => report(name, flags, signal));
+      .addOption(formatOption(formats));
+  const stacksCommand = (name: CommandName, description: string) =>
+    onStacks(name, description, FORMATS).action((flags: Flags) => report(name, flags, signal));
 
-  stacksCommand("plan", "show what apply would do").option("--out <file>", "save the plan, for apply --plan");
+  stacksCommand("plan", "show what apply would do")
+    .option("--out <file>", "save the plan, for apply --plan")
+    .option(
+      "--what-if <file>",
+      "plan as if the Templates in this file were on the cluster; may be repeated",
+      collect,
+    );
   stacksCommand("apply", "update stacks")
     .option("--plan <file>", "do only what this saved plan shows")
     .addOption(
       new Option("--allow-delete", "let VMs and MachineSets be deleted or replaced").conflicts("plan"),
     );
   stacksCommand("drift", "show where machines differ from their stacks, and write nothing");
+  onStacks("status", "list every VM, and how it stands with its Template", [...FORMATS, "csv"])
+    .option("-n, --namespace <name>", "only VMs in this namespace; may be repeated", collectList)
+    .option(
+      "--state <state>",
+      `only VMs in this state; may be repeated (${VM_STATES.join(", ")})`,
+      collectList,
+    )
+    .action((flags: StatusFlags) => showStatus(flags, signal));
+  command("explain", "tell what is due for one VM, what is held, and why")
+    .argument("<namespace/vm>")
+    .requiredOption("-s, --stack <name>", "a stack with templatePropagation")
+    .addOption(formatOption(["text", "json"]))
+    .action(async (vm: string, { format, ...flags }: { stack: string; format: "text" | "json" }) => {
+      const { explain } = await import("./fleet/commands.ts");
+      process.stdout.write(render(await explain({ ...flags, vm, signal }), format));
+    });
   command("watch", "carry Template changes to their VMs as they happen")
     .requiredOption("-s, --stack <name>", "a stack with only templatePropagation", onlyOnce)
     .option("--max-running-vms <n>", "leave a larger change to a reviewed apply (default: 50)", wholeNumber)
@@ -84,11 +112,42 @@ async function report(name: CommandName, { stack, all, format, ...flags }: Flags
   process.exitCode = exitCode(result);
 }
 
+async function showStatus(
+  { stack = [], all, namespace, state, format, ...flags }: StatusFlags,
+  signal: AbortSignal,
+) {
+  const { status } = await import("./fleet/commands.ts");
+  const result = await status({
+    ...flags,
+    stacks: all ? "all" : stack,
+    namespaces: namespace,
+    states: state,
+    signal,
+  });
+  process.stdout.write(render(result, format));
+  // A table has no place for them.
+  if (format === "csv")
+    for (const line of result.stacks.flatMap(remarksOn)) process.stderr.write(`${oneLine(line, 2000)}\n`);
+  process.exitCode = exitCode(result);
+}
+
 // The handlers stay, so that a second signal cannot end us while Pulumi still holds a lock.
 function stopSignal(): AbortSignal {
   const stopping = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => stopping.abort());
   return stopping.signal;
+}
+
+function formatOption(formats: readonly string[]): Option {
+  return new Option("--format <format>", "of the report").choices(formats).default("text");
+}
+
+function collect(value: string, before: string[] = []): string[] {
+  return [...before, value];
+}
+
+function collectList(value: string, before: string[] = []): string[] {
+  return [...before, ...value.split(",")];
 }
 
 function wholeNumber(value: string): number {

@@ -1,4 +1,5 @@
 // The arguments of the functions in `shiftyard/automation`. Each has a flag of the same meaning.
+import type { VmState } from "./report.ts";
 
 export interface ProjectOptions {
   /** A folder in the Pulumi project. Default: the working directory. */
@@ -18,6 +19,11 @@ export interface StacksOptions extends ProjectOptions {
 export interface PlanOptions extends StacksOptions {
   /** A file to save the plan in, for `apply`. It holds names and digests, and no values. */
   readonly out?: string;
+  /**
+   * A file or folder with Templates, or several. The plan is then that of template propagation alone, as if these
+   * were on the cluster. It cannot be saved.
+   */
+  readonly whatIf?: string | readonly string[];
 }
 
 export interface ApplyOptions extends Omit<StacksOptions, "stacks"> {
@@ -27,6 +33,20 @@ export interface ApplyOptions extends Omit<StacksOptions, "stacks"> {
   readonly plan?: string;
   /** Without a plan, let VMs and MachineSets be deleted or replaced. Default: false. */
   readonly allowDelete?: boolean;
+}
+
+export interface StatusOptions extends StacksOptions {
+  /** Only VMs in these namespaces. No others are read. */
+  readonly namespaces?: readonly string[];
+  /** Only VMs in these states. */
+  readonly states?: readonly VmState[];
+}
+
+export interface ExplainOptions extends ProjectOptions {
+  /** A stack with `templatePropagation`. */
+  readonly stack: string;
+  /** `namespace/name`. */
+  readonly vm: string;
 }
 
 export interface WatchOptions extends ProjectOptions {

@@ -1,7 +1,21 @@
-// What `plan`, `apply` and `drift` return, and print with `--format json`. A format only ever gains fields.
+// What the commands return, and print with `--format json`. A format only ever gains fields.
 
 // Not from contract.ts: these types are public, and its declarations would bring zod's into users' builds.
-import type { PropagationReport } from "../components/template-propagation/index.ts";
+import type {
+  PropagationReport,
+  VmExplanation,
+  VmState,
+  VmStatus,
+} from "../components/template-propagation/index.ts";
+
+export type {
+  ExplainedChange,
+  ExplainedPolicy,
+  OwnerChange,
+  RecordedChange,
+  VmState,
+  VmStatus,
+} from "../components/template-propagation/index.ts";
 
 export type CommandName = "plan" | "apply" | "drift";
 
@@ -46,4 +60,36 @@ export interface Message {
   /** The name of the resource that it is about. */
   resource?: string;
   text: string;
+}
+
+export interface StatusReport {
+  format: 1;
+  command: "status";
+  stacks: StackStatus[];
+}
+
+export interface StackStatus {
+  stack: string;
+  /** Absent if the stack could not be read. */
+  server?: string;
+  vms: VmStatus[];
+  /** The totals of those VMs. */
+  namespaces: NamespaceTotals[];
+  /** What a preview would point out. */
+  notes: string[];
+  /** Why the stack could not be read. */
+  errors: string[];
+}
+
+/** It has the number of VMs in each state. */
+export interface NamespaceTotals extends Record<VmState, number> {
+  namespace: string;
+  vms: number;
+  awaitingRestart: number;
+}
+
+export interface ExplainReport extends VmExplanation {
+  format: 1;
+  command: "explain";
+  stack: string;
 }

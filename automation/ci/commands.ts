@@ -4,6 +4,7 @@ import { describeError, ShiftyardError } from "../../components/platform/errors.
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { PulumiProject } from "../engine/project.ts";
 import { type Run, runEngine, type RunOptions } from "../engine/run.ts";
+import { planWhatIf } from "../fleet/commands.ts";
 import type { ApplyOptions, PlanOptions, StacksOptions } from "../options.ts";
 import type { CommandName, Report, StackReport } from "../report.ts";
 import { changesSince, readPlan, type StackPlan, stackPlan, writePlan } from "./plan-file.ts";
@@ -13,6 +14,7 @@ type Engine = (operation: "preview" | "up", limits?: RunOptions["limits"]) => Pr
 
 /** Tells what `apply` would do. It writes nothing but the file in `out`. */
 export async function plan(options: PlanOptions): Promise<Report> {
+  if (options.whatIf?.length) return planWhatIf(options);
   const project = await PulumiProject.open(options.cwd);
   const plans = new Map<string, StackPlan>();
   const report = await eachStack("plan", project, options, async (stack, engine) => {
@@ -91,15 +93,5 @@ async function eachStack(
     progress(`done: ${report.result}`);
     return report;
   };
-  return combineReports(command, await pMap(await stackNames(project, stacks), one, { concurrency }));
-}
-
-async function stackNames(project: PulumiProject, stacks: StacksOptions["stacks"]): Promise<string[]> {
-  const names = stacks === "all" ? await project.stackNames() : [...new Set(stacks)];
-  if (names.length > 0) return names;
-  throw new ShiftyardError(
-    stacks === "all"
-      ? `--all: the backend has no stack of the project ${project.name}. Check \`pulumi whoami -v\`, or run \`pulumi stack init\`.`
-      : "Say which stacks: --stack NAME, which may be repeated, or --all.",
-  );
+  return combineReports(command, await pMap(await project.chooseStacks(stacks), one, { concurrency }));
 }

@@ -1,8 +1,9 @@
-import type { Report } from "../report.ts";
+import type { Report, StatusReport } from "../report.ts";
 
 const EXIT_CODES = { unchanged: 0, applied: 0, failed: 1, changes: 2 } as const;
 
-/** 0 for done or no changes, 2 for changes or drift found, and 1 if any stack failed. */
-export function exitCode({ result }: Report): 0 | 1 | 2 {
-  return EXIT_CODES[result];
+/** 0 for done or no changes, 2 for changes or drift found, and 1 if any stack failed. A status is never 2. */
+export function exitCode(report: Report | StatusReport): 0 | 1 | 2 {
+  if (report.command === "status") return report.stacks.some(({ errors }) => errors.length > 0) ? 1 : 0;
+  return EXIT_CODES[report.result];
 }

@@ -1,16 +1,20 @@
-// A report as titled sections of plain lines, which text and Markdown lay out in their own ways.
+// A report as titled sections, which text and Markdown lay out in their own ways.
 import { count } from "../../components/platform/text.ts";
 import {
+  fleetText,
   leftAloneText,
+  notableTemplates,
   type PlanCounts,
   type PropagationReport,
 } from "../../components/template-propagation/contract.ts";
 import { describeStep } from "../engine/steps.ts";
+import { printable } from "../markdown.ts";
 import type { CommandName, Message, Report, StackReport, Step } from "../report.ts";
 
 export interface Section {
   title: string;
   lines: string[];
+  propagation: PropagationReport[];
 }
 
 export interface ReportSections {
@@ -27,10 +31,15 @@ export function sectionsOf({ command, stacks }: Report): ReportSections {
     .flatMap(({ stack, steps }) => steps.filter(isRemoval).map((step) => ({ stack, step })))
     .sort((a, b) => Number(b.step.destructive) - Number(a.step.destructive))
     .map(({ stack, step }) => stepLine(step, `${stack}: `));
-  const sections = stacks.map((report) => ({ title: `Stack ${report.stack}`, lines: stackLines(report) }));
+  const sections = stacks.map((report) => ({
+    title: `Stack ${report.stack}`,
+    lines: stackLines(report),
+    propagation: report.propagation,
+  }));
   return {
-    removals: removals.length > 0 ? [{ title: "Replacements and deletions", lines: removals }] : [],
-    stacks: sections.filter(({ lines }) => lines.length > 0),
+    removals:
+      removals.length > 0 ? [{ title: "Replacements and deletions", lines: removals, propagation: [] }] : [],
+    stacks: sections.filter(({ lines, propagation }) => lines.length + propagation.length > 0),
     summary: stacks.map((report) => ({ stack: report.stack, result: summaryOf(command, report) })),
   };
 }
@@ -44,34 +53,35 @@ function stepLine(step: Step, prefix = ""): string {
   return `${SIGNS[step.action].padEnd(2)} ${prefix}${describeStep(step)}${paths}`;
 }
 
-function stackLines({ errors, steps, messages, propagation }: StackReport): string[] {
-  const texts = [
+function stackLines({ errors, steps, messages }: StackReport): string[] {
+  return linesOf([
     ...errors.map((error) => `error: ${error}`),
     ...steps.filter((step) => !isRemoval(step)).map((step) => stepLine(step)),
     ...messages.map(messageText),
-    ...propagation.flatMap(propagationTexts),
-  ];
-  // Names and messages come from clusters, and must not carry control codes to a terminal.
-  return texts.flatMap((text) => text.split(/\r?\n/)).map((line) => line.replace(/[\p{Cc}\p{Cf}]/gu, " "));
+  ]);
+}
+
+function linesOf(texts: string[]): string[] {
+  return texts.flatMap((text) => text.split(/\r?\n/)).map(printable);
 }
 
 function messageText({ severity, resource, text }: Message): string {
   return `${severity === "warning" ? "warning: " : ""}${resource ? `${resource}: ` : ""}${text}`;
 }
 
-function propagationTexts({ templates, leftAlone, notes }: PropagationReport): string[] {
-  const { quiet = [], notable = [] } = Object.groupBy(templates, ({ pending, counts }) =>
-    pending || counts.current < counts.vms || counts.awaitingRestart > 0 ? "notable" : "quiet",
-  );
+export function propagationLines(report: PropagationReport): string[] {
+  const { templates, leftAlone, notes } = report;
+  const notable = new Set(notableTemplates(templates));
+  const quiet = templates.filter((plan) => !notable.has(plan));
   const current = quiet.reduce((sum, { counts }) => sum + counts.vms, 0);
-  return [
-    ...notable.toSorted((a, b) => b.counts.toUpdate - a.counts.toUpdate).map(({ text }) => text),
+  return linesOf([
+    ...(notable.size > 0 ? [fleetText(report)] : []),
     ...(quiet.length > 0
       ? [`${count(current, "VM")} of ${count(quiet.length, "Template")}: all current`]
       : []),
     ...(leftAlone.length > 0 ? [leftAloneText(leftAlone)] : []),
     ...notes,
-  ];
+  ]);
 }
 
 function summaryOf(command: CommandName, { result, steps, propagation }: StackReport): string {

@@ -1,21 +1,23 @@
 // What a run means for each command.
-import { leftAloneText, type TemplatePlan } from "../../components/template-propagation/contract.ts";
+import {
+  fleetText,
+  leftAloneText,
+  type TemplatePlan,
+} from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Report, Result, StackReport } from "../report.ts";
 
 const WORST_FIRST = ["failed", "changes", "applied"] as const;
 
-export function stackReport(command: CommandName, stack: string, run: Run): StackReport {
+type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors">;
+
+export function stackReport(command: CommandName, stack: string, run: Outcome): StackReport {
   const { propagation } = run;
   const errors = run.errors.length > 0 ? run.errors : failingTemplateErrors(command, run);
   // The per-VM plan reaches us twice: as data, and as the text that preview prints.
   const repeated = new Set(
-    propagation.flatMap(({ templates, leftAlone, notes }) => [
-      ...templates.map(({ text }) => text.trimEnd()),
-      leftAloneText(leftAlone),
-      ...notes,
-    ]),
+    propagation.flatMap((report) => [fleetText(report), leftAloneText(report.leftAlone), ...report.notes]),
   );
   return {
     stack,
@@ -50,12 +52,12 @@ export function deletionErrors({ steps }: Pick<Run, "steps">): string[] {
  * The errors of the cluster's Templates, where they fail the command. `drift` cannot vouch for those Templates'
  * VMs, so it always fails. A plan with other work does not, so that it can be applied; `up` fails at its end.
  */
-function failingTemplateErrors(command: CommandName, run: Run): string[] {
+function failingTemplateErrors(command: CommandName, run: Outcome): string[] {
   const fails = command === "drift" || resultOf(command, run) === "unchanged";
   return fails ? run.propagation.flatMap(({ errors = [] }) => errors) : [];
 }
 
-function resultOf(command: CommandName, { steps, propagation, errors }: Run): Result {
+function resultOf(command: CommandName, { steps, propagation, errors }: Outcome): Result {
   if (errors.length > 0) return "failed";
   // A VM that only awaits its base annotation is work for `apply`, but it has not drifted.
   const isChange = ({ pending, counts }: TemplatePlan) =>

@@ -3,9 +3,10 @@ import { dirname, join, resolve } from "node:path";
 import { LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
 import { z } from "zod";
 import { messageOf, ShiftyardError } from "../../components/platform/errors.ts";
-import { isObject, type JsonObject } from "../../components/platform/json.ts";
+import { isObject, type Json, type JsonObject } from "../../components/platform/json.ts";
+import { type ClusterRef, isKubeconfigContent } from "../../components/platform/kube/kubeconfig.ts";
 import { oneLine } from "../../components/platform/text.ts";
-import { readDocuments } from "../../components/platform/yaml.ts";
+import { parseDocuments, readDocuments } from "../../components/platform/yaml.ts";
 import { runPulumi } from "./pulumi-process.ts";
 
 export type CommandRunner = (
@@ -16,6 +17,32 @@ export type CommandRunner = (
 
 const EXTENSIONS = ["yaml", "yml", "json"];
 const settingsSchema = z.object({ name: z.string(), stackConfigDir: z.string().default(".") });
+
+const stateSchema = z
+  .object({
+    resources: z
+      .array(
+        z.object({ urn: z.string(), type: z.string(), inputs: z.record(z.string(), z.unknown()).nullish() }),
+      )
+      .nullish(),
+  })
+  .nullish();
+
+/** A stack's config and state, with their secrets decrypted. */
+export interface StackContent {
+  config: Record<string, { value?: string }>;
+  resources: { urn: string; type: string; inputs?: Record<string, unknown> | null | undefined }[];
+}
+
+/** A section of a stack's config, if it is there. A key with nothing under it asks for the defaults. */
+export function configSection(
+  config: StackContent["config"],
+  project: string,
+  key: string,
+): Json | undefined {
+  const entry = config[`${project}:${key}`];
+  return entry && (parseDocuments(entry.value ?? "", key)[0] ?? {});
+}
 
 /** Any Pulumi project, seen through the Automation API. */
 export class PulumiProject {
@@ -51,6 +78,37 @@ export class PulumiProject {
   async stackNames(): Promise<string[]> {
     const stacks = await (await this.#workspace(runPulumi)).listStacks();
     return stacks.map(({ name }) => name).sort();
+  }
+
+  /** The stacks that `--stack` or `--all` asks for. There must be one. */
+  async chooseStacks(stacks: readonly string[] | "all"): Promise<string[]> {
+    const names = stacks === "all" ? await this.stackNames() : [...new Set(stacks)];
+    if (names.length > 0) return names;
+    throw new ShiftyardError(
+      stacks === "all"
+        ? `--all: the backend has no stack of the project ${this.name}. Check \`pulumi whoami -v\`, or run \`pulumi stack init\`.`
+        : "Say which stacks: --stack NAME, which may be repeated, or --all.",
+    );
+  }
+
+  /** Takes no lock. */
+  async read(name: string): Promise<StackContent> {
+    const stack = await this.stack(name);
+    const [config, state] = await Promise.all([stack.getAllConfig(), stack.exportStack()]);
+    return { config, resources: stateSchema.parse(state.deployment)?.resources ?? [] };
+  }
+
+  /** A path from a stack's config, which is relative to the project, for use in this process. */
+  path(path: string): string {
+    return /^~($|\/)/.test(path) ? path : resolve(this.dir, path);
+  }
+
+  /** A stack's `cluster`, for use in this process. */
+  cluster(ref: ClusterRef): ClusterRef {
+    const { kubeconfig } = ref;
+    return kubeconfig && !isKubeconfigContent(kubeconfig)
+      ? { ...ref, kubeconfig: this.path(kubeconfig) }
+      : ref;
   }
 
   async stack(name: string, runner: CommandRunner = runPulumi): Promise<Stack> {

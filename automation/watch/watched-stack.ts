@@ -1,19 +1,16 @@
 // Reads what a watcher follows from its stack. Nobody reviews a watcher's runs, so it refuses a stack that holds
 // anything but template propagation.
-import { resolve } from "node:path";
-import { z } from "zod";
 import { clusterSchema } from "../../components/platform/config/cluster-schema.ts";
 import { ShiftyardError } from "../../components/platform/errors.ts";
-import { type ClusterRef, isKubeconfigContent } from "../../components/platform/kube/kubeconfig.ts";
+import type { ClusterRef } from "../../components/platform/kube/kubeconfig.ts";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { someOf } from "../../components/platform/text.ts";
-import { parseDocuments } from "../../components/platform/yaml.ts";
 import {
   type Spec,
   templatePropagationSchema,
   watchedNamespaces,
 } from "../../components/template-propagation/contract.ts";
-import type { PulumiProject } from "../engine/project.ts";
+import { configSection, type PulumiProject } from "../engine/project.ts";
 import { resourceName } from "../engine/steps.ts";
 
 export interface WatchedConfig {
@@ -29,17 +26,15 @@ const OWN_TYPES =
   /^(pulumi:pulumi:Stack|pulumi:providers:pulumi-nodejs|shiftyard:index:TemplatePropagation|pulumi-nodejs:dynamic\/shiftyard:Template(Memory|Rollout))$/;
 const FIX = "Give the watcher a stack of its own, with only templatePropagation and no files.";
 
-const stateSchema = z.object({ resources: z.array(z.object({ urn: z.string() })).nullish() }).nullish();
-
 /** Reads the stack's config and state. Either may have gained another component since the last run. */
 export async function readWatchedConfig(project: PulumiProject, name: string): Promise<WatchedConfig> {
-  const stack = await project.stack(name);
-  const [config, state] = await Promise.all([stack.getAllConfig(), stack.exportStack()]);
+  const { config, resources } = await project.read(name);
   const { spec, cluster } = parseWatchedConfig(name, project.name, config);
-  refuseOtherResources(name, stateSchema.parse(state.deployment)?.resources?.map(({ urn }) => urn) ?? []);
-  const { kubeconfig: path } = cluster;
-  const isRelative = path && !isKubeconfigContent(path) && !path.startsWith("~");
-  return { spec, cluster: isRelative ? { ...cluster, kubeconfig: resolve(project.dir, path) } : cluster };
+  refuseOtherResources(
+    name,
+    resources.map(({ urn }) => urn),
+  );
+  return { spec, cluster: project.cluster(cluster) };
 }
 
 export function parseWatchedConfig(
@@ -48,7 +43,7 @@ export function parseWatchedConfig(
   config: Record<string, { value?: string }>,
 ): WatchedConfig {
   const has = (key: string) => `${project}:${key}` in config;
-  const section = (key: string) => parseDocuments(config[`${project}:${key}`]?.value ?? "", key)[0] ?? {};
+  const section = (key: string) => configSection(config, project, key) ?? {};
   const others = OTHER_COMPONENTS.filter(has);
   if (others.length > 0)
     throw new UnwatchableStackError(`Stack ${stack} also enables ${others.join(" and ")}. ${FIX}`);

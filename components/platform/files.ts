@@ -4,6 +4,7 @@ import {
   constants,
   existsSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   statSync,
@@ -43,6 +44,17 @@ export function readBytes(path: string, place: string): Buffer {
     throw new ShiftyardError(`${place}: ${path} ${reasons[codeOf(error) ?? ""] ?? messageOf(error)}.`);
   }
   throw new ShiftyardError(`${place}: ${path} is larger than the limit of ${MAX_FILE_MIB} MiB.`);
+}
+
+/** The sorted names of what is in a folder, without its subfolders. Undefined if the path is no folder. */
+export function filesIn(path: string, place: string): string[] | undefined {
+  try {
+    const entries = readdirSync(resolvePath(path), { withFileTypes: true });
+    return entries.flatMap((entry) => (entry.isDirectory() ? [] : [entry.name])).sort();
+  } catch (error) {
+    if (["ENOTDIR", "ENOENT"].includes(codeOf(error) ?? "")) return undefined;
+    throw new ShiftyardError(`${place}: ${path} cannot be read: ${messageOf(error)}.`);
+  }
 }
 
 export function whyMissing(path: string): string {

@@ -28,6 +28,17 @@ export {
   toReviewed,
   unreviewed,
 } from "./config/run-limits.ts";
-export { leftAloneText } from "./plan/plan-text.ts";
-export { waitingSentence } from "./plan/waiting.ts";
 export type { PlanCounts, PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "./report.ts";
+
+// The plan as people read it.
+export { waitingSentence } from "./plan/waiting.ts";
+export { summarize, type SummaryRow } from "./text/fleet-summary.ts";
+export { fleetText, notableTemplates } from "./text/fleet-text.ts";
+export { leftAloneText } from "./text/left-alone.ts";
+export { aligner, blockedText, type Row, rowOf, transitionOf } from "./text/rows.ts";
+export { restartLines } from "./text/template-text.ts";
+
+// Reading a stack's fleet without the engine.
+export type { StoredStack } from "./inspect/stack-reader.ts";
+export { VM_STATES } from "./inspect/types.ts";
+export const inspection = (): Promise<typeof import("./inspect/index.ts")> => import("./inspect/index.ts");

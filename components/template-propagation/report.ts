@@ -9,7 +9,12 @@ export interface PropagationReport {
   /** Every Template that has VMs. */
   templates: TemplatePlan[];
   /** VMs that are not written, by reason. */
-  leftAlone: { reason: string; vms: string[] }[];
+  leftAlone: {
+    reason: string;
+    vms: string[];
+    /** The release that they come from, if the reason is that `history` lacks it. */
+    missingRelease?: string;
+  }[];
   notes: string[];
   /** Errors in the cluster's Templates, if there are any. Their VMs are left alone, and `up` fails at its end. */
   errors?: string[];
@@ -35,7 +40,7 @@ export interface TemplatePlan {
   restarts: string[];
   /** Running VMs that lack a change after `up`, and take no live updates, until someone restarts them. */
   leftAwaitingRestart: string[];
-  /** The plan as preview prints it. */
+  /** This Template's plan as text. */
   text: string;
 }
 
@@ -92,6 +97,10 @@ export interface PlannedChange {
   /** The VM's value and the template's, as text. One is absent where a field is added or removed. */
   from?: string | undefined;
   to?: string | undefined;
+  /** What the template changes inside a value that is too long to show whole, such as a rule of `validations`. */
+  difference?: string;
+  /** The template's own values, with its defaults, where they are not `from` and `to`. Only for what is applied. */
+  inTemplate?: { from?: string | undefined; to?: string | undefined };
   /** The value moves here from that path. */
   movedFrom?: string;
   effect?: "live" | "needs restart" | "first boot only";
@@ -117,4 +126,17 @@ export interface TemplateStatus {
   conflict: number;
   held: number;
   awaitingRestart: number;
+}
+
+/** One field that Shiftyard changed. The values are as the plan showed them, so secrets are masked. */
+export interface RecordedChange {
+  /** ISO 8601, in UTC. */
+  time: string;
+  /** `<project>/<stack>/<component>`. */
+  stack: string;
+  path: string;
+  /** One is absent where the field was added or removed. */
+  from?: string | undefined;
+  to?: string | undefined;
+  movedFrom?: string | undefined;
 }

@@ -14,7 +14,6 @@ import { createCleanupProvider } from "../../components/template-propagation/res
 import memoryProvider, { offer, recall } from "../../components/template-propagation/resources/memory.ts";
 import {
   checkRollouts,
-  isWorthPrinting,
   rolloutProps,
   statusOf,
 } from "../../components/template-propagation/resources/rollout-props.ts";
@@ -81,7 +80,6 @@ export class PropagationStack {
     const runId = randomUUID();
     const rollouts = await Promise.all(
       plan.rollouts.map(async (rollout) => {
-        if (isWorthPrinting(rollout.plan)) run.log(rollout.plan.text);
         const outputs = await run.register(`rollout-${rollout.plan.template}`, rolloutProps(rollout, runId));
         return { ...rollout, outputs };
       }),

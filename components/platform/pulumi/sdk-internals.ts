@@ -1,5 +1,6 @@
 // All that Shiftyard assumes about Pulumi's Node SDK beyond its documented API. Check it when the SDK is upgraded.
 import type * as pulumi from "@pulumi/pulumi";
+import { isObject } from "../json.ts";
 
 /** What a dynamic provider is given in place of an input that preview does not know yet. */
 export const UNKNOWN_VALUE = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -36,6 +37,12 @@ export function failStalePlan(fingerprint: string): pulumi.CustomResourceOptions
 /** The full config keys that hold a `secure:` value. Pulumi does not say where in a section that value is. */
 export function secretConfigKeys(): string[] {
   return JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS ?? "[]") as string[];
+}
+
+/** A value from `pulumi stack export --show-secrets`, where a secret is an object that holds it as JSON text. */
+export function exportedValue(value: unknown): unknown {
+  const isSecret = isObject(value) && "4dabf18193072939515e22adb298388d" in value;
+  return isSecret ? JSON.parse(String(value.plaintext), (_key, part: unknown) => exportedValue(part)) : value;
 }
 
 /** Makes the SDK print an error of the program as its message alone. */

@@ -6,7 +6,7 @@ import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
 import { readLimits, type RunLimits } from "./run-limits.ts";
 import { type LinkRules, linkRulesOf, namespaceOf } from "../sources/links.ts";
-import { kindOf, readTemplates, type Template } from "../sources/template-documents.ts";
+import { kindOf, readBundles, readTemplates, type Template } from "../sources/template-documents.ts";
 import type { HoldKind, OnConflict, VmManager } from "./args.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
 import { followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
@@ -106,7 +106,5 @@ function readFiles(spec: Spec): Map<string, Template> {
 }
 
 function readHistory(spec: Spec): Template[] {
-  return spec.history.flatMap((path, index) =>
-    readTemplates(path, `templatePropagation.history[${index}]`, "ignore"),
-  );
+  return spec.history.flatMap((path, index) => readBundles(path, `templatePropagation.history[${index}]`));
 }

@@ -157,7 +157,9 @@ export const templatePropagationSchema = z
     history: z
       .array(text)
       .default([])
-      .describe("Files with earlier releases of the Templates: single Templates, Lists or release bundles."),
+      .describe(
+        "Files, or folders of them, with earlier releases of the Templates: single Templates, Lists or release bundles.",
+      ),
     adoptUnknown: z
       .boolean()
       .default(false)

@@ -7,6 +7,8 @@ import type { Decision } from "./decisions.ts";
 import type { Effect } from "./impact.ts";
 import { FIRST_BOOT_SOURCES } from "./rules/holds.ts";
 import { pathLabel, ungroupOneOf, shapeOf } from "./model/model.ts";
+import { isValidations, validationChanges } from "./rules/validation-changes.ts";
+import { defaultsOf, type Parameters } from "./parameters/parameters.ts";
 import { references, substitute } from "./parameters/substitute.ts";
 import { child, keysOf, leaves, type Path } from "./model/tree.ts";
 
@@ -31,15 +33,7 @@ export function describe(
 ): PlannedChange {
   const { was, now, live, wanted, outcome, edited, movedFrom } = decision;
   const used = references([was ?? null, now ?? null]);
-  const masked = used.some((name) => comparison.secret.has(name));
-  const show = (value: Json | undefined) => {
-    if (shapeOf(decision.path) === "domain.firmware.bootloader") return bootloader(value);
-    if (value === undefined) return undefined;
-    const plain = ungroupOneOf(value);
-    return masked || secretTexts(plain, decision.path).length > 0
-      ? HIDDEN
-      : format(plain, secretValues(comparison, aligned));
-  };
+  const show = (value: Json | undefined) => valueText(decision.path, value, used, comparison, aligned);
   // With the name left as a parameter, VMs that differ only in name read alike.
   const general = (unrendered: Json | undefined, rendered: Json | undefined, values: Map<string, string>) =>
     unrendered !== undefined && references(unrendered).some((name) => comparison.naming.has(name))
@@ -50,18 +44,60 @@ export function describe(
     comparison.oldParameters.get(name),
     comparison.newParameters.get(name),
   ]);
+  const from = show(edited || live === undefined ? live : general(was, live, aligned.before));
+  const to = show(general(now, wanted, aligned.after));
+  const { difference, ...inTemplate } = templateChange(decision, used, comparison);
+  const isAsInTemplate = from === inTemplate.from && to === inTemplate.to;
   return {
     // What the template does at this path, whichever VM it is done to.
     id: digest([path, was, now, defaults, movedFrom, edited]),
     outcome,
     path,
-    from: show(edited || live === undefined ? live : general(was, live, aligned.before)),
-    to: show(general(now, wanted, aligned.after)),
+    from,
+    to,
+    ...(difference && { difference }),
+    ...(outcome === "apply" && !isAsInTemplate && { inTemplate }),
     ...(movedFrom && { movedFrom: pathLabel(movedFrom) }),
     ...(outcome === "apply" ? effect : { reason: decision.reason }),
     ...(outcome === "apply" && edited && { overwrites: true }),
     ...(decision.needs.length > 0 && { allow: decision.needs }),
     ...(decision.objects && { objects: decision.objects }),
+  };
+}
+
+/** A value as text. `used` are the parameters that go into it. */
+export function valueText(
+  path: Path,
+  value: Json | undefined,
+  used: readonly string[],
+  comparison: Comparison,
+  values: Pick<AlignedVm, "before" | "after">,
+): string | undefined {
+  if (shapeOf(path) === "domain.firmware.bootloader") return bootloader(value);
+  if (value === undefined) return undefined;
+  const plain = ungroupOneOf(value);
+  return used.some((name) => comparison.secret.has(name)) || secretTexts(plain, path).length > 0
+    ? HIDDEN
+    : format(plain, secretValues(comparison, values));
+}
+
+/** The change as the template has it. It depends on no VM, so that it may go into a resource's inputs. */
+function templateChange(
+  { basePath, was, now, movedFrom }: Decision,
+  used: readonly string[],
+  comparison: Comparison,
+): Pick<PlannedChange, "from" | "to" | "difference"> {
+  const defaults = (parameters: Parameters) =>
+    new Map([...defaultsOf(parameters)].filter(([name]) => !comparison.naming.has(name)));
+  const values = { before: defaults(comparison.oldParameters), after: defaults(comparison.newParameters) };
+  const [old, next] = [was && substitute(was, values.before), now && substitute(now, values.after)];
+  const [from, to] = [old, next].map((value) => valueText(basePath, value, used, comparison, values));
+  const hasRules = isValidations(basePath) && !movedFrom && ![from, to].includes(HIDDEN);
+  const rules = hasRules && validationChanges(old, next);
+  return {
+    from,
+    to,
+    ...(rules && { difference: oneLine(redact(rules, secretValues(comparison, values)), 600) }),
   };
 }
 
@@ -87,7 +123,10 @@ function flow(value: Json): string {
     : String(value);
 }
 
-function secretValues({ secret }: Comparison, { before, after }: AlignedVm): string[] {
+function secretValues(
+  { secret }: Comparison,
+  { before, after }: Pick<AlignedVm, "before" | "after">,
+): string[] {
   return [...secret].flatMap((name) => [before.get(name) ?? "", after.get(name) ?? ""]);
 }
 

@@ -1,6 +1,7 @@
 // Step 2: what the cluster has, and what the stack remembers. Nothing is written.
 import { KubeApi } from "../../platform/kube/api.ts";
 import { type ClusterIdentity, identify } from "../../platform/kube/cluster-identity.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import type { Catalog } from "../sources/catalog.ts";
 import { Linker } from "../sources/links.ts";
@@ -28,7 +29,7 @@ export interface CurrentState {
   /** The Templates that have VMs, with those VMs in groups. */
   templates: ScannedTemplate[];
   /** VM names, by the reason that they are not written. */
-  leftAlone: Map<string, string[]>;
+  leftAlone: VmScan["leftAlone"];
   /** The errors of the cluster's Templates that have VMs. */
   errors: string[];
   notes: string[];
@@ -45,6 +46,7 @@ export async function readCurrentState(
   { api }: Connection,
   catalog: Catalog,
   memory: Promise<{ remembered: Remembered }>,
+  vms: AsyncIterable<KubeObject[]> = listVms(api, spec.vmScope, { cached: true }),
 ): Promise<CurrentState> {
   const scan = new VmScan(api, {
     catalog,
@@ -55,10 +57,7 @@ export async function readCurrentState(
     isWindowClosed: () => spec.opening?.isOpen === false,
     versions: async () => (await memory).remembered.versions,
   });
-  const [{ remembered }] = await Promise.all([
-    memory,
-    scan.read(listVms(api, spec.vmScope, { cached: true })),
-  ]);
+  const [{ remembered }] = await Promise.all([memory, scan.read(vms)]);
   const { templates, leftAlone, notes } = scan;
   const errors = [...scan.faulty].flatMap((entry) => entry.errors);
   return { api, catalog, remembered, templates, leftAlone, errors, notes };

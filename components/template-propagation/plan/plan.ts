@@ -12,8 +12,8 @@ import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.
 import type { CurrentState } from "./current-state.ts";
 import { dryRun } from "./dry-run.ts";
 import { withinLimits } from "../config/run-limits.ts";
-import { planText } from "./plan-text.ts";
 import { policyNotes } from "./policy-notes.ts";
+import { planText } from "../text/template-text.ts";
 import type { ScannedTemplate } from "./scan.ts";
 
 export interface PlannedRollout {
@@ -41,7 +41,7 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
       ? [planRollout(spec, current, scanned, plans[index], refusedGroups.get(scanned.source.key))]
       : [],
   );
-  const leftAlone = [...current.leftAlone].map(([reason, vms]) => ({ reason, vms }));
+  const leftAlone = [...current.leftAlone].map(([reason, rest]) => ({ reason, ...rest }));
   return {
     report: {
       format: 1,

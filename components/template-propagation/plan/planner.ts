@@ -30,6 +30,8 @@ import { whyNoRoom, withLinkKept } from "./write-checks.ts";
 export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
   /** The merge patch that makes the changes and records the base. */
   patch?: JsonObject;
+  /** What the VM was compared with, if it was merged. */
+  base?: TemplateVm;
   /** What the write does to a guest, if one runs. */
   impact: Impact;
   restart: RestartPlan;
@@ -43,6 +45,7 @@ export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
 
 export interface LeftAlone {
   leftAlone: string;
+  missingRelease?: string | undefined;
 }
 
 /** What the planner knows of the cluster besides the VM and its Template. */
@@ -143,8 +146,10 @@ export class Planner {
     const rewound = restored ? this.#rewind(this.#decode(stored), live) : undefined;
     const base = rewound ?? (stored === undefined ? this.#adopt(vm, live) : this.#decode(stored));
     if (!base) {
-      const release = `${this.#source.key} at ${oneLine(versionOf(live) ?? "an earlier release", 40)}`;
+      const missingRelease = oneLine(versionOf(live) ?? "", 40) || undefined;
+      const release = `${this.#source.key} at ${missingRelease ?? "an earlier release"}`;
       return {
+        missingRelease,
         leftAlone: `base unknown: they come from ${release}; add that release to history, or set adoptUnknown to count from today`,
       };
     }
@@ -184,6 +189,7 @@ export class Planner {
       );
     return {
       action,
+      base,
       changes,
       blockedBy,
       impact,

@@ -8,7 +8,8 @@ import type { CatalogEntry } from "../sources/catalog.ts";
 import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
 import { unreviewed } from "../config/run-limits.ts";
-import { leftAloneText } from "./plan-text.ts";
+import { fleetText } from "../text/fleet-text.ts";
+import { leftAloneText } from "../text/left-alone.ts";
 import type { Plan } from "./plan.ts";
 
 /** Templates in `files` that cannot be applied. This comes before the plan, which would mislead for them. */
@@ -25,7 +26,10 @@ export function checkPlan(spec: ResolvedSpec, { report }: Plan): Finding[] {
     ...templates.flatMap((plan) => conflictsIn(spec, plan)),
     ...(reviewed ? unreviewed(templates, reviewed[spec.name] ?? []) : []),
   ];
+  // One message, since Pulumi prints those of different resources in any order.
+  const text = fleetText(report);
   return [
+    ...(text ? [Finding.note(text)] : []),
     ...(leftAlone.length > 0 ? [Finding.note(leftAloneText(leftAlone))] : []),
     ...notes.map(Finding.note),
     ...errors.map(Finding.error),

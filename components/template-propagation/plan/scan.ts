@@ -43,7 +43,7 @@ export interface ScanOptions {
 
 export class VmScan {
   /** VM names, by the reason that they are not written. */
-  readonly leftAlone = new Map<string, string[]>();
+  readonly leftAlone = new Map<string, { vms: string[]; missingRelease?: string }>();
   /** The Templates that have both VMs and errors. */
   readonly faulty = new Set<CatalogEntry>();
   readonly #ignoredRules = new IgnoredRules();
@@ -165,14 +165,14 @@ export class VmScan {
   }
 
   #record(vm: KubeObject, { groups, samples }: ScannedTemplate, plan: VmPlan | LeftAlone): void {
-    if ("leftAlone" in plan) return this.#leave(vm, plan.leftAlone);
+    if ("leftAlone" in plan) return this.#leave(vm, plan.leftAlone, plan.missingRelease);
     const group = groups.add(vm, plan);
     if ((plan.whenOpen ?? plan).patch && !samples.has(group)) samples.set(group, vm);
   }
 
-  #leave({ metadata }: KubeObject, reason: string): void {
-    const names = this.leftAlone.get(reason) ?? [];
-    names.push(keyOf(metadata));
-    this.leftAlone.set(reason, names);
+  #leave({ metadata }: KubeObject, reason: string, missingRelease?: string): void {
+    const same = this.leftAlone.get(reason) ?? { vms: [], ...(missingRelease && { missingRelease }) };
+    same.vms.push(keyOf(metadata));
+    this.leftAlone.set(reason, same);
   }
 }

@@ -16,7 +16,7 @@ import type { TemplateStatus } from "../report.ts";
 import type { Catalog } from "../sources/catalog.ts";
 import { versionsOf } from "../sources/versions.ts";
 import { type Kept, offer, type Offered, recall } from "./memory.ts";
-import { checkRollouts, isWorthPrinting, rolloutProps, statusOf } from "./rollout-props.ts";
+import { checkRollouts, rolloutProps, statusOf } from "./rollout-props.ts";
 import type { RolloutOutputs } from "./rollout-provider.ts";
 
 const MEMORY = { name: "TemplateMemory", module: "template-propagation/memory" };
@@ -132,13 +132,11 @@ function declareRollout(
   dependsOn: pulumi.Resource,
 ): DynamicResource<RolloutOutputs> {
   const { order, ...props } = rolloutProps(rollout, runId);
-  const resource = new DynamicResource<RolloutOutputs>(
+  return new DynamicResource<RolloutOutputs>(
     scope,
     `rollout-${props.template}`,
     ROLLOUT,
     { ...props, order: pulumi.secret(order) },
     { dependsOn },
   );
-  if (isWorthPrinting(rollout.plan)) scope.info(rollout.plan.text, resource);
-  return resource;
 }

@@ -3,6 +3,7 @@ import { Finding } from "../../platform/findings.ts";
 import { digest } from "../../platform/json.ts";
 import type { PlannedRollout } from "../plan/plan.ts";
 import type { TemplatePlan, TemplateStatus } from "../report.ts";
+import { transitionOf } from "../text/rows.ts";
 import { pack } from "./packing.ts";
 import type { RolloutOutputs, RolloutProps } from "./rollout-provider.ts";
 
@@ -17,17 +18,23 @@ export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): Rol
     orderId: digest({ ...spec, cluster: undefined, answers: undefined }),
     order: plan.pending ? pack(spec) : "",
     runId,
+    changes: changeLines(plan),
   };
 }
 
-/** A plan is printed unless all its VMs are current, and there is nothing to do or to wait for. */
-export function isWorthPrinting({ pending, deferred, waiting, counts }: TemplatePlan): boolean {
-  return (
-    pending ||
-    (deferred ?? waiting) !== undefined ||
-    counts.current < counts.vms ||
-    counts.awaitingRestart > 0
-  );
+/**
+ * One masked line for each change. These are the Template's own values, and name no VM, so that a saved plan stays
+ * valid while VMs come and go.
+ */
+function changeLines({ groups, changeIds }: TemplatePlan): string[] {
+  const planned = new Set(changeIds);
+  const lines = groups
+    .flatMap(({ changes }) => changes.filter(({ id, outcome }) => outcome === "apply" && planned.has(id)))
+    .map(
+      ({ path, from, to, inTemplate = { from, to }, movedFrom, difference }) =>
+        `${path}: ${transitionOf({ ...inTemplate, movedFrom, difference })}`,
+    );
+  return [...new Set(lines)].sort();
 }
 
 /** A rollout that did not run, as under `--target`, still holds its last failure. Only this run's count. */

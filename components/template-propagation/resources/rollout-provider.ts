@@ -13,10 +13,14 @@ export interface RolloutProps {
   order: string;
   /** A random id for this run of the component, shared by its Templates. */
   runId: string;
+  /** What the rollout changes, as masked text for `pulumi preview --diff`. */
+  changes: string[];
 }
 
-interface RolloutInputs extends Omit<RolloutProps, "order" | "runId"> {
+interface RolloutInputs extends Omit<RolloutProps, "order" | "runId" | "changes"> {
   revision: number;
+  /** Listed under their revision, so that a diff shows them all, and not how they differ from the last ones. */
+  changes?: Record<string, string[]>;
   /** Earlier releases stored this. `check` takes it out. */
   order?: string | undefined;
 }
@@ -58,11 +62,17 @@ export function createRolloutProvider(log = progress): ReturnType<typeof defineP
   }
 
   return defineProvider<RolloutProps, RolloutInputs, RolloutOutputs>({
-    check({ order, runId, ...given }, old) {
+    check({ order, runId, changes, ...given }, old) {
       checkedByOrderId.set(given.orderId, { order, runId });
       // A hash of the pending changes would cause an extra update once they are done, and would miss the
       // same drift returning. So a counter rises for each run that has work.
-      return old && !order ? { ...old, order: undefined } : { ...given, revision: (old?.revision ?? 0) + 1 };
+      if (old && !order) return { ...old, order: undefined };
+      const revision = (old?.revision ?? 0) + 1;
+      return {
+        ...given,
+        revision,
+        ...(changes.length > 0 && { changes: { [`revision ${revision}`]: changes } }),
+      };
     },
     diff: (old, inputs) => ({ changes: old.revision !== inputs.revision }),
     create: async (inputs) => ({ id: "rollout", outputs: await run(inputs) }),

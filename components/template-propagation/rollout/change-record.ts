@@ -3,24 +3,11 @@ import { z } from "zod";
 import type { Metadata } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
 import { CHANGES_ANNOTATION } from "../annotations.ts";
-import type { PlannedChange } from "../report.ts";
+import type { PlannedChange, RecordedChange } from "../report.ts";
 
 const FORMAT = 1;
 const MAX_ENTRIES = 20;
 const MAX_BYTES = 4096;
-
-/** One field that Shiftyard changed. The values are as the plan showed them, so secrets are masked. */
-export interface RecordedChange {
-  /** ISO 8601, in UTC. */
-  time: string;
-  /** `<project>/<stack>/<component>`. */
-  stack: string;
-  path: string;
-  /** One is absent where the field was added or removed. */
-  from?: string | undefined;
-  to?: string | undefined;
-  movedFrom?: string | undefined;
-}
 
 const line = z.string().transform((text) => oneLine(text, 200));
 const entrySchema = z.object({

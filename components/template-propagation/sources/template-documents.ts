@@ -1,6 +1,8 @@
 // Templates as files and clusters hold them.
+import { join } from "node:path";
 import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
+import { filesIn } from "../../platform/files.ts";
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
 import type { TemplateKind } from "../config/args.ts";
@@ -70,6 +72,14 @@ export function parseTemplate(object: unknown, place: string): Template {
 
 /** The Templates in a file: one, several documents, or a List. `place` is the config key. */
 export function readTemplates(path: string, place: string, others: "ignore" | "refuse"): Template[] {
+  const templates = templatesIn(path, place, others);
+  if (templates.length > 0) return templates;
+  throw new ShiftyardError(
+    `${place}: ${path} holds no object with kind: Template or VirtualMachineTemplate.`,
+  );
+}
+
+function templatesIn(path: string, place: string, others: "ignore" | "refuse"): Template[] {
   const objects = readDocuments(path, place).flatMap(unlist);
   const isTemplate = (object: Json): object is JsonObject =>
     isObject(object) && (object.kind === "Template" || object.kind === "VirtualMachineTemplate");
@@ -90,13 +100,21 @@ export function readTemplates(path: string, place: string, others: "ignore" | "r
       `${place}: ${path}, object ${misspelt + 1}, has \`objects\` as a Template does. Give it \`kind: Template\`.`,
     );
   }
-  const templates = objects.filter(isTemplate);
-  if (templates.length === 0)
-    throw new ShiftyardError(
-      `${place}: ${path} holds no object with kind: Template or VirtualMachineTemplate.`,
-    );
-  return templates.map((template, index) =>
-    parseTemplate(template, `${place}: ${path}, Template ${index + 1}`),
+  return objects
+    .filter(isTemplate)
+    .map((template, index) => parseTemplate(template, `${place}: ${path}, Template ${index + 1}`));
+}
+
+/** The Templates in a file, or in the YAML and JSON files directly in a folder. Other objects are passed over. */
+export function readBundles(path: string, place: string): Template[] {
+  const names = filesIn(path, place);
+  if (!names) return readTemplates(path, place, "ignore");
+  const templates = names
+    .filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name))
+    .flatMap((name) => templatesIn(join(path, name), place, "ignore"));
+  if (templates.length > 0) return templates;
+  throw new ShiftyardError(
+    `${place}: the folder ${path} has no .yaml, .yml or .json file that holds a Template.`,
   );
 }
 

@@ -1,0 +1,99 @@
+import { VM_STATES } from "../../components/template-propagation/contract.ts";
+import { bytes, code, escaped, inline, MARKDOWN_BYTES, printable, table } from "../markdown.ts";
+import type { StackStatus, StatusReport, VmStatus } from "../report.ts";
+
+const COLUMNS = ["vm", "source", "state", "reason", "awaitingRestart"] as const;
+const TOTALS = ["vms", ...VM_STATES, "awaitingRestart"] as const;
+/** The reason is long, so people get it last. */
+const VM_HEAD = ["VM", "Source", "State", "Restart", "Reason"];
+const TOTALS_HEAD = [
+  "Namespace",
+  "VMs",
+  "Unlinked",
+  "Left alone",
+  "Behind",
+  "Conflict",
+  "Held",
+  "Current",
+  "Awaiting restart",
+];
+const MAX_COLUMN = 64;
+
+export function renderStatus({ stacks }: StatusReport, format: "text" | "markdown" | "csv"): string {
+  if (format === "csv") return csv(stacks);
+  if (format === "text") return stacks.map(text).join("\n");
+  const heading = "## Shiftyard status\n";
+  const share = (MARKDOWN_BYTES - bytes(heading)) / stacks.length;
+  return heading + stacks.map((stack) => markdown(stack, share)).join("");
+}
+
+function text(status: StackStatus): string {
+  const { stack, server, vms } = status;
+  const tables = [
+    [VM_HEAD, vms.map(vmCells)],
+    [TOTALS_HEAD, totalsCells(status)],
+  ] as const;
+  const blocks = [
+    [`Stack ${stack}${server ? `, on ${server}` : ""}`],
+    ...(vms.length > 0
+      ? tables.map(([head, rows]) => aligned([head.map((each) => each.toUpperCase()), ...rows]))
+      : []),
+    remarksOn(status),
+  ];
+  return blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => `${lines.map(printable).join("\n")}\n`)
+    .join("\n");
+}
+
+function markdown(status: StackStatus, limit: number): string {
+  const cells = (rows: string[][]) => rows.map((row) => row.map(inline));
+  const heading = `\n### Stack ${escaped(status.stack)}\n`;
+  const top =
+    heading + code(remarksOn(status), limit / 4) + table(TOTALS_HEAD, cells(totalsCells(status)), limit / 4);
+  return top + table(VM_HEAD, cells(status.vms.map(vmCells)), limit - bytes(top));
+}
+
+export function remarksOn({ vms, notes, errors }: StackStatus): string[] {
+  const none = vms.length + errors.length === 0 ? ["No VM matches."] : [];
+  return [...errors.map((error) => `error: ${error}`), ...none, ...notes].flatMap((each) => each.split("\n"));
+}
+
+function vmCells({ vm, source, state, reason, awaitingRestart }: VmStatus): string[] {
+  return [vm, source, state, awaitingRestart ? "awaited" : "", reason];
+}
+
+function totalsCells({ namespaces }: StackStatus): string[][] {
+  const sums = TOTALS.map((key) => namespaces.reduce((sum, totals) => sum + totals[key], 0));
+  return [
+    ...namespaces.map((totals) => [totals.namespace, ...TOTALS.map((key) => String(totals[key]))]),
+    ...(namespaces.length > 1 ? [["(all)", ...sums.map(String)]] : []),
+  ];
+}
+
+/** An empty cell shows as a dash, except at the end of its line, so that `awk` finds each column. */
+function aligned(rows: string[][]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((most, row) => Math.max(most, Math.min(row[column]?.length ?? 0, MAX_COLUMN)), 0),
+  );
+  return rows.map((row) =>
+    row
+      .map((cell, column) => (column === row.length - 1 ? cell : (cell || "-").padEnd(widths[column] ?? 0)))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+function csv(stacks: StackStatus[]): string {
+  const rows = stacks.flatMap(({ stack, vms }) =>
+    vms.map((vm) => [...COLUMNS.map((key) => String(vm[key])), stack]),
+  );
+  return [[...COLUMNS, "stack"], ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
+}
+
+// A spreadsheet runs a cell that begins like a formula. Where the list separator is a semicolon, it begins a new
+// cell after each one, even inside quotes.
+function csvCell(value: string): string {
+  const text = printable(value).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}

@@ -1,0 +1,40 @@
+// What would lift each thing that keeps a change from a VM.
+import { someOf } from "../../platform/text.ts";
+import { KEEP_ANNOTATION } from "../annotations.ts";
+import type { PlannedChange } from "../report.ts";
+
+/** `blocked` says that a broken rule, or the server, holds all of the VM's changes. */
+export function remediesFor(change: PlannedChange, blocked: boolean): string[] {
+  const { path, from, to, allow, objects = [] } = change;
+  const byHand = to === undefined ? `remove ${path} from the VM` : `give the VM's ${path} the source's value`;
+  const pin = `to keep the VM as it is, add ${path} to its annotation ${KEEP_ANNOTATION}`;
+  switch (change.outcome) {
+    case "apply":
+      return blocked ? ["change the VM or its source so that the rule is met", pin] : [];
+    case "held":
+      if (allow)
+        return [
+          `set allow: [${allow.join(", ")}], in a policy that matches this VM or for the whole stack`,
+          pin,
+        ];
+      if (objects.length > 0) return [`create or change ${someOf(objects, 10)}`, pin];
+      return [byHand, pin];
+    case "conflict":
+      // What an owner removed stays removed under any `onConflict`.
+      return from === undefined || change.reason?.includes("removed")
+        ? [byHand, pin]
+        : [
+            byHand,
+            "set onConflict: useTemplate, in a policy that matches this VM or for the whole stack",
+            pin,
+          ];
+    case "waiting":
+      return ["run `up` while rollout.window is open, or stop the VM first"];
+    case "ignored":
+      return [`take ${path}, or the path above it, out of that policy's ignore`];
+    case "pinned":
+      return [`take ${path}, or the path above it, out of the VM's annotation ${KEEP_ANNOTATION}`];
+    default:
+      return [];
+  }
+}

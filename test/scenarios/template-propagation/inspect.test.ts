@@ -1,0 +1,215 @@
+// What `shiftyard status`, `explain` and `plan --what-if` read, and how a whole fleet's plan reads.
+import { join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { beforeAll, expect, test } from "vitest";
+import { stringify } from "yaml";
+import { render } from "../../../automation/ci/render.ts";
+import { explainVm, planWhatIf, readStatus } from "../../../components/template-propagation/inspect/index.ts";
+import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
+import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { isWrite } from "../../support/automation.ts";
+import { addRng, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
+import { edit } from "../../support/merging.ts";
+import { PropagationStack } from "../../support/propagation-stack.ts";
+import { useSite } from "../../support/site.ts";
+
+const site = useSite();
+let cluster;
+beforeAll(async () => ({ cluster } = await startVirtualization(site)));
+
+const VERSION = "vm.kubevirt.io/template.version";
+const release = (version) => (parts) => (parts.vm.metadata.labels[VERSION] = version);
+const addTpm = ({ devices }) => (devices.tpm = {});
+const ownMemory = ({ domain }) => (domain.memory.guest = "8Gi");
+const unlabelled = ({ vm }) => (vm.metadata.labels = {});
+
+/** The stack as the command reads it from config and state. */
+const stored = ({ stack }, kubeconfig = cluster.kubeconfig) => ({
+  name: "templates",
+  owner: "shiftyard/test/templates",
+  args: { ...stack.args, cluster: { kubeconfig } },
+  kept: stack.state.get("memory")?.inputs.kept,
+});
+const explain = (fleet, name) => explainVm(stored(fleet), { namespace: fleet.namespace, name });
+const textOf = (explanation) =>
+  render({ format: 1, command: "explain", stack: "test", ...explanation }, "text");
+
+function fileWith(...documents) {
+  const path = join(site.folder("what-if"), "bundle.yaml");
+  writeFileSync(path, documents.map((document) => stringify(document)).join("---\n"));
+  return path;
+}
+
+test("status has a row for every VM, with the first state that applies, and needs only read rights", async () => {
+  const fleet = await Scenario.create(cluster, "rows");
+  await fleet.add(["run-waits", "behind"]);
+  await fleet.add(["conflict"], ownMemory);
+  await fleet.add(["held"], ({ vm }) => (vm.metadata.annotations = { "shiftyard/keep": "domain.memory" }));
+  await fleet.add(["pinned"], ({ vm }) => (vm.metadata.annotations = { "shiftyard/keep": "domain" }));
+  await fleet.add(["opted-out"], ({ vm }) => (vm.metadata.labels["shiftyard/propagate"] = "false"));
+  await fleet.add(["plain"], unlabelled);
+  await fleet.add(
+    ["foreign"],
+    ({ vm }) => (vm.metadata.labels["vm.kubevirt.io/template.namespace"] = "openshift"),
+  );
+  await fleet.up();
+  await fleet.changeTemplate(addRng);
+  await fleet.up();
+  await fleet.changeTemplate((parts) => [moreMemory(parts), addTpm(parts)]);
+
+  const rules = [
+    { apiGroups: ["template.openshift.io", "kubevirt.io"], resources: ["*"], verbs: ["get", "list"] },
+  ];
+  const { vms } = await readStatus(stored(fleet, await cluster.user("reader", { rows: rules })));
+  const tpm = "held: domain.devices.tpm (allow: [tpm])";
+  expect(vms.map((row) => Object.values(row))).toEqual([
+    ["rows/behind", "rows/app", "behind", `due: domain.memory.guest; ${tpm}`, false],
+    ["rows/conflict", "rows/app", "conflict", `in conflict: domain.memory.guest; ${tpm}`, false],
+    ["rows/foreign", "openshift/app", "unlinked", "this stack does not follow its Template", false],
+    ["rows/held", "rows/app", "held", `${tpm}; pinned: domain.memory.guest`, false],
+    ["rows/opted-out", "rows/app", "leftAlone", "their owners opted out with shiftyard/propagate", false],
+    ["rows/pinned", "rows/app", "current", expect.stringMatching(/^pinned: /), false],
+    ["rows/plain", "", "unlinked", "it names no Template", false],
+    ["rows/run-waits", "rows/app", "behind", `due: domain.memory.guest; ${tpm}`, true],
+  ]);
+  expect((await fleet.preview()).report.templates[0].counts).toMatchObject({
+    toUpdate: 2,
+    awaitingRestart: 1,
+  });
+  await expect(readStatus(stored(fleet), ["other"])).rejects.toThrow(
+    "reads no VMs in other. Use one of: rows.",
+  );
+});
+
+test("status knows the versions that the stack remembers, and refuses another cluster", async () => {
+  const fleet = await Scenario.create(cluster, "memory");
+  await fleet.changeTemplate(release("v1"));
+  await fleet.up();
+  await fleet.add(["late"]);
+  await fleet.changeTemplate(release("v2"));
+  const states = async (stack) => (await readStatus(stack)).vms.map(({ state }) => state);
+  const stack = stored(fleet);
+  expect(await states(stack)).toEqual(["behind"]);
+  expect(await states({ ...stack, kept: undefined })).toEqual(["leftAlone"]);
+  const elsewhere = { ...stack, kept: { ...stack.kept, cluster: { server: "https://other", uid: "other" } } };
+  await expect(states(elsewhere)).rejects.toThrow("this stack belongs to https://other");
+  await expect(explainVm(elsewhere, { namespace: "memory", name: "none" })).rejects.toThrow(
+    "this stack belongs to",
+  );
+});
+
+test("explain tells what the owner changed, without secrets, and its remedies lift the hold and the conflict", async () => {
+  const fleet = await Scenario.create(cluster, "story");
+  await fleet.add(["db"], (parts) => {
+    ownMemory(parts);
+    parts.devices.interfaces[0].macAddress = "02:00:00:00:00:01";
+    parts.spec.volumes[1].cloudInitNoCloud.userData = "password: marker-secret";
+  });
+  await fleet.up();
+  await fleet.changeTemplate((parts) => [moreMemory(parts), addTpm(parts), addRng(parts)]);
+
+  const before = await explain(fleet, "db");
+  expect(before).toMatchObject({ state: "behind", base: { template: "story/app", recorded: true } });
+  expect(before.ownerChanges).toEqual([
+    { path: "domain.memory.guest", from: "2Gi", to: "8Gi" },
+    { path: "volumes[cloudinit].source", from: "(hidden)", to: "(hidden)" },
+  ]);
+  expect(textOf(before)).toMatch(
+    /Due\n +\+ domain.devices.rng[^]*Held\n +! domain.devices.tpm.*\n +-> set allow: \[tpm\][^]*In conflict\n +=.*8Gi kept[^]*onConflict: useTemplate/,
+  );
+  expect(JSON.stringify(before)).not.toContain("marker-secret");
+
+  fleet.configure({ allow: ["tpm"], onConflict: "useTemplate" });
+  await fleet.up();
+  expect(await explain(fleet, "db")).toMatchObject({ state: "current", changes: [] });
+});
+
+test("explain says why a VM is not followed, and the labels that it advises link it", async () => {
+  const fleet = await Scenario.create(cluster, "loose");
+  await fleet.add(["plain"], unlabelled);
+  await fleet.add(["old"], release("v0.9.0"));
+  expect(textOf(await explain(fleet, "plain"))).toContain(
+    "it names no Template\n  -> oc label vm plain -n loose vm.kubevirt.io/template=TEMPLATE vm.kubevirt.io/template.namespace=NAMESPACE",
+  );
+  expect(textOf(await explain(fleet, "old"))).toMatch(/base unknown.*v0\.9\.0.*\n.*ssp-operator/);
+  await expect(explain(fleet, "none")).rejects.toThrow("has no VM loose/none");
+
+  const labels = { "vm.kubevirt.io/template": "app", "vm.kubevirt.io/template.namespace": "loose" };
+  await fleet.patch("plain", { metadata: { labels } });
+  expect(await explain(fleet, "plain")).toMatchObject({
+    state: "current",
+    base: { recorded: false },
+    advice: [],
+  });
+  fleet.configure({ vms: { selector: "ring=0" } });
+  expect(await explain(fleet, "plain")).toMatchObject({
+    state: "unlinked",
+    reason: 'it does not match vms.selector, which is "ring=0"',
+  });
+});
+
+test("what-if plans a bundle as a preview does once it is on the cluster, and writes nothing", async () => {
+  const fleet = await Scenario.create(cluster, "suppose");
+  await fleet.add(["web", "run-web"]);
+  await fleet.up();
+  await fleet.add(["new"]);
+  const change = (parts) => [moreMemory(parts), addTpm(parts)];
+  const bundle = fileWith(
+    { ...edit(fleet.template, change), metadata: { name: "app" } },
+    sampleTemplate("app", "not-followed"),
+    { apiVersion: "v1", kind: "ConfigMap" },
+  );
+  const proxy = await FaultProxy.start(site, cluster);
+  const { report, errors } = await planWhatIf(stored(fleet, proxy.kubeconfig), [bundle]);
+  expect([errors, proxy.requests.filter(isWrite)]).toEqual([[], []]);
+  expect(report.notes.join()).toMatch(
+    /follows 1 of the 2 Templates.*No base is stored yet on 1 VM \(suppose\/new\)/,
+  );
+  await expect(planWhatIf(stored(fleet), [bundle, bundle])).rejects.toThrow("suppose/app is defined twice");
+
+  await fleet.changeTemplate(change);
+  expect(report.templates[0].counts.toUpdate).toBe(3);
+  expect(report.templates).toEqual((await fleet.preview()).report.templates);
+});
+
+test("a label-only upgrade of 100 VMs over 40 Templates reads in one screen", async () => {
+  const templates = Array.from({ length: 40 }, (_, n) =>
+    edit(sampleTemplate(`t${n}`, "upgrade"), release("v1")),
+  );
+  const vms = Array.from({ length: 100 }, (_, n) => vmFrom(templates[n % 40], `upgrade/vm${n}`));
+  await cluster.apply(...templates, ...vms);
+  const stack = new PropagationStack(cluster, { namespaces: ["upgrade"] });
+  expect((await stack.up()).output).toContain("100 VMs of 40 Templates: 100 to adopt\n");
+  await cluster.apply(...templates.map((template) => edit(template, release("v2"))));
+  expect((await stack.preview()).output).toBe(
+    "100 VMs of 40 Templates: 100 to update\n  100 VMs  bookkeeping: template.version v1 -> v2\n",
+  );
+});
+
+test("a changed validation shows its rule, and the rollout's inputs show the changes, masked and free of any VM", async () => {
+  const fleet = await Scenario.create(cluster, "inputs", { onConflict: "useTemplate" });
+  const rule = {
+    name: "memory",
+    rule: "integer",
+    path: "jsonpath::.spec.domain.memory.guest",
+    message: "m".repeat(200),
+  };
+  const validations = (min) => (parts) =>
+    (parts.vm.metadata.annotations = { "vm.kubevirt.io/validations": JSON.stringify([{ ...rule, min }]) });
+  await fleet.changeTemplate(validations(1));
+  await fleet.add(["db"], ownMemory);
+  await fleet.up();
+  await fleet.changeTemplate((parts) => {
+    validations(2)(parts);
+    moreMemory(parts);
+    parts.spec.volumes[1].cloudInitNoCloud.userData += "root: marker-secret\n";
+  });
+  expect((await fleet.up()).output).toMatch(/validations +rule memory: min 1 -> 2[^]*8Gi -> 4Gi/);
+  expect(fleet.stack.state.get("rollout-inputs/app").inputs.changes).toEqual({
+    "revision 2": [
+      "domain.memory.guest: 2Gi -> 4Gi",
+      "metadata.annotations.vm.kubevirt.io/validations: rule memory: min 1 -> 2",
+      "volumes[cloudinit].source: (hidden) -> (hidden)",
+    ],
+  });
+});
