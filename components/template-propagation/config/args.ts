@@ -20,7 +20,10 @@ export interface TemplatePropagationArgs {
   readonly filesNamespace?: Input<string>;
   /** Take over a Template in `files` that exists already. Default: `false`. */
   readonly adopt?: Input<boolean>;
-  /** Files with earlier releases of the Templates: single Templates, Lists or release bundles. */
+  /**
+   * Files, or folders of them, with earlier releases of the Templates: single Templates, Lists or release
+   * bundles.
+   */
   readonly history?: Input<readonly Input<string>[]>;
   /** Adopt VMs whose release is unknown as if they were made today. Default: `false`. */
   readonly adoptUnknown?: Input<boolean>;
