@@ -25,7 +25,7 @@ export function remediesFor(change: PlannedChange, blocked: boolean): string[] {
         ? [byHand, pin]
         : [
             byHand,
-            "set onConflict: useTemplate, in a policy that matches this VM or for the whole stack",
+            "set onConflict: useTemplate, in a policy or for the whole stack; the change may then be held like any other",
             pin,
           ];
     case "waiting":

@@ -25,6 +25,10 @@ const URL_LOGIN = /:\/\/(?:[^\s/]+|[^\s/:[]+:(?!\d+\/)[^\s@]{1,256})@/g;
 /** A value in a URL's query that is named like a credential, as in a signed download link. */
 const URL_CREDENTIAL = /([?&][\w-]{0,30}(?:sig|token|pass|secret|key|credential)[\w-]{0,30}=)[^\s&"',}]+/gi;
 
+type TemplateChange = Pick<PlannedChange, "from" | "to" | "difference">;
+/** By change id. The VMs of one comparison share these. */
+const templateChanges = new WeakMap<Comparison, Map<string, TemplateChange>>();
+
 export function describe(
   decision: Decision,
   effect: Effect | undefined,
@@ -46,11 +50,15 @@ export function describe(
   ]);
   const from = show(edited || live === undefined ? live : general(was, live, aligned.before));
   const to = show(general(now, wanted, aligned.after));
-  const { difference, ...inTemplate } = templateChange(decision, used, comparison);
+  // What the template does at this path, whichever VM it is done to.
+  const id = digest([path, was, now, defaults, movedFrom, edited]);
+  const known = templateChanges.get(comparison) ?? new Map<string, TemplateChange>();
+  templateChanges.set(comparison, known);
+  if (!known.has(id)) known.set(id, templateChange(decision, used, comparison));
+  const { difference, ...inTemplate } = known.get(id) ?? {};
   const isAsInTemplate = from === inTemplate.from && to === inTemplate.to;
   return {
-    // What the template does at this path, whichever VM it is done to.
-    id: digest([path, was, now, defaults, movedFrom, edited]),
+    id,
     outcome,
     path,
     from,
@@ -86,7 +94,7 @@ function templateChange(
   { basePath, was, now, movedFrom }: Decision,
   used: readonly string[],
   comparison: Comparison,
-): Pick<PlannedChange, "from" | "to" | "difference"> {
+): TemplateChange {
   const defaults = (parameters: Parameters) =>
     new Map([...defaultsOf(parameters)].filter(([name]) => !comparison.naming.has(name)));
   const values = { before: defaults(comparison.oldParameters), after: defaults(comparison.newParameters) };

@@ -119,9 +119,13 @@ test("explain tells what the owner changed, without secrets, and its remedies li
   );
   expect(JSON.stringify(before)).not.toContain("marker-secret");
 
-  fleet.configure({ allow: ["tpm"], onConflict: "useTemplate" });
+  fleet.configure({ policies: [{ namespaces: ["story"], allow: ["tpm", "lessMemory"], onConflict: "useTemplate" }] });
   await fleet.up();
-  expect(await explain(fleet, "db")).toMatchObject({ state: "current", changes: [] });
+  const after = await explain(fleet, "db");
+  expect(after).toMatchObject({ state: "current", changes: [] });
+  expect(textOf(after)).toMatch(
+    /policies\[0\] +allow: \[tpm, lessMemory\][^]*by shiftyard\/test\/templates\n[^]*~ domain.memory.guest +8Gi -> 4Gi/,
+  );
 });
 
 test("explain says why a VM is not followed, and the labels that it advises link it", async () => {
@@ -169,7 +173,9 @@ test("what-if plans a bundle as a preview does once it is on the cluster, and wr
 
   await fleet.changeTemplate(change);
   expect(report.templates[0].counts.toUpdate).toBe(3);
-  expect(report.templates).toEqual((await fleet.preview()).report.templates);
+  // The server sorts a Template's fields, and so the changes.
+  const gist = ({ version, changeIds, counts, text }) => [version, changeIds, counts, text.split("\n").sort()];
+  expect(report.templates.map(gist)).toEqual((await fleet.preview()).report.templates.map(gist));
 });
 
 test("a label-only upgrade of 100 VMs over 40 Templates reads in one screen", async () => {
@@ -187,7 +193,7 @@ test("a label-only upgrade of 100 VMs over 40 Templates reads in one screen", as
 });
 
 test("a changed validation shows its rule, and the rollout's inputs show the changes, masked and free of any VM", async () => {
-  const fleet = await Scenario.create(cluster, "inputs", { onConflict: "useTemplate" });
+  const fleet = await Scenario.create(cluster, "inputs", { allow: ["lessMemory"], onConflict: "useTemplate" });
   const rule = {
     name: "memory",
     rule: "integer",

@@ -247,7 +247,7 @@ describe.skipIf(!hasShared)("exported VMs", () => {
     const first = await stack.up();
     expect(first.output).toMatch(/default\/centos-stream9-lavender-manatee-97\s+base unknown.*v0\.29\.3/);
     expect(first.output).toMatch(/default\/ls-vm-from-template\s+base unknown.*v0\.34\.1/);
-    expect(first.output).toContain("openshift/centos-stream9-server-tiny: 1 VM, 1 to adopt");
+    expect(first.output).toContain("2 VMs of 2 Templates: 2 to adopt");
     for (const name of names) expect((await get(name)).spec).toEqual(before[name].spec);
 
     await cluster.apply(
