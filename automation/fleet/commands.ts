@@ -4,6 +4,7 @@ import { z } from "zod";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { namespaceName } from "../../components/platform/config/values.ts";
 import { describeError, ShiftyardError } from "../../components/platform/errors.ts";
+import { messagesAt } from "../../components/platform/findings.ts";
 import { oneLine } from "../../components/platform/text.ts";
 import { inspection, type StoredStack, VM_STATES } from "../../components/template-propagation/contract.ts";
 import { combineReports, failedStack, stackReport } from "../ci/result.ts";
@@ -11,6 +12,7 @@ import { PulumiProject } from "../engine/project.ts";
 import type { ExplainOptions, PlanOptions, StacksOptions, StatusOptions } from "../options.ts";
 import type {
   ExplainReport,
+  Message,
   NamespaceTotals,
   Report,
   StackStatus,
@@ -59,10 +61,12 @@ export async function planWhatIf({ whatIf = [], out, ...options }: PlanOptions):
   const stacks = await eachStack(
     options,
     async (stack, stored) => {
-      const { report, errors } = await (await inspection()).planWhatIf(stored, [whatIf].flat());
-      const messages = [
-        { severity: "info" as const, resource: report.name, text: `Cluster: ${report.server}` },
+      const { report, findings } = await (await inspection()).planWhatIf(stored, [whatIf].flat());
+      const messages: Message[] = [
+        { severity: "info", resource: report.name, text: `Cluster: ${report.server}` },
+        ...messagesAt("warning", findings).map((text) => ({ severity: "warning" as const, text })),
       ];
+      const errors = messagesAt("error", findings);
       return stackReport("plan", stack, { steps: [], propagation: [report], messages, errors });
     },
     failedStack,

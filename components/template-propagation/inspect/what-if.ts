@@ -1,12 +1,12 @@
 // The plan if some Templates were on the cluster. They are planned as those in `files` are, but never owned.
 import { ShiftyardError } from "../../platform/errors.ts";
-import { messagesAt } from "../../platform/findings.ts";
+import type { Finding } from "../../platform/findings.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { count, someOf } from "../../platform/text.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { followedKinds, GLOBAL_NAMESPACE, selectsTemplate, watchedNamespaces } from "../config/scope.ts";
 import { listVms } from "../plan/list-vms.ts";
-import { checkPlan } from "../plan/preflight.ts";
+import { checkPlan, checkSkippedTemplates } from "../plan/preflight.ts";
 import type { PropagationReport } from "../report.ts";
 import { readCatalog } from "../sources/catalog.ts";
 import { nameOf, namespaceOf } from "../sources/links.ts";
@@ -15,11 +15,10 @@ import { type OpenStack, openStack, planVms, type StoredStack } from "./stack-re
 
 const PLACE = "--what-if";
 
-/** `errors` are what would fail the plan. */
 export async function planWhatIf(
   stored: StoredStack,
   paths: readonly string[],
-): Promise<{ report: PropagationReport; errors: string[] }> {
+): Promise<{ report: PropagationReport; findings: Finding[] }> {
   const documents = paths.flatMap((path) => readBundles(path, PLACE));
   const today = await openStack(stored);
   const { api } = today.connection;
@@ -41,7 +40,9 @@ export async function planWhatIf(
   ];
   return {
     report: { ...report, notes: [...report.notes, ...notes] },
-    errors: [...messagesAt("error", checkPlan(spec, plan)), ...(report.errors ?? [])],
+    findings: [...checkPlan(spec, plan), ...checkSkippedTemplates(spec, plan, true)].filter(
+      ({ level }) => level !== "note",
+    ),
   };
 }
 

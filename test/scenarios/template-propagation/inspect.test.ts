@@ -119,7 +119,9 @@ test("explain tells what the owner changed, without secrets, and its remedies li
   );
   expect(JSON.stringify(before)).not.toContain("marker-secret");
 
-  fleet.configure({ policies: [{ namespaces: ["story"], allow: ["tpm", "lessMemory"], onConflict: "useTemplate" }] });
+  fleet.configure({
+    policies: [{ namespaces: ["story"], allow: ["tpm", "lessMemory"], onConflict: "useTemplate" }],
+  });
   await fleet.up();
   const after = await explain(fleet, "db");
   expect(after).toMatchObject({ state: "current", changes: [] });
@@ -164,8 +166,8 @@ test("what-if plans a bundle as a preview does once it is on the cluster, and wr
     { apiVersion: "v1", kind: "ConfigMap" },
   );
   const proxy = await FaultProxy.start(site, cluster);
-  const { report, errors } = await planWhatIf(stored(fleet, proxy.kubeconfig), [bundle]);
-  expect([errors, proxy.requests.filter(isWrite)]).toEqual([[], []]);
+  const { report, findings } = await planWhatIf(stored(fleet, proxy.kubeconfig), [bundle]);
+  expect([findings, proxy.requests.filter(isWrite)]).toEqual([[], []]);
   expect(report.notes.join()).toMatch(
     /follows 1 of the 2 Templates.*No base is stored yet on 1 VM \(suppose\/new\)/,
   );
@@ -174,7 +176,12 @@ test("what-if plans a bundle as a preview does once it is on the cluster, and wr
   await fleet.changeTemplate(change);
   expect(report.templates[0].counts.toUpdate).toBe(3);
   // The server sorts a Template's fields, and so the changes.
-  const gist = ({ version, changeIds, counts, text }) => [version, changeIds, counts, text.split("\n").sort()];
+  const gist = ({ version, changeIds, counts, text }) => [
+    version,
+    changeIds,
+    counts,
+    text.split("\n").sort(),
+  ];
   expect(report.templates.map(gist)).toEqual((await fleet.preview()).report.templates.map(gist));
 });
 
@@ -193,7 +200,10 @@ test("a label-only upgrade of 100 VMs over 40 Templates reads in one screen", as
 });
 
 test("a changed validation shows its rule, and the rollout's inputs show the changes, masked and free of any VM", async () => {
-  const fleet = await Scenario.create(cluster, "inputs", { allow: ["lessMemory"], onConflict: "useTemplate" });
+  const fleet = await Scenario.create(cluster, "inputs", {
+    allow: ["lessMemory"],
+    onConflict: "useTemplate",
+  });
   const rule = {
     name: "memory",
     rule: "integer",
@@ -210,7 +220,7 @@ test("a changed validation shows its rule, and the rollout's inputs show the cha
     moreMemory(parts);
     parts.spec.volumes[1].cloudInitNoCloud.userData += "root: marker-secret\n";
   });
-  expect((await fleet.up()).output).toMatch(/validations +rule memory: min 1 -> 2[^]*8Gi -> 4Gi/);
+  expect((await fleet.up()).output).toMatch(/8Gi -> 4Gi[^]*validations +rule memory: min 1 -> 2/);
   expect(fleet.stack.state.get("rollout-inputs/app").inputs.changes).toEqual({
     "revision 2": [
       "domain.memory.guest: 2Gi -> 4Gi",
