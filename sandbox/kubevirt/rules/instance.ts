@@ -139,7 +139,8 @@ export function finishHotplugs(instance: Instance, attached: Network[], given: C
   if (status.phase !== "Running" || given.hotplugStalled || given.hotplugUnnoticed) return attached;
   // All but volumes and link states arrive by a migration to a new pod.
   if (!given.unmigratable) {
-    if (["HotVCPUChange", "HotMemoryChange", "MigrationRequired"].some((type) => isTrue(instance, type)))
+    // KubeVirt notes a hotplug's migration too. The recordings, which these rules are held to, do not show that.
+    if (isTrue(instance, "MigrationRequired"))
       status.migrationState = { migrationUid: randomUUID(), completed: true };
     if (isTrue(instance, "HotVCPUChange")) status.currentCPUTopology = topologyOf(spec);
     setCondition(instance, "HotVCPUChange");

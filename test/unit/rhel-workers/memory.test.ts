@@ -14,7 +14,7 @@ it("remembers the public key where its file is absent, and the stack's first nam
       .inputs.kept;
   expect(await later(true)).toEqual({
     cluster: offered.cluster,
-    hasClaim: true,
+    hasCleanup: true,
     stack: "first",
     publicKey: "key",
   });
