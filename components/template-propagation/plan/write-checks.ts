@@ -48,8 +48,9 @@ export function whyNoRoom(vm: KubeObject, patch: JsonObject): string | undefined
 /** How long the value of one more annotation, or a new value for it, may be in the patched VM. */
 export function roomFor(annotation: string, vm: KubeObject, patch: JsonObject): number {
   const after = patched(vm, setAt(patch, ["metadata", "annotations", annotation], ""));
-  // Within the stored object, escaping makes a text up to six times as long.
-  const inObject = storedBytes(vm) > 1536 * 1024 ? Infinity : (MAX_OBJECT_BYTES - storedBytes(after)) / 6;
+  const left = MAX_OBJECT_BYTES - storedBytes(after);
+  // Escaping makes a text up to six times as long. A VM that is over the limit shows that there is a higher one.
+  const inObject = left < 0 && storedBytes(vm) > 1536 * 1024 ? Infinity : left / 6;
   return Math.min(MAX_ANNOTATION_BYTES - annotationBytes(after), inObject);
 }
 
