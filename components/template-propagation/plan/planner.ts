@@ -155,16 +155,19 @@ export class Planner {
     }
     const target = this.#targetFor(base, live);
     const { key: template, validations } = this.#source;
-    const restartable = settings.restart === "ifRequired" && !whyNotRestartable(vm);
     const { lookups } = this.#context;
-    const merged = merge(this.#compare(base, target), live, {
-      ...settings,
-      ignore: policies.map(({ ignore, index }) => ({ paths: ignore, by: `policies[${index}]` })),
-      template,
-      validations,
-      objectCheck: lookups && new ReferenceCheck(vm.metadata, this.#source.siblings ?? [], lookups),
-      guest: { vm, facts, restartable },
-    });
+    const mergeIf = (restartable: boolean) =>
+      merge(this.#compare(base, target), live, {
+        ...settings,
+        ignore: policies.map(({ ignore, index }) => ({ paths: ignore, by: `policies[${index}]` })),
+        template,
+        validations,
+        objectCheck: lookups && new ReferenceCheck(vm.metadata, this.#source.siblings ?? [], lookups),
+        guest: { vm, facts, restartable },
+      });
+    const first = mergeIf(settings.restart === "ifRequired" && !whyNotRestartable(vm));
+    // Only a merge shows that a hold rules out the restart which another of its changes cannot do without.
+    const merged = first.keepsWithdrawn && first.impact.restart === "urgent" ? mergeIf(false) : first;
     const { changes, broken: blockedBy, secrets } = merged;
 
     const blocked = blockedBy.length > 0;

@@ -257,6 +257,11 @@ test.each([
     { unmigratable: true, booted: ["1 sockets"] },
     [round("owner", "2 sockets"), round("ifRequired", "4 sockets")],
   ],
+  [
+    "a hold rules out the restart that would end a hotplug",
+    { unmigratable: true },
+    [round("never", "plugin"), { ...round("ifRequired", "nicModel", "4 sockets"), allow: false }],
+  ],
 ])("KubeVirt does what the plan says when %s", async (_name, start, rounds) => {
   expect(await story({ ...PLAIN, ...start, rounds })).toEqual([]);
 });
