@@ -1,20 +1,9 @@
 import { sampleTemplate } from "../sandbox/kubevirt/samples.ts";
 import { Project } from "../sandbox/project.ts";
-import { type Benchmark, peakBytes, seconds, timed } from "./measure.ts";
+import { type Benchmark, idlePreview, MIB, seconds, timed } from "./measure.ts";
 import { bareCluster, populate, range } from "./virtualization.ts";
 
 const [SMALL, LARGE, TEMPLATES] = [2000, 20_000, 170];
-const MIB = 2 ** 20;
-
-/** The time of a preview, and the highest peak of resident memory among its processes. */
-async function preview(project: Project): Promise<{ time: number; peak: number }> {
-  const run = project.start("pulumi", ["preview", "--expect-no-changes"]);
-  let peak = 0;
-  const sampler = setInterval(() => (peak = Math.max(peak, peakBytes(run.pid))), 200);
-  const time = await timed(() => run).finally(() => clearInterval(sampler));
-  if ((await run).failed) throw new Error(String((await run).all));
-  return { time, peak };
-}
 
 const benchmark: Benchmark = async (site) => {
   const cluster = await bareCluster(site);
@@ -24,9 +13,9 @@ const benchmark: Benchmark = async (site) => {
   await cluster.apply(...templates);
   await populate(cluster, range(0, SMALL), templates);
   await project.up();
-  const small = await preview(project);
+  const small = await idlePreview(project);
   await populate(cluster, range(SMALL, LARGE), templates);
-  const large = await preview(project);
+  const large = await idlePreview(project);
   const oc = await timed(() =>
     project.start("oc", ["get", "vm", "-A", "-o", "json"], { stdout: "ignore", all: false, reject: true }),
   );

@@ -1,4 +1,5 @@
 import { globSync, readFileSync } from "node:fs";
+import type { Project } from "../sandbox/project.ts";
 import type { Site } from "../sandbox/site.ts";
 
 /** One line of the table that `npm run bench` prints. */
@@ -40,4 +41,16 @@ export function peakBytes(pid: number | string | undefined): number {
     // It has just ended.
     return 0;
   }
+}
+
+export const MIB = 2 ** 20;
+
+/** The time of a preview, and the highest peak of resident memory among its processes. */
+export async function idlePreview(project: Project): Promise<{ time: number; peak: number }> {
+  const run = project.start("pulumi", ["preview", "--expect-no-changes"]);
+  let peak = 0;
+  const sampler = setInterval(() => (peak = Math.max(peak, peakBytes(run.pid))), 200);
+  const time = await timed(() => run).finally(() => clearInterval(sampler));
+  if ((await run).failed) throw new Error(String((await run).all));
+  return { time, peak };
 }

@@ -2,7 +2,16 @@
 import { Site, Unavailable } from "../sandbox/site.ts";
 import type { Benchmark, Row } from "./measure.ts";
 
-const ALL = ["small-stack", "rollout", "running-vms", "fleet", "watcher", "rhel-workers", "bootstrap-vm"];
+const ALL = [
+  "small-stack",
+  "rollout",
+  "running-vms",
+  "fleet",
+  "instancetypes",
+  "watcher",
+  "rhel-workers",
+  "bootstrap-vm",
+];
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : ALL;
 const unknown = chosen.find((name) => !ALL.includes(name));

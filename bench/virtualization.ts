@@ -37,13 +37,17 @@ export const nameOf = (index: number): string => `team-${index % NAMESPACES}/vm-
 export const range = (from: number, to: number): number[] =>
   Array.from({ length: to - from }, (_, index) => from + index);
 
+export async function createNamespaces(cluster: Cluster): Promise<void> {
+  await Promise.all(range(0, NAMESPACES).map((index) => cluster.namespace(`team-${index}`)));
+}
+
 /** VMs as they are once adopted. */
 export async function populate(
   cluster: Cluster,
   indexes: number[],
   templates: TemplateObject[],
 ): Promise<void> {
-  await Promise.all(range(0, NAMESPACES).map((index) => cluster.namespace(`team-${index}`)));
+  await createNamespaces(cluster);
   const bases = templates.map((template) =>
     templateVmsOf(template).map((made) =>
       encodeBase({ ...made, template: `openshift/${template.metadata.name}` }),

@@ -4,12 +4,15 @@ import { digest } from "../../components/platform/json.ts";
 import type { ListWatchEvent } from "../../components/platform/kube/list-watch.ts";
 import { keyOf, type KubeObject, type Metadata } from "../../components/platform/kube/objects.ts";
 import {
+  type InstancetypeKind,
   KEEP_ANNOTATION,
   Linker,
   type LinkRules,
   linkRulesOf,
   NO_RESTART_MARK,
+  objectKey,
   PROPAGATE_MARK,
+  selectsInstancetype,
   selectsTemplate,
   selectsVm,
   type Spec,
@@ -39,6 +42,8 @@ export class EventFilter {
     Template: new Map(),
     VirtualMachineTemplate: new Map(),
   };
+  /** By kind, and then by name. */
+  readonly #instancetypes = new Map<string, Map<string, string>>();
   readonly #vms = new Map<string, string>();
   readonly #listed = new Set<string>();
 
@@ -68,18 +73,43 @@ export class EventFilter {
     return this.#isFirstList(`${kind} ${namespace}`) ? [START] : triggers;
   }
 
+  /** A deletion calls for no run, since the VMs keep their revisions. */
+  onInstancetypeEvent(namespace: string | undefined, event: ObjectEvent, kind: InstancetypeKind): Trigger[] {
+    const known = this.#instancetypes.get(kind.kind) ?? new Map<string, string>();
+    this.#instancetypes.set(kind.kind, known);
+    const { present, gone } = changesIn(event, namespace, known);
+    for (const key of gone) known.delete(key);
+    const triggers = present.flatMap(({ metadata, spec }): Trigger[] => {
+      const [key, fingerprint] = [keyOf(metadata), digest(spec ?? null)];
+      const before = known.get(key);
+      if (selectsInstancetype(this.#spec, metadata)) known.set(key, fingerprint);
+      else known.delete(key);
+      if (!known.has(key) || before === fingerprint) return [];
+      return [
+        { cause: "template", reason: `${objectKey(kind, metadata)} ${before ? "changed" : "created"}` },
+      ];
+    });
+    return this.#isFirstList(`${kind.kind} ${namespace}`) ? [START] : triggers;
+  }
+
   onVmEvent(namespace: string | undefined, event: ObjectEvent): Trigger[] {
     const { present, gone } = changesIn(event, namespace, this.#vms);
     for (const key of gone) this.#vms.delete(key);
+    const seenBefore = new Set(present.filter(({ metadata }) => this.#vms.has(keyOf(metadata))));
     const changed = present.filter(({ metadata }) => this.#recordVm(metadata));
     if (this.#isFirstList(`vms ${namespace}`)) return [START];
     if (changed.length === 0) return [];
     const followed = new Set(this.periods.map(({ template }) => template));
     const linker = new Linker([...followed], this.#rules);
-    return changed.flatMap(({ metadata }): Trigger[] => {
+    return changed.flatMap((vm): Trigger[] => {
+      const { metadata } = vm;
       const link = linker.resolve(metadata);
-      if (!link || !("template" in link) || !followed.has(link.template)) return [];
-      return [{ cause: "vm", reason: `VM ${keyOf(metadata)} follows ${link.template}` }];
+      if (link && "template" in link && followed.has(link.template))
+        return [{ cause: "vm", reason: `VM ${keyOf(metadata)} follows ${link.template}` }];
+      // Metadata does not show a VM's instancetype. A new VM has the newest revisions anyway.
+      return this.#spec.instancetypes && seenBefore.has(vm)
+        ? [{ cause: "vm", reason: `VM ${keyOf(metadata)} has other settings` }]
+        : [];
     });
   }
 

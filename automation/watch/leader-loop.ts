@@ -5,9 +5,12 @@ import { describeError, messageOf } from "../../components/platform/errors.ts";
 import { KubeApi, type ListOptions } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
 import type { Kind } from "../../components/platform/kube/objects.ts";
+import { hasStatus } from "../../components/platform/kube/transport.ts";
 import { oneLine, someOf } from "../../components/platform/text.ts";
 import {
+  asksForTemplates,
   followedKinds,
+  INSTANCETYPE_KINDS,
   nextOpening,
   TEMPLATE_KINDS,
   VMS,
@@ -82,6 +85,7 @@ class LeaderLoop {
     const [api, namespaces] = [new KubeApi(cluster), watchedNamespaces(spec)];
     const filter = this.#filter;
     const vms = { metadataOnly: true, labelSelector: spec.vms.selector };
+    const withVms = vmScope(spec, namespaces).namespaces ?? [undefined];
     const streams = [
       ...followedKinds(spec).flatMap((kind) =>
         namespaces.map((namespace) =>
@@ -92,7 +96,14 @@ class LeaderLoop {
           }),
         ),
       ),
-      ...(vmScope(spec, namespaces).namespaces ?? [undefined]).map((namespace) =>
+      ...(spec.instancetypes ? INSTANCETYPE_KINDS : []).flatMap((kind) =>
+        (kind.clusterWide ? [undefined] : withVms).map((namespace) =>
+          this.#follow(api, [kind], { namespace }, (event) =>
+            filter.onInstancetypeEvent(namespace, event, kind),
+          ),
+        ),
+      ),
+      ...withVms.map((namespace) =>
         this.#follow(api, [VMS], { namespace, ...vms }, (event) => filter.onVmEvent(namespace, event)),
       ),
     ];
@@ -111,10 +122,12 @@ class LeaderLoop {
     options: ListOptions,
     triggersOf: (event: ObjectEvent) => Trigger[],
   ): Promise<void> {
-    const { log, telemetry } = this.#watcher;
+    const { config, log, telemetry } = this.#watcher;
     const resource = versions[0]?.plural;
+    const isOptional = versions === TEMPLATE_KINDS.Template && !asksForTemplates(config.spec);
     for await (const event of listWatch(api, versions, { ...options, signal: this.#signal })) {
       if (event.type === "FAILED") {
+        if (isOptional && hasStatus(event.error, 404)) return;
         telemetry.streamErrors.inc({ resource });
         log.warn(
           { resource, namespace: options.namespace, error: messageOf(event.error) },

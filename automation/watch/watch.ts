@@ -6,7 +6,7 @@ import { KubeApi } from "../../components/platform/kube/api.ts";
 import type { ObjectName } from "../../components/platform/kube/objects.ts";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { text } from "../../components/platform/config/values.ts";
-import { watchedNamespaces } from "../../components/template-propagation/contract.ts";
+import { asksForTemplates, watchedNamespaces } from "../../components/template-propagation/contract.ts";
 import { PulumiProject } from "../engine/project.ts";
 import type { WatchOptions } from "../options.ts";
 import { Lease } from "./lease.ts";
@@ -49,7 +49,16 @@ export async function watch({ cwd, signal, log: sink, ...given }: WatchOptions):
     sink ?? process.stdout,
   );
   const api = new KubeApi({ ...config.cluster, requestTimeoutSeconds: LEASE_REQUEST_SECONDS });
-  const lease = new Lease(api, leaseName(settings.lease, namespaces, project.name, stack), log);
+  const lease = new Lease(
+    api,
+    leaseName(
+      settings.lease,
+      asksForTemplates(config.spec) && namespaces.length > 0 ? namespaces : config.spec.vms.namespaces,
+      project.name,
+      stack,
+    ),
+    log,
+  );
   const limits = { maxRunningVms, maxRunningVmsPerRun, skipAppliedTemplates: true };
   const telemetry = new Telemetry();
   const createRunner = (held: AbortSignal) =>
@@ -77,7 +86,7 @@ function leaseName(
 ): ObjectName {
   const short = stack.split("/").at(-1) ?? stack;
   const readable = short.toLowerCase().replace(/[^a-z0-9]+/g, "-");
-  const fallback = `${namespaces.toSorted()[0]}/shiftyard-${readable}-${digest([project, short]).slice(0, 8)}`;
+  const fallback = `${namespaces.toSorted()[0] ?? "default"}/shiftyard-${readable}-${digest([project, short]).slice(0, 8)}`;
   const [namespace, name = ""] = (given ?? fallback).split("/");
   return { namespace, name };
 }

@@ -55,9 +55,9 @@ export function parseWatchedConfig(
   const spec = parseConfig(templatePropagationSchema, section("templatePropagation"), "templatePropagation");
   if (spec.files.length > 0)
     throw new UnwatchableStackError(`Stack ${stack} sets templatePropagation.files. ${FIX}`);
-  if (watchedNamespaces(spec).length === 0)
+  if (watchedNamespaces(spec).length === 0 && !spec.instancetypes)
     throw new UnwatchableStackError(
-      "templatePropagation.namespaces is empty, so there is nothing to watch. Name one.",
+      `templatePropagation.${spec.kinds?.length === 0 ? "kinds" : "namespaces"} is empty, so there is nothing to watch. Name one.`,
     );
   return { spec, cluster: parseConfig(clusterSchema, section("cluster"), "cluster") };
 }

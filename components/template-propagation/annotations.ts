@@ -12,6 +12,8 @@ export const SEEN_RESTORE_ANNOTATION = "shiftyard/seen-restore";
 export const CHANGES_ANNOTATION = "shiftyard/changes";
 /** On a VM, as a label or annotation, set by its owner: it takes changes, and is never restarted. */
 export const NO_RESTART_MARK = "shiftyard/no-restart";
+/** On a VM: the `revisionName`s in its spec that Shiftyard put there, separated by commas. */
+export const REVISIONS_ANNOTATION = "shiftyard/revisions";
 /** On a VM, as a label or annotation, set by its owner: "false" opts out, and "true" opts a managed VM in. */
 export const PROPAGATE_MARK = "shiftyard/propagate";
 /** On a VM, set by its owner: paths that the template must not change, separated by commas or spaces. */

@@ -4,9 +4,11 @@
 export type { TemplateKind } from "./config/args.ts";
 export { type Spec, templatePropagationSchema } from "./config/schema.ts";
 export {
+  asksForTemplates,
   followedKinds,
   GLOBAL_NAMESPACE,
   sameNameNamespaces,
+  selectsInstancetype,
   selectsTemplate,
   vmScope,
   watchedNamespaces,
@@ -17,6 +19,7 @@ export { nextOpening } from "./config/window.ts";
 // Templates and VMs on the cluster, and what ties them together.
 export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK } from "./annotations.ts";
 export { TEMPLATE_KINDS, TEMPLATES, VMS } from "./kinds.ts";
+export { INSTANCETYPE_KINDS, type InstancetypeKind, objectKey } from "./instancetypes/kinds.ts";
 export { Linker, type LinkRules, linkRulesOf } from "./sources/links.ts";
 
 // What a caller may ask of a run, and what the run reports.

@@ -21,7 +21,7 @@ export interface PropagationReport {
 }
 
 export interface TemplatePlan {
-  /** `namespace/name`. */
+  /** `namespace/name`. For VMs that follow no Template, their instancetype or else preference, as `Kind/name`. */
   template: string;
   /** A fingerprint of the Template and of the settings that decide what is done with it. */
   version: string;
@@ -94,6 +94,8 @@ export interface PlannedChange {
   /** `waiting` is made once `rollout.window` opens. `ignored` is left out by one of `policies`. */
   outcome: "apply" | "waiting" | "held" | "conflict" | "pinned" | "ignored" | "newVmsOnly";
   path: string;
+  /** The instancetype or preference that it comes from, as `Kind/name`. Absent for a Template's change. */
+  source?: string;
   /** The VM's value and the template's, as text. One is absent where a field is added or removed. */
   from?: string | undefined;
   to?: string | undefined;

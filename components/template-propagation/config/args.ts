@@ -31,6 +31,11 @@ export interface TemplatePropagationArgs {
   readonly links?: Input<readonly Input<TemplateLinkArgs>[]>;
   /** Lets a Template reach VMs outside its own namespace, without narrowing any other. */
   readonly reach?: Input<readonly Input<TemplateReachArgs>[]>;
+  /**
+   * Moves VMs to the newest revisions of their instancetypes and preferences. `{}` follows all. If unset:
+   * none.
+   */
+  readonly instancetypes?: Input<InstancetypesArgs>;
   /** Narrows the VMs. */
   readonly vms?: Input<VmScopeArgs>;
   /** What to do where both the template and a VM's owner have changed a field. Default: `keepVm`. */
@@ -59,6 +64,17 @@ export interface TemplateReachArgs {
   readonly template: Input<string>;
   /** Other namespaces whose VMs may follow it. */
   readonly namespaces: Input<readonly Input<string>[]>;
+}
+
+/**
+ * Moves VMs to the newest revisions of their instancetypes and preferences. `{}` follows all. If unset:
+ * none.
+ */
+export interface InstancetypesArgs {
+  /** Only instancetypes and preferences with these names. */
+  readonly names?: Input<readonly Input<string>[]>;
+  /** Only instancetypes and preferences that match this label selector. */
+  readonly selector?: Input<string>;
 }
 
 /** Narrows the VMs. */

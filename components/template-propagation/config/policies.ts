@@ -15,10 +15,16 @@ type Vm = Pick<Metadata, "namespace" | "labels">;
 /** The settings that a policy can change. */
 export type PolicySettings = Pick<Spec, "allow" | "onConflict"> & Pick<Spec["rollout"], "restart">;
 
-/** The policies that apply to a VM of this Template (`namespace/name`), in their order. */
-export function matchingPolicies(policies: readonly Policy[], template: string, vm: Vm): MatchedPolicy[] {
+/** The policies that apply to a VM with these sources, such as its Template's `namespace/name`, in their order. */
+export function matchingPolicies(
+  policies: readonly Policy[],
+  sources: string | string[],
+  vm: Vm,
+): MatchedPolicy[] {
   return policies.flatMap((policy, index) =>
-    (policy.templates?.includes(template) ?? true) && selectsVm(policy, vm) ? [{ ...policy, index }] : [],
+    (policy.templates?.some((key) => [sources].flat().includes(key)) ?? true) && selectsVm(policy, vm)
+      ? [{ ...policy, index }]
+      : [],
   );
 }
 

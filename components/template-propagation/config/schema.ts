@@ -45,6 +45,15 @@ const reach = z
   })
   .meta({ title: "TemplateReachArgs" });
 
+const instancetypes = z
+  .strictObject({
+    names: z.array(text).default([]).describe("Only instancetypes and preferences with these names."),
+    selector: labelSelector
+      .default("")
+      .describe("Only instancetypes and preferences that match this label selector."),
+  })
+  .meta({ title: "InstancetypesArgs" });
+
 const vms = z
   .strictObject({
     namespaces: z
@@ -172,6 +181,11 @@ export const templatePropagationSchema = z
       .array(reach)
       .default([])
       .describe("Lets a Template reach VMs outside its own namespace, without narrowing any other."),
+    instancetypes: instancetypes
+      .optional()
+      .describe(
+        "Moves VMs to the newest revisions of their instancetypes and preferences. `{}` follows all. If unset: none.",
+      ),
     vms: vms.prefault({}).describe("Narrows the VMs."),
     onConflict: onConflict
       .default("keepVm")

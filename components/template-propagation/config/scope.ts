@@ -1,7 +1,7 @@
 // Which namespaces, Templates and VMs a config covers. The component, the watcher and its roles all ask here.
 import type { Json } from "../../platform/json.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
-import type { KubeObject, ObjectName } from "../../platform/kube/objects.ts";
+import type { KubeObject, Metadata, ObjectName } from "../../platform/kube/objects.ts";
 import { APPLIED_BY_ANNOTATION } from "../annotations.ts";
 import { isVirtualMachine } from "../sources/template-vm.ts";
 import type { TemplateKind } from "./args.ts";
@@ -48,14 +48,41 @@ export function selectsTemplate(
   );
 }
 
-/** No more than the namespaces that the Templates can reach, so that rights in those are enough. */
+/** False where only `instancetypes` is set, and Templates are followed just because that is the default. */
+export function asksForTemplates({
+  instancetypes,
+  kinds,
+  namespaces,
+  names,
+  selector,
+  files,
+  links,
+}: Spec): boolean {
+  return (
+    !instancetypes || [kinds, namespaces, names, selector, files, links].some((setting) => setting?.length)
+  );
+}
+
+/** Whether an instancetype or preference is followed. */
+export function selectsInstancetype({ instancetypes }: Spec, { name, labels }: Metadata): boolean {
+  if (!instancetypes) return false;
+  const { names, selector } = instancetypes;
+  return (names.length === 0 || names.includes(name)) && matchesSelector(selector, labels);
+}
+
+/** No more than the namespaces that the sources can reach, so that rights in those are enough. */
 export function vmScope(
-  { vms, reach }: { vms: { namespaces: string[]; selector: string }; reach: Spec["reach"] },
+  {
+    vms,
+    reach,
+    instancetypes,
+  }: { vms: { namespaces: string[]; selector: string } } & Pick<Spec, "reach" | "instancetypes">,
   templateNamespaces: string[],
 ): VmScope {
-  const reached = templateNamespaces.includes(GLOBAL_NAMESPACE)
-    ? null
-    : [...templateNamespaces, ...reach.flatMap(({ namespaces }) => namespaces)];
+  const reached =
+    instancetypes || templateNamespaces.includes(GLOBAL_NAMESPACE)
+      ? null
+      : [...templateNamespaces, ...reach.flatMap(({ namespaces }) => namespaces)];
   const namespaces = vms.namespaces.length > 0 ? vms.namespaces : reached;
   return { namespaces: namespaces && [...new Set(namespaces)].sort(), selector: vms.selector };
 }

@@ -31,7 +31,7 @@ function fill(root: JsonObject, values: Value[]): JsonObject {
   );
 }
 
-function instancetypeValues(spec: JsonObject, preference: JsonObject | undefined): Value[] {
+export function instancetypeValues(spec: JsonObject, preference: JsonObject | undefined): Value[] {
   const copy = (from: Json | undefined, to: Path, ...fields: string[]) =>
     fields.map((field): Value => [[...to, field], child(from, field)]);
   const { cpu, memory } = spec;

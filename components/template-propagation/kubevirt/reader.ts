@@ -5,6 +5,8 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject, type ObjectName } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
+import type { RevisionMove } from "../instancetypes/moves.ts";
+import { kindNamedBy } from "../instancetypes/kinds.ts";
 import { INSTANCES, KUBEVIRTS, REVISIONS } from "../kinds.ts";
 import { child, getAt } from "../merge/model/tree.ts";
 import type { KubeVirtSettings } from "./forecast.ts";
@@ -30,6 +32,8 @@ export interface Facts {
   instance(): Instance | undefined;
   /** What the VM gets if its `spec.instancetype` or `spec.preference` has this value. */
   matched(matcher: Matcher, value: Json): Matched;
+  /** Its revisions that are behind. Absent unless the stack follows instancetypes. */
+  moves?: RevisionMove[];
 }
 
 const UNKNOWN_SETTINGS: KubeVirtSettings = { strategy: undefined, hotplugsVolumes: true };
@@ -140,10 +144,8 @@ export class KubeVirtReader {
         this.#api.get(kind, target).catch(ifStatus([403], FORBIDDEN)),
       );
     const { namespace } = vm.metadata;
-    const isLocal = new RegExp(`^virtualmachine${matcher}s?$`, "i").test(String(child(value, "kind")));
-    const kind = `virtualmachine${isLocal ? "" : "cluster"}${matcher}`;
-    const resource = { apiVersion: "instancetype.kubevirt.io/v1beta1", plural: `${kind}s` };
-    const named = get(this.#objects, resource, isLocal ? { namespace, name } : { name });
+    const resource = kindNamedBy(matcher, value);
+    const named = get(this.#objects, resource, resource.clusterWide ? { name } : { namespace, name });
     const today = named === FORBIDDEN ? undefined : named;
     const spec = today?.spec as JsonObject | undefined;
 
@@ -155,7 +157,7 @@ export class KubeVirtReader {
     if (typeof pin !== "string") {
       if (named) return { spec };
       const last = ref && child(ref, "name") !== name ? this.#match(vm, matcher, ref, cached, revisions) : {};
-      return { ...last, missing: `${kind} ${oneLine(name, 80)}` };
+      return { ...last, missing: `${resource.kind.toLowerCase()} ${oneLine(name, 80)}` };
     }
     if (today && pin.endsWith(`-${today.metadata.uid}-${today.metadata.generation}`)) return { spec };
     const revision = get(revisions, REVISIONS, { namespace, name: pin });

@@ -109,6 +109,12 @@ function templateChange(
   };
 }
 
+/** A value of an instancetype or preference, which holds no secrets. */
+export function showValue(path: Path, value: Json | undefined): string | undefined {
+  if (shapeOf(path) === "domain.firmware.bootloader") return bootloader(value);
+  return value === undefined ? undefined : format(ungroupOneOf(value), []);
+}
+
 function bootloader(value: Json | undefined): string {
   const efi = child(value, "efi");
   const traits = [

@@ -12,7 +12,7 @@ import {
   lacksVolume,
   unmetPaths,
 } from "../kubevirt/instance.ts";
-import { expand, type Matcher, MATCHERS } from "../kubevirt/instancetypes.ts";
+import { expand, type MatchedSpecs, type Matcher, MATCHERS } from "../kubevirt/instancetypes.ts";
 import type { Facts, Matched } from "../kubevirt/reader.ts";
 import { isRunning, mayLagBehind } from "../kubevirt/vm-status.ts";
 import type { AlignedVm, Comparison } from "./comparison.ts";
@@ -45,6 +45,8 @@ export function matcherAt([first, second]: Path): Matcher | undefined {
 
 export class Guest {
   readonly running: boolean;
+  /** Whether the stack carries changes of instancetypes and preferences too. */
+  readonly followsRevisions: boolean;
   readonly #options: GuestOptions;
   readonly #comparison: Comparison;
   readonly #aligned: AlignedVm;
@@ -56,6 +58,7 @@ export class Guest {
     this.#comparison = comparison;
     this.#aligned = aligned;
     this.running = isRunning(options.vm);
+    this.followsRevisions = options.facts.moves !== undefined;
   }
 
   /** The VM before the merge, expanded. */
@@ -83,6 +86,11 @@ export class Guest {
   /** A merge's model as KubeVirt sees it: devices under their own names, instancetype and preference filled in. */
   expand(model: JsonObject): JsonObject {
     return this.#expandVm(fromModel(model));
+  }
+
+  /** The specs of the instancetype and preference that a VM would get. */
+  specsOf(vm: JsonObject): MatchedSpecs {
+    return Object.fromEntries(MATCHERS.map((matcher) => [matcher, this.#matched(matcher, vm)?.spec]));
   }
 
   /** The fields of the expanded VM that a difference changes. `merged` is the VM with that change made. */
@@ -196,10 +204,7 @@ export class Guest {
   }
 
   #expandVm(vm: JsonObject): JsonObject {
-    return expand(
-      vm,
-      Object.fromEntries(MATCHERS.map((matcher) => [matcher, this.#matched(matcher, vm)?.spec])),
-    );
+    return expand(vm, this.specsOf(vm));
   }
 
   /** The merged VM, expanded, but with the instancetype or preference that it has now. */

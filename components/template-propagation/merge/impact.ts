@@ -6,7 +6,7 @@ import type { PlannedChange } from "../report.ts";
 import type { Decision } from "./decisions.ts";
 import { type Guest, matcherAt } from "./guest.ts";
 import { sameEffect } from "./model/equality.ts";
-import { DISKS, pathLabel, shapeOf, SOURCE, VOLUMES } from "./model/model.ts";
+import { DISKS, fromModel, pathLabel, shapeOf, SOURCE, toModel, VOLUMES } from "./model/model.ts";
 import { getAt, keysOf, type Path } from "./model/tree.ts";
 import { isFirstBootSource } from "./rules/holds.ts";
 
@@ -42,7 +42,7 @@ export function assess(
   guest: Guest,
   applied: readonly Decision[],
   merged: JsonObject,
-): { impact: Impact; effects: Map<Decision, Effect> } {
+): { impact: Impact; effects: Map<Decision, Effect>; effectAt: (path: Path) => Effect } {
   const effects = new Map<Decision, Effect>();
   const inSpec = applied.filter(({ path }) => !isOutsideGuest(path));
   for (const decision of applied.filter(({ path }) => isOutsideGuest(path)))
@@ -53,7 +53,8 @@ export function assess(
       ? DESCHEDULER.test(path.at(-1) ?? "")
       : path[1] === "updateVolumesStrategy" && overlaps(guest.unmet, VOLUMES),
   );
-  if (inSpec.length === 0) return { impact: { ...NO_IMPACT, mayAct: mayMove }, effects };
+  if (inSpec.length === 0)
+    return { impact: { ...NO_IMPACT, mayAct: mayMove }, effects, effectAt: () => LIVE };
 
   const after = guest.expand(merged);
   const { deliveries, mayAct, mayRequireRestart, restartRequired } = guest.forecast(after);
@@ -88,12 +89,22 @@ export function assess(
   if (having(own, "returns").length > 0) {
     // What an owner has staged is not Shiftyard's to force.
     const { template } = guest;
+    const unexpanded = guest.followsRevisions ? toModel(fromModel(merged)) : undefined;
     const fromTemplate = having(deliveries, "staged", "stuck")
       .map(({ path }) => path)
-      .filter((path) => sameEffect(path, getAt(template, path), getAt(after, path)));
+      .filter(
+        (path) =>
+          sameEffect(path, getAt(template, path), getAt(after, path)) ||
+          (unexpanded && getAt(unexpanded, path) === undefined),
+      );
     impact.remaining = restartFor(fromTemplate, isFirstBoot);
   }
-  return { impact, effects };
+  const effectAt = (path: Path) =>
+    effectOf(
+      deliveries.filter((each) => overlaps([path], each.path)),
+      isFirstBoot,
+    );
+  return { impact, effects, effectAt };
 }
 
 /** Whether a restart would boot the guest with a value that the Template has withdrawn, but that stays for now. */

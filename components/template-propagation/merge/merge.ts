@@ -4,11 +4,13 @@ import type { JsonObject } from "../../platform/json.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { HoldKind, OnConflict } from "../config/args.ts";
 import { KEEP_ANNOTATION, OWNER_FIELDS_ANNOTATION } from "../annotations.ts";
+import { decideMoves, describeMove } from "../instancetypes/decide-moves.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { PlannedChange } from "../report.ts";
 import type { TemplateVm } from "../sources/template-vm.ts";
 import type { Comparison, AlignedVm, Move } from "./comparison.ts";
 import { brokenAdmissionRules } from "./rules/kubevirt-admission.ts";
-import { applyTo, decide, type Decision, type ObjectCheck } from "./decisions.ts";
+import { applyTo, decide, type Decision, type ObjectCheck, type Outcome } from "./decisions.ts";
 import { describe, secretsOf } from "./describe.ts";
 import { differences } from "./differences.ts";
 import { Guest, type GuestOptions } from "./guest.ts";
@@ -49,6 +51,8 @@ export interface Merge {
   /** False if all that the template has changed is withheld, so that there is nothing to record. */
   progressed: boolean;
   changes: PlannedChange[];
+  /** The ControllerRevisions that `vm` names, and that must be made first. */
+  revisions: KubeObject[];
   impact: Impact;
   /** Whether a held change leaves a value in the VM that neither the Template nor the guest has. */
   keepsWithdrawn: boolean;
@@ -81,16 +85,25 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
   }
   const checker = new Checker(vm, aligned, options.validations);
   const guest = new Guest(options.guest, comparison, aligned);
+  const policy = { ...options, guest, isPinned: pinned, ignoredBy, restored: lastRestore(vm) !== undefined };
   const decisions = checker.holdDependents(
     decide(
       found.map((each) => guest.withRunningDefault(each)),
       comparison,
       aligned,
-      { ...options, guest, isPinned: pinned, ignoredBy, restored: lastRestore(vm) !== undefined },
+      policy,
     ),
   );
+  const having = <T extends Decision>(wanted: Outcome, list: T[]) =>
+    list.filter(({ outcome }) => outcome === wanted);
+  const moves = decideMoves(
+    options.guest.facts.moves ?? [],
+    aligned.live,
+    having("apply", decisions),
+    policy,
+  );
 
-  const applied = decisions.filter(({ outcome }) => outcome === "apply");
+  const applied = having("apply", [...decisions, ...moves]);
   // The base keeps the pattern that made the VM's name, since the parameters are recovered from it.
   const withheld = decisions.filter(({ outcome, path }) =>
     outcome === "newVmsOnly" ? shapeOf(path) === "metadata.name" : outcome !== "apply",
@@ -101,23 +114,29 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
   for (const each of agreed)
     if (!whyNewVmsOnly(each, comparison, aligned.live, options.template))
       ownerFields.add(each.path, each.had);
-  const { impact, effects } = assess(guest, applied, applyTo(aligned.live, applied));
-  const held = decisions.filter(({ outcome }) => outcome === "held");
+  const { impact, effects, effectAt } = assess(guest, applied, applyTo(aligned.live, applied));
+  const held = having("held", [...decisions, ...moves.filter(({ move }) => !move.obstacle)]);
   return {
     ...result,
     vm: setAt(result.vm, OWNER_FIELDS, ownerFields.annotation),
     partialBase: withheld.length > 0 ? comparison.nextBase(withheld, aligned) : undefined,
     progressed: hasNoOpChanges || withheld.length === 0 || withheld.length < decisions.length,
-    changes: decisions.map((decision) => describe(decision, effects.get(decision), comparison, aligned)),
+    changes: [
+      ...decisions.map((decision) => describe(decision, effects.get(decision), comparison, aligned)),
+      ...moves.flatMap((move) => describeMove(move, effectAt, effects.get(move))),
+    ],
+    revisions: having("apply", moves).map(({ move }) => move.revision),
     impact,
     keepsWithdrawn: keepsWithdrawn(guest, held, () => applyTo(aligned.live, [...applied, ...held])),
     warnings: [
       ...result.warnings,
       ...impact.warnings,
       ...warningsAbout(applied, aligned),
-      ...unmatchedKeepPaths(keepPaths, aligned.live, comparison.template).map(
-        (keepPath) => `${KEEP_ANNOTATION} names ${oneLine(keepPath, 80)}, which matches nothing`,
-      ),
+      ...unmatchedKeepPaths(
+        keepPaths,
+        moves.length > 0 ? guest.before : aligned.live,
+        comparison.template,
+      ).map((keepPath) => `${KEEP_ANNOTATION} names ${oneLine(keepPath, 80)}, which matches nothing`),
     ],
     secrets: () => secretsOf(comparison, aligned),
   };

@@ -3,6 +3,7 @@ import { KubeApi } from "../../platform/kube/api.ts";
 import { type ClusterIdentity, identify } from "../../platform/kube/cluster-identity.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
+import { RevisionIndex } from "../instancetypes/revisions.ts";
 import type { Catalog } from "../sources/catalog.ts";
 import { Linker } from "../sources/links.ts";
 import type { Versions } from "../sources/versions.ts";
@@ -52,6 +53,7 @@ export async function readCurrentState(
     catalog,
     history: spec.historyTemplates,
     linker: new Linker(catalog.existing, spec.linkRules),
+    revisions: new RevisionIndex(api, spec.vmScope),
     settings: spec.settings,
     concurrency: spec.rollout.concurrency,
     isWindowClosed: () => spec.opening?.isOpen === false,

@@ -3,7 +3,9 @@ import pLimit from "p-limit";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
-import { VMS } from "../kinds.ts";
+import { withoutPins } from "../instancetypes/pins.ts";
+import { createRevision } from "../instancetypes/revisions.ts";
+import { REVISIONS, VMS } from "../kinds.ts";
 import { redact } from "../merge/describe.ts";
 import type { VmGroup } from "../report.ts";
 import { nameOf, namespaceOf } from "../sources/links.ts";
@@ -47,7 +49,12 @@ export async function dryRun(
     const plan = planned.whenOpen ?? planned;
     if (!plan.patch) return undefined;
     try {
-      await api.patch(VMS, vm.metadata, plan.patch, { dryRun: true, strict: true, metadataOnly: true });
+      await api.patch(VMS, vm.metadata, withoutPins(plan.patch), {
+        dryRun: true,
+        strict: true,
+        metadataOnly: true,
+      });
+      for (const revision of plan.revisions ?? []) await createRevision(api, revision, { dryRun: true });
     } catch (error) {
       if (!(error instanceof KubeError) || [0, 401].includes(error.status)) throw error;
       if (isRefusal(error))
@@ -57,7 +64,9 @@ export async function dryRun(
           blockedBy: [`the server refuses it: ${refusalText(error, vm, plan)}`],
         };
       if (error.status === 403)
-        result.notes.add("The server dry run was skipped where this login may not patch VMs.");
+        result.notes.add(
+          `The server dry run was skipped where this login may not ${error.message.includes(REVISIONS.plural) ? "create ControllerRevisions" : "patch VMs"}.`,
+        );
       else if (error.status !== 404)
         result.notes.add(`The server dry run got no answer for ${keyOf(vm.metadata)} (${error.status}).`);
     }
@@ -66,7 +75,7 @@ export async function dryRun(
 
   async function tryGroup(scanned: ScannedTemplate, group: VmGroup, sample: KubeObject): Promise<void> {
     if (!(await limit(() => refusalOf(scanned, sample)))) return;
-    const { key } = scanned.entry;
+    const { key } = scanned.source;
     result.refusedGroups.set(key, (result.refusedGroups.get(key) ?? new Set<string>()).add(groupKey(group)));
     const refused = new Set<string>();
     const tryOne = async (name: string) => {

@@ -3,6 +3,8 @@ import type { KubeApi, ListOptions } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { VMS } from "../kinds.ts";
+import { MATCHERS } from "../kubevirt/instancetypes.ts";
+import { getAt } from "../merge/model/tree.ts";
 import type { VmScope } from "../config/scope.ts";
 
 /** Every VM in scope, a page at a time. Links may be annotations, so the server cannot filter by them. */
@@ -18,8 +20,11 @@ export async function* listVms(
         labelSelector: scope.selector,
         ...options,
       })) {
-        // managedFields is a third of a VM's size, and nothing here reads it.
-        for (const { metadata } of items) metadata.managedFields = undefined;
+        // managedFields is a third of a VM's size, and is read only to tell who set a revisionName.
+        for (const { metadata, spec } of items) {
+          if (!MATCHERS.some((matcher) => getAt(spec, [matcher, "revisionName"])))
+            metadata.managedFields = undefined;
+        }
         yield items;
       }
     }

@@ -2,7 +2,7 @@
 import { digest } from "../../platform/json.ts";
 import { count } from "../../platform/text.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import { watchedNamespaces } from "../config/scope.ts";
+import { asksForTemplates, followedKinds, watchedNamespaces } from "../config/scope.ts";
 import { localTime } from "../config/window.ts";
 import type { PropagationReport, TemplatePlan } from "../report.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
@@ -53,9 +53,12 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
       notes: [
         ...selectionNotes(spec, current),
         ...labellingNotes([...current.catalog.entries.values()], spec.linkRules.links),
-        ...deprecationNotes(current.templates.map(({ entry }) => entry)),
-        ...namesakeNotes(current.templates.map(({ entry }) => entry)),
-        ...policyNotes(spec.policies, withVms, current.catalog.existing),
+        ...deprecationNotes(current.templates.flatMap(({ entry }) => entry ?? [])),
+        ...namesakeNotes(current.templates.flatMap(({ entry }) => entry ?? [])),
+        ...policyNotes(spec.policies, withVms, [
+          ...current.catalog.existing,
+          ...(current.catalog.instancetypes?.existing ?? []),
+        ]),
         ...windowNotes(spec, plans),
         ...current.notes,
         ...notes,
@@ -70,7 +73,7 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
 function planRollout(
   spec: ResolvedSpec,
   { catalog, remembered }: CurrentState,
-  { source, answers }: ScannedTemplate,
+  { source, answers, follower }: ScannedTemplate,
   plan: TemplatePlan,
   refusedGroups: Iterable<string> = [],
 ): PlannedRollout {
@@ -85,6 +88,8 @@ function planRollout(
       sameNameTemplates: catalog.existing.filter((key) => nameOf(key) === nameOf(source.key)),
       source,
       answers,
+      instancetypes: follower?.due,
+      vms: source.baseless && plan.groups.flatMap(({ vms }) => vms),
       settings: spec.settings,
       rollout: spec.rollout,
       changeIds: plan.changeIds,
@@ -151,7 +156,9 @@ function selectionNotes(spec: ResolvedSpec, { catalog, templates, errors }: Curr
         .filter(({ template }) => !catalog.existing.includes(template))
         .map(({ template }) => `templatePropagation.${key}: there is no Template ${template}.`),
     ),
-    ...(templates.length + errors.length + catalog.unfollowed.size === 0
+    ...(templates.length + errors.length + catalog.unfollowed.size === 0 &&
+    asksForTemplates(spec) &&
+    followedKinds(spec).length > 0
       ? [`Found ${count(catalog.entries.size, "VM Template")} in ${where}, and no VM that comes from one.`]
       : []),
   ];

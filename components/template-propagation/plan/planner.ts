@@ -19,6 +19,8 @@ import { substitute } from "../merge/parameters/substitute.ts";
 import type { Lookups } from "../references/lookups.ts";
 import { ReferenceCheck } from "../references/reference-check.ts";
 import { type Linker, linkOf } from "../sources/links.ts";
+import { keysNamedBy } from "../instancetypes/kinds.ts";
+import { withPinsSettled } from "../instancetypes/pins.ts";
 import type { VmGroup } from "../report.ts";
 import { type Facts, NO_FACTS } from "../kubevirt/reader.ts";
 import { isRunning, whyNotRestartable } from "../kubevirt/vm-status.ts";
@@ -32,6 +34,8 @@ export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
   patch?: JsonObject;
   /** What the VM was compared with, if it was merged. */
   base?: TemplateVm;
+  /** The ControllerRevisions that the patch names, and that must be made first. */
+  revisions?: KubeObject[];
   /** What the write does to a guest, if one runs. */
   impact: Impact;
   restart: RestartPlan;
@@ -84,11 +88,15 @@ export class Planner {
   plan(vm: KubeObject, facts: Facts = NO_FACTS): VmPlan | LeftAlone {
     try {
       const reason = whyLeftAlone(vm, this.#settings.includeManaged, (key) => this.#isFromTemplate(vm, key));
-      const policies = matchingPolicies(this.#settings.policies ?? [], this.#source.key, vm.metadata);
+      const policies = matchingPolicies(
+        this.#settings.policies ?? [],
+        [this.#source.key, ...keysNamedBy(vm)],
+        vm.metadata,
+      );
       const merged = reason ? { leftAlone: reason } : this.#plan(vm, facts, policies);
       if ("leftAlone" in merged) return merged;
       const plan = {
-        ...this.#checkWrite(vm, merged),
+        ...this.#checkWrite(vm, facts.moves ? withPins(vm, merged) : merged),
         ...(policies.length > 0 && { policies: policies.map(({ index }) => index) }),
       };
       return this.#context.isWindowClosed?.() ? outsideWindow(vm, plan) : plan;
@@ -129,9 +137,13 @@ export class Planner {
 
   #plan(vm: KubeObject, facts: Facts, policies: MatchedPolicy[]): VmPlan | LeftAlone {
     const settings = withPolicies(this.#settings, policies);
-    const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
-    const restored = stored !== undefined && hasUnseenRestore(vm.metadata);
-    if (!restored && this.#isCurrent(stored)) {
+    const {
+      baseless,
+      templateVms: [only],
+    } = this.#source;
+    const stored = baseless && only ? this.#encode(only) : vm.metadata.annotations?.[BASE_ANNOTATION];
+    const restored = !baseless && stored !== undefined && hasUnseenRestore(vm.metadata);
+    if (!restored && this.#isCurrent(stored) && !facts.moves?.length) {
       const restart = planRestart(vm, facts, settings, NO_IMPACT);
       return { ...CURRENT, restart, warnings: restartWarnings(restart, vm) };
     }
@@ -188,7 +200,9 @@ export class Planner {
     const patchTo = (desired: JsonObject, encoded: string) =>
       mergePatch(
         live,
-        withRestoreSeen(setAt(desired, ["metadata", "annotations", BASE_ANNOTATION], encoded)),
+        baseless
+          ? desired
+          : withRestoreSeen(setAt(desired, ["metadata", "annotations", BASE_ANNOTATION], encoded)),
       );
     return {
       action,
@@ -198,6 +212,7 @@ export class Planner {
       impact,
       restart,
       secrets,
+      ...(!blocked && merged.revisions.length > 0 && { revisions: merged.revisions }),
       ...(action !== "none" && { patch: patchTo(blocked ? live : merged.vm, next) }),
       ...((stored === undefined || restored) && {
         baseOnly: () => ({ action: restored ? "record" : "adopt", patch: patchTo(live, kept()) }),
@@ -268,7 +283,7 @@ export class Planner {
  * since KubeVirt acts as soon as it is made. One that KubeVirt only stages is made, and its restart waits.
  */
 function outsideWindow(vm: KubeObject, whenOpen: VmPlan): VmPlan {
-  const { patch, ...plan } = whenOpen;
+  const { patch, revisions, ...plan } = whenOpen;
   const { impact, restart, changes } = plan;
   if (!patch || !isRunning(vm) || !(impact.mayAct || impact.restart === "urgent")) {
     if (!restart.planned) return whenOpen;
@@ -285,6 +300,12 @@ function outsideWindow(vm: KubeObject, whenOpen: VmPlan): VmPlan {
     restart: { ...NO_RESTART, awaited: restart.awaited, due: restart.awaited },
     whenOpen,
   };
+}
+
+/** This also finishes a move that was interrupted after its write. */
+function withPins(vm: KubeObject, plan: VmPlan): VmPlan {
+  const patch = withPinsSettled(vm, plan.patch);
+  return patch ? { ...plan, patch, action: plan.action === "none" ? "record" : plan.action } : plan;
 }
 
 // Where a Template has several VMs, each is known by its unrendered name.

@@ -8,6 +8,9 @@ import { KubeVirtReader } from "../kubevirt/reader.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { hasUnseenRestore } from "../merge/restores.ts";
 import { predecessorOf, sourceOf, type TemplateSource, type Versions } from "../sources/versions.ts";
+import { Follower } from "../instancetypes/follower.ts";
+import type { RevisionIndex } from "../instancetypes/revisions.ts";
+import { InstancetypeLinks, sourceWithoutTemplate } from "../instancetypes/sources.ts";
 import type { VmGroup } from "../report.ts";
 import type { Catalog, CatalogEntry } from "../sources/catalog.ts";
 import { IgnoredRules } from "../sources/link-notes.ts";
@@ -20,20 +23,29 @@ import { VmGroups } from "./vm-groups.ts";
 import type { Template } from "../sources/template-documents.ts";
 
 export interface ScannedTemplate {
-  entry: CatalogEntry;
+  /** Absent where the source is an instancetype or preference. */
+  entry?: CatalogEntry | undefined;
   source: TemplateSource;
   plan(vm: KubeObject): Promise<VmPlan | LeftAlone>;
   groups: VmGroups;
   /** What the planner has looked up. */
   answers: Answers;
+  /** Absent unless the stack follows instancetypes. */
+  follower: Follower | undefined;
   /** One VM of each group that is to be written, for the dry run. */
   samples: Map<VmGroup, KubeObject>;
+}
+
+interface Planned {
+  scanned: ScannedTemplate;
+  plan: VmPlan;
 }
 
 export interface ScanOptions {
   catalog: Catalog;
   history: Template[];
   linker: Linker;
+  revisions: RevisionIndex;
   settings: PlanSettings;
   concurrency: number;
   isWindowClosed?(): boolean;
@@ -52,6 +64,7 @@ export class VmScan {
   readonly #kubevirt: KubeVirtReader;
   readonly #options: ScanOptions;
   readonly #existing: Set<string>;
+  readonly #instancetypes: InstancetypeLinks | undefined;
   #versions: Versions | undefined;
 
   constructor(api: KubeApi, options: ScanOptions) {
@@ -59,15 +72,17 @@ export class VmScan {
     this.#options = options;
     this.#listings = new Listings(api, options.concurrency);
     this.#existing = new Set(options.catalog.existing);
+    const { instancetypes } = options.catalog;
+    this.#instancetypes = instancetypes && new InstancetypeLinks(instancetypes);
   }
 
   /** The Templates that have VMs, by name. */
   get templates(): ScannedTemplate[] {
-    return [...this.#templates.values()].sort((a, b) => (a.entry.key < b.entry.key ? -1 : 1));
+    return [...this.#templates.values()].sort((a, b) => (a.source.key < b.source.key ? -1 : 1));
   }
 
   get notes(): string[] {
-    return [...this.#ignoredRules.notes, ...this.#listings.notes];
+    return [...this.#ignoredRules.notes, ...this.#listings.notes, ...(this.#instancetypes?.notes ?? [])];
   }
 
   async read(pages: AsyncIterable<KubeObject[]>): Promise<void> {
@@ -84,61 +99,77 @@ export class VmScan {
     if (this.#versions) return;
     this.#versions = await this.#options.versions();
     for (const scanned of this.#templates.values())
-      Object.assign(scanned, this.#planning(scanned.entry, scanned.answers));
+      Object.assign(scanned, this.#planning(scanned.source.key, scanned));
   }
 
-  #planning(entry: CatalogEntry, answers: Answers): Pick<ScannedTemplate, "source" | "plan"> {
-    const source = sourceOf(entry, this.#versions ?? {}, this.#options.history);
+  #planning(
+    key: string,
+    { entry, answers, follower }: Pick<ScannedTemplate, "entry" | "answers" | "follower">,
+  ): Pick<ScannedTemplate, "source" | "plan"> {
+    const source = entry
+      ? sourceOf(entry, this.#versions ?? {}, this.#options.history)
+      : sourceWithoutTemplate(key);
     const { linker, isWindowClosed } = this.#options;
     const context = { linker, isWindowClosed, lookups: recordedLookups(answers, this.#listings) };
     const planner = new Planner(source, this.#options.settings, context);
-    const plan = (vm: KubeObject) =>
-      this.#kubevirt.withFacts(vm, (facts) => this.#listings.withAnswers(() => planner.plan(vm, facts)));
+    const plan = async (vm: KubeObject) => {
+      const withMoves = await follower?.factsFor(vm);
+      return this.#kubevirt.withFacts(vm, (facts) =>
+        this.#listings.withAnswers(() => planner.plan(vm, withMoves?.(facts) ?? facts)),
+      );
+    };
     return { source, plan };
   }
 
   async #add(page: KubeObject[]): Promise<void> {
-    const linked = page.flatMap((vm) => {
-      const scanned = this.#templateOf(vm);
-      return scanned ? [{ vm, scanned }] : [];
+    const planned = await pMap(page, async (vm) => ({ vm, result: await this.#plan(vm) }), {
+      concurrency: this.#options.concurrency,
     });
-    const planned = await pMap(
-      linked,
-      async (each) => ({ ...each, plan: await each.scanned.plan(each.vm) }),
-      {
-        concurrency: this.#options.concurrency,
-      },
-    );
-    for (const { vm, scanned, plan } of planned) this.#record(vm, scanned, plan);
+    for (const { vm, result } of planned) {
+      if (result && "leftAlone" in result) this.#leave(vm, result);
+      else if (result) this.#record(vm, result);
+    }
     // VMs are listed in the order of their namespaces.
     this.#kubevirt.keepOnly(page.at(-1)?.metadata.namespace);
   }
 
-  #templateOf(vm: KubeObject): ScannedTemplate | undefined {
+  /** A VM is in its Template's plan. If it has no Template to follow, it is in its instancetype's. */
+  async #plan(vm: KubeObject): Promise<Planned | LeftAlone | undefined> {
+    const planIn = async (scanned: ScannedTemplate) => {
+      const plan = await scanned.plan(vm);
+      return "leftAlone" in plan ? plan : { scanned, plan };
+    };
+    const [template, key] = [this.#templateOf(vm), this.#instancetypes?.resolve(vm)];
+    const first = template && "source" in template ? await planIn(template) : template;
+    if (!key || (first && "plan" in first)) return first;
+    const second = await planIn(this.#templates.get(key) ?? this.#open(key));
+    if (!first || "leftAlone" in second) return first ?? second;
+    const warnings = [...second.plan.warnings, `no Template is followed: ${first.leftAlone}`];
+    return { ...second, plan: { ...second.plan, warnings } };
+  }
+
+  #templateOf(vm: KubeObject): ScannedTemplate | LeftAlone | undefined {
     const { catalog, linker } = this.#options;
     for (const rule of linker.ignoredRules(vm.metadata)) this.#ignoredRules.add(rule, vm.metadata);
     const link = linker.resolve(vm.metadata);
     if (!link) return undefined;
     const missing = (key: string) => catalog.covers(key) && !this.#existing.has(key);
     if ("problem" in link) {
-      if (
-        link.concerns.some((key) => catalog.entries.has(key) || catalog.unfollowed.has(key) || missing(key))
-      )
-        this.#leave(vm, link.problem);
-      return undefined;
+      const matters = (key: string) =>
+        catalog.entries.has(key) || catalog.unfollowed.has(key) || missing(key);
+      return link.concerns.some(matters) ? { leftAlone: link.problem } : undefined;
     }
-    if (missing(link.template)) this.#leave(vm, `their Template ${oneLine(link.template)} is gone`);
+    if (missing(link.template)) return { leftAlone: `their Template ${oneLine(link.template)} is gone` };
     const unfollowed = catalog.unfollowed.get(link.template);
-    if (unfollowed) this.#leave(vm, unfollowed);
+    if (unfollowed) return { leftAlone: unfollowed };
     const entry = catalog.entries.get(link.template);
     if (entry && entry.errors.length > 0) {
       this.faulty.add(entry);
-      this.#leave(vm, `their Template ${entry.key} has errors`);
-      return undefined;
+      return { leftAlone: `their Template ${entry.key} has errors` };
     }
     // A Template from `files` may hold no VM.
     if (!entry || entry.wanted.length === 0) return undefined;
-    const scanned = this.#templates.get(entry.key) ?? this.#open(entry);
+    const scanned = this.#templates.get(entry.key) ?? this.#open(entry.key, entry);
     if (vm.metadata.annotations?.[BASE_ANNOTATION] === undefined) this.#addPredecessor(vm, scanned.source);
     return scanned;
   }
@@ -151,26 +182,21 @@ export class VmScan {
     (source.predecessors ??= []).push(predecessorOf(key, catalog, this.#versions ?? {}, history));
   }
 
-  #open(entry: CatalogEntry): ScannedTemplate {
-    const answers: Answers = {};
-    const scanned = {
-      entry,
-      answers,
-      ...this.#planning(entry, answers),
-      groups: new VmGroups(),
-      samples: new Map(),
-    };
-    this.#templates.set(entry.key, scanned);
+  #open(key: string, entry?: CatalogEntry): ScannedTemplate {
+    const { catalog, revisions } = this.#options;
+    const follower = catalog.instancetypes && new Follower(catalog.instancetypes.followed, revisions);
+    const parts = { entry, answers: {}, follower };
+    const scanned = { ...parts, ...this.#planning(key, parts), groups: new VmGroups(), samples: new Map() };
+    this.#templates.set(key, scanned);
     return scanned;
   }
 
-  #record(vm: KubeObject, { groups, samples }: ScannedTemplate, plan: VmPlan | LeftAlone): void {
-    if ("leftAlone" in plan) return this.#leave(vm, plan.leftAlone, plan.missingRelease);
+  #record(vm: KubeObject, { scanned: { groups, samples }, plan }: Planned): void {
     const group = groups.add(vm, plan);
     if ((plan.whenOpen ?? plan).patch && !samples.has(group)) samples.set(group, vm);
   }
 
-  #leave({ metadata }: KubeObject, reason: string, missingRelease?: string): void {
+  #leave({ metadata }: KubeObject, { leftAlone: reason, missingRelease }: LeftAlone): void {
     const same = this.leftAlone.get(reason) ?? { vms: [], ...(missingRelease && { missingRelease }) };
     same.vms.push(keyOf(metadata));
     this.leftAlone.set(reason, same);

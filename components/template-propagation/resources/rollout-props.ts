@@ -15,7 +15,7 @@ export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): Rol
     template: plan.template,
     digest: digest([plan.version, plan.changeIds]),
     // A renewed token, or the look-ups for a new VM, leave a saved plan valid.
-    orderId: digest({ ...spec, cluster: undefined, answers: undefined }),
+    orderId: digest({ ...spec, cluster: undefined, answers: undefined, vms: undefined }),
     order: plan.pending ? pack(spec) : "",
     runId,
     changes: changeLines(plan),

@@ -1,5 +1,6 @@
 import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
+import type { FollowedObjects } from "../instancetypes/objects.ts";
 import type { LinkRules } from "../sources/links.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { PlanSettings } from "../config/resolve.ts";
@@ -22,6 +23,10 @@ export interface RolloutSpec {
   source: TemplateSource;
   /** What the program found out about the objects that the changes depend on. */
   answers: Answers;
+  /** The instancetypes and preferences that the plan moves VMs to. Absent unless the stack follows those. */
+  instancetypes?: FollowedObjects | undefined;
+  /** The VMs, if the source is no Template. A new VM has the newest revisions, so none can be missed. */
+  vms?: string[] | undefined;
   settings: PlanSettings;
   rollout: Spec["rollout"];
   /** The changes that the plan showed. No other is made. */

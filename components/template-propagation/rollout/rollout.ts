@@ -5,6 +5,7 @@ import { KubeError } from "../../platform/kube/transport.ts";
 import { count } from "../../platform/text.ts";
 import type { VmPlan } from "../plan/planner.ts";
 import { hasUnfinishedChange, restartMark, shouldWaitForReady } from "../plan/restarts.ts";
+import { PinReleaser } from "../instancetypes/release.ts";
 import { INSTANCES, VMS } from "../kinds.ts";
 import { isRunning } from "../kubevirt/vm-status.ts";
 import { GuestError, VmWaiter } from "./wait-for-vm.ts";
@@ -43,6 +44,9 @@ class Rollout {
   readonly #spec: RolloutSpec;
   readonly #writer: Writer;
   readonly #events: EventRecorder;
+  readonly #pins: PinReleaser;
+  /** The VMs that were given a `revisionName`, which is still to be removed. */
+  readonly #moved = new Set<string>();
   readonly #log: (line: string) => void;
   readonly #failures: string[] = [];
   readonly #awaiting = new Set<string>();
@@ -59,7 +63,8 @@ class Rollout {
     this.#log = log;
     this.#scheduler = scheduler;
     this.#spec = spec;
-    this.#writer = new Writer(scheduler.api, scheduler.kubevirt, spec);
+    this.#writer = new Writer(scheduler, spec);
+    this.#pins = new PinReleaser(scheduler.api, spec.rollout.timeoutSeconds);
     this.#events = new EventRecorder(scheduler.api, spec.source.key);
   }
 
@@ -89,7 +94,7 @@ class Rollout {
   async #sort(): Promise<{ disruptive: KubeObject[]; harmless: HarmlessWrite[] }> {
     const disruptive: KubeObject[] = [];
     const harmless: HarmlessWrite[] = [];
-    const vms = this.#scheduler.candidatesFor(this.#spec.source.key);
+    const vms = this.#scheduler.candidatesFor(this.#spec);
     // No change disrupts a stopped VM. Its merge is put off, so that it overlaps the wait for other writes.
     const { stopped = [], running = [] } = Object.groupBy(vms, (vm) =>
       isRunning(vm) || restartMark(vm) ? "running" : "stopped",
@@ -179,6 +184,7 @@ class Rollout {
     this.#scheduler.serverErrors.count(200, vm.metadata.namespace);
     if (typeof written === "string") return written;
     this.#done[written.action === "update" ? "updated" : "recorded"]++;
+    if (written.revisions) this.#moved.add(keyOf(vm.metadata));
     if (written.restart.due) this.#awaiting.add(keyOf(vm.metadata));
     if (written.action === "update") await this.#events.record(vm, written.changes);
     if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#report(`${this.#summary()} so far`);
@@ -190,7 +196,7 @@ class Rollout {
     const stopped = this.#stopped ?? this.#scheduler.serverErrors.whyStopped(vm.metadata.namespace);
     if (stopped) return void this.#untouched.push(stopped);
     try {
-      await work();
+      await work().finally(() => this.#moved.delete(keyOf(vm.metadata)) && this.#pins.release(vm.metadata));
     } catch (error) {
       if (error instanceof KubeError) this.#scheduler.serverErrors.count(error.status, vm.metadata.namespace);
       this.#failures.push(`${keyOf(vm.metadata)}: ${describeError(error)}`);
@@ -203,6 +209,10 @@ class Rollout {
   }
 
   #result(): RolloutResult {
+    if (this.#pins.unreleased > 0)
+      this.#report(
+        `KubeVirt has yet to take over the new revisions of ${count(this.#pins.unreleased, "VM")}. The next run removes revisionName from their specs`,
+      );
     if (this.#events.error) this.#report(`some VMs got no Event: ${this.#events.error}`);
     if (this.#waiting.size > 0 && this.#spec.windowCloses)
       this.#report("rollout.window has closed. A run in its next opening goes on from here");

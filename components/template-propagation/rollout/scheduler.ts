@@ -1,7 +1,8 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
-import type { KubeObject } from "../../platform/kube/objects.ts";
+import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
+import { RevisionIndex } from "../instancetypes/revisions.ts";
 import { KubeVirtReader } from "../kubevirt/reader.ts";
 import { Linker, nameOf } from "../sources/links.ts";
 import { listVms } from "../plan/list-vms.ts";
@@ -12,6 +13,7 @@ import { ServerErrors } from "./server-errors.ts";
 export class Scheduler {
   readonly api: KubeApi;
   readonly kubevirt: KubeVirtReader;
+  readonly revisions: RevisionIndex;
   /** Bounds the writes that disrupt no guest. */
   readonly writeLimit: LimitFunction;
   /** Lets one batch of running VMs go at a time, whichever Template they have. */
@@ -20,6 +22,7 @@ export class Scheduler {
   stopped: string | undefined;
   readonly serverErrors = new ServerErrors();
   readonly #byName: Map<string, KubeObject[]>;
+  readonly #byKey: Map<string, KubeObject>;
   readonly #maxFailures: number;
   #failures = 0;
 
@@ -31,9 +34,11 @@ export class Scheduler {
     return new Scheduler(api, vms, spec);
   }
 
-  private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules }: RolloutSpec) {
+  private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules, scope }: RolloutSpec) {
     this.api = api;
     this.kubevirt = new KubeVirtReader(api);
+    this.revisions = new RevisionIndex(api, scope);
+    this.#byKey = new Map(vms.map((vm) => [keyOf(vm.metadata), vm]));
     this.writeLimit = pLimit(rollout.concurrency);
     this.#maxFailures = rollout.maxFailures;
     const linker = new Linker([], rules);
@@ -41,8 +46,9 @@ export class Scheduler {
   }
 
   /** The VMs that could be a Template's: those that name it, and those that name none. */
-  candidatesFor(template: string): KubeObject[] {
-    return [nameOf(template), ""].flatMap((name) => this.#byName.get(name) ?? []);
+  candidatesFor({ source, vms }: RolloutSpec): KubeObject[] {
+    if (vms) return vms.flatMap((key) => this.#byKey.get(key) ?? []);
+    return [nameOf(source.key), ""].flatMap((name) => this.#byName.get(name) ?? []);
   }
 
   /** Counts a VM whose restart or live update did not finish. */

@@ -1,5 +1,5 @@
 import { ShiftyardError } from "../../platform/errors.ts";
-import type { JsonObject } from "../../platform/json.ts";
+import { type JsonObject, sameJson } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
@@ -9,6 +9,10 @@ import { Linker } from "../sources/links.ts";
 import { Planner, type VmPlan } from "../plan/planner.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { appliedIds, groupKey } from "../plan/vm-groups.ts";
+import { Follower } from "../instancetypes/follower.ts";
+import { keysNamedBy } from "../instancetypes/kinds.ts";
+import { createRevision } from "../instancetypes/revisions.ts";
+import type { Scheduler } from "./scheduler.ts";
 import type { KubeVirtReader } from "../kubevirt/reader.ts";
 import { isRunning } from "../kubevirt/vm-status.ts";
 import { restartAnnotation } from "../plan/restarts.ts";
@@ -34,10 +38,12 @@ export class Writer {
   readonly #planner: Planner;
   readonly #linker: Linker;
   readonly #kubevirt: KubeVirtReader;
+  readonly #follower: Follower | undefined;
   readonly #restarts: Set<string>;
   readonly isWindowClosed = (): boolean => Date.now() >= (this.#spec.windowCloses ?? Infinity);
 
-  constructor(api: KubeApi, kubevirt: KubeVirtReader, spec: RolloutSpec) {
+  constructor({ api, kubevirt, revisions }: Scheduler, spec: RolloutSpec) {
+    this.#follower = spec.instancetypes && new Follower(spec.instancetypes, revisions);
     this.#kubevirt = kubevirt;
     this.#restarts = new Set(spec.restarts);
     this.#api = api;
@@ -55,13 +61,18 @@ export class Writer {
   async plan(vm: KubeObject, options: { fresh?: boolean } = {}): Promise<VmPlan | undefined> {
     const { source, scope, settings, changeIds } = this.#spec;
     const link = this.#linker.resolve(vm.metadata);
-    if (!link || !("template" in link) || link.template !== source.key) return undefined;
+    if (!source.baseless && !sameJson(link, { template: source.key })) return undefined;
     if (!matchesSelector(scope.selector, vm.metadata.labels)) return undefined;
-    const plan = await this.#kubevirt.withFacts(vm, (facts) => this.#planner.plan(vm, facts), options);
+    const withMoves = await this.#follower?.factsFor(vm);
+    const plan = await this.#kubevirt.withFacts(
+      vm,
+      (facts) => this.#planner.plan(vm, withMoves?.(facts) ?? facts),
+      options,
+    );
     if ("leftAlone" in plan || !appliedIds(plan).every((id) => changeIds.includes(id))) return undefined;
     // Without its restart, this write could get the guest evicted.
     if (isRunning(vm) && plan.impact.restart === "urgent" && !this.mayRestart(vm, plan)) return undefined;
-    const policies = matchingPolicies(settings.policies ?? [], source.key, vm.metadata);
+    const policies = matchingPolicies(settings.policies ?? [], [source.key, ...keysNamedBy(vm)], vm.metadata);
     return withPolicies(settings, policies).onConflict === "fail" &&
       plan.changes.some(({ outcome }) => outcome === "conflict")
       ? undefined
@@ -85,6 +96,8 @@ export class Writer {
       if (!vm || !plan?.patch) return plan && tried && !hasWaitingChange(plan) ? tried : "nothing";
       if (!inBatch && this.isDisruptive(vm, plan)) return "disruptive";
       try {
+        // First, so that no crash leaves the VM naming a revision that does not exist.
+        for (const revision of plan.revisions ?? []) await createRevision(this.#api, revision);
         await this.#api.patch(VMS, vm.metadata, await this.#body(vm, plan), {
           strict: true,
           metadataOnly: true,

@@ -9,6 +9,7 @@ import { lintTemplateVm, undeclaredParameters } from "./lint.ts";
 import type { TemplateKind } from "../config/args.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { coversName, followedKinds, selectsTemplate } from "../config/scope.ts";
+import { type InstancetypeCatalog, readInstancetypes } from "../instancetypes/objects.ts";
 import { nameOf, namespaceOf } from "./links.ts";
 import { listTemplates, otherKind, type TemplateListing } from "./list-templates.ts";
 import { kindOf, parseTemplate, type Template } from "./template-documents.ts";
@@ -42,11 +43,13 @@ export interface Catalog {
   unfollowed: Map<string, string>;
   /** Whether a Template of this name would be selected, if it existed. */
   covers(template: string): boolean;
+  instancetypes?: InstancetypeCatalog | undefined;
 }
 
 export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Catalog> {
   const files = spec.fileTemplates;
-  const listings = await Promise.all([
+  const [instancetypes, ...listings] = await Promise.all([
+    readInstancetypes(api, spec),
     listTemplates(api, spec, "Template"),
     listTemplates(api, spec, "VirtualMachineTemplate"),
   ]);
@@ -70,7 +73,7 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
     }
   }
   failOn([...entries.values()].flatMap(({ file, errors }) => (file ? errors : [])));
-  return { entries, existing, unfollowed, covers };
+  return { entries, existing, unfollowed, covers, instancetypes };
 }
 
 /** Whether the stack follows the Template of this name and kind. A file settles which kind is meant. */

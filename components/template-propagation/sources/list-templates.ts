@@ -5,7 +5,7 @@ import { keyOf, type Kind, type KubeObject } from "../../platform/kube/objects.t
 import { hasStatus } from "../../platform/kube/transport.ts";
 import type { TemplateKind } from "../config/args.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import { followedKinds, sameNameNamespaces, watchedNamespaces } from "../config/scope.ts";
+import { asksForTemplates, followedKinds, sameNameNamespaces, watchedNamespaces } from "../config/scope.ts";
 import { TEMPLATE_KINDS } from "../kinds.ts";
 import { namespaceOf } from "./links.ts";
 
@@ -58,7 +58,8 @@ export async function listTemplates(
       if (!hasStatus(error, 404)) throw error;
     }
   }
-  if (isFollowed && namespaces.length > 0) throw new ShiftyardError(`${api.server} ${NOT_SERVED[kind]}`);
+  if (isFollowed && namespaces.length > 0 && asksForTemplates(spec))
+    throw new ShiftyardError(`${api.server} ${NOT_SERVED[kind]}`);
   return { kind, objects: new Map(), names: new Set() };
 }
 

@@ -4,6 +4,7 @@ import {
   CHANGES_ANNOTATION,
   OWNER_FIELDS_ANNOTATION,
   RESTART_ANNOTATION,
+  REVISIONS_ANNOTATION,
   SEEN_RESTORE_ANNOTATION,
 } from "../annotations.ts";
 import { DISKS, DOMAIN, isContainer, VOLUMES } from "../merge/model/model.ts";
@@ -102,6 +103,7 @@ const NEVER_STORED: Path[] = [
     CHANGES_ANNOTATION,
     OWNER_FIELDS_ANNOTATION,
     RESTART_ANNOTATION,
+    REVISIONS_ANNOTATION,
     SEEN_RESTORE_ANNOTATION,
     "kubevirt.io/latest-observed-api-version",
     "kubevirt.io/storage-observed-api-version",

@@ -29,6 +29,8 @@ export interface TemplateSource {
   /** Further possible bases, by the name that a VM's own link gives, where a rule overrides that link. */
   predecessors?: { name: string; candidates: Candidate[] }[] | undefined;
   siblings?: Sibling[] | undefined;
+  /** It stands for an instancetype or preference, so its VMs get no base. */
+  baseless?: true;
   /** The kind of another Template with this name, from which a VM with no base may come. */
   namesake?: TemplateKind | undefined;
   /** When the cluster's Template was last written. */

@@ -17,7 +17,11 @@ const watchableSchema = templatePropagationSchema
     path: ["files"],
     error: "must be empty. Apply Templates from another stack.",
   })
-  .refine(({ namespaces }) => namespaces?.length !== 0, {
+  .refine(({ kinds, instancetypes }) => kinds?.length !== 0 || instancetypes, {
+    path: ["kinds"],
+    error: "is empty, so there is nothing to watch. Name a kind, or set instancetypes.",
+  })
+  .refine(({ namespaces, instancetypes }) => namespaces?.length !== 0 || instancetypes, {
     path: ["namespaces"],
     error: "is empty, so there is nothing to watch. Name a namespace.",
   });

@@ -2,6 +2,7 @@
 import {
   followedKinds,
   GLOBAL_NAMESPACE,
+  INSTANCETYPE_KINDS,
   restartNamespaces,
   sameNameNamespaces,
   vmScope,
@@ -50,6 +51,13 @@ export function rolesOf({ name, namespace, propagation }: Spec): Role[] {
       [watched, rule(...TEMPLATE_RESOURCES[kind], "list", "watch")],
       [withSameNames, rule(...TEMPLATE_RESOURCES[kind], "list")],
     ]),
+    ...(propagation.instancetypes ? INSTANCETYPE_KINDS : []).map(
+      ({ plural, clusterWide }): (typeof wanted)[number] => [
+        clusterWide ? WHOLE_CLUSTER : withVms,
+        rule("instancetype.kubevirt.io", plural, "get", "list", "watch"),
+      ],
+    ),
+    [propagation.instancetypes ? withVms : [], rule("apps", "controllerrevisions", "get", "list", "create")],
     [withVms, rule("kubevirt.io", "virtualmachines", "get", "list", "watch", "patch")],
     [withVms, rule("kubevirt.io", "virtualmachineinstances", "get")],
     [withRestarts, rule("subresources.kubevirt.io", "virtualmachines/restart", "update")],

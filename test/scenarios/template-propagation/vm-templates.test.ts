@@ -113,7 +113,7 @@ test("an undeclared parameter is an error, as it is for KubeVirt", async () => {
 });
 
 test("plain KubeVirt 1.8, with only v1alpha1 and no OpenShift, works unless Templates are asked for", async () => {
-  const { cluster: plain } = await startVirtualization(site, ["vmTemplates"]);
+  const { cluster: plain } = await startVirtualization(site, ["vmTemplates", "instancetypes"]);
   const scenario = await Scenario.create(plain, "plain", { kinds: NEW });
   const crd = await plain.api.get(CRDS, { name: "virtualmachinetemplates.template.kubevirt.io" });
   const versions = crd.spec.versions.map((version) => ({ ...version, served: version.name === "v1alpha1" }));
@@ -132,6 +132,8 @@ test("plain KubeVirt 1.8, with only v1alpha1 and no OpenShift, works unless Temp
   await plain.apply(asVmTemplate(edit(scenario.template, moreMemory), "v1alpha1"));
   await scenario.up();
   expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
+  scenario.stack.args = { instancetypes: {} };
+  expect((await scenario.preview()).output).toContain("no instancetype or preference is selected");
   scenario.configure({ kinds: BOTH });
   expect(await refusal(scenario.preview())).toContain("leave Template out of templatePropagation.kinds");
 });

@@ -1,6 +1,9 @@
 import { describe, expect, it } from "vitest";
 import { EventFilter } from "../../../automation/watch/event-filter.ts";
-import { templatePropagationSchema } from "../../../components/template-propagation/contract.ts";
+import {
+  INSTANCETYPE_KINDS,
+  templatePropagationSchema,
+} from "../../../components/template-propagation/contract.ts";
 import { asVmTemplate, sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 
 describe("the event filter", () => {
@@ -40,6 +43,28 @@ describe("the event filter", () => {
       "VirtualMachineTemplate openshift/web changed",
     ]);
     expect(on({ type: "LISTED", objects: [] })).toEqual(["VirtualMachineTemplate openshift/web deleted"]);
+  });
+
+  it("reports a followed instancetype's new spec, and a VM's opt-in, but no new VM", () => {
+    const filter = new EventFilter(
+      templatePropagationSchema.parse({ kinds: [], instancetypes: { names: ["small"] } }),
+    );
+    const reasons = (triggers) => triggers.map(({ reason }) => reason);
+    const on = (event) => reasons(filter.onInstancetypeEvent(undefined, event, INSTANCETYPE_KINDS[0]));
+    const onVm = (type, object) => reasons(filter.onVmEvent(undefined, { type, object, objects: [] }));
+    const sized = (name, guest) => ({ metadata: { name }, spec: { memory: { guest } } });
+    expect(on({ type: "LISTED", objects: [sized("small", "1Gi")] })).toEqual(["start"]);
+    expect(on({ type: "MODIFIED", object: marked(sized("small", "1Gi"), { labels: { a: "b" } }) })).toEqual(
+      [],
+    );
+    expect(on({ type: "ADDED", object: sized("large", "8Gi") })).toEqual([]);
+    expect(on({ type: "MODIFIED", object: sized("small", "2Gi") })).toEqual([
+      "VirtualMachineClusterInstancetype/small changed",
+    ]);
+    onVm("LISTED");
+    expect(onVm("ADDED", vm)).toEqual([]);
+    expect(onVm("MODIFIED", marked(vm, { annotations: { "shiftyard/revisions": "a" } }))).toEqual([]);
+    expect(onVm("MODIFIED", marked(vm, { annotations: { "shiftyard/propagate": "true" } }))).toHaveLength(1);
   });
 
   it("finds in a new list only what has happened meanwhile", () => {

@@ -13,17 +13,25 @@ const key = `openshift/${now.metadata.name}`;
 async function scan(...pages) {
   const entry = { key, live: now, served: templateVmsOf(now), wanted: templateVmsOf(now), errors: [] };
   let plannedMeanwhile;
-  const vmScan = new VmScan(undefined, {
-    catalog: { entries: new Map([[key, entry]]), existing: [key], unfollowed: new Map(), covers: () => true },
-    history: [],
-    linker: new Linker([key], { links: [] }),
-    settings: { onConflict: "keepVm", allow: [], includeManaged: [], restart: "never" },
-    concurrency: 1,
-    versions: async () => {
-      plannedMeanwhile = vmScan.templates[0]?.groups.counts.vms;
-      return { [key]: [templateVmsOf(before)] };
+  const vmScan = new VmScan(
+    { list: async () => [] },
+    {
+      catalog: {
+        entries: new Map([[key, entry]]),
+        existing: [key],
+        unfollowed: new Map(),
+        covers: () => true,
+      },
+      history: [],
+      linker: new Linker([key], { links: [] }),
+      settings: { onConflict: "keepVm", allow: [], includeManaged: [], restart: "never" },
+      concurrency: 1,
+      versions: async () => {
+        plannedMeanwhile = vmScan.templates[0]?.groups.counts.vms;
+        return { [key]: [templateVmsOf(before)] };
+      },
     },
-  });
+  );
   await vmScan.read(ReadableStream.from(pages));
   return { plannedMeanwhile, ...vmScan.templates[0] };
 }

@@ -115,7 +115,7 @@ function quantityAt(model: JsonObject, ...path: string[]): number | undefined {
   return parseQuantity(getAt(model, [...DOMAIN, ...path]));
 }
 
-function guestMemory(model: JsonObject): number {
+export function guestMemory(model: JsonObject): number {
   const resource = (kind: string) => quantityAt(model, "resources", kind, "memory");
   return quantityAt(model, "memory", "guest") ?? resource("requests") ?? resource("limits") ?? 0;
 }
