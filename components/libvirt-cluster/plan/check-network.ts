@@ -82,7 +82,11 @@ export function checkWildcard({ network: live }: CurrentState, plan: Plan): Find
 }
 
 /** Warnings only: the guests may see other DNS than this machine does. */
-export async function checkOwnDns({ dnsServer }: Spec, topology: Topology): Promise<Finding[]> {
+export async function checkOwnDns(
+  { dnsServer }: Spec,
+  topology: Topology,
+  workFolder: string,
+): Promise<Finding[]> {
   const resolver = new Resolver({ timeout: 2000, tries: 2 });
   if (dnsServer) resolver.setServers([dnsServer]);
   const { domain, loadBalancer } = topology;
@@ -106,7 +110,7 @@ export async function checkOwnDns({ dnsServer }: Spec, topology: Topology): Prom
   return said
     ? [
         Finding.warning(
-          `${PLACE}.network: in ${dnsServer ? `the DNS at ${dnsServer}` : "this machine's DNS"}, ${said}. Nodes cannot start without these names. \`up\` first writes the records, as the output zoneFile, and nodes try until they resolve.`,
+          `${PLACE}.network: in ${dnsServer ? `the DNS at ${dnsServer}` : "this machine's DNS"}, ${said}. Nodes cannot start without these names. \`up\` first writes the records to ${workFolder}/, and nodes try until they resolve.`,
         ),
       ]
     : [];

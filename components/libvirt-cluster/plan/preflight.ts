@@ -1,4 +1,5 @@
 // Says what the plan does, and finds what would make it fail, for the whole cluster and before anything changes.
+import { posix } from "node:path";
 import { checkHypervisor } from "../../libvirt/check-hypervisor.ts";
 import { type ImageSizes, inspectImage, verifyFile } from "../../libvirt/image/read.ts";
 import { imagesToKeep } from "../../libvirt/image/remove.ts";
@@ -155,7 +156,9 @@ async function checkHost(spec: Spec, current: CurrentState, plan: Plan): Promise
     ]),
     ...checkTotalMemory(spec, current, plan, inventory.otherDomains),
     ...(plan.network ? await checkNewNetwork(spec, current, plan.network.settings, inventory) : []),
-    ...(!plan.network && built.length > 0 ? await checkOwnDns(spec, plan.topology) : []),
+    ...(!plan.network && built.length > 0
+      ? await checkOwnDns(spec, plan.topology, posix.dirname(current.api.knownHostsFile))
+      : []),
     ...(plan.network && isRemote && !spec.jumpHost && built.length > 0
       ? [
           Finding.warning(

@@ -1,9 +1,9 @@
 // Pulumi forgets a resource whose create was killed. This one is stored before anything is made on the
 // hypervisor, so its delete can remove whatever the others have left there.
+import { readOwnedObjects } from "../../libvirt/domains/read-vm.ts";
 import { deleteImages } from "../../libvirt/image/remove.ts";
-import { isOwnVolume } from "../../libvirt/names.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
-import { deleteVolumes, listVolumes } from "../../libvirt/volumes.ts";
+import { deleteVolumes, listVolumes, ownedBy } from "../../libvirt/volumes.ts";
 import { sameJson } from "../../platform/json.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
 import { removeNetwork } from "../network/network-actions.ts";
@@ -27,10 +27,10 @@ export default defineProvider<ClusterCleanup, ClusterCleanup, ClusterCleanup>({
     await removeMembers(access, () => true);
     const owners = labels.map((label) => memberOwner(access.cluster, label));
     const volumes = await listVolumes(virsh);
-    await deleteVolumes(
-      virsh,
-      volumes.filter(({ name }) => owners.some((owner) => isOwnVolume(owner, name))),
-    );
+    for (const owner of owners.filter((it) => ownedBy(it, volumes).length > 0)) {
+      // This fails for a domain that has lost its metadata, which the guard cannot see.
+      await deleteVolumes(virsh, (await readOwnedObjects(virsh, owner)).volumes);
+    }
     const kept = [
       ...(await deleteImages(virsh, access.cluster, () => true)),
       await removeNetwork(virsh, access.cluster),

@@ -7,6 +7,7 @@ import { isReserved, type Network, readNetwork } from "../../libvirt/networks.ts
 import type { Virsh } from "../../libvirt/virsh.ts";
 import { linesOf } from "../../libvirt/volumes.ts";
 import { Element } from "../../libvirt/xml.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
 import type { ExpectedNode } from "../api/approval.ts";
 
 export interface Member extends LiveVm {
@@ -21,6 +22,7 @@ export function memberOwner(cluster: string, label: string): string {
   return `${cluster}-${label}`;
 }
 
+/** Callers take a VM that is not here for gone, and delete its disks, so any doubt is an error. */
 export async function readMembers(virsh: Virsh, cluster: string): Promise<Member[]> {
   const uuids = linesOf(await virsh.run(["list", "--all", "--uuid"]));
   const answers = await virsh.tryEach(
@@ -33,6 +35,7 @@ export async function readMembers(virsh: Virsh, cluster: string): Promise<Member
   const members: Member[] = [];
   for (const [index, uuid] of uuids.entries()) {
     const [dump, info] = answers.slice(2 * index, 2 * index + 2);
+    if (!dump || !info) await requireGone(virsh, uuid);
     if (!dump?.includes(cluster) || !info) continue;
     const xml = Element.parse(dump);
     const metadata = readMetadata(xml);
@@ -46,6 +49,13 @@ export async function readMembers(virsh: Virsh, cluster: string): Promise<Member
     members.push({ ...describeVm(xml, metadata, info), reserved, member: metadata.member });
   }
   return members.sort((a, b) => a.member.label.localeCompare(b.member.label, "en", { numeric: true }));
+}
+
+async function requireGone(virsh: Virsh, uuid: string): Promise<void> {
+  if ((await virsh.run(["list", "--all", "--uuid"])).includes(uuid))
+    throw new ShiftyardError(
+      `${virsh.host} does not describe the domain ${uuid}. Check this login's rights.`,
+    );
 }
 
 export function isNode({ member }: Member): boolean {

@@ -99,7 +99,7 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
   });
 
   test("a node is repaired without losing its owner's edits, guarded, and cleaned up after a killed run", async () => {
-    const { config, preview } = await newStack("cccccccccccccccc");
+    const { project, config, preview } = await newStack("cccccccccccccccc");
     const first = await preview();
     const worker = ({ spec, plan }) => props.domainProps(spec, plan, plan.nodes.at(-1));
     await create(image, props.imageProps(first.spec, first.plan));
@@ -118,10 +118,16 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
       /<hostname>worker-1\.[^]*name='worker-0\.[^]*apps.*203.0.113.21/,
     );
 
+    const definition = project.write("worker.xml", await virsh("dumpxml", "--inactive", "lab-worker-0"));
     const GUARDED = { message: expect.stringContaining("will not remove lab-worker-0: it may have joined") };
     await expect(domain.delete(id, outs)).rejects.toMatchObject(GUARDED);
     const everything = props.cleanupProps(first.plan);
     await expect(cleanup.delete("", everything)).rejects.toMatchObject(GUARDED);
+    await virsh("metadata", "lab-worker-0", "urn:shiftyard:libvirt-cluster", "--config", "--remove");
+    await expect(cleanup.delete("", everything)).rejects.toMatchObject({
+      message: expect.stringContaining("has lost Shiftyard's metadata"),
+    });
+    await virsh("define", definition);
     await cleanup.delete("", { ...everything, access: { ...everything.access, deleteJoined: true } });
     expect([await lab.contents(), readdirSync(lab.hypervisor.poolDir)]).toEqual([[], []]);
     expect((await virsh("net-list", "--all", "--name")).trim()).toBe("default");
