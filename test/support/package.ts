@@ -57,10 +57,14 @@ export async function install(project, spec, { manifest, runtime, compilerOption
   project.env.PATH = `${join(project.dir, "node_modules/.bin")}${delimiter}${project.env.PATH}`;
 }
 
-export const IMPORTS = `import { BootstrapVm, RhelWorkers, TemplatePropagation, TemplateWatcher } from "shiftyard";
-import { plan } from "shiftyard/automation";
-export const kinds: string = [BootstrapVm, RhelWorkers, TemplateWatcher, plan].map((each) => typeof each).join();
+export const IMPORTS = `import { BootstrapVm, LibvirtCluster, RhelWorkers, TemplatePropagation, TemplateWatcher, WorkerPools } from "shiftyard";
+import type { LibvirtClusterArgs, WorkerPoolsArgs } from "shiftyard";
+import { explain, plan, status } from "shiftyard/automation";
+export const kinds: string = [BootstrapVm, LibvirtCluster, RhelWorkers, TemplateWatcher, WorkerPools, explain, plan, status].map((each) => typeof each).join();
 export const { templates } = new TemplatePropagation("fleet", { allow: ["firmware"] });
 // @ts-expect-error The args have real types.
 const wrong = (): unknown => new TemplatePropagation("never", { allow: ["everything"] });
+const pools: WorkerPoolsArgs = { pools: { gpu: { instanceType: "g6.xlarge", autoscale: { min: 0, max: 4 } } } };
+// @ts-expect-error A count is a number.
+const workers: LibvirtClusterArgs["workers"] = { count: "two" };
 `;
