@@ -29,11 +29,14 @@ await withSite(async (site) => {
     "Starting a Kubernetes API server on loopback. KubeVirt and the Machine API are simulated on it.",
   );
   const demo = new Demo(await Sandbox.start(site));
-  for (const { name, show, needsPlugin } of PARTS) {
-    if (asked.length > 0 && !asked.includes(name)) continue;
+  const chosen = PARTS.filter(({ name }) => asked.length === 0 || asked.includes(name));
+  for (const [index, { show, needsPlugin }] of chosen.entries()) {
     if (needsPlugin && !hasKubernetesPlugin()) {
-      heading(`Next part: ${name}`);
-      console.log(`It has to wait for a compile. To see it later, run \`npm run demo -- ${name}\`.`);
+      const remaining = chosen.slice(index).map(({ name }) => name);
+      heading(`What remains: ${remaining.join(", ")}`);
+      console.log(
+        `That has to wait for a compile. To see it later, run \`npm run demo -- ${remaining.join(" ")}\`.`,
+      );
       await ensureKubernetesPlugin(site.signal);
     }
     await show(demo);
