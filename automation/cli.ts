@@ -23,12 +23,15 @@ interface StatusFlags extends Omit<Flags, "format"> {
 export default async function cli(argv: string[]): Promise<void> {
   // A closed pipe, as after `| head`, must not end a running update.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
+  const signal = stopSignal();
   try {
-    await program(stopSignal()).parseAsync(argv);
+    await program(signal).parseAsync(argv);
   } catch (error) {
     process.stderr.write(`error: ${describeError(error)}\n`);
     process.exitCode = 1;
   }
+  // A command that only reads is abandoned when it is stopped, and its requests would keep the process alive.
+  if (signal.aborted) process.stdout.write("", () => process.exit());
 }
 
 function program(signal: AbortSignal): Command {

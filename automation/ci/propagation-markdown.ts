@@ -1,6 +1,7 @@
 // One TemplatePropagation's plan in Markdown: a table of the distinct changes, and the rest collapsed.
 import { count, someOf } from "../../components/platform/text.ts";
 import {
+  countSources,
   leftAloneText,
   notableTemplates,
   type PropagationReport,
@@ -36,7 +37,7 @@ export function propagationMarkdown(report: PropagationReport, limit: number): s
   const noted = take(code(lines(notes), room / 2));
   const leftOut = take(code(alone, room / 2, aloneTitle));
   const details = take(
-    code(lines(notable.map(({ text }) => text)), room, `Details of ${count(notable.length, "Template")}`),
+    code(lines(notable.map(({ text }) => text)), room, `Details of ${countSources(notable)}`),
   );
   return [title, restarted, changes, details, leftOut, noted].join("");
 }

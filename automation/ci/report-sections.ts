@@ -1,6 +1,7 @@
 // A report as titled sections, which text and Markdown lay out in their own ways.
 import { count } from "../../components/platform/text.ts";
 import {
+  countSources,
   fleetText,
   leftAloneText,
   notableTemplates,
@@ -76,9 +77,7 @@ export function propagationLines(report: PropagationReport): string[] {
   const current = quiet.reduce((sum, { counts }) => sum + counts.vms, 0);
   return linesOf([
     ...(notable.size > 0 ? [fleetText(report)] : []),
-    ...(quiet.length > 0
-      ? [`${count(current, "VM")} of ${count(quiet.length, "Template")}: all current`]
-      : []),
+    ...(quiet.length > 0 ? [`${count(current, "VM")} of ${countSources(quiet)}: all current`] : []),
     ...(leftAlone.length > 0 ? [leftAloneText(leftAlone)] : []),
     ...notes,
   ]);

@@ -38,7 +38,7 @@ export { waitingSentence } from "./plan/waiting.ts";
 export { summarize, type SummaryRow } from "./text/fleet-summary.ts";
 export { fleetText, notableTemplates } from "./text/fleet-text.ts";
 export { leftAloneText } from "./text/left-alone.ts";
-export { aligner, blockedText, type Row, rowOf, transitionOf } from "./text/rows.ts";
+export { aligner, blockedText, countSources, type Row, rowOf, transitionOf } from "./text/rows.ts";
 export { restartLines } from "./text/template-text.ts";
 
 // Reading a stack's fleet without the engine.

@@ -86,7 +86,9 @@ async function baseOf(
   { templates }: CurrentState,
 ): Promise<Pick<VmExplanation, "base" | "ownerChanges">> {
   const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
-  const plans = await Promise.all(templates.map(async (each) => ({ each, plan: await each.plan(vm) })));
+  const plans = await Promise.all(
+    templates.filter(({ entry }) => entry).map(async (each) => ({ each, plan: await each.plan(vm) })),
+  );
   const [chosen] = plans.flatMap(({ each, plan }) =>
     "base" in plan && plan.base ? [{ template: each.source.key, ...plan.base }] : [],
   );

@@ -3,11 +3,23 @@ import { someOf } from "../../platform/text.ts";
 import { KEEP_ANNOTATION } from "../annotations.ts";
 import type { PlannedChange } from "../report.ts";
 
+/** Causes that neither `allow` nor a change by hand lifts, by how their reasons read. */
+const BY_REASON: [RegExp, string][] = [
+  [/depends on a change/, "lift the hold or pin on the other change"],
+  [/give it a default/, "give that parameter a default in the Template"],
+  [/this login may not look/, "run with a login that may list these objects"],
+  [/KubeVirt would refuse/, "change the VM or its source so that KubeVirt accepts it"],
+  [/revision is missing/, "restore the VM's ControllerRevision, or change the name that its spec asks for"],
+  [/with revisionName/, "remove revisionName from the VM's spec"],
+];
+
 /** `blocked` says that a broken rule, or the server, holds all of the VM's changes. */
 export function remediesFor(change: PlannedChange, blocked: boolean): string[] {
   const { path, from, to, allow, objects = [] } = change;
   const byHand = to === undefined ? `remove ${path} from the VM` : `give the VM's ${path} the source's value`;
   const pin = `to keep the VM as it is, add ${path} to its annotation ${KEEP_ANNOTATION}`;
+  const [, special] = BY_REASON.find(([pattern]) => pattern.test(change.reason ?? "")) ?? [];
+  if (special) return change.outcome === "held" ? [special, pin] : [special];
   switch (change.outcome) {
     case "apply":
       return blocked ? ["change the VM or its source so that the rule is met", pin] : [];

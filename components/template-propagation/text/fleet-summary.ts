@@ -2,7 +2,7 @@
 import { count, someOf } from "../../platform/text.ts";
 import { waitingSentence } from "../plan/waiting.ts";
 import type { PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "../report.ts";
-import { blockedText, type Row, rowOf } from "./rows.ts";
+import { blockedText, countSources, type Row, rowOf } from "./rows.ts";
 import { figuresOf } from "./template-text.ts";
 
 const MAX_ROWS = 25;
@@ -52,7 +52,7 @@ export function summarize({
   const vms = new Set(groups.flatMap((group) => group.vms)).size;
   const alone = leftAlone.reduce((sum, each) => sum + each.vms.length, 0);
   return {
-    headline: `${count(vms, "VM")} of ${count(templates.length, "Template")}: ${figuresOf(templates)}${alone > 0 ? `; ${alone} more left alone` : ""}`,
+    headline: `${count(vms, "VM")} of ${countSources(templates)}: ${figuresOf(templates)}${alone > 0 ? `; ${alone} more left alone` : ""}`,
     restarts: [...new Set(templates.flatMap(({ restarts }) => restarts))].sort(),
     rows: [
       ...before.flatMap((rows) => rows.slice(0, MAX_ROWS)),

@@ -2,7 +2,7 @@
 import { count, someOf } from "../../platform/text.ts";
 import type { PropagationReport, TemplatePlan } from "../report.ts";
 import { type FleetSummary, summarize } from "./fleet-summary.ts";
-import { aligner, SEE_ALL } from "./rows.ts";
+import { aligner, countSources, SEE_ALL } from "./rows.ts";
 import { restartLines } from "./template-text.ts";
 
 const MAX_TEMPLATES = 10;
@@ -15,12 +15,14 @@ export function fleetText(report: Pick<PropagationReport, "templates" | "leftAlo
   if (notable.length < 2 && notable.every(({ groups }) => groups.length <= FEW_GROUPS))
     return notable[0]?.text ?? "";
   const detailed = notable.filter(goesBeyondMetadata);
-  const rest = detailed.slice(MAX_TEMPLATES).map(({ template }) => template);
+  const rest = detailed.slice(MAX_TEMPLATES);
   return [
     summaryText(summarize(report)),
     ...detailed.slice(0, MAX_TEMPLATES).map(({ text }) => text),
     ...(rest.length > 0
-      ? [`The summary covers ${count(rest.length, "more Template")} (${someOf(rest)}); ${SEE_ALL}`]
+      ? [
+          `The summary covers ${countSources(rest, "more ")} (${someOf(rest.map(({ template }) => template))}); ${SEE_ALL}`,
+        ]
       : []),
   ].join("\n\n");
 }

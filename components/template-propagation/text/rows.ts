@@ -1,6 +1,6 @@
 // One change as a row of three columns, and the layout of such rows.
 import { count, someOf } from "../../platform/text.ts";
-import type { PlannedChange, VmGroup } from "../report.ts";
+import type { PlannedChange, TemplatePlan, VmGroup } from "../report.ts";
 
 export const SEE_ALL = "set SHIFTYARD_REPORT_DIR, or use `shiftyard plan --format json`, to see all";
 const MAX_SECTIONS = 25;
@@ -11,6 +11,12 @@ export interface Section {
   heading: string;
   rows: Row[];
   remarks: string[];
+}
+
+/** "2 Templates", or "2 sources" if any is an instancetype or preference, whose name begins with its kind. */
+export function countSources(plans: readonly Pick<TemplatePlan, "template">[], qualifier = ""): string {
+  const noun = plans.some(({ template }) => /^[A-Z]/.test(template)) ? "source" : "Template";
+  return count(plans.length, `${qualifier}${noun}`);
 }
 
 export function namesOf(vms: readonly string[], limit?: number): string {

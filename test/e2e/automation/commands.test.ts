@@ -7,7 +7,7 @@ import { useSite } from "../../support/site.ts";
 const site = useSite();
 const SECRET = "marker-s3cret";
 
-it("plans, applies that plan and finds drift, in a project that is not named shiftyard", async () => {
+it("plans, applies that plan, finds drift and lists the VMs, in a project that is not named shiftyard", async () => {
   const cluster = await startCluster(site);
   const proxy = await FaultProxy.start(site, cluster);
   const web = await templateWithVms(cluster, "openshift/web", "team-a/web-1");
@@ -36,8 +36,15 @@ it("plans, applies that plan and finds drift, in a project that is not named shi
   const drifted = await shiftyard("drift", "-s", "web");
   expect(drifted.stdout).toMatch(/~ domain.memory.guest +2Gi -> 4Gi[^]*web {2}drift: 1 VM to update$/);
   expect(drifted.code).toBe(2);
+  const listed = await shiftyard("status", "--all", "--state", "behind,held", "--format", "csv");
+  expect(listed.stdout.split("\n").slice(1)).toEqual([
+    "team-a/web-1,openshift/web,behind,due: domain.memory.guest,false,web",
+  ]);
   expect(backendFiles(project)).toEqual(files);
   expect(proxy.requests.filter(isWrite)).toEqual(writes);
+
+  const unsaved = await shiftyard("plan", "-s", "web", "--what-if", "next.yaml", "--out", "plan.json");
+  expect(unsaved).toMatchObject({ code: 1, output: expect.stringContaining("cannot be saved") });
 
   const printed = [planned.output, applied.output, drifted.output, project.read("plan.json")].join();
   expect(printed).not.toMatch(new RegExp(`${SECRET}|${cluster.adminToken}`));
