@@ -4,12 +4,12 @@ import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { keyOf, type KubeObject, type ObjectName } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
 import { BASE_ANNOTATION, PROPAGATE_MARK } from "../annotations.ts";
-import { matchingPolicies } from "../config/policies.ts";
 import type { VmScope } from "../config/scope.ts";
 import { VMS } from "../kinds.ts";
 import { isRunning } from "../kubevirt/vm-status.ts";
 import { versionOf } from "../merge/adoption.ts";
 import { decodeBase } from "../merge/base.ts";
+import { child } from "../merge/model/tree.ts";
 import type { CurrentState } from "../plan/current-state.ts";
 import type { PropagationReport } from "../report.ts";
 import { readChangeRecord } from "../rollout/change-record.ts";
@@ -50,15 +50,11 @@ export async function explainVm(stored: StoredStack, name: ObjectName): Promise<
     ),
     blockedBy: groups.flatMap(({ blockedBy }) => blockedBy),
     warnings: [...groups.flatMap(({ warnings }) => warnings), ...(plan.report.errors ?? [])],
-    policies: templates
-      .flatMap(({ template }) => matchingPolicies(stack.spec.policies, template, vm.metadata))
-      .map(({ index, allow, ignore, onConflict, restart }) => ({
-        index,
-        allow,
-        ignore,
-        onConflict,
-        restart,
-      })),
+    policies: stack.spec.policies.flatMap(({ allow, ignore, onConflict, restart }, index) =>
+      groups.some(({ policies }) => policies?.includes(index))
+        ? [{ index, allow, ignore, onConflict, restart }]
+        : [],
+    ),
     record: readChangeRecord(vm.metadata),
     advice: outside ? [outside.advice] : adviceFor(stack, vm, status, plan.report),
   };
@@ -114,7 +110,7 @@ async function baseOf(
 /** The reasons for which VMs are left alone mostly name their own fix. These are the others. */
 function adviceFor(
   { spec, catalog }: OpenStack,
-  { metadata }: KubeObject,
+  { metadata, spec: vmSpec }: KubeObject,
   { state, reason }: VmStatus,
   { leftAlone }: PropagationReport,
 ): string[] {
@@ -125,7 +121,11 @@ function adviceFor(
   const rule = (override: string) =>
     `add to templatePropagation.links: { selector: LABEL=VALUE, template: NAMESPACE/TEMPLATE${override} }`;
   if (!link) {
+    const namesOne = child(vmSpec, "instancetype") ?? child(vmSpec, "preference");
     return [
+      ...(namesOne
+        ? ["to follow its instancetype and preference, have templatePropagation.instancetypes select them"]
+        : []),
       `oc label vm ${metadata.name} -n ${metadata.namespace} ${LINK_LABELS.name}=TEMPLATE ${LINK_LABELS.namespace}=NAMESPACE`,
       `to link many VMs by a label that they have, ${rule("")}`,
     ];

@@ -9,13 +9,14 @@ import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { isWrite } from "../../support/automation.ts";
 import { addRng, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
+import { InstancetypeScenario } from "../../support/instancetypes.ts";
 import { edit } from "../../support/merging.ts";
 import { PropagationStack } from "../../support/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
 let cluster;
-beforeAll(async () => ({ cluster } = await startVirtualization(site)));
+beforeAll(async () => ({ cluster } = await startVirtualization(site, ["instancetypes"])));
 
 const VERSION = "vm.kubevirt.io/template.version";
 const release = (version) => (parts) => (parts.vm.metadata.labels[VERSION] = version);
@@ -152,6 +153,15 @@ test("explain says why a VM is not followed, and the labels that it advises link
     state: "unlinked",
     reason: 'it does not match vms.selector, which is "ring=0"',
   });
+});
+
+test("a VM that follows only an instancetype has a row and an explanation too", async () => {
+  const fleet = await InstancetypeScenario.create(cluster, "sized");
+  await fleet.add(["a"]);
+  await fleet.setSize("4Gi");
+  const row = { vm: "sized/a", source: expect.stringContaining("Instancetype/"), state: "behind" };
+  expect((await readStatus(stored(fleet), ["sized"])).vms).toMatchObject([row]);
+  expect(await explain(fleet, "a")).toMatchObject({ ...row, ownerChanges: [], changes: [{ to: "4Gi" }] });
 });
 
 test("what-if plans a bundle as a preview does once it is on the cluster, and writes nothing", async () => {
