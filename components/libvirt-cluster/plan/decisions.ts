@@ -8,7 +8,7 @@ import { sameJson } from "../../platform/json.ts";
 import { JOIN_WINDOW_MS } from "../api/approval.ts";
 import { nodeNamesIn } from "../api/read-cluster.ts";
 import { type Host, PLACE, type Spec } from "../config/resolve.ts";
-import { type JoinState, joinState, type Member } from "../vms/members.ts";
+import { isNode, type JoinState, joinState, type Member } from "../vms/members.ts";
 import { guardedRemovals } from "../vms/remove.ts";
 import { neededRepairs, type Repair } from "../vms/repairs.ts";
 import type { CurrentState } from "./current-state.ts";
@@ -111,11 +111,32 @@ export function checkRemovals(
   return remove.map((vm) => {
     const reasons = vms.find(({ live }) => live === vm)?.rebuildReasons;
     const { name } = vm.metadata.build;
+    const etcd = masters.includes(vm) ? " Its etcd member stays, so remove that first." : "";
     return Finding.warning(
       reasons
         ? `${name} is rebuilt with new disks: ${reasons.join(", ")}.`
-        : `${name} is removed with its disks${vm.member.joined ? " and its Node, which is not drained first" : ""}.`,
+        : `${name} is removed with its disks${vm.member.joined ? " and its Node, which is not drained first" : ""}.${etcd}`,
     );
+  });
+}
+
+/** A build deletes the disks that are left under its name: those of a killed build, or of an undefined node. */
+export function checkLeftDisks(
+  { deleteJoined }: Spec,
+  nodes: readonly PlannedVm[],
+  { members, volumes, cluster }: CurrentState,
+): Finding[] {
+  // Without the API, only a bootstrap VM shows that the cluster is not in use yet.
+  const isGuarded = !deleteJoined && !cluster.view && members.every(isNode);
+  return nodes.flatMap(({ live, host, desired: { owner, build } }) => {
+    const disk = volumes.find(({ name }) => name === diskVolume(owner));
+    if (live || !disk) return [];
+    const facts = `${build.name} has no domain, but its disk ${disk.path} is still there`;
+    return isGuarded
+      ? Finding.error(
+          `${host.place}: ${facts}. It may have joined the cluster, and ${cluster.why}. Define the domain again, or set ${PLACE}.deleteJoined: true to build it with new disks.`,
+        )
+      : Finding.warning(`${facts}. It is built with new disks, and the old ones are deleted.`);
   });
 }
 

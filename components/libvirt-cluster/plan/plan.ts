@@ -9,7 +9,7 @@ import { isNode, joinState, type Member } from "../vms/members.ts";
 import type { ClusterAccess } from "../vms/remove.ts";
 import { nodeNamesIn } from "../api/read-cluster.ts";
 import type { CurrentState } from "./current-state.ts";
-import { checkRemovals, decideBootstrap, decideNode, type PlannedVm } from "./decisions.ts";
+import { checkLeftDisks, checkRemovals, decideBootstrap, decideNode, type PlannedVm } from "./decisions.ts";
 import { clusterName, defineMember, type Installation } from "./desired-vms.ts";
 
 export interface Plan {
@@ -72,7 +72,11 @@ export function makePlan(spec: Spec, current: CurrentState): Plan {
     },
     topology,
     network: planNetwork(spec, current, topology),
-    findings: [...vms.flatMap(({ findings }) => findings), ...checkRemovals(spec, remove, vms, current)],
+    findings: [
+      ...vms.flatMap(({ findings }) => findings),
+      ...checkRemovals(spec, remove, vms, current),
+      ...checkLeftDisks(spec, nodes, current),
+    ],
   };
 }
 

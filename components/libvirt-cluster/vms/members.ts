@@ -64,9 +64,10 @@ export function isNode({ member }: Member): boolean {
 
 /** `nodeNames` is undefined if the cluster's API does not answer. */
 export function joinState(vm: Member, nodeNames: ReadonlySet<string> | undefined): JoinState {
-  if (!isNode(vm) || neverRan(vm)) return "no";
+  if (!isNode(vm)) return "no";
   if (vm.member.joined || nodeNames?.has(vm.metadata.build.hostname ?? "")) return "joined";
-  return nodeNames ? "no" : "unknown";
+  // Last, since a node that was undefined, and then paused by a full pool, looks like an interrupted build.
+  return nodeNames || neverRan(vm) ? "no" : "unknown";
 }
 
 export function expectedNode({ member, metadata: { build } }: Member): ExpectedNode {

@@ -34,12 +34,12 @@ const EMPTY = {
 function built(facts, changes = {}) {
   const vms = vmsOf(makePlan(resolveConfig(CONFIG), EMPTY)).filter(({ host }) => facts[host.label]);
   const members = vms.map(({ desired, host }) => {
-    const { state = "running", ...more } = facts[host.label];
+    const { state = "running", persistent = true, ...more } = facts[host.label];
     const member = { ...desired.member, builtAt: new Date(NOW - 60_000).toISOString(), ...more };
     const metadata = { owner: desired.owner, instance: host.label, build: desired.build, member };
     const memory = `<currentMemory>${desired.hardware.memoryMiB * 1024}</currentMemory></domain>`;
     const xml = Element.parse(domainXml(desired, metadata).replace("</domain>", memory));
-    return { metadata, member, xml, state, persistent: true, autostart: true, reserved: true };
+    return { metadata, member, xml, state, persistent, autostart: true, reserved: true };
   });
   const paths = vms.flatMap(({ desired }) => [desired.paths.disk, desired.paths.ignition]);
   return { ...EMPTY, members, volumes: paths.map((path) => ({ name: path.split("/").at(-1) })), ...changes };
@@ -70,6 +70,8 @@ function outcome(current, config) {
 
 const OTHER_INPUT = { files: files("b", "other"), image: { sha256: "b".repeat(64) } };
 const NO_WORKERS = { workers: { count: 0 } };
+const PAUSED = { state: "paused", persistent: false };
+const DISKS = { volumes: built({ bootstrap: {}, ...INSTALLED }).volumes };
 
 test.each([
   [
@@ -166,8 +168,60 @@ test.each([
     {},
     /removed before the masters had taken over/,
   ],
+  [
+    "rebuilds a VM whose build was interrupted",
+    built({ ...MASTERS, "worker-0": PAUSED }),
+    {},
+    /^remove worker-0, build worker-0$/,
+  ],
+  [
+    "keeps a joined node that is paused and undefined",
+    built({ ...MASTERS, "worker-0": { ...PAUSED, joined: true } }),
+    {},
+    /^define worker-0, start worker-0$/,
+  ],
+  [
+    "keeps a paused and undefined VM that has a Node",
+    built({ ...MASTERS, "worker-0": PAUSED }, answers("complete", "worker-0")),
+    {},
+    /^define worker-0, start worker-0$/,
+  ],
+  [
+    "guards the disks of a node that lost its domain",
+    built(MASTERS, DISKS),
+    {},
+    /lab-worker-0 has no domain/,
+  ],
+  [
+    "guards the disks of a cluster that lost every domain",
+    built({}, DISKS),
+    {},
+    /lab-master-0 has no domain/,
+  ],
+  ["builds over such disks when told to", built(MASTERS, DISKS), { deleteJoined: true }, /^build worker-0$/],
+  [
+    "builds over the disks of a killed build that has no Node",
+    built(MASTERS, { ...DISKS, ...answers("complete") }),
+    {},
+    /^build worker-0$/,
+  ],
+  [
+    "builds over the disks of a killed installation",
+    built({ bootstrap: {} }, DISKS),
+    NO_WORKERS,
+    /^build master-0, build master-1, build master-2$/,
+  ],
 ])("%s", (_name, current, config, expected) => {
   expect(outcome(current, config)).toMatch(expected);
+});
+
+test("names the disks that a build deletes, and the etcd member that a master leaves", () => {
+  const hosts = ["master-0", "master-1", "master-3"].map((hostname) => ({ hostname }));
+  const { findings } = plan(built(MASTERS, DISKS), { masters: { hosts }, deleteJoined: true });
+  expect(findings.map(({ message }) => message)).toEqual([
+    expect.stringMatching(/^lab-master-2 is removed .* Its etcd member stays/),
+    expect.stringMatching(/^lab-worker-0 has no domain, .* the old ones are deleted/),
+  ]);
 });
 
 test.each([
