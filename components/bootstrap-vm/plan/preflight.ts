@@ -66,14 +66,14 @@ async function checkHost(
 ): Promise<Finding[]> {
   const inventory = await readHostInventory(new Virsh(libvirtUri), desired.owner, desired.build.network);
   const ownReservation = owned.vm?.metadata.reservation;
+  // A VM that runs has got its memory, from swap if need be.
+  const isRunning = owned.vm?.state === "running" && sameJson(owned.vm.metadata.build, desired.build);
+  // Swap may cover this much, as for the default 16 GiB on a host that has just under that.
+  const mayFit = desired.hardware.memoryMiB <= 2 * host.memoryMiB;
   const memory = {
     mib: desired.hardware.memoryMiB,
     subject: `${PLACE}.memoryGiB: the VM needs`,
-    // A VM that runs has got its memory, from swap if need be.
-    fix:
-      owned.vm?.state === "running" && sameJson(owned.vm.metadata.build, desired.build)
-        ? undefined
-        : "Use less, or another hypervisor.",
+    fix: isRunning || mayFit ? undefined : "Use less, or another hypervisor.",
   };
   return [
     ...checkHypervisor(desired, { ...inventory, host, pool, ownReservation }, PLACE),

@@ -1,4 +1,5 @@
 import { existsSync, symlinkSync } from "node:fs";
+import { totalmem } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { generateKey } from "../../../sandbox/sshd.ts";
@@ -39,6 +40,13 @@ describe.skipIf(noHypervisor)("preview", () => {
     expect(output).toContain("is CoreOS's openstack image");
     expect(output).toContain("is a single-node bootstrap-in-place config");
     expect(output).toContain("no SSH agent answers at SSH_AUTH_SOCK");
+  });
+
+  test("only warns of memory that swap may cover", async () => {
+    const stack = await lab.withoutGuest({ memoryGiB: (1.5 * totalmem()) / 2 ** 30 });
+    expect((await stack.preview()).output).toMatch(
+      /the VM needs [\d.]+ GiB of memory, and the hypervisor has/,
+    );
   });
 
   test("warns of a static address with no way out", async () => {
