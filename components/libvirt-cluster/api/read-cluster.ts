@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Installation, INSTALLATION_PATHS, installationFrom } from "../../bootstrap-vm/contract.ts";
+import { backoffMs } from "../../platform/backoff.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { parseRequest, REQUESTS } from "./certificate-request.ts";
 import { type ApiAccess, type ClusterApi, NODES, withClusterApi } from "./cluster-api.ts";
@@ -17,6 +19,19 @@ export async function askCluster(access: ApiAccess): Promise<ClusterAnswer> {
   } catch (error) {
     if (error instanceof ShiftyardError) return { why: error.message.replace(/\.$/, "") };
     throw error;
+  }
+}
+
+/** Asks again while there is no answer, for up to `timeoutSeconds`. */
+export async function askUntilAnswered(
+  ask: () => Promise<ClusterAnswer>,
+  timeoutSeconds: number,
+): Promise<ClusterAnswer> {
+  const deadline = Date.now() + timeoutSeconds * 1000;
+  for (let failures = 1; ; failures++) {
+    const answer = await ask();
+    if (answer.view || Date.now() >= deadline) return answer;
+    await sleep(backoffMs(failures));
   }
 }
 

@@ -2,6 +2,7 @@
 import { Virsh } from "../../libvirt/virsh.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { askUntilAnswered } from "../api/read-cluster.ts";
 import { ensureNetwork } from "../network/network-actions.ts";
 import type { NetworkSettings } from "../network/network-xml.ts";
 import { isNode, readMembers } from "../vms/members.ts";
@@ -18,6 +19,9 @@ export interface RetirementProps {
 
 type Retired = Pick<RetirementProps, "instance">;
 
+/** The API servers are still being rolled out at this point, and etcd has just lost a member. */
+const API_TIMEOUT_SECONDS = 300;
+
 export default defineProvider<RetirementProps, RetirementProps, Retired>({
   check: (given) => given,
   diff: (old, inputs) => ({ changes: old.instance !== inputs.instance }),
@@ -31,7 +35,7 @@ async function retire({ access, instance, network }: RetirementProps): Promise<R
   if (members.every(isNode)) return { instance };
   const masters = members.filter(({ member }) => member.role === "master");
   // The masters are asked, since they must answer without it. The wait before this can be skipped with --target.
-  const { view, why } = await askRunning(access.api, masters);
+  const { view, why } = await askUntilAnswered(() => askRunning(access.api, masters), API_TIMEOUT_SECONDS);
   if (view?.installation.phase !== "complete") {
     throw new ShiftyardError(
       `The bootstrap VM stays, since ${why ?? "the masters have not taken over"}. Run \`pulumi up\` again.`,
