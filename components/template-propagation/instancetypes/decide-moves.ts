@@ -59,7 +59,7 @@ function decideMove(move: RevisionMove, model: JsonObject, policy: Policy): Move
   );
   const verdict = (): Verdict => {
     for (const each of [path, ...visible]) {
-      const what = each === path ? "it" : `${pathLabel(each)}, and a revision is whole`;
+      const what = each === path ? `spec.${move.matcher}` : `${pathLabel(each)}, and a revision is whole`;
       const ignoredBy = policy.ignoredBy(each);
       if (ignoredBy) return { outcome: "ignored", reason: `${ignoredBy} ignores ${what}` };
       if (policy.isPinned(each)) return { outcome: "pinned", reason: `the owner pinned ${what}` };
@@ -120,8 +120,9 @@ export function describeMove(
     ...(needs.length > 0 && { allow: needs }),
   });
   if (visible.length === 0) {
-    const to = `generation ${move.object.metadata.generation}${move.obstacle ? "" : ", the same to the guest"}`;
-    return [change(`spec.${move.matcher}`, { from: "an earlier revision", to }, whole, decision.reason)];
+    const values = { from: "an earlier revision", to: `generation ${move.object.metadata.generation}` };
+    const difference = move.obstacle ? "new revision" : "new revision, same guest";
+    return [{ ...change(`spec.${move.matcher}`, values, whole, decision.reason), difference }];
   }
   return visible.map((path) => {
     const own = holdsBetween(before, after, [path]).find((kind) => needs.includes(kind));
@@ -131,6 +132,10 @@ export function describeMove(
         ? "a revision is whole, and another of its changes is held"
         : decision.reason;
     const values = { from: showValue(path, getAt(before, path)), to: showValue(path, getAt(after, path)) };
-    return change(pathLabel(path), values, effectAt(path), reason);
+    const becomesPersistent = path.at(-1) === "persistent" && getAt(after, path) === true;
+    return {
+      ...change(pathLabel(path), values, effectAt(path), reason),
+      ...(becomesPersistent && { difference: "becomes persistent" }),
+    };
   });
 }

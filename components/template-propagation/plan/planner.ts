@@ -305,7 +305,9 @@ function outsideWindow(vm: KubeObject, whenOpen: VmPlan): VmPlan {
 /** This also finishes a move that was interrupted after its write. */
 function withPins(vm: KubeObject, plan: VmPlan): VmPlan {
   const patch = withPinsSettled(vm, plan.patch);
-  return patch ? { ...plan, patch, action: plan.action === "none" ? "record" : plan.action } : plan;
+  if (!patch || plan.action !== "none") return { ...plan, ...(patch && { patch }) };
+  const warning = "an earlier move is finished too, by removing what it left in the VM";
+  return { ...plan, patch, action: "record", warnings: [...plan.warnings, warning] };
 }
 
 // Where a Template has several VMs, each is known by its unrendered name.

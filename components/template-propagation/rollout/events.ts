@@ -4,6 +4,7 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
+import { shortName } from "../instancetypes/kinds.ts";
 import { VMS } from "../kinds.ts";
 import type { PlannedChange } from "../report.ts";
 
@@ -24,7 +25,9 @@ export class EventRecorder {
   async record({ metadata }: KubeObject, changes: readonly PlannedChange[]): Promise<void> {
     const { namespace, name, uid } = metadata;
     if (this.error !== undefined || this.#forbiddenIn.has(namespace)) return;
-    const paths = changes.filter(({ outcome }) => outcome === "apply").map(({ path }) => path);
+    const applied = changes.filter(({ outcome }) => outcome === "apply");
+    const paths = applied.map(({ path }) => path);
+    const sources = applied.map(({ source }) => (source ? shortName(source) : `Template ${this.#template}`));
     const now = new Date().toISOString();
     const event = {
       // A dot before the hyphen would make the name invalid.
@@ -36,7 +39,7 @@ export class EventRecorder {
       count: 1,
       firstTimestamp: now,
       lastTimestamp: now,
-      message: oneLine(`Updated from Template ${this.#template}: ${paths.join(", ")}`, 900),
+      message: oneLine(`Updated from ${[...new Set(sources)].join(" and ")}: ${paths.join(", ")}`, 900),
     };
     await this.#api.create(EVENTS, event, { once: true }).catch((error: unknown) => {
       if (hasStatus(error, 403)) this.#forbiddenIn.add(namespace);

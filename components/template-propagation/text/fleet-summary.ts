@@ -101,7 +101,16 @@ function changeRows(occurrences: Occurrence[]): SummaryRow[] {
     // What owners have set differs from VM to VM, and does not make another change.
     const isOwners = overwrites ?? ["conflict", "pinned"].includes(outcome);
     const values = difference ?? [isOwners ? from === undefined : from, to];
-    return JSON.stringify([outcome, path, values, movedFrom, reason, allow, group.blockedBy.length > 0]);
+    return JSON.stringify([
+      outcome,
+      change.source,
+      path,
+      values,
+      movedFrom,
+      reason,
+      allow,
+      group.blockedBy.length > 0,
+    ]);
   });
   return largestFirst([...alike.values()].map(changeRow));
 }

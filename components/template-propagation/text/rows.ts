@@ -1,5 +1,6 @@
 // One change as a row of three columns, and the layout of such rows.
 import { count, someOf } from "../../platform/text.ts";
+import { shortName } from "../instancetypes/kinds.ts";
 import type { PlannedChange, TemplatePlan, VmGroup } from "../report.ts";
 
 export const SEE_ALL = "set SHIFTYARD_REPORT_DIR, or use `shiftyard plan --format json`, to see all";
@@ -35,10 +36,13 @@ export function transitionOf({
   );
 }
 
-export function rowOf(
-  change: PlannedChange,
-  { running, blockedBy }: Pick<VmGroup, "running" | "blockedBy">,
-): Row {
+/** The comment of a change from an instancetype or preference begins with that object's name. */
+export function rowOf(change: PlannedChange, group: Pick<VmGroup, "running" | "blockedBy">): Row {
+  const [field, values, comment] = cellsOf(change, group);
+  return [field, values, change.source ? `${shortName(change.source)}: ${comment}` : comment];
+}
+
+function cellsOf(change: PlannedChange, { running, blockedBy }: Pick<VmGroup, "running" | "blockedBy">): Row {
   const { from, to, reason, outcome, difference, allow, objects = [] } = change;
   const path = change.path.replace(/^spec\.(?=dataVolumeTemplates)/, "");
   const transition = transitionOf(change);
@@ -63,6 +67,7 @@ export function rowOf(
     case "newVmsOnly":
       return [`= ${path}`, transition, `new VMs only: ${reason}`];
     default:
+      if (change.source) return [`= ${path}`, transition, `not applied, since ${reason}`];
       if (difference) return [`= ${path}`, "kept", `${reason}; in the template, ${difference}`];
       return [
         `= ${path}`,

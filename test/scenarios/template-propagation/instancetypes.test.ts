@@ -9,6 +9,7 @@ import {
   templatePropagationSchema,
 } from "../../../components/template-propagation/contract.ts";
 import { INSTANCES, REVISIONS, VM_TEMPLATES } from "../../../components/template-propagation/kinds.ts";
+import { explainVm, readStatus } from "../../../components/template-propagation/inspect/index.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { asVmTemplate, sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { until } from "../../../sandbox/site.ts";
@@ -108,7 +109,9 @@ describe("a move", () => {
     await scenario.add(["run-a"]);
     const old = await scenario.revision("run-a");
     await scenario.setSize("4Gi");
-    expect((await scenario.stack.up()).output).toMatch(/domain.memory.guest +2Gi -> 4Gi +live/);
+    expect((await scenario.stack.up()).output).toMatch(
+      /domain.memory.guest +2Gi -> 4Gi +instancetype live\/small: live/,
+    );
     expect((await cluster.api.get(INSTANCES, scenario.key("run-a"))).status.memory.guestCurrent).toBe("4Gi");
     expect(restartsIn("live")).toEqual([]);
     expect(await cluster.api.get(REVISIONS, old.metadata)).toEqual(old);
@@ -391,4 +394,21 @@ test("outside the window a running VM's move waits, and no revision is made for 
   expect([await scenario.memory("run-a"), await scenario.memory("stopped")]).toEqual(["2Gi", "4Gi"]);
   const revisions = await cluster.api.list(REVISIONS, { namespace: "window" });
   expect(revisions.filter(({ metadata }) => metadata.name.startsWith("run-a-small-"))).toHaveLength(1);
+});
+
+test("status and explain name a VM's instancetype, and the object that a held change comes from", async () => {
+  const scenario = await create("asked");
+  await scenario.add(["a"]);
+  await scenario.setPreference({ devices: { preferredTPM: {} } });
+  const stored = {
+    name: "templates",
+    owner: "shiftyard/test/templates",
+    args: { ...scenario.stack.args, cluster: scenario.stack.login },
+  };
+  expect((await readStatus(stored)).vms).toMatchObject([
+    { vm: "asked/a", source: "VirtualMachineInstancetype/asked/small", state: "held" },
+  ]);
+  const { base, changes } = await explainVm(stored, scenario.key("a"));
+  expect(base).toBeUndefined();
+  expect(changes).toMatchObject([{ source: "VirtualMachinePreference/asked/linux", allow: ["tpm"] }]);
 });

@@ -2,6 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { planWhatIf } from "../../../components/template-propagation/inspect/index.ts";
 import { TEMPLATES, VM_TEMPLATES } from "../../../components/template-propagation/kinds.ts";
 import { CRDS } from "../../../sandbox/kubevirt/crds.ts";
 import { asVmTemplate } from "../../../sandbox/kubevirt/samples.ts";
@@ -101,6 +102,24 @@ test("a VM's release is found in a VirtualMachineTemplate in `history`", async (
   scenario.configure({ kinds: NEW, history: [fileWith("history", asVmTemplate(scenario.template))] });
   await scenario.up();
   expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
+});
+
+test("--what-if plans a VirtualMachineTemplate in either version", async () => {
+  const scenario = await Scenario.create(cluster, "suppose", { kinds: NEW });
+  await removeOld(scenario);
+  await cluster.apply(asVmTemplate(scenario.template));
+  await scenario.add(["a"]);
+  const stored = {
+    name: "templates",
+    owner: "shiftyard/test/templates",
+    args: { ...scenario.stack.args, cluster: scenario.stack.login },
+  };
+  for (const version of ["v1alpha1", "v1beta1"]) {
+    const { report } = await planWhatIf(stored, [
+      fileWith("suppose", asVmTemplate(edit(scenario.template, moreMemory), version)),
+    ]);
+    expect(report.templates[0].text).toContain("2Gi -> 4Gi");
+  }
 });
 
 test("an undeclared parameter is an error, as it is for KubeVirt", async () => {
