@@ -4,7 +4,11 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { dynamic } from "@pulumi/pulumi";
 import { failOn, ShiftyardError } from "../../platform/errors.ts";
-import { type ClusterIdentity, connectVerified } from "../../platform/kube/cluster-identity.ts";
+import {
+  type ClusterIdentity,
+  connectVerified,
+  isSameCluster,
+} from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
@@ -34,9 +38,20 @@ export function cleanupType(name: string, module: string): DynamicType<CleanupSt
 }
 
 export function defineCleanup(configPath: string, report = progress): dynamic.ResourceProvider {
+  // The engine also deletes a cleanup that `up --replace` has replaced, and the clones must outlive that one.
+  // It checks what the program declares before it deletes anything, and `destroy` checks nothing.
+  const declared: CleanupState[] = [];
+  const hasSuccessor = (old: CleanupState) =>
+    declared.some(({ stack, identity }) => stack === old.stack && isSameCluster(identity, old.identity));
   return defineProvider<CleanupState, CleanupState, CleanupState>({
     ...storeOnly<CleanupState>(() => randomUUID()),
-    delete: (_id, old) => deleteClones(old, configPath, report),
+    check(given) {
+      declared.push(given);
+      return given;
+    },
+    async delete(_id, old) {
+      if (!hasSuccessor(old)) await deleteClones(old, configPath, report);
+    },
   });
 }
 

@@ -5,6 +5,7 @@ import { deletionErrors } from "../../../automation/ci/result.ts";
 import { stepsOf } from "../../../automation/engine/steps.ts";
 import { manifestOf } from "../../../components/machine-api/clones/manifest.ts";
 import { MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
+import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
 import { missedDriftErrors } from "../../../components/machine-api/resources/declare-clones.ts";
 import { kubernetesProvider } from "../../../components/platform/pulumi/kubernetes-provider.ts";
 import { cloneSettings } from "../../../components/rhel-workers/plan/clone-settings.ts";
@@ -138,6 +139,22 @@ describe("destroy", () => {
     const remembered = { server: "https://api.prod.example.com:6443", uid: "prod" };
     const provider = kubernetesProvider(undefined, { kubeconfig: world.cluster.kubeconfig }, remembered);
     expect(await refusal(provider)).toContain(`this stack belongs to ${remembered.server}`);
+  });
+});
+
+describe("up --replace of the cleanup", () => {
+  it("deletes no clone, even with deleteJoined, while a component that has left the program loses its own", async () => {
+    const { stack } = await joinedStack(worker("a"));
+    await stack.up({ deleteJoined: true });
+    const old = stack.state.cleanup;
+    const runDeclaring = async (declared) => {
+      const provider = defineCleanup("rhelWorkers", stack.print);
+      await provider.check({}, declared);
+      await provider.delete("old", old);
+      return world.clones();
+    };
+    expect(await runDeclaring(old)).toEqual([clone("a")]);
+    expect(await runDeclaring({ ...old, stack: "shiftyard/test/other" })).toEqual([]);
   });
 });
 
