@@ -9,6 +9,9 @@ const OLD_DELETE_MARK = "machine.openshift.io/cluster-api-delete-machine";
 /** Up to 4.13, the priority that age gives a Machine reaches that of a marked one after about a year. */
 const TOP_PRIORITY_AGE_MS = 360 * 86_400_000;
 
+/** One release for each way in which the controller has ranked Machines. */
+const RULE_RELEASES = ["4.11", "4.12", "4.14"];
+
 /** `version` is the cluster's release. Where it is not known, the oldest release's rules are assumed. */
 export interface ClusterMachines {
   machines: readonly Machine[];
@@ -60,7 +63,7 @@ export function removedNodes(
   const nodeNames = (machines: Machine[]) => machines.flatMap(({ node }) => node?.name ?? []).sort();
   const shrunk = clones.flatMap(({ name: set, live, replicas }) => {
     if (!live || replicas >= live.spec.replicas) return [];
-    const { removed, tied, removedOfTied } = shrinkOf(live, replicas, current);
+    const { removed, tied, removedOfTied } = possibleShrink(live, replicas, current);
     const candidates = nodeNames(tied);
     const some = `${candidates.length < tied.length ? "up to " : ""}${Math.min(removedOfTied, candidates.length)}`;
     const undecided = candidates.length > 0 ? [`${some} of ${candidates.join(", ")}`] : [];
@@ -70,6 +73,18 @@ export function removedNodes(
     nodesOf(set, current.machines).map((name) => ({ name, set: set.metadata.name })),
   );
   return [...deleted, ...shrunk];
+}
+
+/** Where the release is not known, only a Machine that goes under the rules of each is certain to. */
+function possibleShrink(set: MachineSet, replicas: number, current: ClusterMachines): Omit<Shrink, "kept"> {
+  if (current.version) return shrinkOf(set, replicas, current);
+  const outcomes = RULE_RELEASES.map((version) => shrinkOf(set, replicas, { ...current, version }));
+  const machines = machinesOf(set, current.machines);
+  const removed = machines.filter((one) => outcomes.every((outcome) => outcome.removed.includes(one)));
+  const tied = machines.filter(
+    (one) => !removed.includes(one) && outcomes.some(({ kept }) => !kept.includes(one)),
+  );
+  return { removed, tied, removedOfTied: Math.max(0, machines.length - replicas) - removed.length };
 }
 
 function isAtLeast(version: string | undefined, minorOf4: number): boolean {

@@ -25,6 +25,19 @@ it("names the oldest Nodes, and every candidate among those of one second", () =
   expect(names([node("a", 1), machine(SET, "b", provisioned("b"), aged(1))], 1)).toEqual(["up to 1 of a"]);
 });
 
+it("names each Node that could go, where the release cannot be read and a mark may or may not count", () => {
+  const annotations = { "machine.openshift.io/delete-machine": "true" };
+  const marked = machine(SET, "marked", running("marked"), { ...aged(1), annotations });
+  const machines = [node("a", 4), node("b", 3), node("c", 2), marked];
+  const namesOn = (version) =>
+    removedNodes(shrunk(machines, 2), [], { machines, version }).map(({ name }) => name);
+  expect(["4.11.0", "4.18.0", undefined].map(namesOn)).toEqual([
+    ["a", "b"],
+    ["a", "marked"],
+    ["a", "1 of b, marked"],
+  ]);
+});
+
 it.each([
   ["4.13.9", 400, 1],
   [undefined, 400, 1],
