@@ -3,7 +3,8 @@ import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { refuseNewerFormat } from "../../platform/format-version.ts";
 import { canonical } from "../../platform/json.ts";
-import { type MachineSet, machineTemplateSchema, selectorSchema } from "../objects.ts";
+import { type MachineSet, machineTemplateSchema, NAMESPACE, selectorSchema, SET_LABEL } from "../objects.ts";
+import { OWNER_LABEL } from "../ownership.ts";
 
 export const SOURCE_ANNOTATION = "shiftyard/source";
 
@@ -45,9 +46,21 @@ export function sourceRecordOn(
   fix = "Put it back with `oc annotate`; `pulumi stack export` shows its last value.",
 ): SourceRecord {
   const record = decodeAnnotation(clone, SOURCE_ANNOTATION, sourceRecordSchema);
-  if (record) return record;
+  const { name } = clone.metadata;
+  if (!record) {
+    throw new ShiftyardError(
+      `MachineSet ${name} is this stack's, but its annotation ${SOURCE_ANNOTATION} is damaged or gone. ${fix}`,
+    );
+  }
+  refuseCopy(name, record.selector.matchLabels?.[SET_LABEL] ?? name);
+  return record;
+}
+
+/** A set that was copied from a clone with `oc get` has its labels, and would be changed and deleted with it. */
+export function refuseCopy(name: string, recordedName: string): void {
+  if (name === recordedName) return;
   throw new ShiftyardError(
-    `MachineSet ${clone.metadata.name} is this stack's, but its annotation ${SOURCE_ANNOTATION} is damaged or gone. ${fix}`,
+    `MachineSet ${name} has this stack's label, but seems to be a copy of ${recordedName}. To keep it out of the stack, run \`oc label -n ${NAMESPACE} machineset.machine.openshift.io ${name} ${OWNER_LABEL}-\`.`,
   );
 }
 

@@ -7,7 +7,7 @@ import { awsOf } from "../objects.ts";
 
 /** The stack may carry on with such clones as they are. To do more, it must first claim them with `reclaim`. */
 export function checkInherited(
-  { clones, retired }: ClonePlan,
+  { clones, retired, retiredAutoscalers = [] }: ClonePlan,
   inherited: readonly string[],
   { deleteJoined }: { deleteJoined: boolean },
   configPath: string,
@@ -15,6 +15,7 @@ export function checkInherited(
   if (inherited.length === 0) return [];
   const changes = [
     ...retired.flatMap(({ metadata: { name } }) => (inherited.includes(name) ? `delete ${name}` : [])),
+    ...retiredAutoscalers.flatMap((name) => (inherited.includes(name) ? `stop autoscaling ${name}` : [])),
     ...clones.filter(({ name }) => inherited.includes(name)).flatMap(changesTo),
     ...(deleteJoined ? ["let their Nodes be deleted (deleteJoined)"] : []),
   ];

@@ -1,5 +1,5 @@
 // Which MachineSets each pool should have, given the config and the cluster's MachineSets.
-import { type SourceRecord, sourceRecordOn } from "../../machine-api/clones/annotations.ts";
+import { refuseCopy, type SourceRecord, sourceRecordOn } from "../../machine-api/clones/annotations.ts";
 import { type Clone, cloneName, type ClonePlan } from "../../machine-api/clones/clone.ts";
 import { type Architecture, architectureOfType } from "../../machine-api/clones/eligibility.ts";
 import { removedNodes } from "../../machine-api/guard/shrink.ts";
@@ -82,6 +82,7 @@ export function poolOf({ metadata: { name, labels } }: MachineSet): string {
 /** A set follows its source's Machine template for as long as the source exists. */
 function existingSet(live: MachineSet, sets: Cluster["sets"]): Draft {
   const stored = sourceRecordOn(live);
+  refuseCopy(live.metadata.name, cloneName(stored.source, poolOf(live)));
   const source = sets.find((set) => set.metadata.name === stored.source && !whyNotUsable(set));
   const template = source?.spec.template;
   const record = template ? recordSource(stored.source, template, stored.selector) : stored;

@@ -70,6 +70,17 @@ describe("a set", () => {
     expect([run([...sources, ...made], pool).made, run(made, pool).made]).toEqual([made, made]);
   });
 
+  it("is told from a copy that was made by hand, whether or not its annotations were edited too", () => {
+    const [set] = run(sources, {}).made;
+    const { name } = set.metadata;
+    const renamed = { ...set, metadata: { ...set.metadata, name: "mine" } };
+    for (const copied of [renamed, JSON.parse(JSON.stringify(set).replaceAll(name, "mine"))]) {
+      expect(() => run([...sources, set, copied], {})).toThrow(
+        `MachineSet mine has this stack's label, but seems to be a copy of ${name}`,
+      );
+    }
+  });
+
   it("gets another image only when its architecture changes", () => {
     const { made } = run(sources, {});
     const upgraded = worker("a", 1, (_set, aws) => (aws.ami.id = "ami-newer"));
@@ -160,6 +171,19 @@ describe("preflight", () => {
       errors: [],
       warnings: [expect.stringContaining(message)],
     });
+  });
+
+  it("refuses to delete the autoscaler of a set that may be another stack's", () => {
+    const name = rival.target;
+    const cluster = {
+      autoscalers: [{ metadata: ownMetadata(name, OWNER), target: name }],
+      inherited: [name],
+    };
+    const live = [...sets, ...run(sets, AUTO).made];
+    expect(run(live, AUTO, cluster).errors).toEqual([]);
+    expect(run(live, {}, cluster).errors).toEqual([
+      expect.stringContaining(`would stop autoscaling ${name}`),
+    ]);
   });
 
   it("retires only the stack's own autoscalers", () => {
