@@ -56,9 +56,8 @@ describe.each(Object.keys(SECTIONS))("%s", (key) => {
     expect(await project.refused(...command, "--yes", "--skip-preview")).toContain(
       `this stack belongs to ${own.server}`,
     );
-    expect(await project.state()).not.toContain(other.kubeconfig);
-
-    await configure(own);
-    await project.destroy(...(command[0] === "destroy" ? ["--run-program"] : []));
+    const { resources } = JSON.parse(await project.state()).deployment;
+    const providers = resources.filter(({ type }) => type === "pulumi:providers:kubernetes");
+    expect(providers.map(({ inputs }) => inputs.kubeconfig)).toEqual([own.kubeconfig]);
   });
 });
