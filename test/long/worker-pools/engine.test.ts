@@ -41,7 +41,7 @@ it.skipIf(!hasShared)(
     const updated = await world.set(gpu);
     expect([awsOf(updated).ami, updated.spec.replicas]).toEqual([ami, 1]);
 
-    await project.destroy();
+    await project.destroy(...(process.env.SHIFTYARD_PULUMI === "current" ? ["--run-program"] : []));
     expect([(await world.sets()).length, await autoscalers()]).toEqual([1, []]);
   },
 );
