@@ -12,6 +12,8 @@ describe("a watcher refuses", () => {
 
   it.each([
     [{ templatePropagation: {}, rhelWorkers: {} }, "Stack prod also enables rhelWorkers."],
+    [{ templatePropagation: {}, workerPools: {} }, "Stack prod also enables workerPools."],
+    [{ templatePropagation: {}, libvirtCluster: {} }, "Stack prod also enables libvirtCluster."],
     [{ templatePropagation: { files: ["app.yaml"] } }, "Stack prod sets templatePropagation.files."],
     [{ templatePropagation: { namespaces: [] } }, "nothing to watch"],
     [{ cluster: {} }, "Stack prod has no machines:templatePropagation"],
