@@ -1,3 +1,4 @@
+import { stringify } from "csv-stringify/sync";
 import { VM_STATES } from "../../components/template-propagation/contract.ts";
 import { bytes, code, escaped, inline, MARKDOWN_BYTES, printable, table } from "../markdown.ts";
 import type { StackStatus, StatusReport, VmStatus } from "../report.ts";
@@ -88,12 +89,11 @@ function csv(stacks: StackStatus[]): string {
   const rows = stacks.flatMap(({ stack, vms }) =>
     vms.map((vm) => [...COLUMNS.map((key) => String(vm[key])), stack]),
   );
-  return [[...COLUMNS, "stack"], ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
+  return stringify([[...COLUMNS, "stack"], ...rows], { cast: { string: defuse }, quoted_match: ";" });
 }
 
 // A spreadsheet runs a cell that begins like a formula. Where the list separator is a semicolon, it begins a new
 // cell after each one, even inside quotes.
-function csvCell(value: string): string {
-  const text = printable(value).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
-  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+function defuse(value: string): string {
+  return printable(value).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
 }
