@@ -37,6 +37,8 @@ export default defineConfig({
       withServers("long-machine-api", ["test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts"], {
         SHIFTYARD_MACHINE_API: "real",
       }),
+      // With the end-to-end tests, these are what `npm run test:long` repeats on today's Pulumi.
+      withServers("pulumi-current", ["test/long/{other-cluster,worker-pools/*,libvirt-cluster/*}.test.ts"]),
       withServers("long-faults", ["test/{scenarios,e2e}/**/faults.test.ts"], { SHIFTYARD_SEED_COUNT: "3" }),
     ],
   },

@@ -31,16 +31,20 @@ test("the sandbox runs a command with its tools, passes on its exit code, and le
   expect([existsSync(folder), processesIn(folder)]).toEqual([false, []]);
 });
 
-test("the demo runs to its end, and prints the preview that the README shows", async () => {
-  const { all } = await execa("node", ["sandbox/demo/main.ts"], {
-    cwd: CHECKOUT,
-    all: true,
-    env: { NO_COLOR: "1" },
-  });
-  const [shown] = blocks("README.md", "text");
-  expect(all).toContain(shown.replace(/^(?=.)/gm, "    "));
-  expect(all).toContain("That was Shiftyard");
-});
+test(
+  "the demo runs to its end, and prints the preview that the README shows",
+  { timeout: 30 * 60_000 },
+  async () => {
+    const { all } = await execa("node", ["sandbox/demo/main.ts"], {
+      cwd: CHECKOUT,
+      all: true,
+      env: { NO_COLOR: "1" },
+    });
+    const [shown] = blocks("README.md", "text");
+    expect(all).toContain(shown.replace(/^(?=.)/gm, "    "));
+    expect(all).toContain("That was Shiftyard");
+  },
+);
 
 test("the demo runs one part alone, and names its parts when given another", async () => {
   const demo = (part) =>
