@@ -61,6 +61,6 @@ export async function readCurrentState(
   });
   const [{ remembered }] = await Promise.all([memory, scan.read(vms)]);
   const { templates, leftAlone, notes } = scan;
-  const errors = [...scan.faulty].flatMap((entry) => entry.errors);
+  const errors = [...scan.withErrors].flatMap((entry) => entry.errors);
   return { api, catalog, remembered, templates, leftAlone, errors, notes };
 }

@@ -57,7 +57,7 @@ export class VmScan {
   /** VM names, by the reason that they are not written. */
   readonly leftAlone = new Map<string, { vms: string[]; missingRelease?: string }>();
   /** The Templates that have both VMs and errors. */
-  readonly faulty = new Set<CatalogEntry>();
+  readonly withErrors = new Set<CatalogEntry>();
   readonly #ignoredRules = new IgnoredRules();
   readonly #listings: Listings;
   readonly #templates = new Map<string, ScannedTemplate>();
@@ -164,7 +164,7 @@ export class VmScan {
     if (unfollowed) return { leftAlone: unfollowed };
     const entry = catalog.entries.get(link.template);
     if (entry && entry.errors.length > 0) {
-      this.faulty.add(entry);
+      this.withErrors.add(entry);
       return { leftAlone: `their Template ${entry.key} has errors` };
     }
     // A Template from `files` may hold no VM.

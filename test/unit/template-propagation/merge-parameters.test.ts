@@ -10,7 +10,7 @@ const FQDN = "fqdn: ${HOST}.${DOMAIN}\n";
 const FORCED = { onConflict: "useTemplate" };
 
 const cloudInit = (vm) => specOf(vm).volumes[1].cloudInitNoCloud;
-const release = (userData, defaults = {}, change = (_parts) => {}) =>
+const release = (userData, defaults = {}, change = () => {}) =>
   edit(sampleTemplate(), (parts) => {
     cloudInit(parts.vm).userData = userData;
     const parameters = Object.entries({ ...DEFAULTS, ...defaults }).map(([name, value]) => ({ name, value }));
