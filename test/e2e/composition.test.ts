@@ -89,7 +89,7 @@ test("values from `pulumi config set --path` work, and a secret one shows in no 
   const set = (path, ...rest) => fleet.project.must("pulumi", "config", "set", "--path", path, ...rest);
   await set("templatePropagation.rollout.timeoutSeconds", "1.5");
   await set("templatePropagation.adopt", "True");
-  await set("templatePropagation.vms.selector", "--secret", "team!=marker-in-selector");
+  await set("cluster.context", "admin");
   const kubeconfig = readFileSync(cluster.kubeconfig, "utf8");
   await fleet.project.start("pulumi", ["config", "set", "--path", "cluster.kubeconfig", "--secret"], {
     stdin: "pipe",
@@ -98,18 +98,16 @@ test("values from `pulumi config set --path` work, and a secret one shows in no 
   });
   delete fleet.project.env.KUBECONFIG;
 
+  // A secret kubeconfig alone, even beside a plain context, leaves the outputs readable.
+  const first = await fleet.project.up("--diff");
+  const shown = await fleet.project.must("pulumi", "stack", "output", "--json");
+  expect(JSON.parse(shown.stdout).templatePropagation.templates["settings/app"].vms).toBe(1);
+
+  await set("templatePropagation.vms.selector", "--secret", "team!=marker-in-selector");
   const { output } = await fleet.project.up("--diff");
   expect((await fleet.status()).vms).toBe(1);
-  expect(output + (await fleet.project.state())).not.toMatch(
+  expect(first.output + output + (await fleet.project.state())).not.toMatch(
     new RegExp(`marker-in-selector|${cluster.adminToken}`),
   );
   await fleet.project.preview("--expect-no-changes");
-
-  // A secret kubeconfig alone, even beside a plain context, leaves the outputs readable.
-  await set("templatePropagation.vms.selector", "team!=plain");
-  await set("cluster.context", "admin");
-  await fleet.project.up();
-  const shown = await fleet.project.must("pulumi", "stack", "output", "--json");
-  expect(JSON.parse(shown.stdout).templatePropagation.templates["settings/app"].vms).toBe(1);
-  expect(await fleet.project.state()).not.toContain(cluster.adminToken);
 });
