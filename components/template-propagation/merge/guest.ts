@@ -153,7 +153,11 @@ export class Guest {
     const hold = matcher
       ? this.#holdOnSwitch(matcher, difference, merged)
       : this.#holdOnField(difference, merged);
-    return hold.needs.length > 0 && this.returns(difference, merged) ? { needs: [] } : hold;
+    if (hold.needs.length === 0 || !this.returns(difference, merged)) return hold;
+    if (!matcher) return { needs: [] };
+    // An instancetype or preference has many fields. Those that are not reverted keep their holds.
+    const others = this.pathsOf(difference, merged).filter((path) => !overlaps(this.unmet, path));
+    return { needs: holdsBetween(this.#without(matcher, merged), this.expand(merged), others) };
   }
 
   /** Whether a change only takes the VM back to what its guest runs with. */
