@@ -51,7 +51,7 @@ function isChosen(vm: KubeObject, matcher: Matcher, name: string): boolean {
     )
     .map(({ manager = "" }) => manager);
   // KubeVirt leaves its own behind in a VM from before 1.5, and writes one in a restore.
-  if (managers.some((manager) => KUBEVIRT.test(manager))) return false;
+  if (managers.length > 0 && managers.every((manager) => KUBEVIRT.test(manager))) return false;
   if (child(vm.status, `${matcher}Ref`)) return true;
   const hasKubeVirtsName = name.startsWith(
     `${vm.metadata.name}-${String(getAt(vm.spec, [matcher, "name"]))}-`,

@@ -10,7 +10,7 @@ function vm({ revisionName, status, manager, annotation, ...matcher }) {
     metadata: {
       name: "web",
       annotations: { "shiftyard/revisions": annotation },
-      managedFields: [{ manager, fieldsV1 }],
+      managedFields: [manager].flat().map((each) => ({ manager: each, fieldsV1 })),
     },
     spec: { instancetype: { name: "small", revisionName, ...matcher } },
     status: { instancetypeRef: status },
@@ -24,6 +24,11 @@ test.each([
     "that an upgrade left in the spec is KubeVirt's",
     { status: ref, revisionName: OWN, manager: "virt-controller" },
     false,
+  ],
+  [
+    "that an upgrade left, and that the owner applies too, is the owner's",
+    { status: ref, revisionName: OWN, manager: ["virt-controller", "kubectl"] },
+    true,
   ],
   [
     "that an interrupted run left is Shiftyard's",
