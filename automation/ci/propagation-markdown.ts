@@ -31,8 +31,7 @@ export function propagationMarkdown(report: PropagationReport, limit: number): s
   // Room is given in the order of importance, which is not quite that of the page.
   const title = take(report.templates.length > 0 ? `\n**${headline}**\n` : "");
   const changes = take(table(HEAD, [...rows.map(cellsOf), ...more], room - 5 * NOTE_BYTES));
-  const toRestart =
-    restarts.length > 0 ? [`${count(restarts.length, "VM")} to restart:`, ...restartLines(restarts)] : [];
+  const toRestart = restarts.flatMap(({ heading, vms }) => [heading, ...restartLines(vms)]);
   const restarted = take(code(toRestart, room / 2));
   const noted = take(code(lines(notes), room / 2));
   const leftOut = take(code(alone, room / 2, aloneTitle));

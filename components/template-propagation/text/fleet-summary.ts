@@ -17,8 +17,8 @@ export interface SummaryRow {
 
 export interface FleetSummary {
   headline: string;
-  /** `namespace/name` of each VM that `up` may restart. */
-  restarts: string[];
+  /** `namespace/name` of each VM that the plan may restart: those for now, and those for the window. */
+  restarts: { heading: string; vms: string[] }[];
   /** Holds come first. No change that is applied is ever left out. */
   rows: SummaryRow[];
   /** How many rows about other things were left out. */
@@ -53,7 +53,7 @@ export function summarize({
   const alone = leftAlone.reduce((sum, each) => sum + each.vms.length, 0);
   return {
     headline: `${count(vms, "VM")} of ${countSources(templates)}: ${figuresOf(templates)}${alone > 0 ? `; ${alone} more left alone` : ""}`,
-    restarts: [...new Set(templates.flatMap(({ restarts }) => restarts))].sort(),
+    restarts: restartLists(templates),
     rows: [
       ...before.flatMap((rows) => rows.slice(0, MAX_ROWS)),
       ...changeRows(applied).sort((a, b) => needsRestart(b) - needsRestart(a)),
@@ -62,6 +62,18 @@ export function summarize({
     ],
     omitted: [...before, ...after].reduce((sum, rows) => sum + Math.max(0, rows.length - MAX_ROWS), 0),
   };
+}
+
+// A saved plan also agrees to the restarts that wait, so those are named too.
+function restartLists(templates: TemplatePlan[]): FleetSummary["restarts"] {
+  const lists: [what: string, names: string[]][] = [
+    ["to restart", templates.flatMap(({ restarts }) => restarts)],
+    ["to restart in the window", templates.flatMap(({ waiting }) => waiting?.restarts ?? [])],
+  ];
+  return lists.flatMap(([what, names]) => {
+    const vms = distinct(names).sort();
+    return vms.length > 0 ? [{ heading: `${count(vms.length, "VM")} ${what}:`, vms }] : [];
+  });
 }
 
 function kindOf({ change, group }: Occurrence): "applied" | "bookkeeping" | "held" | "kept" | "ignored" {

@@ -60,8 +60,10 @@ function summaryText({ headline, restarts, rows, omitted }: FleetSummary): strin
   const width = rows.reduce((most, { vms }) => Math.max(most, count(vms.length, "VM").length), 0);
   return [
     headline,
-    ...(restarts.length > 0 ? [`  ${count(restarts.length, "VM")} to restart:`] : []),
-    ...restartLines(restarts).map((names) => `    ${names}`),
+    ...restarts.flatMap(({ heading, vms }) => [
+      `  ${heading}`,
+      ...restartLines(vms).map((names) => `    ${names}`),
+    ]),
     ...rows.map(
       ({ vms, content }) =>
         `  ${count(vms.length, "VM").padEnd(width)}  ${typeof content === "string" ? content : line(content)}`,

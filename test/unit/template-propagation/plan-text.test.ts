@@ -92,6 +92,18 @@ test("however many applied changes there are, the texts and the Markdown show ea
   expect(fleetText(many)).toContain("The summary covers 50 more Templates");
 });
 
+test("every restart that waits for the window is named, however many Templates there are", () => {
+  const names = range(12).map((n) => `team/vm-${n}-end`);
+  const plans = names.map((name, n) => ({
+    ...templatePlan(`t/${n}`, { [`vm${n}`]: [applied("domain.cpu.cores")] }),
+    waiting: { until: "2026-01-10T22:00:00.000Z", timeZone: "UTC", updates: [], restarts: [name] },
+  }));
+  for (const text of [fleetText(report(...plans)), markdown(report(...plans)).split("<details>")[0]]) {
+    expect(text).toContain("12 VMs to restart in the window:");
+    expect(names.filter((name) => !text.includes(name))).toEqual([]);
+  }
+});
+
 test("Markdown has a table of changes and collapsed details, in which a tenant's text stays text", () => {
   const text = markdown(
     report(templatePlan("t/a", { a: [applied("x", { from: "@all <b>", to: "`|[a](b)" })] })),
