@@ -1,6 +1,6 @@
 // What would lift each thing that keeps a change from a VM.
 import { someOf } from "../../platform/text.ts";
-import { KEEP_ANNOTATION } from "../annotations.ts";
+import { KEEP_ANNOTATION, NO_RESTART_MARK } from "../annotations.ts";
 import type { PlannedChange } from "../report.ts";
 
 /** Causes that neither `allow` nor a change by hand lifts, by how their reasons read. */
@@ -9,6 +9,14 @@ const BY_REASON: [RegExp, string][] = [
   [/give it a default/, "give that parameter a default in the Template"],
   [/this login may not look/, "run with a login that may list these objects"],
   [/KubeVirt would refuse/, "change the VM or its source so that KubeVirt accepts it"],
+  [
+    /cannot migrate, so KubeVirt might evict it/,
+    `stop the VM and run \`up\`, or let Shiftyard restart it: that needs restart: ifRequired, and no ${NO_RESTART_MARK} on the VM`,
+  ],
+  [
+    /so KubeVirt would not start the VM/,
+    "create that instancetype or preference, or correct its name in the Template",
+  ],
   [/revision is missing/, "restore the VM's ControllerRevision, or change the name that its spec asks for"],
   [/with revisionName/, "remove revisionName from the VM's spec"],
 ];

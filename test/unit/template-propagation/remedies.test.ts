@@ -25,3 +25,13 @@ test("a change that lacks a parameter's value is lifted by a default", () => {
   );
   expect(remedies(adopted(), useZone({ value: "a" }))).toEqual([]);
 });
+
+test.each([
+  ["the VM cannot migrate, so KubeVirt might evict it; stop it, or let Shiftyard restart it", "stop the VM"],
+  ["there is no instancetype u1.huge, so KubeVirt would not start the VM", "create that instancetype"],
+])("a change that is held because %s is not to be made by hand", (reason, remedy) => {
+  expect(remediesFor({ id: "x", outcome: "held", path: "x", to: "2", reason }, false)).toEqual([
+    expect.stringContaining(remedy),
+    expect.stringContaining("shiftyard/keep"),
+  ]);
+});
