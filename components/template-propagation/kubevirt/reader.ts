@@ -13,7 +13,7 @@ import type { KubeVirtSettings } from "./forecast.ts";
 import { type Instance, parseInstance } from "./instance.ts";
 import type { Matcher } from "./instancetypes.ts";
 
-/** A namespace's instances are read one by one up to this many, and then listed. */
+/** This many instances are read one by one. From then on, each namespace's are listed. */
 const MAX_SINGLE_READS = 8;
 
 export interface Matched {
@@ -60,7 +60,7 @@ export class KubeVirtReader {
   readonly #objects = new Map<string, Entry<KubeObject | undefined | typeof FORBIDDEN>>();
   /** By namespace and name, each as JSON text, which takes a fraction of an object's memory. */
   readonly #listings = new Map<string, Entry<Map<string, string> | typeof FORBIDDEN>>();
-  readonly #singleReads = new Map<string, number>();
+  #singleReads = 0;
 
   constructor(api: KubeApi) {
     this.#api = api;
@@ -86,7 +86,12 @@ export class KubeVirtReader {
       };
       const result = await plan({
         settings: () => cached(this.#settings, "", () => this.#readSettings()) ?? UNKNOWN_SETTINGS,
-        instance: () => cached(own.instance, "", () => this.#readInstance(vm.metadata, fresh)),
+        instance: () => {
+          // An instance that has been listed already is given at once, which saves running `plan` again.
+          const listed = !fresh && !own.instance.has("") && this.#listed(vm.metadata);
+          if (listed) own.instance.set("", { value: listed });
+          return cached(own.instance, "", () => this.#readInstance(vm.metadata, fresh));
+        },
         matched: (matcher, value) => this.#match(vm, matcher, value, cached, own.revisions),
       });
       if (loads.length === 0) return result;
@@ -106,17 +111,21 @@ export class KubeVirtReader {
 
   async #readInstance(name: ObjectName, fresh: boolean): Promise<Instance | undefined> {
     const { namespace = "" } = name;
-    const reads = (this.#singleReads.get(namespace) ?? 0) + (fresh ? 0 : 1);
-    this.#singleReads.set(namespace, reads);
-    if (!fresh && reads > MAX_SINGLE_READS) {
+    if (!fresh && ++this.#singleReads > MAX_SINGLE_READS) {
       const listing = this.#listings.get(namespace) ?? startLoading(() => this.#listInstances(namespace));
       this.#listings.set(namespace, listing);
       await listing.loading;
-      const text = listing.value === FORBIDDEN ? undefined : listing.value?.get(name.name);
-      if (text) return JSON.parse(text) as Instance;
+      const listed = this.#listed(name);
+      if (listed) return listed;
     }
     const instance = await this.#api.get(INSTANCES, name).catch(ifStatus([403], undefined));
     return instance && parseInstance(instance);
+  }
+
+  #listed({ namespace = "", name }: ObjectName): Instance | undefined {
+    const listing = this.#listings.get(namespace)?.value;
+    const text = listing === FORBIDDEN ? undefined : listing?.get(name);
+    return text ? (JSON.parse(text) as Instance) : undefined;
   }
 
   #listInstances(namespace: string): Promise<Map<string, string> | typeof FORBIDDEN> {
