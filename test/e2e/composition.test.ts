@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { sampleTemplate } from "../../sandbox/kubevirt/samples.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
-import { Fleet, memory, moreMemory, startVirtualization } from "../support/fleet.ts";
+import { Fleet, memory, moreMemory, startVirtualization } from "../support/template-propagation/fleet.ts";
 import { useSite } from "../support/site.ts";
 
 const site = useSite();

@@ -8,8 +8,8 @@ import { PARTS, Sandbox } from "../../sandbox/sandbox.ts";
 import { Unavailable } from "../../sandbox/site.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
 import { blocks, pages } from "../support/docs.ts";
-import { moreMemory } from "../support/fleet.ts";
-import { domainOf, edit } from "../support/merging.ts";
+import { moreMemory } from "../support/template-propagation/fleet.ts";
+import { domainOf, edit } from "../support/template-propagation/merging.ts";
 import { COMMONJS, IMPORTS, install, locked, pack } from "../support/package.ts";
 import { useSite } from "../support/site.ts";
 

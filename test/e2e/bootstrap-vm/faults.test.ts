@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 import { seededRandom, SEEDS } from "../../support/faults.ts";
 
 const lab = useLab();

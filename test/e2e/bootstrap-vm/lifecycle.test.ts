@@ -1,8 +1,8 @@
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { COMPLETE } from "../../support/bootstrap-samples.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { COMPLETE } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 const MAC = "52:54:00:00:10:31";

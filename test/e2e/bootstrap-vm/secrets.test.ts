@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 
 const lab = useLab();
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { killTree, seededRandom, SEEDS } from "../../support/faults.ts";
-import { awsOf, clone, source, worker } from "../../support/rhel-objects.ts";
-import { UP, useAwsCluster } from "../../support/rhel-workers.ts";
+import { awsOf, clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { UP, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 
 const world = useAwsCluster();
 

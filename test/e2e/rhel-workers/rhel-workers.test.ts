@@ -4,8 +4,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { expect, it } from "vitest";
 import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
-import { awsOf, clone, source, worker } from "../../support/rhel-objects.ts";
-import { DESTROY, UP, useAwsCluster } from "../../support/rhel-workers.ts";
+import { awsOf, clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { DESTROY, UP, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 
 const world = useAwsCluster();
 const JOIN = 'for host in $SHIFTYARD_NEW_HOSTS; do ssh -F "$SHIFTYARD_SSH_CONFIG" "$host" join-cluster; done';

@@ -1,8 +1,15 @@
 import { beforeAll, expect, test } from "vitest";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { killTree, SEEDS, seededRandom } from "../../support/faults.ts";
-import { addRng, Fleet, hasRng, memory, moreMemory, startVirtualization } from "../../support/fleet.ts";
-import { PropagationStack } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  Fleet,
+  hasRng,
+  memory,
+  moreMemory,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { PropagationStack } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -4,9 +4,16 @@ import { stringify } from "yaml";
 import { TEMPLATES } from "../../../components/template-propagation/kinds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
-import { addRng, Fleet, hasRng, memory, moreMemory, startVirtualization } from "../../support/fleet.ts";
-import { domainOf, edit, vmIn } from "../../support/merging.ts";
-import { PropagationStack } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  Fleet,
+  hasRng,
+  memory,
+  moreMemory,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { domainOf, edit, vmIn } from "../../support/template-propagation/merging.ts";
+import { PropagationStack } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

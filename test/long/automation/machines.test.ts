@@ -2,9 +2,9 @@
 import { describe, expect, it } from "vitest";
 import { MACHINE_SETS } from "../../../components/machine-api/objects.ts";
 import { sampleSet } from "../../../sandbox/machine-api/objects.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { clone, source } from "../../support/rhel-objects.ts";
-import { named, useAwsCluster } from "../../support/rhel-workers.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { clone, source } from "../../support/machine-api/rhel-objects.ts";
+import { named, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 
 const world = useAwsCluster();
 const lab = useLab();

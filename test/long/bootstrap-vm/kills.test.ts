@@ -1,7 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 import { seededRandom, SEEDS } from "../../support/faults.ts";
 
 const lab = useLab();

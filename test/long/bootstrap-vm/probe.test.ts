@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { EARLY_STAGES } from "../../../sandbox/hypervisor/installer.ts";
 import { until } from "../../../sandbox/site.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 
 const lab = useLab();
 const BOOTKUBE = "/usr/local/bin/bootkube.sh";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Cluster } from "../../../sandbox/cluster.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 
 const lab = useLab();
 

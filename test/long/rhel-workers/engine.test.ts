@@ -7,8 +7,8 @@ import { Cluster } from "../../../sandbox/cluster.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
 import { killTree } from "../../support/faults.ts";
-import { awsOf, clone, playbookClone, source, worker } from "../../support/rhel-objects.ts";
-import { DESTROY, UP, useAwsCluster } from "../../support/rhel-workers.ts";
+import { awsOf, clone, playbookClone, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { DESTROY, UP, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 
 const world = useAwsCluster();
 const JOIN = 'for host in $SHIFTYARD_NEW_HOSTS; do ssh -F "$SHIFTYARD_SSH_CONFIG" "$host" join-cluster; done';

@@ -4,8 +4,8 @@ import { describe, expect, it } from "vitest";
 import { KEY_PAIR, RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { until } from "../../../sandbox/site.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
-import { awsOf, clone, playbookClone, worker } from "../../support/rhel-objects.ts";
-import { useAwsCluster } from "../../support/rhel-workers.ts";
+import { awsOf, clone, playbookClone, worker } from "../../support/machine-api/rhel-objects.ts";
+import { useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const realSet = (name) => sharedDocuments(`machine-api/machinesets/${name}.yaml`)[0];

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { Fleet, startVirtualization } from "../../support/fleet.ts";
-import { edit } from "../../support/merging.ts";
+import { Fleet, startVirtualization } from "../../support/template-propagation/fleet.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -2,8 +2,16 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { VMS } from "../../../components/template-propagation/kinds.ts";
 import { brokenAdmissionRules } from "../../../components/template-propagation/merge/rules/kubevirt-admission.ts";
 import { validate } from "../../../components/template-propagation/merge/rules/validations.ts";
-import { startVirtualization } from "../../support/fleet.ts";
-import { adopted, ALL_HOLDS, comparable, domainOf, edit, propagate, specOf } from "../../support/merging.ts";
+import { startVirtualization } from "../../support/template-propagation/fleet.ts";
+import {
+  adopted,
+  ALL_HOLDS,
+  comparable,
+  domainOf,
+  edit,
+  propagate,
+  specOf,
+} from "../../support/template-propagation/merging.ts";
 import { processedVm, realTemplate } from "../../support/oc-process.ts";
 import { hasShared, sharedFiles } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";

@@ -4,8 +4,8 @@ import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { pack } from "../../../components/template-propagation/resources/packing.ts";
 import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
-import { Fleet, memory, moreMemory, startVirtualization } from "../../support/fleet.ts";
-import { edit } from "../../support/merging.ts";
+import { Fleet, memory, moreMemory, startVirtualization } from "../../support/template-propagation/fleet.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -2,9 +2,9 @@
 import { expect, it } from "vitest";
 import { MACHINE_AUTOSCALERS, NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { Project } from "../../../sandbox/project.ts";
-import { FOUR_POOLS } from "../../support/pools-driver.ts";
-import { awsOf, source, worker } from "../../support/rhel-objects.ts";
-import { DESTROY, useAwsCluster } from "../../support/rhel-workers.ts";
+import { FOUR_POOLS } from "../../support/machine-api/pools-driver.ts";
+import { awsOf, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { DESTROY, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const world = useAwsCluster({ real: true });

@@ -2,8 +2,8 @@
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { certificate, HOUR } from "../../support/bootstrap-samples.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { certificate, HOUR } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 const VM = "test-bootstrap";

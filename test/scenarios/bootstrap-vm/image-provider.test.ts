@@ -9,8 +9,8 @@ import { readImage } from "../../../components/libvirt/image/read.ts";
 import { deleteImages } from "../../../components/libvirt/image/remove.ts";
 import { Virsh } from "../../../components/libvirt/virsh.ts";
 import { uploadedImageBytes, uploadImage } from "../../../components/libvirt/volumes.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { sha256, xz } from "../../support/bootstrap-samples.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { sha256, xz } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 

@@ -3,8 +3,8 @@ import { describe, expect, test } from "vitest";
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { openCrd } from "../../../sandbox/crd.ts";
 import { startHypervisor } from "../../../sandbox/hypervisor/hypervisor.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { ETCD_STATUS } from "../../support/bootstrap-samples.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { ETCD_STATUS } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 const VM = "test-bootstrap";

@@ -3,8 +3,8 @@ import { totalmem } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { generateKey } from "../../../sandbox/sshd.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { certificate, HOUR, xz } from "../../support/bootstrap-samples.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { certificate, HOUR, xz } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 const errorOf = (run) =>

@@ -2,8 +2,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { BRIDGE } from "../../../sandbox/hypervisor/hypervisor.ts";
 import { EARLY_STAGES } from "../../../sandbox/hypervisor/installer.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { BOOTKUBE_DONE, COMPLETE, JOINED, NO_MASTERS } from "../../support/bootstrap-samples.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { BOOTKUBE_DONE, COMPLETE, JOINED, NO_MASTERS } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 const MARKER = "/opt/openshift/mco-bootstrap.done";

@@ -15,7 +15,7 @@ import * as props from "../../../components/libvirt-cluster/resources/props.ts";
 import { installFiles, makePki } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { prepareCluster } from "../../../sandbox/parts/libvirt-cluster.ts";
 import { Project } from "../../../sandbox/project.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 
 const lab = useLab();
 const virsh = (...args) => lab.hypervisor.virsh(...args);

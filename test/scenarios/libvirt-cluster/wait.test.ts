@@ -9,7 +9,7 @@ import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { DOMAIN, installFiles } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { ControlPlane } from "../../../sandbox/hypervisor/control-plane.ts";
 import { generateKey, startSshd } from "../../../sandbox/sshd.ts";
-import { kubeletRequest } from "../../support/certificate-requests.ts";
+import { kubeletRequest } from "../../support/libvirt/certificate-requests.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

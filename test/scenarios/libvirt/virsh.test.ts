@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
 import { STDIN, Virsh } from "../../../components/libvirt/virsh.ts";
-import { noHypervisor, useLab } from "../../support/bootstrap-lab.ts";
-import { sampleVm } from "../../support/bootstrap-samples.ts";
+import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 

@@ -12,10 +12,10 @@ import { cloneSettings } from "../../../components/rhel-workers/plan/clone-setti
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { clusterVersion } from "../../../sandbox/machine-api/objects.ts";
 import { until } from "../../../sandbox/site.ts";
-import { refusal } from "../../support/clone-driver.ts";
-import { named, useMachineApi } from "../../support/machine-api.ts";
-import { StackDriver } from "../../support/rhel-driver.ts";
-import { awsOf, clone, playbookClone, source, worker } from "../../support/rhel-objects.ts";
+import { refusal } from "../../support/machine-api/clone-driver.ts";
+import { named, useMachineApi } from "../../support/machine-api/cluster.ts";
+import { StackDriver } from "../../support/machine-api/rhel-driver.ts";
+import { awsOf, clone, playbookClone, source, worker } from "../../support/machine-api/rhel-objects.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const world = useMachineApi();

@@ -6,10 +6,10 @@ import { publishBastion } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { until } from "../../../sandbox/site.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
 import { seededRandom, SEEDS } from "../../support/faults.ts";
-import { refusal } from "../../support/clone-driver.ts";
-import { named, useMachineApi } from "../../support/machine-api.ts";
-import { StackDriver } from "../../support/rhel-driver.ts";
-import { clone, worker } from "../../support/rhel-objects.ts";
+import { refusal } from "../../support/machine-api/clone-driver.ts";
+import { named, useMachineApi } from "../../support/machine-api/cluster.ts";
+import { StackDriver } from "../../support/machine-api/rhel-driver.ts";
+import { clone, worker } from "../../support/machine-api/rhel-objects.ts";
 
 const world = useMachineApi();
 const BRIEFLY = 0.05;

@@ -6,10 +6,10 @@ import { SERVICES } from "../../../components/rhel-workers/hosts/bastion.ts";
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { KEY_PAIR, RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { clusterVersion, sampleSet } from "../../../sandbox/machine-api/objects.ts";
-import { refusal } from "../../support/clone-driver.ts";
-import { named, useMachineApi } from "../../support/machine-api.ts";
-import { StackDriver } from "../../support/rhel-driver.ts";
-import { awsOf, clone, playbookClone, source, worker } from "../../support/rhel-objects.ts";
+import { refusal } from "../../support/machine-api/clone-driver.ts";
+import { named, useMachineApi } from "../../support/machine-api/cluster.ts";
+import { StackDriver } from "../../support/machine-api/rhel-driver.ts";
+import { awsOf, clone, playbookClone, source, worker } from "../../support/machine-api/rhel-objects.ts";
 
 const world = useMachineApi();
 const JOIN = 'for host in $SHIFTYARD_NEW_HOSTS; do ssh -F "$SHIFTYARD_SSH_CONFIG" "$host" join-cluster; done';

@@ -5,7 +5,7 @@ import { DATA_VOLUMES, KUBEVIRTS } from "../../../sandbox/kubevirt/crds.ts";
 import { REVISIONS } from "../../../sandbox/kubevirt/rules/objects.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { until } from "../../../sandbox/site.ts";
-import { startVirtualization } from "../../support/fleet.ts";
+import { startVirtualization } from "../../support/template-propagation/fleet.ts";
 import {
   CATALOG,
   fieldsOf,
@@ -14,7 +14,7 @@ import {
   recordedVm,
   STRATEGIES,
   withFields,
-} from "../../support/recorded.ts";
+} from "../../support/template-propagation/recorded.ts";
 import { hasShared } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

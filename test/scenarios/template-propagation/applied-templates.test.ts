@@ -4,9 +4,14 @@ import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { TEMPLATES } from "../../../components/template-propagation/kinds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { domainOf, edit, vmIn } from "../../support/merging.ts";
-import { PropagationStack, refusal } from "../../support/propagation-stack.ts";
+import {
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { domainOf, edit, vmIn } from "../../support/template-propagation/merging.ts";
+import { PropagationStack, refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -4,8 +4,15 @@ import { VMS } from "../../../components/template-propagation/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { SEEDS, seededRandom } from "../../support/faults.ts";
-import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { PropagationStack, refusal } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  hasRng,
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { PropagationStack, refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -5,7 +5,7 @@ import { beforeAll, expect, test, vi } from "vitest";
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { openCrd } from "../../../sandbox/crd.ts";
 import { freePort } from "../../../sandbox/site.ts";
-import { PropagationStack, refusal } from "../../support/propagation-stack.ts";
+import { PropagationStack, refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

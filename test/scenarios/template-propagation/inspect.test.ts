@@ -8,10 +8,15 @@ import { explainVm, planWhatIf, readStatus } from "../../../components/template-
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { isWrite } from "../../support/automation.ts";
-import { addRng, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { InstancetypeScenario } from "../../support/instancetypes.ts";
-import { edit } from "../../support/merging.ts";
-import { PropagationStack } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { InstancetypeScenario } from "../../support/template-propagation/instancetypes.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
+import { PropagationStack } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

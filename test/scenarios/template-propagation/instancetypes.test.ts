@@ -14,11 +14,11 @@ import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { asVmTemplate, sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { until } from "../../../sandbox/site.ts";
 import { capturedLog, isWrite, watcherLogin } from "../../support/automation.ts";
-import { addRng, startVirtualization } from "../../support/fleet.ts";
-import { InstancetypeScenario } from "../../support/instancetypes.ts";
-import { edit } from "../../support/merging.ts";
-import { refusal } from "../../support/propagation-stack.ts";
-import { recordedStates } from "../../support/recorded.ts";
+import { addRng, startVirtualization } from "../../support/template-propagation/fleet.ts";
+import { InstancetypeScenario } from "../../support/template-propagation/instancetypes.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
+import { refusal } from "../../support/template-propagation/propagation-stack.ts";
+import { recordedStates } from "../../support/template-propagation/recorded.ts";
 import { hasShared, sharedDocuments, sharedFiles } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

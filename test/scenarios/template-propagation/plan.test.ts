@@ -6,10 +6,17 @@ import { unpack } from "../../../components/template-propagation/resources/packi
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { installKubeVirtCrds } from "../../../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { domainOf, edit } from "../../support/merging.ts";
+import {
+  addRng,
+  hasRng,
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { domainOf, edit } from "../../support/template-propagation/merging.ts";
 import { realTemplate } from "../../support/oc-process.ts";
-import { PropagationStack, refusal } from "../../support/propagation-stack.ts";
+import { PropagationStack, refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { hasShared, SHARED, sharedDocuments } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

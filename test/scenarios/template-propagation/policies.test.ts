@@ -4,8 +4,15 @@ import { stackPlan } from "../../../automation/ci/plan-file.ts";
 import { stackReport } from "../../../automation/ci/result.ts";
 import { readChangeRecord } from "../../../components/template-propagation/rollout/change-record.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
-import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { refusal } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  hasRng,
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

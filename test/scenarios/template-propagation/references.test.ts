@@ -1,8 +1,13 @@
 import { beforeAll, expect, test } from "vitest";
 import { openCrd } from "../../../sandbox/crd.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
-import { memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { specOf } from "../../support/merging.ts";
+import {
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { specOf } from "../../support/template-propagation/merging.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

@@ -3,9 +3,16 @@ import { INSTANCES, VM_ACTIONS } from "../../../components/template-propagation/
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
-import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { edit } from "../../support/merging.ts";
-import { refusal } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  hasRng,
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
+import { refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -6,9 +6,16 @@ import { combineReports, stackReport } from "../../../automation/ci/result.ts";
 import { INSTANCES } from "../../../components/template-propagation/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
-import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { refusal } from "../../support/propagation-stack.ts";
-import { CATALOG } from "../../support/recorded.ts";
+import {
+  addRng,
+  hasRng,
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { refusal } from "../../support/template-propagation/propagation-stack.ts";
+import { CATALOG } from "../../support/template-propagation/recorded.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

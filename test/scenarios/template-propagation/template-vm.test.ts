@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { adopted, edit, propagate } from "../../support/merging.ts";
+import { adopted, edit, propagate } from "../../support/template-propagation/merging.ts";
 import { expectAgreement, givenFor, processedVm, realTemplate } from "../../support/oc-process.ts";
 import { hasShared, sharedFiles } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";

@@ -4,9 +4,16 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { TEMPLATES, VMS } from "../../../components/template-propagation/kinds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { domainOf, edit } from "../../support/merging.ts";
-import { refusal } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  hasRng,
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { domainOf, edit } from "../../support/template-propagation/merging.ts";
+import { refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

@@ -7,9 +7,16 @@ import { TEMPLATES, VM_TEMPLATES } from "../../../components/template-propagatio
 import { CRDS } from "../../../sandbox/kubevirt/crds.ts";
 import { asVmTemplate } from "../../../sandbox/kubevirt/samples.ts";
 import { until } from "../../../sandbox/site.ts";
-import { addRng, hasRng, memory, moreMemory, Scenario, startVirtualization } from "../../support/fleet.ts";
-import { edit } from "../../support/merging.ts";
-import { refusal } from "../../support/propagation-stack.ts";
+import {
+  addRng,
+  hasRng,
+  memory,
+  moreMemory,
+  Scenario,
+  startVirtualization,
+} from "../../support/template-propagation/fleet.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
+import { refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

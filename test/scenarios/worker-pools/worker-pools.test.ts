@@ -2,10 +2,10 @@ import { expect, it } from "vitest";
 import { MACHINE_AUTOSCALERS, MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
 import { RELEASE_AMIS } from "../../../sandbox/machine-api/objects.ts";
 import { until } from "../../../sandbox/site.ts";
-import { refusal } from "../../support/clone-driver.ts";
-import { useMachineApi } from "../../support/machine-api.ts";
-import { FOUR_POOLS, PoolsDriver } from "../../support/pools-driver.ts";
-import { awsOf, source, worker } from "../../support/rhel-objects.ts";
+import { refusal } from "../../support/machine-api/clone-driver.ts";
+import { useMachineApi } from "../../support/machine-api/cluster.ts";
+import { FOUR_POOLS, PoolsDriver } from "../../support/machine-api/pools-driver.ts";
+import { awsOf, source, worker } from "../../support/machine-api/rhel-objects.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const world = useMachineApi();

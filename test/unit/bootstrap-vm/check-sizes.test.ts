@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { checkSizes } from "../../../components/bootstrap-vm/plan/check-sizes.ts";
-import { sampleVm } from "../../support/bootstrap-samples.ts";
+import { sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
 
 const GIB = 2 ** 30;
 const said = (findings) => findings.map(({ level, message }) => `${level}: ${message}`);

@@ -7,7 +7,7 @@ import { definitionDrift, domainXml, readMetadata } from "../../../components/li
 import { changedKeys } from "../../../components/bootstrap-vm/plan/desired-vm.ts";
 import { domainUuid } from "../../../components/libvirt/names.ts";
 import { Element } from "../../../components/libvirt/xml.ts";
-import { sampleVm } from "../../support/bootstrap-samples.ts";
+import { sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
 
 const fixture = (name) => readFileSync(join(import.meta.dirname, "../../fixtures/format-1", name), "utf8");
 const RESOURCES = JSON.parse(fixture("bootstrap-vm.json"));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { changedKeys } from "../../../components/bootstrap-vm/plan/desired-vm.ts";
 import { resolveConfig } from "../../../components/bootstrap-vm/config/resolve.ts";
-import { MINIMAL, sampleVm } from "../../support/bootstrap-samples.ts";
+import { MINIMAL, sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { judge } from "../../../components/libvirt-cluster/api/approval.ts";
 import { parseRequest } from "../../../components/libvirt-cluster/api/certificate-request.ts";
 import { installWaitsFor, nodeWaitsFor } from "../../../components/libvirt-cluster/api/status.ts";
-import { HOUR } from "../../support/bootstrap-samples.ts";
-import { kubeletRequest } from "../../support/certificate-requests.ts";
+import { HOUR } from "../../support/libvirt/bootstrap-samples.ts";
+import { kubeletRequest } from "../../support/libvirt/certificate-requests.ts";
 
 const BUILT = Date.parse("2030-01-01T12:00:00Z");
 const NODE = {

@@ -5,8 +5,8 @@ import { checkWildcard } from "../../../components/libvirt-cluster/plan/check-ne
 import { makePlan, vmsOf } from "../../../components/libvirt-cluster/plan/plan.ts";
 import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
 import { Element } from "../../../components/libvirt/xml.ts";
-import { HOUR } from "../../support/bootstrap-samples.ts";
-import { MINIMAL } from "../../support/cluster-samples.ts";
+import { HOUR } from "../../support/libvirt/bootstrap-samples.ts";
+import { MINIMAL } from "../../support/libvirt/cluster-samples.ts";
 
 const NOW = Date.parse("2030-01-01T12:00:00Z");
 const CONFIG = { ...MINIMAL, workers: { count: 1 } };

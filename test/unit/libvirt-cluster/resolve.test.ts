@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
-import { MINIMAL } from "../../support/cluster-samples.ts";
+import { MINIMAL } from "../../support/libvirt/cluster-samples.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { checkHypervisor } from "../../../components/libvirt/check-hypervisor.ts";
-import { sampleVm } from "../../support/bootstrap-samples.ts";
+import { sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
 
 const GIB = 2 ** 30;
 const MAC = "52:54:00:00:fa:31";

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { definitionDrift, domainXml, readMetadata } from "../../../components/libvirt/domains/domain-xml.ts";
 import { Element } from "../../../components/libvirt/xml.ts";
-import { sampleVm } from "../../support/bootstrap-samples.ts";
+import { sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
 
 const metadataOf = ({ owner, build }) => ({ owner, instance: "1", build });
 const xmlOf = (config, resolved) => {

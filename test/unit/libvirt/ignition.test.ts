@@ -9,7 +9,7 @@ import { guestConfig } from "../../../components/libvirt/ignition/merge.ts";
 import { readIdentityFile } from "../../../components/platform/ssh/key.ts";
 import { bootstrapIgnition } from "../../../sandbox/hypervisor/installer.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
-import { certificate, HOUR, sampleVm } from "../../support/bootstrap-samples.ts";
+import { certificate, HOUR, sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
 import { hasShared, SHARED } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

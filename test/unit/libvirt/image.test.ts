@@ -8,7 +8,7 @@ import { gzipSync } from "node:zlib";
 import { afterEach, expect, test, vi } from "vitest";
 import { imageInStream } from "../../../components/libvirt/image/source.ts";
 import { inspectImage, readImage } from "../../../components/libvirt/image/read.ts";
-import { qcow2, sha256, xz } from "../../support/bootstrap-samples.ts";
+import { qcow2, sha256, xz } from "../../support/libvirt/bootstrap-samples.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { AMI, awsOf, clone, clonesOf, planOf, worker } from "../../support/rhel-objects.ts";
+import { AMI, awsOf, clone, clonesOf, planOf, worker } from "../../support/machine-api/rhel-objects.ts";
 import { hasShared, sharedDocuments, sharedFiles } from "../../support/shared.ts";
 
 it("gives a source with only ami.filters an ami of exactly { id }", () => {

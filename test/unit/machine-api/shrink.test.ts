@@ -2,7 +2,14 @@ import { expect, it } from "vitest";
 import { shrinkErrors } from "../../../components/machine-api/guard/node-loss.ts";
 import { removedNodes } from "../../../components/machine-api/guard/shrink.ts";
 import { withNodes } from "../../../components/machine-api/nodes.ts";
-import { machine, parsedSet, provisioned, running, source, worker } from "../../support/rhel-objects.ts";
+import {
+  machine,
+  parsedSet,
+  provisioned,
+  running,
+  source,
+  worker,
+} from "../../support/machine-api/rhel-objects.ts";
 
 const SET = source("a");
 const START = Date.now();

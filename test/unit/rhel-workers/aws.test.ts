@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, beforeEach, expect, it } from "vitest";
 import { Scope } from "../../../components/platform/pulumi/scope.ts";
 import { chooseImage, keyPairName } from "../../../components/rhel-workers/resources/aws.ts";
-import { AMI, clonesOf, planOf, specOf, worker } from "../../support/rhel-objects.ts";
+import { AMI, clonesOf, planOf, specOf, worker } from "../../support/machine-api/rhel-objects.ts";
 
 // EC2's catalogue, oldest first.
 const NAMES = [

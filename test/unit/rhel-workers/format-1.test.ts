@@ -5,7 +5,7 @@ import { runInNewContext } from "node:vm";
 import { expect, it } from "vitest";
 import { readDocuments } from "../../../components/platform/yaml.ts";
 import { chooseImage } from "../../../components/rhel-workers/resources/aws.ts";
-import { clonesOf, planOf, specOf } from "../../support/rhel-objects.ts";
+import { clonesOf, planOf, specOf } from "../../support/machine-api/rhel-objects.ts";
 
 // Saved from a stack of format 1. Every later version must open these files as they are.
 const fixture = (name) => join(import.meta.dirname, "../../fixtures/format-1", `rhel-workers.${name}`);

@@ -2,7 +2,14 @@ import { expect, it } from "vitest";
 import { progressOf, readyCount } from "../../../components/machine-api/progress.ts";
 import { parseMachine } from "../../../components/machine-api/objects.ts";
 import { HAS_ADDRESS, reachableHosts } from "../../../components/rhel-workers/hosts/hosts.ts";
-import { machine, parsedSet, provisioned, running, source, worker } from "../../support/rhel-objects.ts";
+import {
+  machine,
+  parsedSet,
+  provisioned,
+  running,
+  source,
+  worker,
+} from "../../support/machine-api/rhel-objects.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const SET = source("a");

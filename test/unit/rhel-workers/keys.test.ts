@@ -7,7 +7,7 @@ import {
   readPublicKey,
 } from "../../../components/rhel-workers/hosts/keys.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
-import { specOf } from "../../support/rhel-objects.ts";
+import { specOf } from "../../support/machine-api/rhel-objects.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

@@ -1,7 +1,15 @@
 import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { configuredReplicas, sum } from "../../../components/machine-api/clones/replicas.ts";
-import { awsOf, clone, clonesOf, planOf, playbookClone, source, worker } from "../../support/rhel-objects.ts";
+import {
+  awsOf,
+  clone,
+  clonesOf,
+  planOf,
+  playbookClone,
+  source,
+  worker,
+} from "../../support/machine-api/rhel-objects.ts";
 
 const ROLE = "machine.openshift.io/cluster-api-machine-role";
 const counts = ({ clones }) => Object.fromEntries(clones.map(({ name, replicas }) => [name, replicas]));

@@ -11,7 +11,7 @@ import {
   source,
   specOf,
   worker,
-} from "../../support/rhel-objects.ts";
+} from "../../support/machine-api/rhel-objects.ts";
 
 const made = clonesOf([worker("a", 2)]);
 const nodes = ["one", "two"].map((name) => machine(clone("a"), name, running(name)));

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { resolveConfig } from "../../../components/rhel-workers/config/resolve.ts";
-import { AMI, specOf } from "../../support/rhel-objects.ts";
+import { AMI, specOf } from "../../support/machine-api/rhel-objects.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();

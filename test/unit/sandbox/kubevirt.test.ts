@@ -12,7 +12,7 @@ import {
   SimulatedVm,
   STRATEGIES,
   withFields,
-} from "../../support/recorded.ts";
+} from "../../support/template-propagation/recorded.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const SPEC = "/spec/template/spec";

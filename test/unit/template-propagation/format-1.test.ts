@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
 import { checkRollouts } from "../../../components/template-propagation/resources/rollout-props.ts";
 import saved from "../../fixtures/format-1/template-propagation.json";
-import { domainOf, propagate } from "../../support/merging.ts";
+import { domainOf, propagate } from "../../support/template-propagation/merging.ts";
 
 const stored = (type) => saved.resources.find((resource) => resource.type.endsWith(`:${type}`));
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
 import { Linker } from "../../../components/template-propagation/sources/links.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { adopted, domainOf, edit, propagate } from "../../support/merging.ts";
+import { adopted, domainOf, edit, propagate } from "../../support/template-propagation/merging.ts";
 
 const linkerOf = (...links) => new Linker(["openshift/old", "openshift/new"], { links, vmNamespaces: [] });
 const OLD = sampleTemplate("old");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { redact } from "../../../components/template-propagation/merge/describe.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { adopted, edit, propagate } from "../../support/merging.ts";
+import { adopted, edit, propagate } from "../../support/template-propagation/merging.ts";
 
 test.each([
   ["https://bob:pa/ss@host/x", "https://(hidden)@host/x"],

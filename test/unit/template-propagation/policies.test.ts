@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { matchingPolicies, withPolicies } from "../../../components/template-propagation/config/policies.ts";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { domainOf, edit, propagate } from "../../support/merging.ts";
+import { domainOf, edit, propagate } from "../../support/template-propagation/merging.ts";
 
 const resolve = (args) => resolveConfig("templates", args, {});
 

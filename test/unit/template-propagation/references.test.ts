@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { recordedLookups } from "../../../components/template-propagation/references/lookups.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { propagateBeside } from "../../support/listings.ts";
-import { adopted, ALL_HOLDS, edit, propagate } from "../../support/merging.ts";
+import { propagateBeside } from "../../support/template-propagation/listings.ts";
+import { adopted, ALL_HOLDS, edit, propagate } from "../../support/template-propagation/merging.ts";
 
 const A = sampleTemplate();
 const ALL = { allow: ALL_HOLDS };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { remediesFor } from "../../../components/template-propagation/inspect/remedies.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { edit, propagate } from "../../support/merging.ts";
+import { edit, propagate } from "../../support/template-propagation/merging.ts";
 
 const template = sampleTemplate();
 const adopted = () => propagate(vmFrom(template, "team/web"), template).vm;

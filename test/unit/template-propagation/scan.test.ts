@@ -3,7 +3,7 @@ import { Linker } from "../../../components/template-propagation/sources/links.t
 import { VmScan } from "../../../components/template-propagation/plan/scan.ts";
 import { templateVmsOf } from "../../../components/template-propagation/sources/template-vm.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { adopted, edit } from "../../support/merging.ts";
+import { adopted, edit } from "../../support/template-propagation/merging.ts";
 
 const before = sampleTemplate();
 const now = edit(before, ({ domain }) => (domain.memory.guest = "4Gi"));

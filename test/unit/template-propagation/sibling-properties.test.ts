@@ -2,8 +2,15 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { substitute } from "../../../components/template-propagation/merge/parameters/substitute.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { propagateBeside } from "../../support/listings.ts";
-import { adopted, ALL_HOLDS, comparable, domainOf, edit, specOf } from "../../support/merging.ts";
+import { propagateBeside } from "../../support/template-propagation/listings.ts";
+import {
+  adopted,
+  ALL_HOLDS,
+  comparable,
+  domainOf,
+  edit,
+  specOf,
+} from "../../support/template-propagation/merging.ts";
 
 const RUNS = { seed: 20261, numRuns: process.env.SHIFTYARD_SOAK ? 5000 : 40 };
 const oneOf = (...values) => fc.constantFrom(...values);

@@ -5,7 +5,7 @@ import { resolveConfig } from "../../../components/worker-pools/config/resolve.t
 import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
 import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
 import { checkPlan } from "../../../components/worker-pools/plan/preflight.ts";
-import { awsOf, parsedSet, source, worker } from "../../support/rhel-objects.ts";
+import { awsOf, parsedSet, source, worker } from "../../support/machine-api/rhel-objects.ts";
 
 const OWNER = "shiftyard/test/pools";
 const ARM = { instanceType: "m7g.large" };

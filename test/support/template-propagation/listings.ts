@@ -1,0 +1,15 @@
+import { KubeError } from "../../../components/platform/kube/transport.ts";
+import { KINDS } from "../../../components/template-propagation/references/kinds.ts";
+import { Listings } from "../../../components/template-propagation/references/listings.ts";
+import { propagate } from "./merging.ts";
+
+/** Like `propagate`, in a namespace that holds these objects. With `undefined`, the login may not list them. */
+export async function propagateBeside(objects, vm, template, settings = {}) {
+  const list = async (kind) => {
+    if (!objects) throw new KubeError("forbidden", 403, "");
+    return objects.filter((object) => KINDS[object.kind] === kind);
+  };
+  const names = async (kind) => new Set((await list(kind)).map(({ metadata }) => metadata.name));
+  const lookups = new Listings({ list, names }, 1);
+  return lookups.withAnswers(() => propagate(vm, template, { ...settings, context: { lookups } }));
+}

@@ -1,0 +1,87 @@
+import { parseTemplate } from "../../../components/template-propagation/sources/template-documents.ts";
+import { applyMergePatch } from "../../../components/template-propagation/merge/model/tree.ts";
+import { siblingsOf } from "../../../components/template-propagation/references/siblings.ts";
+import { Planner } from "../../../components/template-propagation/plan/planner.ts";
+import { templateVmsOf } from "../../../components/template-propagation/sources/template-vm.ts";
+import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
+
+export const ALL_HOLDS = templatePropagationSchema.shape.allow.unwrap().element.options;
+
+export const specOf = (vm) => vm.spec.template.spec;
+export const domainOf = (vm) => specOf(vm).domain;
+export const vmIn = (template) => template.objects.find(({ kind }) => kind === "VirtualMachine");
+
+/** A changed copy of a VM, or of a Template. `change` gets the parts of the VM, and may mutate them. */
+export function edit(original, change) {
+  const copy = structuredClone(original);
+  const vm = copy.kind === "Template" ? vmIn(copy) : copy;
+  change({ vm, spec: specOf(vm), domain: domainOf(vm), devices: domainOf(vm).devices, template: copy });
+  return copy;
+}
+
+/** One run of a Template over one VM, without a cluster. `history` holds the other candidates for its base. */
+export function propagate(
+  vm,
+  template,
+  { history = [], lastWrite = undefined, context = {}, facts = undefined, ...settings } = {},
+) {
+  const templateVms = (each) => templateVmsOf(parseTemplate(each, "test"));
+  const current = templateVms(template);
+  const candidates = [
+    ...current.map((templateVm) => ({ templateVm, served: true })),
+    ...history.flatMap(templateVms).map((templateVm) => ({ templateVm, served: false })),
+  ];
+  const key = `openshift/${template.metadata.name}`;
+  const source = {
+    key,
+    templateVms: current,
+    candidates,
+    siblings: siblingsOf(template, current),
+    lastWrite,
+    validations: template.metadata.annotations?.validations,
+  };
+  const defaults = {
+    onConflict: "keepVm",
+    allow: [],
+    adoptUnknown: false,
+    includeManaged: [],
+    restart: "never",
+  };
+  const plan = new Planner(source, { ...defaults, ...settings }, context).plan(vm, facts);
+  const outcomes = Object.fromEntries((plan.changes ?? []).map((change) => [change.path, change.outcome]));
+  return { ...plan, outcomes, vm: plan.patch ? applyMergePatch(vm, plan.patch) : vm };
+}
+
+/** A VM as KubeVirt's webhook writes it back, for the fields that the tests use. Pointers keep their zero. */
+export function stored(vm) {
+  const omitEmpty =
+    /^(dedicatedCpuPlacement|readonly|hidden|networkData|hostname|subdomain|value|tolerations|initialDelaySeconds)$/;
+  const isZero = (value) => !value || value.length === 0;
+  return JSON.parse(
+    JSON.stringify(vm, (key, value) => (omitEmpty.test(key) && isZero(value) ? undefined : value)),
+  );
+}
+
+export const adopted = (vm, template) => propagate(vm, template).vm;
+
+/** A VM without what Shiftyard adds, and with its named lists sorted, for comparing with a fresh one. */
+export function comparable(vm) {
+  const copy = structuredClone(vm);
+  delete copy.metadata.annotations?.["shiftyard/base"];
+  const tidy = (value, key = "") => {
+    if (Array.isArray(value)) {
+      const name = (item) => String(item.name ?? item.metadata?.name);
+      return value.length > 0
+        ? value.map((item) => tidy(item)).sort((a, b) => name(a).localeCompare(name(b)))
+        : undefined;
+    }
+    if (typeof value !== "object" || value === null) return value ?? undefined;
+    const entries = Object.entries(value)
+      .map(([field, item]) => [field, tidy(item, field)])
+      .filter(([, item]) => item !== undefined);
+    const holdsOnly =
+      /^(annotations|labels|metadata|resources|requests|limits|firmware|features|nodeSelector|memory|machine|status)$/;
+    return entries.length === 0 && holdsOnly.test(key) ? undefined : Object.fromEntries(entries);
+  };
+  return tidy(copy);
+}
