@@ -174,7 +174,7 @@ export class Planner {
         ignore: policies.map(({ ignore, index }) => ({ paths: ignore, by: `policies[${index}]` })),
         template,
         validations,
-        objectCheck: lookups && new ReferenceCheck(vm.metadata, this.#source.siblings ?? [], lookups),
+        objectCheck: lookups && new ReferenceCheck(vm.metadata, this.#source.otherObjects ?? [], lookups),
         guest: { vm, facts, restartable },
       });
     const first = mergeIf(settings.restart === "ifRequired" && !whyNotRestartable(vm));

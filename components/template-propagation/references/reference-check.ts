@@ -9,7 +9,7 @@ import { getAt, type Path } from "../merge/model/tree.ts";
 import { type KindName, SELECTING_KINDS } from "./kinds.ts";
 import type { Answer, Lookups } from "./lookups.ts";
 import { type ObjectReference, objectReferences } from "./object-references.ts";
-import { renderSibling, type Sibling } from "./siblings.ts";
+import { renderOtherObject, type OtherObject } from "./other-objects.ts";
 
 const POD_LABELS = ["spec", "template", "metadata", "labels"];
 
@@ -31,12 +31,12 @@ const SAME_DISK: Partial<Record<KindName, KindName>> = {
 
 export class ReferenceCheck implements ObjectCheck {
   readonly #vm: Required<Pick<Metadata, "name" | "namespace">>;
-  readonly #siblings: readonly Sibling[];
+  readonly #otherObjects: readonly OtherObject[];
   readonly #lookups: Lookups;
 
-  constructor({ name, namespace = "" }: Metadata, siblings: readonly Sibling[], lookups: Lookups) {
+  constructor({ name, namespace = "" }: Metadata, otherObjects: readonly OtherObject[], lookups: Lookups) {
     this.#vm = { name, namespace };
-    this.#siblings = siblings;
+    this.#otherObjects = otherObjects;
     this.#lookups = lookups;
   }
 
@@ -46,7 +46,7 @@ export class ReferenceCheck implements ObjectCheck {
     merged: JsonObject,
   ): ObjectHold | undefined {
     const made = (kind: KindName) =>
-      this.#siblings.filter((each) => each.kind === kind).map((each) => renderSibling(each, after));
+      this.#otherObjects.filter((each) => each.kind === kind).map((each) => renderOtherObject(each, after));
     const problems = sameJson(path.slice(0, -1), POD_LABELS)
       ? this.#lostSelectors(path.at(-1) ?? "", live, put(live, path, wanted), made)
       : this.#missing(objectReferences(wanted, path, this.#vm.namespace), live, merged, made);
@@ -61,7 +61,7 @@ export class ReferenceCheck implements ObjectCheck {
     needed: ObjectReference[],
     live: JsonObject,
     merged: JsonObject,
-    made: (kind: KindName) => Sibling[],
+    made: (kind: KindName) => OtherObject[],
   ): Problem[] {
     if (needed.length === 0) return [];
     // An existing disk no longer needs what it was made from, so that may be gone unnoticed.
@@ -78,8 +78,8 @@ export class ReferenceCheck implements ObjectCheck {
       if (exists === true) return [];
       if (exists !== "unlisted")
         return [{ ...reference, reason: exists === false ? "missing" : "notLookedUp" }];
-      const isSibling = [...made(kind), ...(twin ? made(twin) : [])].some((each) => each.name === name);
-      return isLocal && isSibling ? [{ ...reference, reason: "perhapsMissing" }] : [];
+      const isFromTemplate = [...made(kind), ...(twin ? made(twin) : [])].some((each) => each.name === name);
+      return isLocal && isFromTemplate ? [{ ...reference, reason: "perhapsMissing" }] : [];
     });
   }
 
@@ -92,7 +92,7 @@ export class ReferenceCheck implements ObjectCheck {
     key: string,
     live: JsonObject,
     changed: JsonObject,
-    made: (kind: KindName) => Sibling[],
+    made: (kind: KindName) => OtherObject[],
   ): Problem[] {
     const { namespace } = this.#vm;
     const [before, after] = [this.#podLabels(live), this.#podLabels(changed)];

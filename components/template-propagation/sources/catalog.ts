@@ -3,7 +3,7 @@ import { failOn, messageOf } from "../../platform/errors.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
-import { type Sibling, siblingsOf } from "../references/siblings.ts";
+import { type OtherObject, otherObjectsOf } from "../references/other-objects.ts";
 import { type TemplateVm, templateVmsOf } from "./template-vm.ts";
 import { lintTemplateVm, undeclaredParameters } from "./lint.ts";
 import type { TemplateKind } from "../config/args.ts";
@@ -29,7 +29,7 @@ export interface CatalogEntry {
   live?: KubeObject | undefined;
   served: TemplateVm[];
   wanted: TemplateVm[];
-  siblings: Sibling[];
+  otherObjects: OtherObject[];
   /** What keeps it from being propagated. It matters only once the Template has VMs, or is in `files`. */
   errors: string[];
 }
@@ -91,18 +91,18 @@ function entryOf(
 ): CatalogEntry {
   const live = objects.get(key);
   const onCluster = live ? contentOf(key, kind, live) : NO_CONTENT;
-  const { vms: wanted, siblings, errors } = file ? contentOf(key, kind, file) : onCluster;
-  return { key, kind, apiVersion, file, live, served: onCluster.vms, wanted, siblings, errors };
+  const { vms: wanted, otherObjects, errors } = file ? contentOf(key, kind, file) : onCluster;
+  return { key, kind, apiVersion, file, live, served: onCluster.vms, wanted, otherObjects, errors };
 }
 
-const NO_CONTENT = { vms: [], siblings: [], errors: [] };
+const NO_CONTENT = { vms: [], otherObjects: [], errors: [] };
 
 /** Never throws: whatever a tenant has put in a Template, the others go on. */
 function contentOf(
   key: string,
   kind: TemplateKind,
   object: object,
-): { vms: TemplateVm[]; siblings: Sibling[]; errors: string[] } {
+): { vms: TemplateVm[]; otherObjects: OtherObject[]; errors: string[] } {
   const place = `${kind} ${key}`;
   try {
     const template = parseTemplate({ ...object, kind }, place);
@@ -111,7 +111,11 @@ function contentOf(
       ...lintTemplateVm({ ...templateVm, template: key }),
       ...(template.spec ? undeclaredParameters(templateVm) : []),
     ]);
-    return { vms, siblings: siblingsOf(template, vms), errors: errors.map((error) => `${place}: ${error}`) };
+    return {
+      vms,
+      otherObjects: otherObjectsOf(template, vms),
+      errors: errors.map((error) => `${place}: ${error}`),
+    };
   } catch (error) {
     const lines = messageOf(error).split("\n", MAX_ERRORS);
     return {

@@ -1,7 +1,7 @@
 // The versions of a Template that a VM may have come from: today's, those that the stack saw, and `history`.
 import { digest } from "../../platform/json.ts";
 import type { TemplateKind } from "../config/args.ts";
-import type { Sibling } from "../references/siblings.ts";
+import type { OtherObject } from "../references/other-objects.ts";
 import type { Catalog, CatalogEntry } from "./catalog.ts";
 import { nameOf } from "./links.ts";
 import type { Template } from "./template-documents.ts";
@@ -28,7 +28,7 @@ export interface TemplateSource {
   candidates: Candidate[];
   /** Further possible bases, by the name that a VM's own link gives, where a rule overrides that link. */
   predecessors?: { name: string; candidates: Candidate[] }[] | undefined;
-  siblings?: Sibling[] | undefined;
+  otherObjects?: OtherObject[] | undefined;
   /** It stands for an instancetype or preference, so its VMs get no base. */
   baseless?: true;
   /** The kind of another Template with this name, from which a VM with no base may come. */
@@ -47,7 +47,7 @@ export function versionsOf({ entries }: Catalog): Versions {
 }
 
 export function sourceOf(
-  { key, file, live, served, wanted, siblings, namesake }: Omit<CatalogEntry, "kind">,
+  { key, file, live, served, wanted, otherObjects, namesake }: Omit<CatalogEntry, "kind">,
   remembered: Versions,
   history: Template[],
 ): TemplateSource {
@@ -64,7 +64,7 @@ export function sourceOf(
   return {
     key,
     templateVms: wanted,
-    siblings,
+    otherObjects,
     namesake,
     validations: (file ?? live)?.metadata.annotations?.validations,
     candidates: [...distinct.values()].map((templateVm) => ({
@@ -84,6 +84,6 @@ export function predecessorOf(
 ): { name: string; candidates: Candidate[] } {
   const found = entries.get(key);
   const entry =
-    found?.errors.length === 0 ? found : { key, served: [], wanted: [], siblings: [], errors: [] };
+    found?.errors.length === 0 ? found : { key, served: [], wanted: [], otherObjects: [], errors: [] };
   return { name: nameOf(key), candidates: sourceOf(entry, remembered, history).candidates };
 }

@@ -1,6 +1,6 @@
 import { parseTemplate } from "../../../components/template-propagation/sources/template-documents.ts";
 import { applyMergePatch } from "../../../components/template-propagation/merge/model/tree.ts";
-import { siblingsOf } from "../../../components/template-propagation/references/siblings.ts";
+import { otherObjectsOf } from "../../../components/template-propagation/references/other-objects.ts";
 import { Planner } from "../../../components/template-propagation/plan/planner.ts";
 import { templateVmsOf } from "../../../components/template-propagation/sources/template-vm.ts";
 import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
@@ -36,7 +36,7 @@ export function propagate(
     key,
     templateVms: current,
     candidates,
-    siblings: siblingsOf(template, current),
+    otherObjects: otherObjectsOf(template, current),
     lastWrite,
     validations: template.metadata.annotations?.validations,
   };

@@ -7,13 +7,16 @@ import type { TemplateBody, TemplateVm } from "../sources/template-vm.ts";
 import { type KindName, KINDS, selectorOf } from "./kinds.ts";
 
 /** Its name and selector still refer to the VM's parameters. It holds nothing else, so no Secret's content. */
-export interface Sibling {
+export interface OtherObject {
   kind: KindName;
   name: string;
   selector?: LabelSelector | undefined;
 }
 
-export function siblingsOf({ objects, parameters }: TemplateBody, vms: readonly TemplateVm[]): Sibling[] {
+export function otherObjectsOf(
+  { objects, parameters }: TemplateBody,
+  vms: readonly TemplateVm[],
+): OtherObject[] {
   // A parameter that no VM uses cannot be recovered from one, so its default is the best guess.
   const unused = (parameters ?? []).filter(
     ({ name }) => !vms.some((vm) => Object.hasOwn(vm.parameters, name)),
@@ -22,14 +25,14 @@ export function siblingsOf({ objects, parameters }: TemplateBody, vms: readonly 
   return (objects ?? []).flatMap((object) => {
     const [kind, name] = [child(object, "kind"), getAt(object, ["metadata", "name"])];
     if (!isKindName(kind) || typeof name !== "string") return [];
-    return [renderSibling({ kind, name, selector: selectorOf(kind, child(object, "spec")) }, defaults)];
+    return [renderOtherObject({ kind, name, selector: selectorOf(kind, child(object, "spec")) }, defaults)];
   });
 }
 
-export function renderSibling(
-  { kind, name, selector }: Sibling,
+export function renderOtherObject(
+  { kind, name, selector }: OtherObject,
   values: ReadonlyMap<string, string>,
-): Sibling {
+): OtherObject {
   return {
     kind,
     name: String(substitute(name, values)),

@@ -55,7 +55,7 @@ const releases = fc
 const laterReleases = fc.array(releases, { minLength: 1, maxLength: 3 });
 
 const made = (template) => adopted(vmFrom(template, "team/web"), template);
-const siblings = ({ objects }) =>
+const otherObjects = ({ objects }) =>
   substitute(objects.slice(1), new Map(Object.entries({ NAME: "web", SETTINGS: "shared-settings" })));
 const namesIn = (vm) =>
   [...specOf(vm).volumes, ...specOf(vm).networks].flatMap(
@@ -65,7 +65,7 @@ const namesIn = (vm) =>
 
 test("a VM never names a missing object or leaves its Service, with or without the right to look", async () => {
   const property = fc.asyncProperty(releases, laterReleases, fc.boolean(), async (first, later, mayLook) => {
-    const objects = siblings(first);
+    const objects = otherObjects(first);
     let vm = made(first);
     for (const release of later) {
       ({ vm } = await propagateBeside(mayLook ? objects : undefined, vm, release, ALL));
@@ -81,9 +81,9 @@ test("a VM never names a missing object or leaves its Service, with or without t
 test("once its objects exist, a VM ends equal to a fresh one, whatever was held on the way", async () => {
   const property = fc.asyncProperty(releases, laterReleases, async (first, later) => {
     let vm = made(first);
-    for (const release of later) ({ vm } = await propagateBeside(siblings(first), vm, release, ALL));
+    for (const release of later) ({ vm } = await propagateBeside(otherObjects(first), vm, release, ALL));
     const last = later.at(-1);
-    ({ vm } = await propagateBeside(siblings(last), vm, last, ALL));
+    ({ vm } = await propagateBeside(otherObjects(last), vm, last, ALL));
     expect(comparable(vm)).toEqual(comparable(vmFrom(last, "team/web")));
   });
   await fc.assert(property, RUNS);
