@@ -4,6 +4,7 @@ import { oneLine } from "../../platform/text.ts";
 import type { PlannedChange } from "../report.ts";
 import type { Comparison, AlignedVm } from "./comparison.ts";
 import type { Decision } from "./decisions.ts";
+import { isFreeText } from "./free-text.ts";
 import type { Effect } from "./impact.ts";
 import { FIRST_BOOT_SOURCES } from "./rules/holds.ts";
 import { pathLabel, ungroupOneOf, shapeOf } from "./model/model.ts";
@@ -86,7 +87,19 @@ export function valueText(
   const plain = ungroupOneOf(value);
   return used.some((name) => comparison.secret.has(name)) || secretTexts(plain, path).length > 0
     ? HIDDEN
-    : format(plain, secretValues(comparison, values));
+    : format(withoutFreeText(plain, path), secretValues(comparison, values));
+}
+
+function withoutFreeText(value: Json, path: Path): Json {
+  if (Array.isArray(value)) return value.map((item) => withoutFreeText(item, path));
+  if (isObject(value)) {
+    const fields = Object.entries(value).map(([key, item]) => [key, withoutFreeText(item, [...path, key])]);
+    return Object.fromEntries(fields) as Json;
+  }
+  if (isFreeText(path, value)) return HIDDEN;
+  // A download link or a probe may name its token as it likes.
+  const isUrl = typeof value === "string" && ["url", "path"].includes(path.at(-1) ?? "");
+  return isUrl ? value.replace(/\?.*/s, `?${HIDDEN}`) : value;
 }
 
 /** The change as the template has it. It depends on no VM, so that it may go into a resource's inputs. */
@@ -109,10 +122,10 @@ function templateChange(
   };
 }
 
-/** A value of an instancetype or preference, which holds no secrets. */
+/** A value of an instancetype or preference, which has no parameters or first-boot data. */
 export function showValue(path: Path, value: Json | undefined): string | undefined {
   if (shapeOf(path) === "domain.firmware.bootloader") return bootloader(value);
-  return value === undefined ? undefined : format(ungroupOneOf(value), []);
+  return value === undefined ? undefined : format(withoutFreeText(ungroupOneOf(value), path), []);
 }
 
 function bootloader(value: Json | undefined): string {
@@ -144,9 +157,11 @@ function secretValues(
   return [...secret].flatMap((name) => [before.get(name) ?? "", after.get(name) ?? ""]);
 }
 
-/** All that an error about this VM must not quote: secret parameters, and each line of a secret field. */
+/** All that an error about this VM must not quote: secret parameters, and each line of a secret field or free text. */
 export function secretsOf(comparison: Comparison, aligned: AlignedVm): string[] {
-  const texts = secretTexts([aligned.live, comparison.template, comparison.base]);
+  const vms = [aligned.live, comparison.template, comparison.base];
+  const free = [...leaves(vms)].flatMap(([path, leaf]) => (isFreeText(path, leaf) ? [String(leaf)] : []));
+  const texts = [...secretTexts(vms), ...free];
   const lines = texts.flatMap((text) => text.split("\n", 200)).map((line) => line.trim());
   // The base holds the Template's lines as JSON, and an error may quote that as JSON once more.
   const escape = (text: string) => JSON.stringify(text).slice(1, -1);
@@ -161,7 +176,9 @@ function secretTexts(value: Json, at: Path = []): string[] {
 
 /** The text without these secrets, and without the credentials in any URL. */
 export function redact(text: string, secrets: readonly string[]): string {
+  // The longest goes first, since a shorter one inside it would leave the rest unrecognized.
   return secrets
+    .toSorted((a, b) => b.length - a.length)
     .reduce((result, secret) => (secret.length > 3 ? result.replaceAll(secret, HIDDEN) : result), text)
     .replace(URL_LOGIN, `://${HIDDEN}@`)
     .replace(URL_CREDENTIAL, `$1${HIDDEN}`);

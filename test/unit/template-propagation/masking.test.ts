@@ -17,6 +17,51 @@ test.each([
   "docker://[::1]:5000/os@sha256:ab",
 ])("the image %s is shown whole", (url) => expect(redact(url, [])).toBe(url));
 
+const SECRET = "correct-horse";
+const annotate =
+  (key, value) =>
+  ({ vm }) =>
+    (vm.metadata.annotations = { [key]: value });
+const merged = (change) =>
+  propagate(adopted(vmFrom(sampleTemplate(), "team/web"), sampleTemplate()), edit(sampleTemplate(), change));
+
+test.each([
+  ["an annotation", annotate("example.com/root", SECRET)],
+  ["an instance's annotation", ({ vm }) => (vm.spec.template.metadata.annotations = { note: SECRET })],
+  ["a disk's annotation", ({ vm }) => (vm.spec.dataVolumeTemplates[0].metadata.annotations = { a: SECRET })],
+  [
+    "kernel arguments",
+    ({ domain }) => (domain.firmware = { kernelBoot: { kernelArgs: `rootpw=${SECRET}` } }),
+  ],
+  ["a probe's command", ({ spec }) => (spec.livenessProbe = { exec: { command: ["mysql", `-p${SECRET}`] } })],
+  [
+    "a probe's query",
+    ({ spec }) => (spec.livenessProbe = { httpGet: { port: 80, path: `/up?t=${SECRET}` } }),
+  ],
+  [
+    "a link's query",
+    ({ vm }) =>
+      (vm.spec.dataVolumeTemplates[0].spec.source = { http: { url: `https://host/a?t=${SECRET}` } }),
+  ],
+  ["the chassis", ({ domain }) => (domain.chassis = { asset: SECRET })],
+])("a password in %s is hidden, whatever it is called", (_, change) => {
+  const shown = JSON.stringify(merged(change).changes);
+  expect(shown).toContain("(hidden)");
+  expect(shown).not.toContain(SECRET);
+});
+
+test.each([
+  ["vm.kubevirt.io/os", "rhel9"],
+  ["descheduler.alpha.kubernetes.io/evict", "true"],
+])("the annotation %s is a setting, and is shown", (key, value) => {
+  expect(merged(annotate(key, value)).changes).toMatchObject([{ to: value }]);
+});
+
+test("an error does not quote free text, even where one text is part of another", () => {
+  const { secrets } = merged(({ vm }) => (vm.metadata.annotations = { a: "correct", b: SECRET }));
+  expect(redact(`Invalid value: "${SECRET}"`, secrets())).toBe('Invalid value: "(hidden)"');
+});
+
 test("a probe's HTTP headers are hidden", () => {
   const template = sampleTemplate();
   const httpGet = { port: 80, httpHeaders: [{ name: "Authorization", value: "Bearer abcdef" }] };
