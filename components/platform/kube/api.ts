@@ -15,7 +15,7 @@ export interface ListOptions {
   signal?: AbortSignal | undefined;
 }
 
-export interface WriteOptions {
+export interface WriteOptions extends Pick<KubeRequest, "beforeAttempt"> {
   subresource?: string;
   dryRun?: boolean;
   /** The answer holds metadata alone. */
@@ -181,6 +181,7 @@ export class KubeApi {
       ...base,
       body,
       once: options.once,
+      beforeAttempt: options.beforeAttempt,
       query: {
         dryRun: options.dryRun ? "All" : undefined,
         fieldValidation: options.strict ? "Strict" : undefined,

@@ -19,6 +19,8 @@ export interface KubeRequest {
   body?: unknown;
   /** For a request that must not happen twice: it is repeated only if the server is known not to have acted. */
   once?: boolean | undefined;
+  /** Runs just before each attempt. What it throws ends the request. */
+  beforeAttempt?: (() => void) | undefined;
   signal?: AbortSignal | undefined;
 }
 
@@ -73,6 +75,7 @@ export class KubeTransport {
     for (let attempt = 1, timeouts = 0; ; attempt++) {
       // A credential plugin may wait for a person, which must not count against the server's time.
       const authorized = await this.#login.authorize();
+      request.beforeAttempt?.();
       const deadline = AbortSignal.timeout(this.timeoutMs);
       try {
         const signal = request.signal ? AbortSignal.any([deadline, request.signal]) : deadline;

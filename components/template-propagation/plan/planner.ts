@@ -23,10 +23,11 @@ import { keysNamedBy } from "../instancetypes/kinds.ts";
 import { withPinsSettled } from "../instancetypes/pins.ts";
 import type { VmGroup } from "../report.ts";
 import { type Facts, NO_FACTS } from "../kubevirt/reader.ts";
-import { isRunning, whyNotRestartable } from "../kubevirt/vm-status.ts";
+import { whyNotRestartable } from "../kubevirt/vm-status.ts";
 import { type Impact, NO_IMPACT } from "../merge/impact.ts";
 import { NO_RESTART, planRestart, type RestartPlan } from "./restarts.ts";
 import { whyLeftAlone } from "./vm-state.ts";
+import { actsOnGuest } from "./waiting.ts";
 import { whyNoRoom, withLinkKept } from "./write-checks.ts";
 
 export interface VmPlan extends Omit<VmGroup, "vms" | "running"> {
@@ -56,7 +57,7 @@ export interface LeftAlone {
 export interface PlanContext {
   linker?: Linker;
   lookups?: Lookups;
-  isWindowClosed?(): boolean;
+  isWindowClosed?(plan: VmPlan): boolean;
 }
 
 const CURRENT: VmPlan = {
@@ -99,7 +100,7 @@ export class Planner {
         ...this.#checkWrite(vm, facts.moves ? withPins(vm, merged) : merged),
         ...(policies.length > 0 && { policies: policies.map(({ index }) => index) }),
       };
-      return this.#context.isWindowClosed?.() ? outsideWindow(vm, plan) : plan;
+      return this.#context.isWindowClosed?.(plan) ? outsideWindow(vm, plan) : plan;
     } catch (error) {
       return { leftAlone: `cannot be merged: ${oneLine(messageOf(error))}` };
     }
@@ -284,8 +285,8 @@ export class Planner {
  */
 function outsideWindow(vm: KubeObject, whenOpen: VmPlan): VmPlan {
   const { patch, revisions, ...plan } = whenOpen;
-  const { impact, restart, changes } = plan;
-  if (!patch || !isRunning(vm) || !(impact.mayAct || impact.restart === "urgent")) {
+  const { restart, changes } = plan;
+  if (!actsOnGuest(vm, whenOpen)) {
     if (!restart.planned) return whenOpen;
     return { ...whenOpen, restart: { ...restart, planned: false, resumes: false }, whenOpen };
   }

@@ -135,7 +135,7 @@ class Rollout {
       const batch = vms.slice(start, start + batchSize);
       await this.#scheduler.batchLimit(async () => {
         const names = batch.map(({ metadata }) => keyOf(metadata)).join(", ");
-        if (!this.#stopped && !this.#writer.isWindowClosed())
+        if (!this.#stopped && !this.#writer.windowEnd.hasPassed)
           this.#report(
             `${stage === "canary" ? stage : `batch ${start / batchSize + 1} of ${Math.ceil(vms.length / batchSize)}`}: ${names}`,
           );
@@ -154,19 +154,19 @@ class Rollout {
     if (!vm || !plan) return;
     const instance = await api.get(INSTANCES, vm.metadata);
     const written = await this.#write(vm, plan, true);
-    if (plan.whenOpen) this.#waiting.add(keyOf(vm.metadata));
-    if (plan.whenOpen && !hasUnfinishedChange(vm)) return;
     // After a conflict, it is another plan that was written. If none was, the VM may lack a revert.
     const made = typeof written === "string" ? plan : written;
+    const waits = made.whenOpen !== undefined || (written === "nothing" && this.#writer.isTooLate(vm, plan));
+    if (waits) this.#waiting.add(keyOf(vm.metadata));
+    if (waits && !hasUnfinishedChange(vm)) return;
     if (written === "nothing" && plan.patch && !hasUnfinishedChange(vm)) return;
     try {
       const mayRestart = this.#writer.mayRestart(vm, made) && (written !== "nothing" || !plan.patch);
       const { timeoutSeconds } = this.#spec.rollout;
-      const { isWindowClosed } = this.#writer;
-      const options = { vm, instance, plan: made, mayRestart, isWindowClosed, timeoutSeconds };
+      const { windowEnd } = this.#writer;
+      const options = { vm, instance, plan: made, mayRestart, windowEnd, timeoutSeconds };
       const result = await new VmWaiter(api, options).wait();
-      if (result === "awaitingRestart" && mayRestart && isWindowClosed())
-        this.#waiting.add(keyOf(vm.metadata));
+      if (result === "awaitingRestart" && mayRestart && windowEnd.hasPassed) this.#missedRestart(vm, made);
       if (written !== "nothing" || result === "restarted") this.#verified++;
       if (result === "restarted") this.#done.restarted++;
       if (result === "awaitingRestart") this.#awaiting.add(keyOf(vm.metadata));
@@ -177,6 +177,14 @@ class Rollout {
       this.#canaryFailed ||= stage === "canary" && error instanceof GuestError;
       throw error;
     }
+  }
+
+  #missedRestart({ metadata }: KubeObject, { impact }: VmPlan): void {
+    this.#waiting.add(keyOf(metadata));
+    if (impact.restart !== "urgent") return;
+    this.#report(
+      `rollout.window closed before ${keyOf(metadata)} could be restarted. It cannot migrate, so KubeVirt might evict it for its hotplug; restart it when you can`,
+    );
   }
 
   async #write(vm: KubeObject, plan: VmPlan, inBatch: boolean): Promise<Written> {
@@ -215,7 +223,9 @@ class Rollout {
       );
     if (this.#events.error) this.#report(`some VMs got no Event: ${this.#events.error}`);
     if (this.#waiting.size > 0 && this.#spec.windowCloses)
-      this.#report("rollout.window has closed. A run in its next opening goes on from here");
+      this.#report(
+        `rollout.window ${this.#writer.windowEnd.hasPassed ? "has closed" : "is about to close"}. A run in its next opening goes on from here`,
+      );
     this.#report(this.#summary());
     const result = { updated: this.#done.updated, awaitingRestart: this.#awaiting.size };
     if (this.#failures.length + this.#untouched.length === 0) return result;

@@ -29,6 +29,7 @@ import {
   shouldWaitForReady,
 } from "../plan/restarts.ts";
 import { isInSpec, lastMigration, needsMigration, whatIsUnderWay } from "./arrival.ts";
+import { TooLate, type WindowEnd } from "./window-end.ts";
 
 /** How long to wait for a sign that is expected, but that KubeVirt need not give. */
 const SIGN_SECONDS = 20;
@@ -53,7 +54,7 @@ export interface WaitOptions {
   instance: KubeObject | undefined;
   plan: VmPlan;
   mayRestart: boolean;
-  isWindowClosed(): boolean;
+  windowEnd: WindowEnd;
   timeoutSeconds: number;
 }
 
@@ -101,8 +102,8 @@ export class VmWaiter {
 
   /** Waits until KubeVirt has done what it will do with the write. */
   async #settle(mark: RestartMark): Promise<Observation> {
-    const { vm: before, timeoutSeconds } = this.#options;
-    const ended = (seen: Observation) => !isGuestOf(mark, seen);
+    const { vm: before, plan, windowEnd, timeoutSeconds } = this.#options;
+    const ended = (seen: Observation) => !isGuestOf(mark, seen) || windowEnd.hurries(plan);
     const signSeconds = Math.min(SIGN_SECONDS, timeoutSeconds);
     const signed = await this.#poll(signSeconds, (seen) => ended(seen) || this.#hasSign(seen));
     if (!shouldWaitForReady(before)) return signed;
@@ -166,7 +167,7 @@ export class VmWaiter {
   }
 
   async #restart(mark: RestartMark): Promise<WaitResult> {
-    const { vm: before, plan, mayRestart, isWindowClosed } = this.#options;
+    const { vm: before, mayRestart, windowEnd } = this.#options;
     let seen = await this.#read();
     // Look before each request: an earlier one may have arrived although its answer did not.
     for (
@@ -176,9 +177,12 @@ export class VmWaiter {
     ) {
       // KubeVirt would power on a guest that has shut down, and drop the memory of one that is paused.
       if (!seen.vm || !isGuestOf(mark, seen)) return "current";
-      // An urgent restart ends a live update that began within the window, and that could get the guest evicted.
-      const mustWait = isWindowClosed() && plan.impact.restart !== "urgent";
-      if (!mayRestart || mustWait || whyNotRestartable(seen.vm) || condition(seen.instance, "Paused")) {
+      if (
+        !mayRestart ||
+        windowEnd.hasPassed ||
+        whyNotRestartable(seen.vm) ||
+        condition(seen.instance, "Paused")
+      ) {
         await this.#mark({ ...mark, state: "needed" });
         return "awaitingRestart";
       }
@@ -193,15 +197,20 @@ export class VmWaiter {
 
   /** False if it is worth another try. */
   async #requestRestart(attempt: number): Promise<boolean> {
+    const { vm, windowEnd } = this.#options;
+    const beforeAttempt = () => {
+      if (windowEnd.hasPassed) throw new TooLate();
+    };
     try {
       await this.#api.update(
         VM_ACTIONS,
-        this.#options.vm.metadata,
+        vm.metadata,
         {},
-        { subresource: "restart", once: true },
+        { subresource: "restart", once: true, beforeAttempt },
       );
       return true;
     } catch (error) {
+      if (error instanceof TooLate) return false;
       if (hasStatus(error, 404) && !(await this.#read()).vm) return false;
       const temporary = error instanceof KubeError && (error.retryable || error.status === 409);
       if (!temporary || attempt >= RESTART_ATTEMPTS) throw error;

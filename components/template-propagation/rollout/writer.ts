@@ -21,10 +21,11 @@ import { redact } from "../merge/describe.ts";
 import { child } from "../merge/model/tree.ts";
 import { CHANGES_ANNOTATION } from "../annotations.ts";
 import { matchingPolicies, withPolicies } from "../config/policies.ts";
-import { hasWaitingChange } from "../plan/waiting.ts";
+import { actsOnGuest, hasWaitingChange } from "../plan/waiting.ts";
 import { roomFor } from "../plan/write-checks.ts";
 import { extendChangeRecord } from "./change-record.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
+import { TooLate, WindowEnd } from "./window-end.ts";
 
 const MAX_CONFLICTS = 10;
 
@@ -40,7 +41,7 @@ export class Writer {
   readonly #kubevirt: KubeVirtReader;
   readonly #follower: Follower | undefined;
   readonly #restarts: Set<string>;
-  readonly isWindowClosed = (): boolean => Date.now() >= (this.#spec.windowCloses ?? Infinity);
+  readonly windowEnd: WindowEnd;
 
   constructor({ api, kubevirt, revisions }: Scheduler, spec: RolloutSpec) {
     this.#follower = spec.instancetypes && new Follower(spec.instancetypes, revisions);
@@ -48,11 +49,12 @@ export class Writer {
     this.#restarts = new Set(spec.restarts);
     this.#api = api;
     this.#spec = spec;
+    this.windowEnd = new WindowEnd(spec.windowCloses);
     this.#linker = new Linker(spec.sameNameTemplates, spec.rules);
     const context = {
       linker: this.#linker,
       lookups: recordedLookups(spec.answers),
-      isWindowClosed: this.isWindowClosed,
+      isWindowClosed: (plan: VmPlan) => this.windowEnd.hasPassedFor(plan),
     };
     this.#planner = new Planner(spec.source, spec.settings, context);
   }
@@ -87,6 +89,10 @@ export class Writer {
     return (isRunning(vm) && plan.impact.mayAct) || this.mayRestart(vm, plan);
   }
 
+  isTooLate(vm: KubeObject, plan: VmPlan): boolean {
+    return actsOnGuest(vm, plan) && this.windowEnd.hasPassedFor(plan);
+  }
+
   /** The change, its record and the new base go in one request, which fails if the VM is no longer what was merged. */
   async write(listed: KubeObject, planned: VmPlan | undefined, inBatch: boolean): Promise<Written> {
     let [vm, plan]: [KubeObject | undefined, VmPlan | undefined] = [listed, planned];
@@ -95,19 +101,24 @@ export class Writer {
       // With nothing left to do after a conflict, the first write arrived and only its answer was lost.
       if (!vm || !plan?.patch) return plan && tried && !hasWaitingChange(plan) ? tried : "nothing";
       if (!inBatch && this.isDisruptive(vm, plan)) return "disruptive";
+      const isTooLate = this.isTooLate.bind(this, vm, plan);
       try {
         // First, so that no crash leaves the VM naming a revision that does not exist.
         for (const revision of plan.revisions ?? []) await createRevision(this.#api, revision);
         await this.#api.patch(VMS, vm.metadata, await this.#body(vm, plan), {
           strict: true,
           metadataOnly: true,
+          beforeAttempt() {
+            if (isTooLate()) throw new TooLate();
+          },
         });
         return plan;
       } catch (error) {
-        if (!(error instanceof KubeError)) throw error;
-        const expected = isRefusal(error) && this.#spec.refusedGroups.includes(groupKey(plan));
-        if (error.status === 404 || expected) return "nothing";
-        if (error.status !== 409) throw withoutSecrets(error, vm, plan);
+        if (error instanceof KubeError) {
+          const expected = isRefusal(error) && this.#spec.refusedGroups.includes(groupKey(plan));
+          if (error.status === 404 || expected) return "nothing";
+          if (error.status !== 409) throw withoutSecrets(error, vm, plan);
+        } else if (!(error instanceof TooLate)) throw error;
       }
       tried = plan;
       vm = await this.#api.get(VMS, listed.metadata);

@@ -4,6 +4,7 @@ import { stackPlan } from "../../../automation/ci/plan-file.ts";
 import { stackReport } from "../../../automation/ci/result.ts";
 import { readChangeRecord } from "../../../components/template-propagation/rollout/change-record.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
+import { until } from "../../../sandbox/site.ts";
 import {
   addRng,
   hasRng,
@@ -219,6 +220,53 @@ describe("the window", () => {
     setClock(NEXT_SATURDAY);
     expect((await scenario.up()).status).toMatchObject({ current: 3, awaitingRestart: 0 });
     expect(kubevirt.restarts).toHaveLength(change === addRng ? 3 : 0);
+  });
+
+  test.each([
+    ["a live update", "retry-live", moreMemory, isWrite],
+    ["a restart", "retry-restart", addRng, ({ url }) => url.pathname.endsWith("/restart")],
+  ])(
+    "%s that a busy server puts off is not sent again once it has closed",
+    async (_, namespace, change, isIt) => {
+      setClock(NEARLY_CLOSED);
+      const scenario = await adoptedVms(namespace, ["run-1"], settings);
+      await scenario.changeTemplate(change);
+      setClock(NEARLY_CLOSED);
+      proxy.decide = (request) => {
+        if (!isIt(request)) return undefined;
+        setClock(CLOSED);
+        proxy.decide = () => undefined;
+        return 429;
+      };
+      expect((await scenario.up()).output).toContain("1 waiting for the window");
+      expect([kubevirt.restarts, await scenario.each(memory)]).toEqual([[], { "run-1": "2Gi" }]);
+    },
+  );
+
+  test.each([
+    ["is not begun in its last minute", "01:59:10", "01:59:10", 1, 0, "is about to close"],
+    ["has its restart before it closes", "01:58:00", "01:59:31", 2, 1, "1 restarted"],
+    ["is reported if it closes before the restart", "01:58:00", "02:00:00", 2, 0, "might evict it for its"],
+  ])("a hotplug on a VM that cannot migrate %s", async (_, start, atWrite, sockets, restarts, said) => {
+    const namespace = `hotplug-${atWrite.replaceAll(":", "")}`;
+    const scenario = await adoptedVms(namespace, ["run-1"], settings);
+    kubevirt.unmigratable.add(`${namespace}/run-1`);
+    await kubevirt.reconcile({ namespace, name: "run-1" });
+    const cannotMigrate = ({ type, status }) => type === "LiveMigratable" && status === "False";
+    await until("its condition", async () =>
+      (await scenario.vm("run-1")).status.conditions.some(cannotMigrate),
+    );
+    await scenario.changeTemplate(({ domain }) => (domain.cpu.sockets = 2));
+    setClock(`2026-01-11T${start}Z`);
+    proxy.decide = (request) => void (isWrite(request) && setClock(`2026-01-11T${atWrite}Z`));
+    expect((await scenario.up()).output).toContain(said);
+    expect(await scenario.each(({ cpu }) => cpu.sockets)).toEqual({ "run-1": sockets });
+    expect(kubevirt.restarts).toHaveLength(restarts);
+
+    proxy.decide = () => undefined;
+    setClock(NEXT_SATURDAY);
+    await scenario.up();
+    expect(kubevirt.restarts).toHaveLength(1);
   });
 });
 

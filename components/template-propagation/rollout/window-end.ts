@@ -1,0 +1,31 @@
+// When a rollout must stop disturbing guests.
+import type { VmPlan } from "../plan/planner.ts";
+
+/** A write that could get the guest evicted unless a restart follows needs room for that restart. */
+const URGENT_WRITE_MS = 60_000;
+const URGENT_RESTART_MS = 30_000;
+
+/** Keeps a request from being sent, or sent again. */
+export class TooLate extends Error {}
+
+export class WindowEnd {
+  readonly #closes: number;
+
+  constructor(closes = Infinity) {
+    this.#closes = closes;
+  }
+
+  get hasPassed(): boolean {
+    return Date.now() >= this.#closes;
+  }
+
+  /** Whether it is too late to begin what this plan does to a running guest. */
+  hasPassedFor({ impact }: VmPlan): boolean {
+    return Date.now() + (impact.restart === "urgent" ? URGENT_WRITE_MS : 0) >= this.#closes;
+  }
+
+  /** Whether the restart that must follow this plan's write can wait no longer for KubeVirt. */
+  hurries({ impact }: VmPlan): boolean {
+    return impact.restart === "urgent" && Date.now() + URGENT_RESTART_MS >= this.#closes;
+  }
+}
