@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=../stack.schema.json
+#
 # A whole cluster on one libvirt hypervisor. docs/libvirt-cluster.md has the whole recipe.
 config:
   shiftyard:libvirtCluster:

@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=../stack.schema.json
+#
 # The bootstrap VM of a cluster, on a libvirt hypervisor. docs/bootstrap-vm.md has the whole recipe.
 config:
   shiftyard:bootstrapVm:

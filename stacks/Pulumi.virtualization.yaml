@@ -18,6 +18,9 @@ config:
     # Earlier releases, for VMs that were made from them before this stack's first run.
     # history: [old/common-templates-v0.25.0.yaml]
 
+    # Also follow instancetypes and preferences.
+    # instancetypes: {}
+
     vms:
       selector: environment!=frozen
 
@@ -27,8 +30,13 @@ config:
     # Risky changes are held, and the plan names what to put here, such as [firmware].
     allow: []
 
+    # Settings for some VMs only, such as a pilot ring.
+    # policies: [{ selector: ring=0, allow: [firmware], restart: ifRequired }]
+
     rollout:
       restart: never # or ifRequired
       canary: 1
       batchSize: 3
       maxFailures: 1
+      # When running guests may be disturbed.
+      # window: { days: [sat], from: "22:00", until: "04:00", timeZone: Europe/Riga }

@@ -4,7 +4,7 @@ import { Ajv } from "ajv";
 import { execaSync } from "execa";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { readStackConfig } from "../../components/stack-config.ts";
+import { readStackConfig, stackSchema } from "../../components/stack-config.ts";
 import { generate } from "../../docs/generate.ts";
 import packageJson from "../../package.json";
 import { CHECKOUT } from "../../toolchain/cache.ts";
@@ -34,6 +34,17 @@ test.each(stackFiles)("the stack config in %s is valid, also by the JSON Schema"
   );
   expect(validate(file) || validate.errors).toBe(true);
   expect(validate({ config: { ...file.config, "shiftyard:cluster": { kubconfig: "x" } } })).toBe(false);
+});
+
+test("stacks/ has an example of each component", () => {
+  const examples = stackFiles.filter(([path]) => path.startsWith("stacks/"));
+  const keys = examples.flatMap(([, text]) => Object.keys(parse(text).config));
+  expect(Object.keys(stackSchema.shape).filter((key) => !keys.includes(`shiftyard:${key}`))).toEqual([]);
+});
+
+test("the README links to each page of the manual", () => {
+  const readme = read("README.md");
+  expect(pages.filter((page) => page !== "README.md" && !readme.includes(`](${page})`))).toEqual([]);
 });
 
 test.each(pages)(
