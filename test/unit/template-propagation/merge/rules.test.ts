@@ -82,6 +82,26 @@ describe("never changed", () => {
     ]);
   });
 
+  test("an architecture and a machine type that the Template stops naming", () => {
+    const named = edit(A, ({ spec, domain }) => {
+      spec.architecture = "amd64";
+      domain.machine = { type: "pc-q35-rhel9.4.0" };
+    });
+    const result = propagate(live(named), A, { allow: ALL_HOLDS, onConflict: "useTemplate" });
+    expect(comparable(result.vm)).toEqual(comparable(live(named)));
+    expect(Object.values(result.outcomes)).toEqual(["newVmsOnly", "newVmsOnly"]);
+  });
+
+  test.each(["instancetype", "preference"])("the %s of a VM that has a revisionName for it", (matcher) => {
+    const [before, after] = ["old", "new"].map((name) =>
+      edit(A, ({ vm, domain }) => [(vm.spec[matcher] = { name }), delete domain.cpu, delete domain.memory]),
+    );
+    const frozen = edit(live(before), ({ vm }) => (vm.spec[matcher].revisionName = "mine"));
+    const result = propagate(frozen, after, { allow: ALL_HOLDS, onConflict: "useTemplate" });
+    expect(result.vm.spec[matcher]).toEqual({ name: "old", revisionName: "mine" });
+    expect(result.changes).toMatchObject([{ outcome: "held", reason: expect.stringContaining("frozen") }]);
+  });
+
   test("what an instancetype sets", () => {
     const vm = edit(live(), ({ vm, domain }) => [
       (vm.spec.instancetype = { name: "u1.large" }),

@@ -219,6 +219,12 @@ describe.skipIf(!hasShared)("a running VM", () => {
     expect(await outcome({ fields: { ...MORE_SOCKETS, ...RNG } })).toBe("apply");
   });
 
+  test("is not restarted under runStrategy: Once", async () => {
+    const plan = await planAfter({ setup: { "/spec/runStrategy": "Once" }, fields: RNG });
+    expect(plan.restart).toMatchObject({ due: true, planned: false });
+    expect(plan.warnings.join()).toContain("does not restart a VM with this runStrategy");
+  });
+
   test("is not restarted while KubeVirt could not start it again", async () => {
     const simulated = new SimulatedVm(recordedVm("vm", inSpec(sized("small"))));
     const base = withFields(simulated.vm, inSpec(RNG));
