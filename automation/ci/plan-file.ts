@@ -3,7 +3,7 @@ import { z } from "zod";
 import { ShiftyardError } from "../../components/platform/errors.ts";
 import { readText, writeAtomically } from "../../components/platform/files.ts";
 import { refuseNewerFormat } from "../../components/platform/format-version.ts";
-import { digest, isObject, type JsonObject } from "../../components/platform/json.ts";
+import { digest, isObject, type JsonObject, parseJson } from "../../components/platform/json.ts";
 import {
   type ReviewedPlan,
   reviewedPlan,
@@ -92,12 +92,4 @@ export function readPlan(path: string, project: string): StackPlan[] {
 function configDigests(config: JsonObject): Record<string, string> {
   const entries = Object.entries(config).filter(([key]) => !/(^|:)cluster$/.test(key));
   return Object.fromEntries(entries.map(([key, value]) => [key, digest(value)]));
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

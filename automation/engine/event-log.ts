@@ -1,7 +1,7 @@
 import type { DiagnosticEvent, EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import type { Message } from "../report.ts";
 import { redactCredentials } from "./pulumi-process.ts";
-import { describeStep, resourceName, stepOf } from "./steps.ts";
+import { describeStep, nameInUrn, stepOf } from "./steps.ts";
 
 /** What the SDK puts before a component's error, if it meets that error in the component's outputs. */
 const SDK_PREFIX = /^(error serializing property "[^"]*": )+/;
@@ -43,7 +43,7 @@ export class EventLog {
     const bare = message.startsWith(prefix) ? message.slice(prefix.length) : message;
     const text = redactCredentials(bare).replace(SDK_PREFIX, "").trimEnd();
     if (!text || (severity as string) === "debug") return;
-    const resource = urn && !urn.includes("::pulumi:pulumi:Stack::") ? resourceName(urn) : undefined;
+    const resource = urn && !urn.includes("::pulumi:pulumi:Stack::") ? nameInUrn(urn) : undefined;
     if (severity === "error") {
       if (!GENERIC_FAILURE.test(text)) this.errors.add(resource ? `${resource}: ${text}` : text);
       return;

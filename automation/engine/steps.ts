@@ -29,7 +29,7 @@ const GUARD = /^pulumi-nodejs:dynamic\/shiftyard:(RhelWorkers|WorkerPools)Guard$
 const DOMAIN = "pulumi-nodejs:dynamic/shiftyard:Domain";
 const MACHINE_SET = "kubernetes:machine.openshift.io/v1beta1:MachineSet";
 
-export function resourceName(urn: string): string {
+export function nameInUrn(urn: string): string {
   return urn.split("::").slice(3).join("::");
 }
 
@@ -67,7 +67,7 @@ export function stepOf(event: StepEventMetadata): EngineStep | undefined {
   return {
     action,
     type,
-    name: resourceName(urn),
+    name: nameInUrn(urn),
     urn,
     paths,
     destructive,

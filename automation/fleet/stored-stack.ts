@@ -11,7 +11,7 @@ import {
   templatePropagationSchema,
 } from "../../components/template-propagation/contract.ts";
 import { configSection, type PulumiProject, type StackContent } from "../engine/project.ts";
-import { resourceName } from "../engine/steps.ts";
+import { nameInUrn } from "../engine/steps.ts";
 
 /** What Shiftyard's own program calls the component. */
 const DEFAULT_NAME = "templates";
@@ -51,7 +51,7 @@ export async function readStoredStack(project: PulumiProject, stack: string): Pr
 
 function memoryOf(stack: string, resources: StackContent["resources"]): Pick<StoredStack, "name" | "kept"> {
   const memories = resources.filter(({ type }) => type === MEMORY);
-  const nameOf = ({ urn }: { urn: string }) => resourceName(urn).replace(/-memory$/, "");
+  const nameOf = ({ urn }: { urn: string }) => nameInUrn(urn).replace(/-memory$/, "");
   const memory = memories.length === 1 ? memories[0] : memories.find((each) => nameOf(each) === DEFAULT_NAME);
   if (!memory && memories.length > 0) {
     throw new ShiftyardError(

@@ -12,7 +12,7 @@ import {
   watchedNamespaces,
 } from "../../components/template-propagation/contract.ts";
 import { configSection, type PulumiProject } from "../engine/project.ts";
-import { resourceName } from "../engine/steps.ts";
+import { nameInUrn } from "../engine/steps.ts";
 
 export interface WatchedConfig {
   spec: Spec;
@@ -70,6 +70,6 @@ export function refuseOtherResources(stack: string, urns: readonly string[]): vo
   const others = urns.filter((urn) => !OWN_TYPES.test(urn.split("::")[2]?.split("$").at(-1) ?? ""));
   if (others.length > 0)
     throw new UnwatchableStackError(
-      `Stack ${stack} also holds ${someOf([...new Set(others.map(resourceName))])}. ${FIX}`,
+      `Stack ${stack} also holds ${someOf([...new Set(others.map(nameInUrn))])}. ${FIX}`,
     );
 }

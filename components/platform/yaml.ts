@@ -9,7 +9,7 @@ import {
 } from "yaml";
 import { messageOf, ShiftyardError } from "./errors.ts";
 import { readText } from "./files.ts";
-import { deeperThan, type Json } from "./json.ts";
+import { deeperThan, type Json, parseJson } from "./json.ts";
 import { lex } from "./yaml-lexer.ts";
 
 export const MAX_DEPTH = 64;
@@ -56,18 +56,11 @@ export function readDocuments(path: string, place: string, dialect: Dialect = "k
 
 /** Errors give a line and never quote it, since the text may hold secrets. */
 export function parseDocuments(text: string, source: string, dialect: Dialect = "kubernetes"): Json[] {
-  const documents = (dialect === "kubernetes" && parseJson(text)) || parseYaml(text, source, dialect);
+  // JSON is YAML, but its own parser is a hundred times faster on a large export.
+  const json = dialect === "kubernetes" ? parseJson(text) : undefined;
+  const documents = json === undefined ? parseYaml(text, source, dialect) : [json];
   if (deeperThan(documents, MAX_DEPTH + 1)) throw tooDeep(source);
   return documents.filter((document) => document !== null && document !== "");
-}
-
-// JSON is YAML, but its own parser is a hundred times faster on a large export.
-function parseJson(text: string): Json[] | undefined {
-  try {
-    return [JSON.parse(text) as Json];
-  } catch {
-    return undefined;
-  }
 }
 
 /** The first and last line of a quoted scalar that has several. */

@@ -1,6 +1,7 @@
 // How far the installation has got, and so whether the cluster needs its bootstrap VM.
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { parseJson } from "../../platform/json.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { SshTarget } from "../../platform/ssh/config.ts";
 import { runScript } from "../../platform/ssh/run-script.ts";
@@ -96,13 +97,5 @@ export async function askCluster(file: IgnitionFile): Promise<Installation | und
   } catch (error) {
     if (error instanceof ShiftyardError) return undefined;
     throw error;
-  }
-}
-
-function parseJson(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
   }
 }

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { refuseNewerFormat } from "../../platform/format-version.ts";
-import { canonical } from "../../platform/json.ts";
+import { canonical, parseJson } from "../../platform/json.ts";
 import { type MachineSet, machineTemplateSchema, NAMESPACE, selectorSchema, SET_LABEL } from "../objects.ts";
 import { OWNER_LABEL } from "../ownership.ts";
 
@@ -62,13 +62,4 @@ export function refuseCopy(name: string, recordedName: string): void {
   throw new ShiftyardError(
     `MachineSet ${name} has this stack's label, but seems to be a copy of ${recordedName}. To keep it out of the stack, run \`oc label -n ${NAMESPACE} machineset.machine.openshift.io ${name} ${OWNER_LABEL}-\`.`,
   );
-}
-
-/** Undefined if it is not JSON. */
-export function parseJson(text = ""): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

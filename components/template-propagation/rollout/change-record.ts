@@ -1,5 +1,6 @@
 // The annotation `shiftyard/changes`. A VM's owner can write it too, so it is read as untrusted input.
 import { z } from "zod";
+import { parseJson } from "../../platform/json.ts";
 import type { Metadata } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
 import { CHANGES_ANNOTATION } from "../annotations.ts";
@@ -57,12 +58,4 @@ function entriesOf({ annotations }: Pick<Metadata, "annotations">): RecordedChan
   if (format > FORMAT) return undefined;
   const entries: unknown[] = Array.isArray(changes) ? changes.slice(-MAX_ENTRIES) : [];
   return entries.flatMap((entry) => entrySchema.safeParse(entry).data ?? []);
-}
-
-function parseJson(text = "null"): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,6 @@
 // The CoreOS image of a pool's set. Shiftyard chooses it once, and the machine-config operator may then rewrite it.
 import { z } from "zod";
-import { parseJson } from "../../machine-api/clones/annotations.ts";
+import { parseJson } from "../../platform/json.ts";
 import { type Clone, regionOf } from "../../machine-api/clones/clone.ts";
 import { type Architecture, architectureOfType } from "../../machine-api/clones/eligibility.ts";
 import { awsOf, type MachineSet } from "../../machine-api/objects.ts";
