@@ -34,7 +34,7 @@ export default async function cli(argv: string[]): Promise<void> {
   if (signal.aborted) process.stdout.write("", () => process.exit());
 }
 
-function program(signal: AbortSignal): Command {
+export function program(signal: AbortSignal): Command {
   const shiftyard = new Command("shiftyard")
     .description("Drives Shiftyard's Pulumi stacks from CI, and follows Templates as they change.")
     .addHelpText("after", "\nExit codes: 0 done or no changes, 2 changes or drift found, 1 failure.");
@@ -59,7 +59,7 @@ function program(signal: AbortSignal): Command {
   stacksCommand("apply", "update stacks")
     .option("--plan <file>", "do only what this saved plan shows")
     .addOption(
-      new Option("--allow-delete", "let VMs and MachineSets be deleted or replaced").conflicts("plan"),
+      new Option("--allow-delete", "let VMs, MachineSets and Nodes be deleted or replaced").conflicts("plan"),
     );
   stacksCommand("drift", "show where machines differ from their stacks, and write nothing");
   onStacks("status", "list every VM, and how it stands with its Template", [...FORMATS, "csv"])

@@ -31,7 +31,7 @@ export interface ApplyOptions extends Omit<StacksOptions, "stacks"> {
   readonly stacks?: StacksOptions["stacks"];
   /** A saved plan. A stack that would do anything else is refused before any change. */
   readonly plan?: string;
-  /** Without a plan, let VMs and MachineSets be deleted or replaced. Default: false. */
+  /** Without a plan, let VMs, MachineSets and Nodes be deleted or replaced. Default: false. */
   readonly allowDelete?: boolean;
 }
 

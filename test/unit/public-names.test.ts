@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import ts from "typescript";
 import { test } from "vitest";
+import { program as command } from "../../automation/cli.ts";
+import stackSchema from "../../stack.schema.json";
 import { CHECKOUT } from "../../toolchain/cache.ts";
 import { expectReleasedNames } from "../support/released-names.ts";
 
@@ -36,4 +38,35 @@ test("the public exports, and the fields of each, are as released", () => {
       }),
   );
   expectReleasedNames("public-exports.txt", lines);
+});
+
+test("the commands, their flags and the flags' choices are as released", () => {
+  const lines = command(new AbortController().signal).commands.flatMap((each) =>
+    each.options
+      .flatMap(({ short, long, argChoices = [] }) => [
+        ...(short ? [short] : []),
+        long,
+        ...argChoices.map((choice) => `${long}=${choice}`),
+      ])
+      .map((flag) => `${each.name()} ${flag}`),
+  );
+  expectReleasedNames("flags.txt", lines);
+});
+
+test("the config keys, and the words that they take, are as released", () => {
+  const namesIn = (schema, path) => [
+    ...(schema.enum ?? []).map((word) => `${path}=${word}`),
+    ...Object.entries(schema.properties ?? {}).flatMap(([key, part]) => [
+      `${path}.${key}`,
+      ...namesIn(part, `${path}.${key}`),
+    ]),
+    ...(schema.anyOf ?? []).flatMap((part) => namesIn(part, path)),
+    ...(schema.items ? namesIn(schema.items, `${path}[]`) : []),
+    ...(schema.additionalProperties ? namesIn(schema.additionalProperties, `${path}.*`) : []),
+  ];
+  const lines = Object.entries(stackSchema.properties.config.properties).flatMap(([key, section]) => [
+    key,
+    ...namesIn(section, key),
+  ]);
+  expectReleasedNames("config-keys.txt", [...new Set(lines)]);
 });
