@@ -105,7 +105,7 @@ describe.skipIf(noHypervisor)("preview", () => {
     expect(output).toMatch(/install\/guest.qcow2 has the checksum \w+, not f{64}/);
   });
 
-  test("names a hypervisor that cannot be reached, together with the local faults", async () => {
+  test("names a hypervisor that cannot be reached, together with the local errors", async () => {
     const libvirtUri = `qemu+unix:///system?socket=${lab.site.dir}/nothing`;
     const stack = await lab.withoutGuest({ libvirtUri, ignitionFile: "bootstrap.ign" });
     expect(await errorOf(stack.preview())).toMatch(

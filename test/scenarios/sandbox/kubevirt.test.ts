@@ -81,7 +81,7 @@ test("a restart request powers on a Manual VM whose guest shut down, and is refu
   await until("it to run again", async () => (await cluster.api.get(VMS, manual.name)).status.ready);
 });
 
-test("a paused VM is restarted without objection, and a deleted VM's instance goes", async () => {
+test("a paused VM is restarted like any other, and a deleted VM's instance goes", async () => {
   const { name, read, restart } = await sample("paused", "Always");
   await kubevirt.pause(name);
   expect((await read()).vm.status.printableStatus).toBe("Paused");

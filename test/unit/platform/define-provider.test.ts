@@ -30,9 +30,9 @@ test("a partial failure carries what a later delete needs", async () => {
   });
 });
 
-test("a user's fault has no stack trace, and a bug keeps its own", async () => {
+test("a user's error has no stack trace, and a bug keeps its own", async () => {
   const reason = async (error) =>
     (await provider({ check: () => Promise.reject(error) }).check({}, props)).failures[0].reason;
-  expect(await reason(new ShiftyardError("mend this"))).toBe("mend this");
+  expect(await reason(new ShiftyardError("fix this"))).toBe("fix this");
   expect(await reason(new TypeError("bug"))).toMatch(/bug\n\s+at /);
 });

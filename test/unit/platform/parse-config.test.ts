@@ -10,7 +10,7 @@ const stack = (sections) =>
     "shiftyard",
   );
 
-test("reports every fault at once, each with its place, its value and the fix", () => {
+test("reports every error at once, each with its place, its value and the fix", () => {
   const raw = {
     namespace: ["a"],
     onConflict: "mine",

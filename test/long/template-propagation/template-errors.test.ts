@@ -10,8 +10,8 @@ test("a plain `pulumi up` gets past its preview, writes the other Templates' VMs
   const { cluster } = await startVirtualization(site);
   const fleet = await Fleet.create(site, cluster, "mixed");
   const typo = sampleTemplate("typo", "mixed");
-  const faulty = edit(typo, ({ domain }) => (domain.cpu.cores = "${NAME}"));
-  await cluster.apply(faulty, vmFrom(typo, "mixed/theirs"));
+  const invalid = edit(typo, ({ domain }) => (domain.cpu.cores = "${NAME}"));
+  await cluster.apply(invalid, vmFrom(typo, "mixed/theirs"));
   await fleet.add(["ours"]);
 
   const output = await fleet.project.refused("up", "--yes");
