@@ -60,6 +60,7 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
           ...(current.catalog.instancetypes?.existing ?? []),
         ]),
         ...windowNotes(spec, plans),
+        ...current.catalog.notes,
         ...current.notes,
         ...notes,
       ],

@@ -44,6 +44,7 @@ export interface Catalog {
   /** Whether a Template of this name would be selected, if it existed. */
   covers(template: string): boolean;
   instancetypes?: InstancetypeCatalog | undefined;
+  notes: string[];
 }
 
 export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Catalog> {
@@ -73,7 +74,8 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
     }
   }
   failOn([...entries.values()].flatMap(({ file, errors }) => (file ? errors : [])));
-  return { entries, existing, unfollowed, covers, instancetypes };
+  const notes = listings.flatMap(({ note }) => note ?? []);
+  return { entries, existing, unfollowed, covers, instancetypes, notes };
 }
 
 /** Whether the stack follows the Template of this name and kind. A file settles which kind is meant. */

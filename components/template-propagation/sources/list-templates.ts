@@ -2,7 +2,7 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import { hasStatus, KubeError } from "../../platform/kube/transport.ts";
 import type { TemplateKind } from "../config/args.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { asksForTemplates, followedKinds, sameNameNamespaces, watchedNamespaces } from "../config/scope.ts";
@@ -17,7 +17,11 @@ export interface TemplateListing {
   objects: Map<string, KubeObject>;
   /** `namespace/name` of all that could be seen. */
   names: Set<string>;
+  /** Why a kind that is not followed could not be listed. */
+  note?: string;
 }
+
+const MAX_OPTIONAL_SECONDS = 10;
 
 const NOT_SERVED: Record<TemplateKind, string> = {
   Template:
@@ -36,6 +40,24 @@ export async function listTemplates(
   spec: ResolvedSpec,
   kind: TemplateKind,
 ): Promise<TemplateListing> {
+  if (followedKinds(spec).includes(kind)) return listInServedVersion(api, spec, kind);
+  // A stack does not need this API, so its outage must neither fail a run nor delay it for long.
+  const seconds = Math.min(MAX_OPTIONAL_SECONDS, spec.cluster.requestTimeoutSeconds ?? Infinity);
+  const signal = AbortSignal.timeout(seconds * 1000);
+  return listInServedVersion(api, spec, kind, signal).catch((error: unknown) => {
+    if (!signal.aborted && !(error instanceof KubeError)) throw error;
+    const cause = error instanceof KubeError ? error.detail : `no list came within ${seconds} s`;
+    const note = `${kind}s could not be listed (${cause}). This stack does not follow them, so it goes on as if there were none.`;
+    return { kind, objects: new Map(), names: new Set(), note };
+  });
+}
+
+async function listInServedVersion(
+  api: KubeApi,
+  spec: ResolvedSpec,
+  kind: TemplateKind,
+  signal?: AbortSignal,
+): Promise<TemplateListing> {
   const namespaces = [
     ...new Set([...watchedNamespaces(spec), ...[...spec.fileTemplates.keys()].map(namespaceOf)]),
   ];
@@ -45,7 +67,7 @@ export async function listTemplates(
     try {
       const [listed, others] = await Promise.all([
         Promise.all((isFollowed ? namespaces : []).map((namespace) => api.list(version, { namespace }))),
-        visibleNames(api, version, isFollowed ? nearby : [...namespaces, ...nearby]),
+        visibleNames(api, version, isFollowed ? nearby : [...namespaces, ...nearby], signal),
       ]);
       const objects = new Map(listed.flat().map((template) => [keyOf(template.metadata), template]));
       return {
@@ -65,9 +87,14 @@ export async function listTemplates(
 
 // A link with no namespace may mean a Template that this stack does not watch. Those are looked for
 // everywhere or, without that right, where they matter most.
-async function visibleNames(api: KubeApi, version: Kind, fallback: string[]): Promise<string[]> {
+async function visibleNames(
+  api: KubeApi,
+  version: Kind,
+  fallback: string[],
+  signal?: AbortSignal,
+): Promise<string[]> {
   const list = (namespace?: string) =>
-    api.list(version, { namespace, metadataOnly: true }).catch((error: unknown) => {
+    api.list(version, { namespace, metadataOnly: true, signal }).catch((error: unknown) => {
       if (hasStatus(error, 403)) return undefined;
       throw error;
     });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { planWhatIf } from "../../../components/template-propagation/inspect/index.ts";
 import { TEMPLATES, VM_TEMPLATES } from "../../../components/template-propagation/kinds.ts";
+import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { CRDS } from "../../../sandbox/kubevirt/crds.ts";
 import { asVmTemplate } from "../../../sandbox/kubevirt/samples.ts";
 import { until } from "../../../sandbox/site.ts";
@@ -99,6 +100,26 @@ describe("a Template that is converted", () => {
       "VirtualMachineTemplate filed/app stays on the cluster",
     );
   });
+});
+
+test("an outage of their API stops only a stack that follows VirtualMachineTemplates", async () => {
+  const proxy = await FaultProxy.start(site, cluster);
+  const failWith = (fault) =>
+    (proxy.decide = ({ url }) => (url.pathname.includes("template.kubevirt.io") ? fault : undefined));
+  const login = { kubeconfig: proxy.kubeconfig, requestTimeoutSeconds: 2 };
+  const scenario = await Scenario.create(cluster, "outage", {}, login);
+  await scenario.add(["a"]);
+  await scenario.up();
+  await scenario.changeTemplate(moreMemory);
+  failWith(503);
+  expect((await scenario.up()).output).toContain("VirtualMachineTemplates could not be listed");
+  expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
+
+  // Unlike a 503, this is not tried again for 40 s.
+  failWith(410);
+  expect((await scenario.preview()).output).toContain("could not be listed (injected fault)");
+  scenario.configure({ kinds: BOTH });
+  expect(await refusal(scenario.preview())).toContain("Cannot list virtualmachinetemplates");
 });
 
 test("a VM's release is found in a VirtualMachineTemplate in `history`", async () => {
