@@ -1,11 +1,13 @@
 // What becomes of each revision that is behind. It meets the holds of any other change, but as a whole.
 import { digest, type JsonObject } from "../../platform/json.ts";
 import { oneLine } from "../../platform/text.ts";
+import type { HoldKind } from "../config/args.ts";
 import { changedPaths } from "../kubevirt/changed-paths.ts";
+import type { UnknownChange } from "../kubevirt/unknown-fields.ts";
 import { applyTo, type Decision, type Policy } from "../merge/decisions.ts";
 import { showValue } from "../merge/describe.ts";
 import { matcherAt } from "../merge/guest.ts";
-import type { Effect } from "../merge/impact.ts";
+import { type Effect, NEXT_START } from "../merge/impact.ts";
 import { sameEffect } from "../merge/model/equality.ts";
 import { fromModel, pathLabel } from "../merge/model/model.ts";
 import { getAt, type Path } from "../merge/model/tree.ts";
@@ -23,6 +25,7 @@ export interface MoveDecision extends Decision {
   before: JsonObject;
   after: JsonObject;
   visible: Path[];
+  unknownChanges: UnknownChange[];
 }
 
 type Verdict = Pick<Decision, "outcome" | "reason"> & Partial<Pick<Decision, "needs">>;
@@ -51,14 +54,16 @@ function decideMove(move: RevisionMove, model: JsonObject, policy: Policy): Move
   const [had, wanted] = [getAt(model, path), move.revision.metadata.name];
   const values = { was: had, had, live: had, now: wanted, wanted, edited: false, unknown: [], unclear: [] };
   const difference = { path, basePath: path, ...values, unit: move.matcher, needs: [], move };
-  if (move.obstacle) return { ...difference, before: {}, after: {}, visible: [], ...move.obstacle };
+  if (move.obstacle)
+    return { ...difference, before: {}, after: {}, visible: [], unknownChanges: [], ...move.obstacle };
   const moved = applyTo(model, [difference]);
   const [before, after] = [policy.guest.expand(model), policy.guest.expand(moved)];
   const visible = changedPaths(before, after).filter(
     (each) => !sameEffect(each, getAt(before, each), getAt(after, each)),
   );
+  const unknownChanges = policy.guest.unknownChanges(move.matcher, moved);
   const verdict = (): Verdict => {
-    for (const each of [path, ...visible]) {
+    for (const each of [path, ...visible, ...unknownChanges.map((change) => change.path)]) {
       const what = each === path ? `spec.${move.matcher}` : `${pathLabel(each)}, and a revision is whole`;
       const ignoredBy = policy.ignoredBy(each);
       if (ignoredBy) return { outcome: "ignored", reason: `${ignoredBy} ignores ${what}` };
@@ -71,7 +76,7 @@ function decideMove(move: RevisionMove, model: JsonObject, policy: Policy): Move
       ? { outcome: "held", reason: hold.reason }
       : { outcome: "apply", reason: "" };
   };
-  return { ...difference, before, after, visible, ...verdict() };
+  return { ...difference, before, after, visible, unknownChanges, ...verdict() };
 }
 
 /** The two may be valid only together, so they are tried together first. */
@@ -98,13 +103,13 @@ function holdRefused(decisions: MoveDecision[], start: JsonObject, policy: Polic
   return decisions.map((each) => (each === moves.at(-1) ? held(each) : each));
 }
 
-/** One change for each field that the guest would see, or one for the revision if there is none. */
+/** One change for each field that the guest would or might see, or one for the revision if there is none. */
 export function describeMove(
   decision: MoveDecision,
   effectAt: (path: Path) => Effect,
   whole: Effect | undefined,
 ): PlannedChange[] {
-  const { move, before, after, visible, outcome, needs } = decision;
+  const { move, before, after, visible, unknownChanges, outcome, needs } = decision;
   const change = (
     path: string,
     values: Pick<PlannedChange, "from" | "to">,
@@ -119,18 +124,18 @@ export function describeMove(
     ...(outcome === "apply" ? effect : { reason }),
     ...(needs.length > 0 && { allow: needs }),
   });
-  if (visible.length === 0) {
+  if (visible.length + unknownChanges.length === 0) {
     const values = { from: "an earlier revision", to: `generation ${move.object.metadata.generation}` };
     const difference = move.obstacle ? "new revision" : "new revision, same guest";
     return [{ ...change(`spec.${move.matcher}`, values, whole, decision.reason), difference }];
   }
-  return visible.map((path) => {
-    const own = holdsBetween(before, after, [path]).find((kind) => needs.includes(kind));
-    const reason = own
-      ? HOLD_REASONS[own]
-      : needs.length > 0
-        ? "a revision is whole, and another of its changes is held"
-        : decision.reason;
+  const reasonFor = (holds: HoldKind[]) => {
+    const own = holds.find((kind) => needs.includes(kind));
+    if (own) return HOLD_REASONS[own];
+    return needs.length > 0 ? "a revision is whole, and another of its changes is held" : decision.reason;
+  };
+  const seen = visible.map((path) => {
+    const reason = reasonFor(holdsBetween(before, after, [path]));
     const values = { from: showValue(path, getAt(before, path)), to: showValue(path, getAt(after, path)) };
     const becomesPersistent = path.at(-1) === "persistent" && getAt(after, path) === true;
     return {
@@ -138,4 +143,9 @@ export function describeMove(
       ...(becomesPersistent && { difference: "becomes persistent" }),
     };
   });
+  const others = unknownChanges.map(({ path, from, to }) => {
+    const values = { from: showValue(path, from), to: showValue(path, to) };
+    return change(pathLabel(path), values, NEXT_START, reasonFor(["otherHardware"]));
+  });
+  return [...seen, ...others];
 }

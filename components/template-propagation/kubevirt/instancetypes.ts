@@ -104,6 +104,27 @@ const PREFERRED: Record<string, string> = {
   "devices.preferredVideoType": "domain.devices.video.type",
 };
 
+const under = (group: string, names: string) => names.split(" ").map((name) => group + name);
+
+/** The fields of each spec that `expand` reads. A change to any other is held. */
+export const EXPANDED_FIELDS: Record<Matcher, readonly string[]> = {
+  instancetype: [
+    ...under("", "nodeSelector schedulerName ioThreads ioThreadsPolicy launchSecurity gpus hostDevices"),
+    ...under("cpu.", "guest model isolateEmulatorThread numa realtime maxSockets dedicatedCPUPlacement"),
+    ...under("memory.", "guest hugepages maxGuest overcommitPercent"),
+  ],
+  preference: [
+    ...Object.keys(PREFERRED),
+    "features.preferredHyperv",
+    "preferSpreadSocketToCoreRatio",
+    ...under("cpu.", "preferredCPUFeatures preferredCPUTopology spreadOptions.across spreadOptions.ratio"),
+    ...under("firmware.preferred", "Efi UseBios UseBiosSerial UseEfi UseSecureBoot"),
+    ...under("devices.preferredDisk", "Bus BlockSize Cache IO DedicatedIoThread"),
+    ...under("devices.preferred", "LunBus CdromBus InterfaceMasquerade InterfaceModel"),
+    ...under("devices.preferred", "InputBus InputType PanicDeviceModel SoundModel"),
+  ],
+};
+
 function preferredValues(spec: JsonObject, model: JsonObject): Value[] {
   const hyperv = getAt(spec, ["features", "preferredHyperv"]);
   return [

@@ -122,10 +122,12 @@ function templateChange(
   };
 }
 
-/** A value of an instancetype or preference, which has no parameters or first-boot data. */
+/** A value of an instancetype or preference, which has no parameters. */
 export function showValue(path: Path, value: Json | undefined): string | undefined {
   if (shapeOf(path) === "domain.firmware.bootloader") return bootloader(value);
-  return value === undefined ? undefined : format(withoutFreeText(ungroupOneOf(value), path), []);
+  if (value === undefined) return undefined;
+  if (secretTexts(value, path).length > 0) return HIDDEN;
+  return format(withoutFreeText(ungroupOneOf(value), path), []);
 }
 
 function bootloader(value: Json | undefined): string {

@@ -4,6 +4,7 @@ import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { HoldKind } from "../config/args.ts";
 import { changedPaths, overlaps } from "../kubevirt/changed-paths.ts";
 import { type Forecast, forecast } from "../kubevirt/forecast.ts";
+import { withImplicitDevices } from "../kubevirt/implicit-devices.ts";
 import {
   assumeInstance,
   condition,
@@ -14,6 +15,7 @@ import {
 } from "../kubevirt/instance.ts";
 import { expand, type MatchedSpecs, type Matcher, MATCHERS } from "../kubevirt/instancetypes.ts";
 import type { Facts, Matched } from "../kubevirt/reader.ts";
+import { type UnknownChange, unknownChanges } from "../kubevirt/unknown-fields.ts";
 import { isRunning, mayLagBehind } from "../kubevirt/vm-status.ts";
 import type { AlignedVm, Comparison } from "./comparison.ts";
 import type { Difference } from "./differences.ts";
@@ -50,6 +52,7 @@ export class Guest {
   readonly #options: GuestOptions;
   readonly #comparison: Comparison;
   readonly #aligned: AlignedVm;
+  readonly #hasPreference: boolean;
   #before: JsonObject | undefined;
   #unmet: Path[] | undefined;
 
@@ -57,6 +60,7 @@ export class Guest {
     this.#options = options;
     this.#comparison = comparison;
     this.#aligned = aligned;
+    this.#hasPreference = [aligned.live, comparison.template].some((vm) => getAt(vm, ["spec", "preference"]));
     this.running = isRunning(options.vm);
     this.followsRevisions = options.facts.moves !== undefined;
   }
@@ -111,6 +115,12 @@ export class Guest {
       .map((name) => [...(isData ? VOLUMES : list), entryKey(name), ...below]);
   }
 
+  /** What a change of instancetype or preference does to the fields that `expand` leaves out. */
+  unknownChanges(matcher: Matcher, merged: JsonObject): UnknownChange[] {
+    const [before, after] = [this.#aligned.live, merged].map((model) => this.#matched(matcher, model)?.spec);
+    return unknownChanges(matcher, before, after, merged);
+  }
+
   forecast(after: JsonObject): Forecast {
     const { vm, facts } = this.#options;
     const instance = this.#instance() ?? assumeInstance(vm, this.before);
@@ -157,7 +167,7 @@ export class Guest {
     if (!matcher) return { needs: [] };
     // An instancetype or preference has many fields. Those that are not reverted keep their holds.
     const others = this.pathsOf(difference, merged).filter((path) => !overlaps(this.unmet, path));
-    return { needs: holdsBetween(this.#without(matcher, merged), this.expand(merged), others) };
+    return { needs: this.#holdsBetweenSpecs(matcher, merged, others) };
   }
 
   /** Whether a change only takes the VM back to what its guest runs with. */
@@ -184,10 +194,16 @@ export class Guest {
     const sides = [this.#aligned.live, merged].map((model) => this.#matched(matcher, model));
     const readable = sides.every((matched) => !matched || matched.spec);
     const needs = [
-      ...(readable ? holdsBetween(this.#without(matcher, merged), this.expand(merged)) : []),
+      ...(readable ? this.#holdsBetweenSpecs(matcher, merged) : []),
       ...(this.canCompare(matcher, merged) ? [] : holdsOn(difference, this.#aligned.live, merged)),
     ];
     return { needs: [...new Set(needs)] };
+  }
+
+  #holdsBetweenSpecs(matcher: Matcher, merged: JsonObject, paths?: Path[]): HoldKind[] {
+    const needs = new Set(holdsBetween(this.#without(matcher, merged), this.expand(merged), paths));
+    if (this.unknownChanges(matcher, merged).length > 0) needs.add("otherHardware");
+    return [...needs];
   }
 
   #wouldStick(difference: Difference, merged: JsonObject): boolean {
@@ -208,7 +224,8 @@ export class Guest {
   }
 
   #expandVm(vm: JsonObject): JsonObject {
-    return expand(vm, this.specsOf(vm));
+    const specs = this.specsOf(vm);
+    return expand(this.#hasPreference ? withImplicitDevices(vm, specs.preference) : vm, specs);
   }
 
   /** The merged VM, expanded, but with the instancetype or preference that it has now. */

@@ -30,7 +30,7 @@ export interface Impact {
 export const NO_IMPACT: Impact = { mayAct: false, live: [], restart: "none", warnings: [] };
 
 const LIVE: Effect = { effect: "live" };
-const NEXT_START: Effect = {
+export const NEXT_START: Effect = {
   effect: "needs restart",
   effectReason: "it arrives at the next start, and is no reason to restart",
 };

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { changedPaths } from "../../../../components/template-propagation/kubevirt/changed-paths.ts";
 import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes.ts";
+import { unknownChanges } from "../../../../components/template-propagation/kubevirt/unknown-fields.ts";
 import { fromModel } from "../../../../components/template-propagation/merge/model/model.ts";
 import { holdsBetween } from "../../../../components/template-propagation/merge/rules/spec-holds.ts";
 import { domainOf } from "../../../support/template-propagation/merging.ts";
@@ -61,4 +62,18 @@ test.skipIf(!hasShared)("windows.11 of two stock releases differs in firmware an
   });
   expect(holdsBetween(before, after)).toEqual(expect.arrayContaining(["firmware", "tpm"]));
   expect(holdsBetween(after, after)).toEqual([]);
+});
+
+test.skipIf(!hasShared).each([
+  ["instancetype", ["annotations.any"]],
+  ["preference", ["annotations.any", "devices.preferredVirtualGPUOptions"]],
+])("of the real CRD's %s, only %j is not understood", (matcher, fields) => {
+  const [crd] = sharedDocuments(`kubevirt/crds/instancetype.kubevirt.io_virtualmachine${matcher}s.yaml`);
+  const filled = ({ properties }) =>
+    properties
+      ? Object.fromEntries(Object.entries(properties).map(([key, schema]) => [key, filled(schema)]))
+      : { any: 1 };
+  const spec = filled(crd.spec.versions.at(-1).schema.openAPIV3Schema.properties.spec);
+  const found = unknownChanges(matcher, {}, spec, VM);
+  expect(found.map(({ path }) => path.slice(-2).join("."))).toEqual(fields);
 });

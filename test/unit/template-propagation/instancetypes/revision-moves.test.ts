@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Follower } from "../../../../components/template-propagation/instancetypes/follower.ts";
 import { sourceWithoutTemplate } from "../../../../components/template-propagation/instancetypes/sources.ts";
 import { parseInstance } from "../../../../components/template-propagation/kubevirt/instance.ts";
@@ -8,6 +8,7 @@ import { fromModel } from "../../../../components/template-propagation/merge/mod
 import { Planner } from "../../../../components/template-propagation/plan/planner.ts";
 import { specOf } from "../../../support/template-propagation/merging.ts";
 
+const SETTINGS = { onConflict: "keepVm", allow: [], includeManaged: [], restart: "never" };
 const KEY = "VirtualMachineClusterPreference/linux";
 const VM = {
   metadata: { namespace: "team", name: "web", uid: "vm" },
@@ -35,8 +36,7 @@ async function planAfterStagedTpm(booted, newest) {
   const withMoves = await new Follower({ [KEY]: object }, { specOf: async () => staged }).factsFor(VM);
   const spec = specOf(fromModel(expand(VM, { preference: booted })));
   const facts = withMoves({ ...NO_FACTS, instance: () => parseInstance({ metadata: {}, spec }) });
-  const settings = { onConflict: "keepVm", allow: [], includeManaged: [], restart: "never" };
-  return new Planner(sourceWithoutTemplate(KEY), settings).plan(VM, facts);
+  return new Planner(sourceWithoutTemplate(KEY), SETTINGS).plan(VM, facts);
 }
 
 const BOOTED = [
@@ -55,4 +55,83 @@ test.each(BOOTED)("a revert does not lift the hold %s on the rest of its revisio
     { outcome: "held", allow: [kind] },
     { outcome: "held", allow: [kind] },
   ]);
+});
+
+test("a revert does not lift the hold on a field that is not understood", async () => {
+  const { changes } = await planAfterStagedTpm({}, { preferredFuture: true });
+  expect(changes).toMatchObject([{ allow: ["otherHardware"] }, { allow: ["otherHardware"] }]);
+});
+
+/** The changes for a stopped VM with this `template`, whose object goes from one spec to another. */
+async function rowsOf(matcher, from, to, template = {}, allow = []) {
+  const key = `VirtualMachineCluster${matcher === "preference" ? "Preference" : "Instancetype"}/linux`;
+  const vm = {
+    metadata: VM.metadata,
+    spec: { [matcher]: { name: "linux" }, template: { spec: { domain: { devices: {} } }, ...template } },
+    status: { [`${matcher}Ref`]: VM.status.preferenceRef },
+  };
+  const object = { metadata: { name: "linux", uid: "uid", generation: 3 }, spec: to };
+  const withMoves = await new Follower({ [key]: object }, { specOf: async () => from }).factsFor(vm);
+  const planner = new Planner(sourceWithoutTemplate(key), { ...SETTINGS, allow });
+  return planner
+    .plan(vm, withMoves(NO_FACTS))
+    .changes.map(({ outcome, path, to, allow = [] }) => [outcome, path, to, ...allow].join(" "));
+}
+
+const SAME_GUEST = ["apply spec.preference generation 3"];
+
+describe("a field that is not understood", () => {
+  const hook = { annotations: { "example.com/hook": "true" } };
+
+  test.each([
+    ["instancetype", hook, "spec.template.metadata.annotations.example.com/hook true"],
+    ["instancetype", { cpu: { future: 1 } }, "spec.instancetype.cpu.future 1"],
+    ["preference", { future: { a: 1 } }, "spec.preference.future {a: 1}"],
+    [
+      "preference",
+      { devices: { preferredVirtualGPUOptions: { display: {} } } },
+      "spec.preference.devices.preferredVirtualGPUOptions {display: {}}",
+    ],
+    [
+      "preference",
+      { annotations: { "kubevirt.io/ignitiondata": "a password" } },
+      "spec.template.metadata.annotations.kubevirt.io/ignitiondata (hidden)",
+    ],
+  ])("in %s %j is shown, and held until it is allowed", async (matcher, spec, row) => {
+    expect(await rowsOf(matcher, {}, spec)).toEqual([`held ${row} otherHardware`]);
+    expect(await rowsOf(matcher, spec, {})).toEqual([expect.stringMatching(/^held .* otherHardware$/)]);
+    expect(await rowsOf(matcher, {}, spec, {}, ["otherHardware"])).toEqual([`apply ${row}`]);
+  });
+
+  test.each([
+    { annotations: { "vm.kubevirt.io/os": "linux" } },
+    { volumes: { preferredStorageClassName: "fast" } },
+    { requirements: { cpu: { guest: 1 } } },
+  ])("is not held where it cannot change a guest, as in %j", async (spec) => {
+    expect(await rowsOf("preference", {}, spec)).toEqual(SAME_GUEST);
+  });
+
+  test("is left out if it is an annotation that the VM sets itself", async () => {
+    const metadata = { annotations: { "example.com/hook": "false" } };
+    expect(await rowsOf("preference", {}, hook, { metadata })).toEqual(SAME_GUEST);
+  });
+});
+
+describe("a VM that lists no disk and no NIC", () => {
+  const bare = (devices = {}) => ({
+    spec: { domain: { devices }, volumes: [{ name: "root", dataVolume: { name: "root" } }] },
+  });
+
+  test.each([
+    [{ preferredDiskBus: "virtio" }, "domain.devices.disks[root].device {disk: {bus: virtio}} diskBus"],
+    [{ preferredInterfaceModel: "e1000e" }, "domain.devices.interfaces[default].model e1000e nicModel"],
+  ])("is held for %j, which reaches those that KubeVirt adds", async (devices, row) => {
+    expect(await rowsOf("preference", {}, { devices }, bare())).toEqual([`held ${row}`]);
+  });
+
+  test("is not held for the model of a NIC that it does not get", async () => {
+    const devices = { preferredInterfaceModel: "e1000e" };
+    const template = bare({ autoattachPodInterface: false });
+    expect(await rowsOf("preference", {}, { devices }, template)).toEqual(SAME_GUEST);
+  });
 });
