@@ -2,10 +2,18 @@
 // or they belong to a stack that had the name before `pulumi stack rename`. Nothing on the cluster tells which.
 import { Finding } from "../../platform/findings.ts";
 import { someOf } from "../../platform/text.ts";
-import type { Clone, ClonePlan } from "../clones/clone.ts";
+import { type Clone, type ClonePlan, grows } from "../clones/clone.ts";
 import { awsOf } from "../objects.ts";
 
-/** The stack may carry on with such clones as they are. To do more, it must first claim them with `reclaim`. */
+/** The clones that get resources. An inherited one gets none, so no Pulumi command can change or delete it. */
+export function declaredClones<Planned extends Clone>(
+  clones: readonly Planned[],
+  { inherited = [] }: { inherited?: readonly string[] | undefined },
+): Planned[] {
+  return clones.filter(({ name }) => !inherited.includes(name));
+}
+
+/** Refuses a run whose plan shows a change to such a clone. The stack must first claim them with `reclaim`. */
 export function checkInherited(
   { clones, retired, retiredAutoscalers = [] }: ClonePlan,
   inherited: readonly string[],
@@ -24,13 +32,15 @@ export function checkInherited(
   return [
     changes.length > 0
       ? Finding.error(`${found} This run would ${changes.join(", ")}. ${fix}`)
-      : Finding.warning(`${found} ${fix}`),
+      : Finding.warning(`${found} They are left as they are, whatever the config says. ${fix}`),
   ];
 }
 
-function changesTo({ name, live, replicas, amiId, instanceType }: Clone): string[] {
-  if (!live) return [];
+function changesTo(clone: Clone): string[] {
+  const { name, live, replicas, amiId, instanceType } = clone;
+  if (!live) return [`make ${name} again`];
   return [
+    ...(grows(clone) ? [`grow ${name}`] : []),
     ...(replicas < live.spec.replicas ? [`shrink ${name}`] : []),
     ...(amiId !== awsOf(live)?.ami?.id ? [`change the AMI of ${name}`] : []),
     ...(instanceType && instanceType !== awsOf(live)?.instanceType

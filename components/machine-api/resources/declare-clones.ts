@@ -10,6 +10,7 @@ import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import { publishRemovedNodes } from "../../platform/run-report.ts";
 import type { Clone, ClonePlan } from "../clones/clone.ts";
 import type { Manifest } from "../clones/manifest.ts";
+import { declaredClones } from "../guard/inherited.ts";
 import { awsOf } from "../objects.ts";
 import { type CleanupState, DELETE_MINUTES } from "./cleanup.ts";
 import type { GuardState } from "./guard.ts";
@@ -57,7 +58,7 @@ export async function declareClones<Planned extends Clone>(
         { dependsOn: memory.resource },
       )
     : undefined;
-  const declared = clones.map((clone) => {
+  const declared = declaredClones(clones, memory.kept).map((clone) => {
     const manifest = options.manifestOf(clone);
     const set = new apiextensions.CustomResource(
       scope.childName(clone.name),
@@ -85,6 +86,7 @@ export async function declareClones<Planned extends Clone>(
     sets: Object.fromEntries(declared.map(({ clone, set }) => [clone.name, set.id])),
     retired: retired.map(({ metadata }) => metadata.name),
     retiredAutoscalers,
+    inherited: memory.kept.inherited,
   };
   const guard = new DynamicResource(scope, "guard", options.guardType, guardProps, {
     dependsOn: autoscalers,

@@ -35,6 +35,8 @@ interface Inputs extends GuardState {
   retired: string[];
   /** The engine would delete these last, so they could undo a new count, and it misses any that its state lacks. */
   retiredAutoscalers?: string[];
+  /** Clones that may be another stack's, and so are not in `sets`. */
+  inherited?: string[];
 }
 
 /** The type of a component's guard. `module` names in runtime.cjs the file that calls `defineGuard`. */
@@ -56,6 +58,9 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
         if (inputs.retired.includes(name) || hasUnknown(inputs.sets[name])) return [];
         const [wanted, live] = [name in inputs.sets, await isLive(name)];
         if (wanted === live || (wanted && moved)) return [];
+        // Only a memory that was replaced takes the stack's own clones for inherited.
+        if (inputs.inherited?.includes(name))
+          return `MachineSet ${name} is this stack's, but the stack has lost its record of that. Set ${configPath}.reclaim to true for one \`pulumi up\`.`;
         // A live clone that the program no longer declares has lost its label, and the engine would delete it.
         return wanted ? setGoneError(name) : missingLabelError(name, inputs.stack);
       });
@@ -83,7 +88,7 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
   });
 }
 
-function stateOf({ retired, retiredAutoscalers, ...rest }: Inputs): GuardState {
+function stateOf({ retired, retiredAutoscalers, inherited, ...rest }: Inputs): GuardState {
   return rest;
 }
 

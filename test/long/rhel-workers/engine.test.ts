@@ -122,7 +122,13 @@ it("carries on from the clones alone after a lost state file, and still guards t
   const stack = await world.stack();
   await stack.project.up();
   expect((await stack.outputs()).hosts).toMatchObject(machines.map((machine) => ({ machine, joined: true })));
-  expect(awsOf(await world.set(clone("a"))).tags).toEqual(awsOf(worker("a")).tags);
+  const tags = async () => awsOf(await world.set(clone("a"))).tags;
+  expect(await tags()).toContainEqual({ name: "before", value: "loss" });
+  expect(await stack.project.state()).not.toContain(`::rhel-${clone("a")}`);
+
+  await stack.configure({ reclaim: true });
+  await stack.project.up();
+  expect(await tags()).toEqual(awsOf(worker("a")).tags);
   expect(await stack.refused(...DESTROY)).toContain("2 joined Nodes");
 });
 

@@ -159,7 +159,7 @@ describe("up --replace of the cleanup", () => {
 });
 
 describe("a new stack under the old name of a renamed one", () => {
-  it("cannot change the AMI of its clones, shrink them or delete them", async () => {
+  it("cannot change its clones, resize them or delete them", async () => {
     const { stack: renamed } = await joinedStack(worker("a", 2), worker("b"));
     renamed.owner = "shiftyard/renamed/rhel";
     const machines = await world.machines();
@@ -168,6 +168,7 @@ describe("a new stack under the old name of a renamed one", () => {
       for (const [config, change] of [
         [{ ami: { id: NEW_AMI } }, `change the AMI of ${clone("a")}`],
         [ONE, `shrink ${clone("a")}`],
+        [{ replicas: { perSet: 2 } }, `grow ${clone("b")}`],
         [{ sources: { exclude: [source("b")] } }, `delete ${clone("b")}`],
         [{ deleteJoined: true }, "let their Nodes be deleted"],
       ]) {
@@ -176,8 +177,10 @@ describe("a new stack under the old name of a renamed one", () => {
     };
     await expectRefused();
     // With the same config it cannot be told from a stack that lost its state, and a run does not make them its own.
-    await stack.up();
-    expect(stack.output).toContain("set rhelWorkers.reclaim to true");
+    const before = (await world.set(clone("a"))).spec;
+    await stack.up({ nodeLabels: { tier: "app" } });
+    expect(stack.output).toMatch(/left as they are.* set rhelWorkers.reclaim to true/);
+    expect((await world.set(clone("a"))).spec).toEqual(before);
     await expectRefused();
     expect((await renamed.up()).map((host) => host.machine)).toEqual(machines);
   });
@@ -195,6 +198,16 @@ describe("a new stack under the old name of a renamed one", () => {
     await heir.up({ ami: { id: NEW_AMI } });
     await heir.destroy();
     expect(await world.clones()).toEqual([]);
+  });
+
+  it("is what a stack takes itself for once its memory is replaced, which deletes no clone", async () => {
+    await world.reset(worker("a"));
+    const stack = newStack({ replicas: { perSet: 0 } });
+    await stack.up();
+    stack.state.memory = {};
+    expect(await refusal(stack.up())).toContain("has lost its record of that. Set rhelWorkers.reclaim");
+    await stack.up({ reclaim: true });
+    expect(Object.keys(stack.state.guard.sets)).toEqual([clone("a")]);
   });
 });
 

@@ -183,6 +183,7 @@ describe("the Node guard", () => {
     const machines = await world.machines();
     const stack = new StackDriver(world, { waitForSsh: false });
     expect(await stack.up()).toMatchObject(machines.map((machine) => ({ machine, joined: true })));
+    await stack.up({ reclaim: true });
     expect(awsOf(await world.set(clone("a"))).tags).toEqual(awsOf(worker("a")).tags);
     expect(await refusal(stack.destroy())).toContain("2 joined Nodes");
   });

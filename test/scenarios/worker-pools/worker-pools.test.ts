@@ -86,6 +86,14 @@ it("spreads an autoscaler's limits, leaves it the count, and removes it for a fi
   expect([await limits(), (await world.set(setOf("b", "web"))).spec.replicas]).toEqual([[], 0]);
 });
 
+it("leaves the autoscaler of a renamed stack alone, in a new stack under its old name", async () => {
+  await (await stackIn("a")).up({ web: { autoscale: { max: 2 } } });
+  const stack = new PoolsDriver(world);
+  await stack.up({ web: { autoscale: { max: 9 } } });
+  expect([await limits(), stack.state.guard.sets]).toEqual([[[0, 2]], {}]);
+  expect(await refusal(stack.up({ web: {} }))).toContain(`stop autoscaling ${setOf("a", "web")}`);
+});
+
 it("never reverts an image that the cluster wrote, and names the Machines that predate a change", async () => {
   const stack = await stackIn("a");
   await stack.up({ web: {} });

@@ -1,5 +1,6 @@
 // What the engine and the Kubernetes plugin do for a component with clones, in this process.
 import { expect } from "vitest";
+import { declaredClones } from "../../../components/machine-api/guard/inherited.ts";
 import { MACHINE_SETS } from "../../../components/machine-api/objects.ts";
 import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
 import { defineGuard } from "../../../components/machine-api/resources/guard.ts";
@@ -55,21 +56,23 @@ export class CloneDriver {
       cluster,
       identity: kept.cluster,
       stack: kept.stack,
-      sets: Object.fromEntries(plan.clones.map(({ name }) => [name, name])),
+      sets: Object.fromEntries(declaredClones(plan.clones, kept).map(({ name }) => [name, name])),
       retired: plan.retired.map(({ metadata }) => metadata.name),
       retiredAutoscalers: plan.retiredAutoscalers,
+      inherited: kept.inherited,
       deleteJoined,
     });
   }
 
   /** `wait` is the rest of the program, after which the engine deletes what is no longer declared. */
   async apply({ memory, guardInputs }, manifests, wait) {
-    const { sets, retired, retiredAutoscalers, ...guarded } = guardInputs;
+    const { sets, retired, retiredAutoscalers, inherited = [], ...guarded } = guardInputs;
     const { guard } = this.#providers;
     const old = this.state.guard;
     this.state.memory = memory;
-    if (memory.kept.hasCleanup) this.state.cleanup = { ...guarded, inherited: memory.kept.inherited ?? [] };
-    for (const manifest of manifests.slice(0, this.killAfter))
+    if (memory.kept.hasCleanup) this.state.cleanup = { ...guarded, inherited };
+    const declared = manifests.filter(({ metadata }) => metadata.name in sets);
+    for (const manifest of declared.slice(0, this.killAfter))
       await serverSideApply(guarded.cluster, manifest);
     if (this.killAfter !== undefined) return void (this.killAfter = undefined);
     this.state.guard = (
