@@ -56,6 +56,12 @@ export async function uploadedImageBytes(
   return volume?.text("target/format/@type") === "qcow2" ? Number(volume.text("capacity")) : undefined;
 }
 
+/** The size of a volume's file, which grows as a guest writes to it. Infinite if libvirt does not say. */
+export async function writtenBytes(virsh: Virsh, { pool, name }: Volume): Promise<number> {
+  const volume = Element.parse(await virsh.run(["vol-dumpxml", "--pool", pool, name]));
+  return Number(volume.text("physical") ?? Infinity);
+}
+
 /** Makes a thin volume that only its owner can read, in place of any of that name. */
 export async function createVolume(
   virsh: Virsh,

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { posix } from "node:path";
 import { z } from "zod";
-import type { Role } from "../../libvirt/domains/vm-definition.ts";
+import type { Membership, Role } from "../../libvirt/domains/vm-definition.ts";
 import { certificatesIn } from "../../libvirt/ignition/checks.ts";
 import {
   type IgnitionFile,
@@ -86,7 +86,7 @@ async function read<Content>(path: string, parse: (path: string) => Content): Pr
 }
 
 /** A node's file only points to the machine config server, and names the authority to trust there. */
-function pointerOrigin(file: IgnitionFile, role: Role): Origin {
+export function pointerOrigin(file: IgnitionFile, role: Role): Origin {
   const pointer = new RegExp(`^https://api-int\\.([a-z0-9][a-z0-9.-]*[a-z0-9]):22623/config/${role}$`);
   const domain = referencedConfigs(file)
     .map((address) => pointer.exec(address)?.[1])
@@ -97,6 +97,13 @@ function pointerOrigin(file: IgnitionFile, role: Role): Origin {
   throw new ShiftyardError(
     `${file.source} does not point to https://api-int.DOMAIN:22623/config/${role} with the cluster's root CA. Use the ${role}.ign that \`openshift-install create ignition-configs\` writes for \`platform: none\`, from 4.6 on.`,
   );
+}
+
+export function isOfInstallation(
+  { domain, authorities }: Origin,
+  installation: Pick<Membership, "domain" | "rootCa">,
+): boolean {
+  return domain === installation.domain && authorities.includes(installation.rootCa);
 }
 
 function kubeconfigOrigin(path: string, { cluster }: Context): Origin {

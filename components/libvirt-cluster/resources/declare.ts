@@ -112,7 +112,7 @@ class Children {
   /** All that comes before the first VM. Nothing is removed until the new image is on the hypervisor. */
   hypervisor(memory: pulumi.Resource): pulumi.Resource {
     const plan = this.#plan;
-    // Were the old one deleted last, `--replace` would end by removing the cluster.
+    // The old one must go in the run that checks its successor, or it would take the cluster with it.
     const cleanup = this.#dynamic("cleanup", "HypervisorCleanup", props.cleanupProps(plan), memory, {
       deleteBeforeReplace: true,
     });

@@ -1,4 +1,5 @@
 // One VM of the cluster, with its disks, Ignition volume and DHCP reservation.
+import type { dynamic } from "@pulumi/pulumi";
 import { buildVm } from "../../libvirt/domains/vm-actions.ts";
 import type { VmDefinition } from "../../libvirt/domains/vm-definition.ts";
 import { domainUuid } from "../../libvirt/names.ts";
@@ -10,6 +11,7 @@ import { FILES_PLACE } from "../plan/install-files.ts";
 import { readMembers } from "../vms/members.ts";
 import { accessDiffers, type ClusterAccess, oneAtATime, removeMembers } from "../vms/remove.ts";
 import { type Repair, repairMember } from "../vms/repairs.ts";
+import { requireReplaceable } from "../vms/replace.ts";
 
 export interface DomainProps {
   access: ClusterAccess;
@@ -43,43 +45,57 @@ export interface DomainOutputs extends Counters {
 
 const NO_INSTANCE = "none";
 
-export default defineProvider<DomainProps, DomainInputs, DomainOutputs>({
-  check: (given, old) => ({
-    ...given,
-    builds: (old?.builds ?? 0) + (given.action === "build" ? 1 : 0),
-    revision: (old?.revision ?? 0) + (given.repairs.length > 0 ? 1 : 0),
-    starts: (old?.starts ?? 0) + (given.repairs.some(({ kind }) => kind === "start") ? 1 : 0),
-  }),
+export default defineDomain();
 
-  diff(old, inputs) {
-    if (inputs.action === "none") return { changes: old.access.libvirtUri !== inputs.access.libvirtUri };
-    const key = inputs.action === "keep" ? "instance" : "builds";
-    const replaces = old[key] === inputs[key] ? [] : [key];
-    const changes =
-      replaces.length > 0 || old.revision !== inputs.revision || accessDiffers(old.access, inputs.access);
-    // The name and the MAC cannot exist twice.
-    return { changes, replaces, deleteBeforeReplace: true };
-  },
+export function defineDomain(): dynamic.ResourceProvider {
+  // The engine checks a resource before it deletes it for `--replace`, and `destroy` checks nothing.
+  const kept = new Map<string, DomainProps>();
+  return defineProvider<DomainProps, DomainInputs, DomainOutputs>({
+    check(given, old) {
+      if (given.instance) kept.set(given.instance, given);
+      return {
+        ...given,
+        builds: (old?.builds ?? 0) + (given.action === "build" ? 1 : 0),
+        revision: (old?.revision ?? 0) + (given.repairs.length > 0 ? 1 : 0),
+        starts: (old?.starts ?? 0) + (given.repairs.some(({ kind }) => kind === "start") ? 1 : 0),
+      };
+    },
 
-  create: (inputs) =>
-    oneAtATime(async () => {
-      const instance =
-        inputs.action === "none" ? NO_INSTANCE : ((await adopt(inputs)) ?? (await build(inputs)));
-      return { id: domainUuid(inputs.definition.owner), outputs: outputsOf(inputs, instance) };
-    }),
+    diff(old, inputs) {
+      if (inputs.action === "none") return { changes: old.access.libvirtUri !== inputs.access.libvirtUri };
+      const key = inputs.action === "keep" ? "instance" : "builds";
+      const replaces = old[key] === inputs[key] ? [] : [key];
+      const changes =
+        replaces.length > 0 || old.revision !== inputs.revision || accessDiffers(old.access, inputs.access);
+      // The name and the MAC cannot exist twice.
+      return { changes, replaces, deleteBeforeReplace: true };
+    },
 
-  async update(_id, old, inputs) {
-    const instance = inputs.action === "none" ? old.instance : await oneAtATime(() => adopt(inputs));
-    if (instance) return outputsOf(inputs, instance);
-    throw new ShiftyardError(
-      `${inputs.definition.build.name} was removed while Pulumi ran. Run \`pulumi up\` again.`,
-    );
-  },
+    create: (inputs) =>
+      oneAtATime(async () => {
+        const instance =
+          inputs.action === "none" ? NO_INSTANCE : ((await adopt(inputs)) ?? (await build(inputs)));
+        return { id: domainUuid(inputs.definition.owner), outputs: outputsOf(inputs, instance) };
+      }),
 
-  // If the state was restored from a backup, the VM may be a newer one, which is not this resource's to delete.
-  delete: (_id, { access, instance }) =>
-    oneAtATime(() => removeMembers(access, ({ metadata }) => metadata.instance === instance)),
-});
+    async update(_id, old, inputs) {
+      const instance = inputs.action === "none" ? old.instance : await oneAtATime(() => adopt(inputs));
+      if (instance) return outputsOf(inputs, instance);
+      throw new ShiftyardError(
+        `${inputs.definition.build.name} was removed while Pulumi ran. Run \`pulumi up\` again.`,
+      );
+    },
+
+    delete: (_id, old) =>
+      oneAtATime(async () => {
+        const successor = kept.get(old.instance);
+        const { access } = successor ?? old;
+        if (successor) await requireReplaceable(access, successor.definition, successor.ignitionFile);
+        // If the state was restored from a backup, the VM may be a newer one, which is not this resource's to delete.
+        await removeMembers(access, ({ metadata }) => metadata.instance === old.instance);
+      }),
+  });
+}
 
 async function build({ access, definition, ignitionFile }: DomainInputs): Promise<string> {
   // `buildVm` would remove a VM of the same label without asking the guard.

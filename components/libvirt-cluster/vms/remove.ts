@@ -6,6 +6,8 @@ import { removeVm } from "../../libvirt/domains/vm-actions.ts";
 import { requireRunningPool } from "../../libvirt/read-host.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
 import { failOn, ShiftyardError } from "../../platform/errors.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
+import { progress } from "../../platform/pulumi/define-provider.ts";
 import { type ApiAccess, NODES, withClusterApi } from "../api/cluster-api.ts";
 import { askCluster, type ClusterAnswer, nodeNamesIn } from "../api/read-cluster.ts";
 import { PLACE } from "../config/resolve.ts";
@@ -18,6 +20,8 @@ export interface ClusterAccess {
   api: ApiAccess;
   deleteJoined: boolean;
 }
+
+export const HOW_TO_ALLOW = `To allow that, set ${PLACE}.deleteJoined: true. \`pulumi destroy\` reads no config, so run \`pulumi up\` before it to store the setting.`;
 
 /** A stale `api` makes no update: it can only make the guard stricter. */
 export function accessDiffers(old: ClusterAccess, wanted: ClusterAccess): boolean {
@@ -37,23 +41,15 @@ export async function removeMembers(access: ClusterAccess, matches: (vm: Member)
     const guardedBy = (answer: ClusterAnswer) => guardedRemovals(leaving, members, answer);
     // Without an answer, the guard is at its strictest. If it passes even so, there is no need to ask.
     const errors = guardedBy({ why: "" }).length > 0 ? guardedBy(await askRunning(access.api, members)) : [];
-    failOn(
-      errors.map(
-        (error) =>
-          `${error} To remove it all the same, set ${PLACE}.deleteJoined: true, and run \`pulumi up\` first.`,
-      ),
-    );
+    failOn(errors.map((error) => `${error} ${HOW_TO_ALLOW}`));
   }
   for (const { metadata } of leaving) await requireRunningPool(virsh, metadata.build.pool);
   for (const { metadata } of leaving)
     await removeVm(virsh, metadata.owner, await readOwnedObjects(virsh, metadata.owner));
-  await deleteNodes(
-    runningOnly(
-      access.api,
-      members.filter((vm) => !leaving.includes(vm)),
-    ),
-    leaving.filter(isNode),
-  );
+  const staying = members.filter((vm) => !leaving.includes(vm));
+  // The Nodes go with the last API server.
+  if (staying.some(({ member }) => member.role !== "worker"))
+    await deleteNodes(runningOnly(access.api, staying), leaving.filter(isNode));
 }
 
 /** A sentence for each VM that may go only with `deleteJoined`. */
@@ -85,14 +81,16 @@ function runningOnly(api: ApiAccess, members: readonly Member[]): ApiAccess {
   return { ...api, addresses: servers.flatMap(({ metadata }) => metadata.build.ipAddress ?? []) };
 }
 
-/** A Node that stays is named by the next preview that would build its VM, so a failure here can be passed over. */
+/** A failure is only reported, since the VM is gone and `destroy` must go on without the API. */
 async function deleteNodes(api: ApiAccess, removed: readonly Member[]): Promise<void> {
-  if (api.addresses.length === 0) return;
   for (const { metadata } of removed) {
-    await withClusterApi(api, (client) => client.delete(NODES, metadata.build.hostname ?? "")).catch(
-      (error: unknown) => {
-        if (!(error instanceof ShiftyardError)) throw error;
-      },
-    );
+    const name = metadata.build.hostname ?? "";
+    await withClusterApi(api, (client) => client.delete(NODES, name)).catch((error: unknown) => {
+      if (!(error instanceof ShiftyardError)) throw error;
+      if (hasStatus(error, 404)) return;
+      progress(
+        `The Node ${name} was not deleted: ${error.message.replace(/\.$/, "")}. If the cluster stays, run \`oc delete node ${name}\`.`,
+      );
+    });
   }
 }

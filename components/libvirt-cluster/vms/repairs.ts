@@ -60,7 +60,7 @@ export async function repairMember(
     },
     autostart: () => virsh.run(["autostart", uuid]),
     async start() {
-      await recordOnMember(virsh, vm, { startedAt: new Date().toISOString() });
+      await recordOnMember(virsh, { ...vm, persistent: true }, { startedAt: new Date().toISOString() });
       await startVm(virsh, uuid, vm.state);
     },
   };
@@ -69,8 +69,11 @@ export async function repairMember(
 
 export async function recordOnMember(
   virsh: Virsh,
-  { metadata, member }: Member,
+  { metadata, member, persistent }: Member,
   facts: Pick<MemberMetadata, "joined" | "bootstrapped" | "startedAt">,
 ): Promise<void> {
-  await virsh.run(setMetadataCommand({ ...metadata, member: { ...member, ...facts } }));
+  const recorded = { ...metadata, member: { ...member, ...facts } };
+  // `virsh undefine` leaves a running domain only its live metadata. A stopped one has none, so this may fail.
+  await virsh.tryEach([setMetadataCommand(recorded, "--live")]);
+  if (persistent) await virsh.run(setMetadataCommand(recorded, "--config"));
 }

@@ -76,10 +76,10 @@ function metadataElement(metadata: VmMetadata, prefix?: string): object {
     : { [name]: content };
 }
 
-/** The virsh command that replaces a defined domain's metadata, and nothing else of it. */
-export function setMetadataCommand(metadata: VmMetadata): string[] {
+/** The virsh command that replaces a domain's metadata, and nothing else of it. */
+export function setMetadataCommand(metadata: VmMetadata, scope: "--config" | "--live"): string[] {
   const target = [domainUuid(metadata.owner), `urn:shiftyard:${metadataName(metadata)}`];
-  return ["metadata", ...target, "--config", "--key", "shiftyard", "--set", toXml(metadataElement(metadata))];
+  return ["metadata", ...target, scope, "--key", "shiftyard", "--set", toXml(metadataElement(metadata))];
 }
 
 /** Undefined for a domain that Shiftyard did not make. */

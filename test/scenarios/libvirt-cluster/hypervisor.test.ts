@@ -1,17 +1,22 @@
 // Real libvirt, through the Pulumi-free steps and the providers' functions. The VMs run, but boot nothing.
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { describe, expect, test } from "vitest";
+import { basename, join } from "node:path";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
 import { connect, readCurrentState } from "../../../components/libvirt-cluster/plan/current-state.ts";
 import { makePlan } from "../../../components/libvirt-cluster/plan/plan.ts";
 import { checkPlan } from "../../../components/libvirt-cluster/plan/preflight.ts";
-import cleanup from "../../../components/libvirt-cluster/resources/cleanup-provider.ts";
-import domain from "../../../components/libvirt-cluster/resources/domain-provider.ts";
+import cleanup, { defineCleanup } from "../../../components/libvirt-cluster/resources/cleanup-provider.ts";
+import { defineDomain } from "../../../components/libvirt-cluster/resources/domain-provider.ts";
 import image from "../../../components/libvirt-cluster/resources/image-provider.ts";
 import network from "../../../components/libvirt-cluster/resources/network-provider.ts";
 import * as props from "../../../components/libvirt-cluster/resources/props.ts";
+import { readMembers } from "../../../components/libvirt-cluster/vms/members.ts";
+import { recordOnMember } from "../../../components/libvirt-cluster/vms/repairs.ts";
+import { Virsh } from "../../../components/libvirt/virsh.ts";
 import { installFiles, makePki } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { prepareCluster } from "../../../sandbox/parts/libvirt-cluster.ts";
 import { Project } from "../../../sandbox/project.ts";
@@ -50,6 +55,27 @@ async function create(provider, given) {
   const { inputs } = await provider.check({}, JSON.parse(JSON.stringify(given)));
   return provider.create(inputs);
 }
+
+/** A stack with the VMs of these labels, which are recorded as joined. */
+async function builtStack(owner, ...labels) {
+  const stack = await newStack(owner);
+  const { spec, plan } = await stack.preview();
+  const everything = props.cleanupProps(plan);
+  onTestFinished(() => cleanup.delete("", { ...everything, access: { ...plan.access, deleteJoined: true } }));
+  await create(image, props.imageProps(spec, plan));
+  await create(network, props.networkProps(plan));
+  const vms = {};
+  for (const vm of plan.nodes.filter(({ host }) => labels.includes(host.label))) {
+    const given = props.domainProps(spec, plan, vm);
+    vms[vm.host.label] = { given, ...(await create(defineDomain(), given)) };
+  }
+  const client = new Virsh(spec.libvirtUri);
+  for (const member of await readMembers(client, owner))
+    await recordOnMember(client, member, { joined: true });
+  return { ...stack, vms, everything };
+}
+
+const saying = (pattern) => ({ message: expect.stringMatching(pattern) });
 
 describe.skipIf(noHypervisor)("on a real hypervisor", () => {
   test("preview reports the whole cluster's errors at once, and quotes no file", async () => {
@@ -104,13 +130,13 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     const worker = ({ spec, plan }) => props.domainProps(spec, plan, plan.nodes.at(-1));
     await create(image, props.imageProps(first.spec, first.plan));
     await create(network, props.networkProps(first.plan));
-    const { id, outs } = await create(domain, worker(first));
+    const { id, outs } = await create(defineDomain(), worker(first));
     await virsh("destroy", "lab-worker-0");
     await virsh("desc", "lab-worker-0", "--config", "edited");
 
     const second = await preview({ workers: { ...config.workers, count: 2, memoryGiB: 0.5, vcpus: 2 } });
     await create(network, props.networkProps(second.plan));
-    await create(domain, props.domainProps(second.spec, second.plan, second.plan.nodes.at(-2)));
+    await create(defineDomain(), props.domainProps(second.spec, second.plan, second.plan.nodes.at(-2)));
     expect(await virsh("dumpxml", "lab-worker-0")).toMatch(
       /edited[^]*>524288<\/currentMemory>\s*<vcpu[^>]*>2<[^]*data-1/,
     );
@@ -120,7 +146,7 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
 
     const definition = project.write("worker.xml", await virsh("dumpxml", "--inactive", "lab-worker-0"));
     const GUARDED = { message: expect.stringContaining("will not remove lab-worker-0: it may have joined") };
-    await expect(domain.delete(id, outs)).rejects.toMatchObject(GUARDED);
+    await expect(defineDomain().delete(id, outs)).rejects.toMatchObject(GUARDED);
     const everything = props.cleanupProps(first.plan);
     await expect(cleanup.delete("", everything)).rejects.toMatchObject(GUARDED);
     await virsh("metadata", "lab-worker-0", "urn:shiftyard:libvirt-cluster", "--config", "--remove");
@@ -131,5 +157,63 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     await cleanup.delete("", { ...everything, access: { ...everything.access, deleteJoined: true } });
     expect([await lab.contents(), readdirSync(lab.hypervisor.poolDir)]).toEqual([[], []]);
     expect((await virsh("net-list", "--all", "--name")).trim()).toBe("default");
+  });
+
+  test("a joined node that is undefined and paused is kept, and destroy guards the disk that it leaves", async () => {
+    const { preview, vms, everything } = await builtStack("dddddddddddddddd", "worker-0");
+    await virsh("undefine", "lab-worker-0");
+    await virsh("suspend", "lab-worker-0");
+    expect((await preview()).plan.nodes.at(-1)).toMatchObject({ action: "keep", joinState: "joined" });
+
+    await virsh("destroy", "lab-worker-0");
+    const disk = join(lab.hypervisor.poolDir, basename(vms["worker-0"].given.definition.paths.disk));
+    const empty = readFileSync(disk);
+    // The image's path is the hypervisor's, so it cannot be opened from here.
+    const overlay = { driver: "qcow2", backing: null, file: { driver: "file", filename: disk } };
+    execFileSync("qemu-io", ["-c", "write 0 8M", `json:${JSON.stringify(overlay)}`]);
+    await expect(cleanup.delete("", everything)).rejects.toMatchObject(
+      saying(/will not delete the disks of worker-0.* run `pulumi up` before it to store/),
+    );
+    expect(await lab.contents()).toContain("worker-0-data-1.qcow2");
+
+    // As a killed build leaves it.
+    writeFileSync(disk, empty);
+    await cleanup.delete("", everything);
+    expect(readdirSync(lab.hypervisor.poolDir)).toEqual([]);
+  });
+
+  test("--replace goes by today's config, and needs a usable file and a quorum without the master", async () => {
+    const masters = ["master-0", "master-1", "master-2"];
+    const { project, preview, vms, everything } = await builtStack("eeeeeeeeeeeeeeee", ...masters);
+    const remove = async (label, config = { deleteJoined: true }) => {
+      const { spec, plan } = await preview(config);
+      const provider = defineDomain();
+      const vm = plan.nodes.find(({ host }) => host.label === label);
+      await provider.check({}, props.domainProps(spec, plan, vm));
+      return provider.delete(vms[label].id, vms[label].outs);
+    };
+    await expect(remove("master-0", {})).rejects.toMatchObject(saying(/will not remove lab-master-0/));
+
+    const own = project.read("cluster/master.ign");
+    project.write("cluster/master.ign", installFiles(await secrets())["master.ign"], 0o600);
+    await expect(remove("master-0")).rejects.toMatchObject(saying(/master.ign is not of the installation/));
+    rmSync("cluster/master.ign");
+    await expect(remove("master-0")).rejects.toMatchObject(saying(/master.ign does not exist/));
+    project.write("cluster/master.ign", own, 0o600);
+
+    const printed = vi.spyOn(process.stdout, "write").mockReturnValue(true);
+    onTestFinished(() => printed.mockRestore());
+    await remove("master-0");
+    expect(printed.mock.calls.join()).toMatch(/was not deleted: .* run `oc delete node master-0\./);
+    await expect(remove("master-1")).rejects.toMatchObject(saying(/1 of the 3 masters would work/));
+
+    const allowed = { ...everything, access: { ...everything.access, deleteJoined: true } };
+    const replaced = defineCleanup();
+    await replaced.check({}, allowed);
+    await replaced.delete("", allowed);
+    expect((await lab.contents()).filter((name) => name.startsWith("lab-")).sort()).toEqual([
+      "lab-master-1",
+      "lab-master-2",
+    ]);
   });
 });

@@ -3,6 +3,7 @@ import { resolveConfig } from "../../../components/libvirt-cluster/config/resolv
 import { checkTotalMemory } from "../../../components/libvirt-cluster/plan/check-capacity.ts";
 import { checkWildcard } from "../../../components/libvirt-cluster/plan/check-network.ts";
 import { makePlan, vmsOf } from "../../../components/libvirt-cluster/plan/plan.ts";
+import { quorumErrors } from "../../../components/libvirt-cluster/vms/replace.ts";
 import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
 import { Element } from "../../../components/libvirt/xml.ts";
 import { HOUR } from "../../support/libvirt/bootstrap-samples.ts";
@@ -213,6 +214,26 @@ test.each([
   ],
 ])("%s", (_name, current, config, expected) => {
   expect(outcome(current, config)).toMatch(expected);
+});
+
+test.each([
+  ["the others are Ready", MASTERS, ["True", "True"], 0],
+  ["another is not Ready", MASTERS, ["True", "False"], 1],
+  [
+    "another is stopped, and its Node still Ready",
+    { ...MASTERS, "master-1": { joined: true, state: "shut off" } },
+    ["True", "True"],
+    1,
+  ],
+  ["the API is down, and another has just been rebuilt", { ...MASTERS, "master-1": {} }, undefined, 1],
+  ["it has never joined", masters({}), ["False", "False"], 0],
+])("the quorum's errors for replacing a master while %s", (_name, facts, readiness, errors) => {
+  const { members } = built(facts);
+  const nodes = readiness?.map((status, index) => ({
+    metadata: { name: `master-${index + 1}.ocp.example.com` },
+    status: { conditions: [{ type: "Ready", status }] },
+  }));
+  expect(quorumErrors(members[0], members, 3, { view: nodes && { nodes } })).toHaveLength(errors);
 });
 
 test("names the disks that a build deletes, and the etcd member that a master leaves", () => {
