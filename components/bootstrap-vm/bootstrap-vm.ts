@@ -58,7 +58,7 @@ export class BootstrapVm extends Component implements BootstrapVmOutputs {
       const current = await steps.readCurrentState(spec, memory.kept, {
         host,
         knownHostsFile: scope.workFile("known_hosts"),
-        onStatus: (status) => void pulumi.log.info(status, this, undefined, true),
+        onStatus: scope.status,
       });
       const progress = await steps.loadProgress(scope, steps.observeProgress(spec, current));
       const plan = steps.makePlan(spec, current, progress.kept);

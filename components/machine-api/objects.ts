@@ -122,6 +122,11 @@ export function awsOf({ spec }: MachineSet): AwsConfig | undefined {
   return spec.template?.spec.providerSpec.value;
 }
 
+/** Empty if the template names none. */
+export function zoneOf({ template }: { template?: MachineTemplate | undefined }): string {
+  return template?.spec.providerSpec.value.placement?.availabilityZone ?? "";
+}
+
 /** By owner, since labels can be shared. */
 export function ownedMachines({ metadata: set }: MachineSet, machines: readonly Machine[]): Machine[] {
   return machines.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === set.uid));

@@ -1,11 +1,11 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { resolvePath } from "../../platform/files.ts";
 import { collectError, Finding } from "../../platform/findings.ts";
 import { checkIgnition } from "../../libvirt/ignition/checks.ts";
 import { type IgnitionFile, readIgnition, referencedConfigs } from "../../libvirt/ignition/file.ts";
+import { checkPrivate, readKey } from "../../libvirt/ignition/local-keys.ts";
 import { resolveImage } from "../../libvirt/image/source.ts";
 import type { ImageSource } from "../../libvirt/image/read.ts";
-import { readIdentityFile } from "../../platform/ssh/key.ts";
 import type { BuildSettings } from "../../libvirt/domains/vm-definition.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
 
@@ -53,21 +53,13 @@ export async function readLocalFiles(
 /** Whether a new VM can boot from these files, and be logged in to. */
 export async function checkLocalFiles(spec: Spec, { ignition, readErrors }: LocalFiles): Promise<Finding[]> {
   const findings = [...readErrors];
-  const keyAt = (path: string | undefined, key: string) =>
-    path ? collectError(findings, () => readIdentityFile(path, `${PLACE}.${key}`)) : undefined;
-  const key = await keyAt(spec.identityFile, "identityFile");
-  await keyAt(spec.jumpHost?.identityFile, "jumpHost.identityFile");
+  const key = await readKey(findings, spec.identityFile, `${PLACE}.identityFile`);
+  await readKey(findings, spec.jumpHost?.identityFile, `${PLACE}.jumpHost.identityFile`);
   if (!ignition) return findings;
   findings.push(...checkIgnition(ignition, key, PLACE, Date.now()));
   if (!spec.identityFile)
     findings.push(Finding.note("identityFile is not set, so the login to the guest was not checked."));
-  if (statSync(resolvePath(spec.ignitionFile ?? "")).mode & 0o004) {
-    findings.push(
-      Finding.warning(
-        `${ignition.source} holds the cluster's keys, and every user of this machine may read it. Run \`chmod 600\` on it.`,
-      ),
-    );
-  }
+  findings.push(...checkPrivate(spec.ignitionFile ?? "", `${PLACE}.ignitionFile`));
   if (spec.prefixLength && referencedConfigs(ignition).some((address) => !address.startsWith("data:"))) {
     findings.push(
       Finding.warning(

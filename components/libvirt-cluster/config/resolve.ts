@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MINIMUM_SIZES } from "../../libvirt/check-sizes.ts";
 import { checkCpuMode } from "../../libvirt/config-schema.ts";
 import type { Role } from "../../libvirt/domains/vm-definition.ts";
 import { AnsibleVars } from "../../platform/config/ansible-vars.ts";
@@ -10,13 +11,6 @@ import { libvirtClusterSchema } from "./schema.ts";
 
 /** Starts every message about a key. */
 export const PLACE = "libvirtCluster";
-
-/** OpenShift's documented minimum, which is also the default. */
-export const MINIMUM_SIZES = {
-  bootstrap: { vcpus: 4, memoryGiB: 16, diskGiB: 100 },
-  master: { vcpus: 4, memoryGiB: 16, diskGiB: 100 },
-  worker: { vcpus: 2, memoryGiB: 8, diskGiB: 100 },
-};
 
 /** Where each role's addresses start in a network that Shiftyard creates. Running nodes have these. */
 const FIRST_ADDRESS = { bootstrap: 9, master: 10, worker: 20 };

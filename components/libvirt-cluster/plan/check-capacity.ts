@@ -1,15 +1,14 @@
 // Whether the hypervisor has room for the whole cluster.
 import { checkMemory } from "../../libvirt/check-memory.ts";
+import { belowMinimum, checkDiskSize, checkPoolSpace } from "../../libvirt/check-sizes.ts";
 import type { ImageSizes } from "../../libvirt/image/read.ts";
 import type { OtherDomain } from "../../libvirt/read-host.ts";
 import { Finding } from "../../platform/findings.ts";
-import { count, gib, someOf } from "../../platform/text.ts";
-import { MINIMUM_SIZES, PLACE, type Spec } from "../config/resolve.ts";
+import { someOf } from "../../platform/text.ts";
+import { PLACE, type Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";
 import type { PlannedVm } from "./decisions.ts";
 import { type Plan, vmsOf } from "./plan.ts";
-
-const GIB = 2 ** 30;
 
 export function checkTotalMemory(
   { overcommitMemory }: Spec,
@@ -31,7 +30,6 @@ export function checkTotalMemory(
   return checkMemory({ mib, subject: `${PLACE}: the VMs that run together need`, fix }, host, otherDomains);
 }
 
-/** `image.packedBytes` is what has yet to be uploaded. */
 export function checkDisks(
   { pool: name }: Spec,
   { pool }: CurrentState,
@@ -41,42 +39,16 @@ export function checkDisks(
   const built = vmsOf(plan)
     .filter(({ action }) => action === "build")
     .map(({ host }) => host);
-  const findings = built
-    .filter(({ diskGiB }) => image && diskGiB * GIB < image.virtualBytes)
-    .map(({ place, diskGiB }) =>
-      Finding.error(
-        `${place}.diskGiB: ${diskGiB} is smaller than the image (${gib(image?.virtualBytes ?? 0)}). The installer asks for 100.`,
-      ),
-    );
-  if (!pool?.active || built.length === 0) return findings;
-  if (pool.freeBytes === undefined)
-    return [
-      ...findings,
-      Finding.note(`The pool ${name} does not report its free space, so that was not checked.`),
-    ];
-  const needed = image?.packedBytes ?? 0;
-  const totalGiB = sum(built.flatMap(({ diskGiB, extraDisksGiB }) => [diskGiB, ...extraDisksGiB]));
-  const free = `${PLACE}.pool: ${name} has ${gib(pool.freeBytes)} free`;
-  if (pool.freeBytes <= needed)
-    findings.push(
-      Finding.error(
-        `${free}, and the image alone needs more than ${gib(needed)}. Make room, or use another pool.`,
-      ),
-    );
-  else if (pool.freeBytes < needed + totalGiB * GIB)
-    findings.push(
-      Finding.warning(
-        `${free}, and the thin disks of ${count(built.length, "new VM")} may grow to ${totalGiB} GiB.`,
-      ),
-    );
-  return findings;
+  const vmsGiB = built.map(({ diskGiB, extraDisksGiB }) => diskGiB + sum(extraDisksGiB));
+  return [
+    ...built.flatMap(({ diskGiB, place }) => checkDiskSize(diskGiB, image, place)),
+    ...checkPoolSpace({ name, pool, section: PLACE }, vmsGiB, image),
+  ];
 }
 
 export function checkMinimumSizes(plan: Plan): Finding[] {
   const small = vmsOf(plan).flatMap(({ action, host }) => {
-    const minimum = MINIMUM_SIZES[host.role];
-    const keys = (["vcpus", "memoryGiB", "diskGiB"] as const).filter((key) => host[key] < minimum[key]);
-    const text = keys.map((key) => `${key} ${host[key]} < ${minimum[key]}`).join(", ");
+    const text = belowMinimum(host.role, host);
     return action === "build" && text ? [{ label: host.label, text }] : [];
   });
   return [...Map.groupBy(small, ({ text }) => text)].map(([text, hosts]) =>

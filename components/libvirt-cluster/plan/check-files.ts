@@ -1,13 +1,11 @@
 // Whether the installer's files belong together, and suit the cluster that the config describes.
-import { statSync } from "node:fs";
 import { checkIgnition } from "../../libvirt/ignition/checks.ts";
-import { resolvePath } from "../../platform/files.ts";
-import { collectError, Finding } from "../../platform/findings.ts";
-import { readIdentityFile } from "../../platform/ssh/key.ts";
+import { checkPrivate, readKey } from "../../libvirt/ignition/local-keys.ts";
+import { Finding } from "../../platform/findings.ts";
 import { count } from "../../platform/text.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";
-import { FILES_PLACE, type InstallFiles } from "./install-files.ts";
+import { FILES_PLACE, type InstallFiles, isOfInstallation } from "./install-files.ts";
 import { type Plan, vmsOf } from "./plan.ts";
 
 const SAME_RUN = "Use the files of one `openshift-install create ignition-configs`.";
@@ -33,22 +31,15 @@ export async function checkFiles(spec: Spec, { files, now }: CurrentState, plan:
   findings.push(...mismatches(files, plan).map(level));
   if (toBoot.length === 0) return findings;
 
-  const keyAt = (path: string | undefined, key: string) =>
-    path ? collectError(findings, () => readIdentityFile(path, `${PLACE}.${key}`)) : undefined;
-  await keyAt(spec.jumpHost?.identityFile, "jumpHost.identityFile");
+  await readKey(findings, spec.jumpHost?.identityFile, `${PLACE}.jumpHost.identityFile`);
   const bootstrap = files.bootstrap.content;
   // Its certificates expire after a day, which no longer matters once a master runs.
   if (bootstrap && plan.nodes.every(({ joinState }) => joinState === "no")) {
-    const key = await keyAt(spec.identityFile, "identityFile");
+    const key = await readKey(findings, spec.identityFile, `${PLACE}.identityFile`);
     findings.push(...checkIgnition(bootstrap.ignition, key, PLACE, now), ...checkTopology(spec, bootstrap));
   }
   for (const { path, content } of [files.bootstrap, files.kubeconfig]) {
-    if (content && statSync(resolvePath(path)).mode & 0o004)
-      findings.push(
-        Finding.warning(
-          `${FILES_PLACE}: ${path} holds the cluster's keys, and every user of this machine may read it. Run \`chmod 600\` on it.`,
-        ),
-      );
+    if (content) findings.push(...checkPrivate(path, FILES_PLACE));
   }
   return findings;
 }
@@ -58,9 +49,7 @@ function mismatches({ bootstrap, master, worker, kubeconfig }: InstallFiles, pla
   const isApart = (a: readonly string[] = [], b: readonly string[] = []) =>
     a.length > 0 && b.length > 0 && !a.some((authority) => b.includes(authority));
   const foreign = [
-    ...[master, worker].filter(
-      ({ content }) => content && (content.domain !== domain || isApart(content.authorities, [rootCa])),
-    ),
+    ...[master, worker].filter(({ content }) => content && !isOfInstallation(content, plan.installation)),
     ...(isApart(bootstrap.content?.rootAuthorities, [rootCa]) ? [bootstrap] : []),
     ...(kubeconfig.content &&
     (kubeconfig.content.domain !== domain ||

@@ -77,6 +77,9 @@ export class Scope {
     failOnErrors(findings);
   }
 
+  /** A line that shows while the component works, until the next takes its place. */
+  readonly status = (line: string): void => void pulumi.log.info(line, this.parent, undefined, true);
+
   info(message: string, about: pulumi.Resource = this.parent): void {
     void pulumi.log.info(message, about);
   }

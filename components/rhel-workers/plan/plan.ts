@@ -2,7 +2,7 @@
 import { type SourceRecord, sourceRecordOn } from "../../machine-api/clones/annotations.ts";
 import { type Clone, cloneName, type ClonePlan, regionOf } from "../../machine-api/clones/clone.ts";
 import { removedNodes } from "../../machine-api/guard/shrink.ts";
-import { type MachineSet, NAMESPACE } from "../../machine-api/objects.ts";
+import { type MachineSet, NAMESPACE, zoneOf } from "../../machine-api/objects.ts";
 import {
   isClone,
   isOwnedBy,
@@ -132,9 +132,9 @@ function nameConflictError(sameName: MachineSet, source: string, spec: Spec): st
 }
 
 function withConfig(drafts: readonly Draft[], spec: Spec): Clone[] {
-  const placed = drafts.map(({ record: { source, template } }) => ({
-    source,
-    zone: template.spec.providerSpec.value.placement?.availabilityZone ?? source,
+  const placed = drafts.map(({ record }) => ({
+    source: record.source,
+    zone: zoneOf(record) || record.source,
   }));
   const counts = configuredReplicas(placed, spec.replicas);
   const amiId = knownImage(spec, drafts)?.id;

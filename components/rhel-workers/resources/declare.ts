@@ -1,4 +1,4 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { recheckRemovals } from "../../machine-api/guard/recheck.ts";
 import { manifestOf } from "../../machine-api/clones/manifest.ts";
 import { declareClones } from "../../machine-api/resources/declare-clones.ts";
@@ -46,8 +46,7 @@ export async function declareResources(
     manifestOf: (clone) => manifestOf(clone, settings),
   });
 
-  const progress = (line: string) => void pulumi.log.info(line, scope.parent, undefined, true);
-  const wait = async () => (applied ? waitForHosts(spec, current, clones, progress) : undefined);
+  const wait = async () => (applied ? waitForHosts(spec, current, clones, scope.status) : undefined);
   const handed = await handOver(scope, spec, {
     files,
     found: (await wait()) ?? unchangedHosts(current, clones),

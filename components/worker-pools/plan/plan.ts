@@ -1,9 +1,9 @@
 // Which MachineSets each pool should have, given the config and the cluster's MachineSets.
-import { refuseCopy, type SourceRecord, sourceRecordOn } from "../../machine-api/clones/annotations.ts";
+import { refuseCopy, sourceRecordOn } from "../../machine-api/clones/annotations.ts";
 import { type Clone, cloneName, type ClonePlan } from "../../machine-api/clones/clone.ts";
 import { type Architecture, architectureOfType } from "../../machine-api/clones/eligibility.ts";
 import { removedNodes } from "../../machine-api/guard/shrink.ts";
-import { type MachineSet, type MachineTemplate, NAMESPACE } from "../../machine-api/objects.ts";
+import { type MachineSet, type MachineTemplate, NAMESPACE, zoneOf } from "../../machine-api/objects.ts";
 import { isOwnedBy } from "../../machine-api/ownership.ts";
 import { configuredReplicas } from "../../machine-api/clones/replicas.ts";
 import { isLeftOut, recordSource, selectorFor } from "../../machine-api/clones/sources.ts";
@@ -126,8 +126,4 @@ function withConfig(drafts: Draft[], name: string, pool: PoolSpec, { releaseImag
       countConfigured: count !== undefined,
     };
   });
-}
-
-function zoneOf({ template }: SourceRecord): string {
-  return template.spec.providerSpec.value.placement?.availabilityZone ?? "";
 }

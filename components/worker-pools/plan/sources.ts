@@ -6,7 +6,7 @@ import {
   whyNotClonable,
   whyNotClonedByDefault,
 } from "../../machine-api/clones/eligibility.ts";
-import { awsOf, CLUSTER_LABEL, type MachineSet } from "../../machine-api/objects.ts";
+import { awsOf, CLUSTER_LABEL, type MachineSet, zoneOf } from "../../machine-api/objects.ts";
 import { isClone } from "../../machine-api/ownership.ts";
 import { isLeftOut } from "../../machine-api/clones/sources.ts";
 import type { PoolSpec, Spec } from "../config/resolve.ts";
@@ -26,7 +26,7 @@ export function whyNotSource(
 
 /** Why no pool can be made from this set, whatever the config says. */
 export function whyNotUsable(set: MachineSet): string | undefined {
-  return whyNotClonable(set) ?? (zoneOf(set) ? undefined : "it has no placement.availabilityZone");
+  return whyNotClonable(set) ?? (zoneOf(set.spec) ? undefined : "it has no placement.availabilityZone");
 }
 
 /** An empty set counts: the installer makes one for each zone, and a cluster may run on its pools alone. */
@@ -41,16 +41,12 @@ function whyNotPlain(set: MachineSet): string | undefined {
 export function sourcesByZone(candidates: readonly MachineSet[], pool: PoolSpec): Map<string, MachineSet> {
   const wanted = pool.instanceType ? architectureOfType(pool.instanceType) : pool.architecture;
   const rank = (set: MachineSet) => {
-    const installers = `${set.spec.template?.metadata.labels?.[CLUSTER_LABEL]}-worker-${zoneOf(set)}`;
+    const installers = `${set.spec.template?.metadata.labels?.[CLUSTER_LABEL]}-worker-${zoneOf(set.spec)}`;
     return 2 * Number(architectureOf(set) === wanted) + Number(set.metadata.name === installers);
   };
   // The last entry for a zone wins.
   const bestLast = candidates.toSorted(
     (a, b) => rank(a) - rank(b) || (a.metadata.name < b.metadata.name ? 1 : -1),
   );
-  return new Map(bestLast.map((set) => [zoneOf(set), set]));
-}
-
-function zoneOf(set: MachineSet): string {
-  return awsOf(set)?.placement?.availabilityZone ?? "";
+  return new Map(bestLast.map((set) => [zoneOf(set.spec), set]));
 }

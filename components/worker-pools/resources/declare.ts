@@ -40,9 +40,8 @@ export async function declareResources(
       ),
   });
 
-  const progress = (line: string) => void pulumi.log.info(line, scope.parent, undefined, true);
   const pools = applied
-    ? await waitForNodes(current.api, spec, plan, progress)
+    ? await waitForNodes(current.api, spec, plan, scope.status)
     : unchangedPools(spec, current, plan);
   if (pools) scope.info(describePools(pools));
   if (applied) scope.report(await recheckRemovals(current.api, plan, spec, CONFIG_PATH));
