@@ -1,0 +1,83 @@
+// The fixtures were saved from a real hypervisor. Never regenerate them: users' stacks hold the same.
+import { expect, test } from "vitest";
+import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
+import {
+  networkChanges,
+  networkUuid,
+  settingsIn,
+} from "../../../components/libvirt-cluster/network/network-xml.ts";
+import { makePlan } from "../../../components/libvirt-cluster/plan/plan.ts";
+import * as props from "../../../components/libvirt-cluster/resources/props.ts";
+import { readMetadata } from "../../../components/libvirt/domains/domain-xml.ts";
+import { describeVm } from "../../../components/libvirt/domains/read-vm.ts";
+import { domainUuid, imageVolume } from "../../../components/libvirt/names.ts";
+import { Element } from "../../../components/libvirt/xml.ts";
+import { MINIMAL } from "../../support/libvirt/cluster-samples.ts";
+import { providerOf, readFixture, savedState } from "../../support/saved-state.ts";
+
+const saved = savedState("format-2/libvirt-cluster.state.json", "cluster");
+const [xml, networkXml] = ["master", "network"].map((name) =>
+  Element.parse(readFixture(`format-2/libvirt-cluster.${name}.xml`)),
+);
+const metadata = readMetadata(xml);
+const identity = saved("memory").outputs.kept;
+const network = {
+  active: true,
+  autostart: true,
+  running: settingsIn(networkXml),
+  saved: settingsIn(networkXml),
+};
+
+const sizes = { vcpus: 1, memoryGiB: 0.25, diskGiB: 1 };
+const spec = resolveConfig({
+  ...MINIMAL,
+  network: { create: "203.0.113.0/24" },
+  masters: { count: 3, ...sizes },
+  workers: { count: 1 },
+});
+const vm = describeVm(xml, metadata, "State: running\nPersistent: yes\nAutostart: enable");
+const { disk, ignition } = saved("node-master-0").inputs.definition.paths;
+const absent = { errors: [] };
+const plan = makePlan(spec, {
+  now: Date.now(),
+  identity,
+  architecture: "x86_64",
+  pool: { path: "/var/lib/libvirt/images" },
+  members: [{ ...vm, reserved: true, member: metadata.member }],
+  volumes: [disk, ignition].map((path) => ({ name: path.split("/").at(-1), path })),
+  network,
+  files: { bootstrap: absent, master: absent, worker: absent },
+  image: { sha256: metadata.build.image, uploadedBytes: 2 ** 30 },
+  cluster: { why: "the cluster's API does not answer" },
+});
+
+test("keeps the saved master as a joined node, from its metadata alone", () => {
+  const [master] = plan.nodes;
+  expect(master).toMatchObject({ action: "keep", joinState: "joined", repairs: [], outdated: [] });
+  expect([plan.bootstrap.action, plan.remove, plan.findings]).toEqual(["none", [], []]);
+  expect(domainUuid(master.desired.owner)).toBe(xml.text("uuid"));
+  expect(master.desired.paths).toEqual(saved("node-master-0").inputs.definition.paths);
+});
+
+test("recognises the saved network and image as its own", () => {
+  expect(networkUuid(identity.owner)).toBe(networkXml.text("uuid"));
+  expect(networkChanges(network, saved("network").inputs.settings)).toEqual([]);
+  expect(plan.network.settings.hosts).toEqual(saved("retirement").inputs.network.hosts);
+  expect(imageVolume(identity.owner, metadata.build.image)).toBe(saved("image").id);
+});
+
+test.each([
+  ["memory", { offered: { ...identity, owner: "of a renamed stack" } }],
+  ["cleanup", props.cleanupProps(plan)],
+  ["image", props.imageProps(spec, plan)],
+  ["removal", props.removalProps(plan, String)],
+  ["network", { ...props.networkProps(plan), changes: [] }],
+  ["node-master-0", props.domainProps(spec, plan, plan.nodes[0])],
+  ["retirement", { ...props.retirementProps(plan), instance: saved("retirement").inputs.instance }],
+])("opens the saved %s, and finds no change in a preview or a refresh", async (role, given) => {
+  const { id, inputs, outputs } = saved(role);
+  const provider = providerOf(saved(role));
+  const checked = await provider.check(inputs, { ...given, __provider: inputs.__provider });
+  expect(await provider.diff(id, outputs, checked.inputs)).toMatchObject({ changes: false });
+  expect(await provider.diff(id, outputs, inputs)).toMatchObject({ changes: false });
+});
