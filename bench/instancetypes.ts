@@ -1,4 +1,5 @@
-// The idle preview of VMs that have an instancetype and a preference, each pinned to its newest revision.
+// The idle preview of VMs that have an instancetype and a preference, each pinned to its newest revision,
+// and then with some held.
 import pMap from "p-map";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
 import { GROUP, VERSION } from "../components/template-propagation/instancetypes/kinds.ts";
@@ -6,19 +7,28 @@ import type { FollowedObject } from "../components/template-propagation/instance
 import { revisionOf } from "../components/template-propagation/instancetypes/revisions.ts";
 import { REVISIONS, VMS } from "../components/template-propagation/kinds.ts";
 import { DOMAIN } from "../components/template-propagation/merge/model/model.ts";
-import { setAt } from "../components/template-propagation/merge/model/tree.ts";
+import { child, objectsIn, setAt } from "../components/template-propagation/merge/model/tree.ts";
+import type { PropagationReport } from "../components/template-propagation/report.ts";
 import type { Cluster } from "../sandbox/cluster.ts";
-import { installOptionalCrds } from "../sandbox/kubevirt/crds.ts";
+import { CRDS, installOptionalCrds } from "../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../sandbox/kubevirt/samples.ts";
 import { Project } from "../sandbox/project.ts";
-import { type Benchmark, idlePreview, MIB, seconds, timed } from "./measure.ts";
+import { until } from "../sandbox/site.ts";
+import { type Benchmark, idlePreview, MIB, type Row, seconds, timed } from "./measure.ts";
 import { bareCluster, createNamespaces, nameOf, range } from "./virtualization.ts";
 
 const VM_COUNT = Number(process.env.SHIFTYARD_BENCH_VMS ?? 20_000);
 const [INSTANCETYPES, PREFERENCES] = [50, 40];
+const PREFERENCE = "VirtualMachineClusterPreference";
+const TEMPLATE = sampleTemplate();
+
+const resourceOf = (kind: string) => ({
+  apiVersion: `${GROUP}/${VERSION}`,
+  plural: `${kind.toLowerCase()}s`,
+});
 
 function createObjects(cluster: Cluster, kind: string, specs: object[]): Promise<FollowedObject[]> {
-  const resource = { apiVersion: `${GROUP}/${VERSION}`, plural: `${kind.toLowerCase()}s` };
+  const resource = resourceOf(kind);
   return pMap(
     specs,
     async (spec, index) => {
@@ -27,6 +37,17 @@ function createObjects(cluster: Cluster, kind: string, specs: object[]): Promise
       return { ...object, metadata: { name, uid, generation } } as FollowedObject;
     },
     { concurrency: 8 },
+  );
+}
+
+/** Without the subresource a VM is created with its status, which saves the set-up half of its writes to VMs. */
+async function dropStatusSubresource({ api }: Cluster): Promise<void> {
+  const name = { name: "virtualmachines.kubevirt.io" };
+  const versions = objectsIn(child((await api.get(CRDS, name))?.spec, "versions"));
+  await api.patch(CRDS, name, { spec: { versions: versions.map(({ subresources, ...rest }) => rest) } });
+  const probe = { ...vmFrom(TEMPLATE, nameOf(0)), status: { ready: true } };
+  await until("the server to keep a new VM's status", async () =>
+    child((await api.create(VMS, probe, { dryRun: true })).status, "ready"),
   );
 }
 
@@ -40,29 +61,42 @@ async function createVm(
     matcher,
     object: all[index % all.length] as FollowedObject,
   }));
-  const { apiVersion, kind, metadata, spec } = vmFrom(sampleTemplate(), nameOf(index));
+  const { apiVersion, kind, metadata, spec } = vmFrom(TEMPLATE, nameOf(index));
   let body = setAt({ spec: spec ?? {} }, ["metadata"], {
     namespace: metadata.namespace ?? "",
     name: metadata.name,
   });
   for (const field of ["cpu", "memory", "resources"]) body = setAt(body, [...DOMAIN, field], undefined);
-  for (const { matcher, object } of named)
-    body = setAt(body, ["spec", matcher, "name"], object.metadata.name);
-  const vm = await api.create(VMS, { apiVersion, kind, ...body } as KubeObject, { metadataOnly: true });
-  const status: Record<string, object> = {};
   for (const { matcher, object } of named) {
-    const revision = await api.create(REVISIONS, revisionOf(object, vm.metadata), { metadataOnly: true });
-    status[`${matcher}Ref`] = {
-      name: object.metadata.name,
-      controllerRevisionRef: { name: revision.metadata.name },
-    };
+    const { name } = object.metadata;
+    const controllerRevisionRef = { name: revisionOf(object, metadata).metadata.name };
+    body = setAt(body, ["spec", matcher], { name });
+    body = setAt(body, ["status", `${matcher}Ref`], { name, kind: object.kind, controllerRevisionRef });
   }
-  await api.patch(VMS, vm.metadata, { status }, { subresource: "status", metadataOnly: true });
+  const vm = await api.create(VMS, { apiVersion, kind, ...body } as KubeObject, { metadataOnly: true });
+  for (const { object } of named)
+    await api.create(REVISIONS, revisionOf(object, vm.metadata), { metadataOnly: true });
+}
+
+/** Fails unless the last run's plan had every VM, and held this many. */
+function checkPlan(project: Project, held: number): void {
+  const { templates } = JSON.parse(project.read("report/templates.json")) as PropagationReport;
+  const total = (key: "vms" | "held") => templates.reduce((sum, { counts }) => sum + counts[key], 0);
+  if (total("vms") !== VM_COUNT || total("held") !== held)
+    throw new Error(
+      `The plan has ${total("vms")} VMs and holds ${total("held")}, not ${VM_COUNT} and ${held}.`,
+    );
 }
 
 const benchmark: Benchmark = async (site) => {
   const cluster = await bareCluster(site);
-  await Promise.all([installOptionalCrds(cluster, ["instancetypes"]), createNamespaces(cluster)]);
+  const project = new Project(site, { ...cluster.env, SHIFTYARD_REPORT_DIR: "report" });
+  await Promise.all([
+    installOptionalCrds(cluster, ["instancetypes"]),
+    createNamespaces(cluster),
+    project.configure({ templatePropagation: { kinds: [], instancetypes: {} } }),
+  ]);
+  await dropStatusSubresource(cluster);
   const sizes = range(0, INSTANCETYPES).map((index) => ({
     cpu: { guest: 1 },
     memory: { guest: `${index + 1}Gi` },
@@ -70,13 +104,16 @@ const benchmark: Benchmark = async (site) => {
   const preferences = range(0, PREFERENCES).map(() => ({ devices: { preferredDiskBus: "virtio" } }));
   const objects = {
     instancetype: await createObjects(cluster, "VirtualMachineClusterInstancetype", sizes),
-    preference: await createObjects(cluster, "VirtualMachineClusterPreference", preferences),
+    preference: await createObjects(cluster, PREFERENCE, preferences),
   };
-  await pMap(range(0, VM_COUNT), (index) => createVm(cluster, index, objects), { concurrency: 8 });
-  const project = new Project(site, cluster.env);
-  await project.configure({ templatePropagation: { kinds: [], instancetypes: {} } });
+  const create = async (index: number) => {
+    await createVm(cluster, index, objects);
+    if (index % 2000 === 0) console.error(`made ${index} of ${VM_COUNT} VMs`);
+  };
+  await pMap(range(0, VM_COUNT), create, { concurrency: 16 });
   await project.up();
-  const { time, peak } = await idlePreview(project);
+  const current = await idlePreview(project);
+  checkPlan(project, 0);
   const oc = await timed(() =>
     project.start("oc", ["get", "vm,controllerrevisions", "-A", "-o", "json"], {
       stdout: "ignore",
@@ -84,14 +121,22 @@ const benchmark: Benchmark = async (site) => {
       reject: true,
     }),
   );
-  return [
-    {
-      work: `Preview of ${VM_COUNT.toLocaleString("en")} instancetype VMs, nothing to do`,
-      measured: `${seconds(time)}; \`oc get\` of them and their revisions ${seconds(oc)}; ratio ${(time / oc).toFixed(2)}; largest process ${Math.round(peak / MIB)} MiB`,
-      target: "at most 1, under 1 GiB",
-      holds: time <= oc && peak > 0 && peak < 1024 * MIB,
-    },
-  ];
+  const row = (work: string, { time, peak }: typeof current): Row => ({
+    work,
+    measured: `${seconds(time)}; \`oc get\` of them and their revisions ${seconds(oc)}; ratio ${(time / oc).toFixed(2)}; largest process ${Math.round(peak / MIB)} MiB`,
+    target: "at most 1, under 1 GiB",
+    holds: time <= oc && peak > 0 && peak < 1024 * MIB,
+  });
+  const first = row(`Preview of ${VM_COUNT.toLocaleString("en")} instancetype VMs, nothing to do`, current);
+  console.error(first.measured);
+
+  // A VM that stays held is compared in every run, for which all revisions are listed.
+  const withTpm = { spec: { devices: { preferredTPM: { persistent: true } } } };
+  await cluster.api.patch(resourceOf(PREFERENCE), { name: "type-0" }, withTpm);
+  const holding = await idlePreview(project);
+  const held = Math.ceil(VM_COUNT / PREFERENCES);
+  checkPlan(project, held);
+  return [first, row(`That preview, with ${held} VMs held`, holding)];
 };
 
 export default benchmark;
