@@ -19,6 +19,7 @@ import type {
   StatusReport,
   VmStatus,
 } from "../report.ts";
+import { inStates } from "./state-filter.ts";
 import { NoPropagationError, readStoredStack } from "./stored-stack.ts";
 
 /** One row for every VM in each stack's scope. */
@@ -29,8 +30,15 @@ export async function status(options: StatusOptions): Promise<StatusReport> {
     options,
     async (stack, stored) => {
       const { server, vms: all, notes } = await (await inspection()).readStatus(stored, namespaces);
-      const vms = all.filter(({ state }) => states.length === 0 || states.includes(state));
-      return { stack, server, vms, namespaces: totalsByNamespace(vms), notes, errors: [] };
+      const { vms, note } = inStates(all, states);
+      return {
+        stack,
+        server,
+        vms,
+        namespaces: totalsByNamespace(vms),
+        notes: [note ?? [], notes].flat(),
+        errors: [],
+      };
     },
     (stack, error) => ({ stack, vms: [], namespaces: [], notes: [], errors: [error] }),
   );

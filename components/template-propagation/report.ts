@@ -141,4 +141,6 @@ export interface RecordedChange {
   from?: string | undefined;
   to?: string | undefined;
   movedFrom?: string | undefined;
+  /** What changed inside a value that is too long to show whole. */
+  difference?: string | undefined;
 }

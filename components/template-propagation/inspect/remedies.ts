@@ -35,6 +35,7 @@ export function remediesFor(change: PlannedChange, blocked: boolean): string[] {
       if (allow)
         return [
           `set allow: [${allow.join(", ")}], in a policy that matches this VM or for the whole stack`,
+          `to do without it, set ignore: [${path}] in such a policy`,
           pin,
         ];
       if (objects.length > 0) return [`create or change ${someOf(objects, 10)}`, pin];

@@ -17,6 +17,8 @@ export interface VmStatus {
   reason: string;
   /** Whether its guest lacks a change of Shiftyard's until it restarts. */
   awaitingRestart: boolean;
+  /** The later states that apply to it too, such as `held` for a VM that is `behind`. */
+  also: VmState[];
 }
 
 export interface VmExplanation extends VmStatus {

@@ -1,8 +1,8 @@
 // The plan if some Templates were on the cluster. They are planned as those in `files` are, but never owned.
 import { ShiftyardError } from "../../platform/errors.ts";
-import type { Finding } from "../../platform/findings.ts";
+import { Finding } from "../../platform/findings.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import { count, someOf } from "../../platform/text.ts";
+import { count, oneLine, someOf } from "../../platform/text.ts";
 import { BASE_ANNOTATION } from "../annotations.ts";
 import { followedKinds, GLOBAL_NAMESPACE, selectsTemplate, watchedNamespaces } from "../config/scope.ts";
 import { listVms } from "../plan/list-vms.ts";
@@ -40,10 +40,17 @@ export async function planWhatIf(
   ];
   return {
     report: { ...report, notes: [...report.notes, ...notes] },
-    findings: [...checkPlan(spec, plan), ...checkSkippedTemplates(spec, plan, true)].filter(
-      ({ level }) => level !== "note",
-    ),
+    findings: [
+      ...(supposed.size === 0 ? [Finding.warning(followsNone(documents))] : []),
+      ...checkPlan(spec, plan),
+      ...checkSkippedTemplates(spec, plan, true),
+    ].filter(({ level }) => level !== "note"),
   };
+}
+
+function followsNone(documents: Template[]): string {
+  const names = someOf(documents.map(({ metadata }) => oneLine(keyOf(metadata))));
+  return `${PLACE}: this stack follows none of the Templates given (${names}), so this is the plan without them. Check the file, and templatePropagation's namespaces, names, selector and kinds.`;
 }
 
 function adoptFirst(vms: string[]): string {

@@ -27,5 +27,9 @@ export function waitingSentence({
     ...(restarts.length > 0 ? [count(restarts.length, "restart")] : []),
   ];
   const verb = updates.length + restarts.length === 1 ? "waits" : "wait";
-  return `${work.join(" and ")} ${verb} for rollout.window, until ${localTime(Date.parse(until), timeZone)}`;
+  return `${work.join(" and ")} ${verb} for ${windowText({ until, timeZone })}`;
+}
+
+export function windowText({ until, timeZone }: Pick<WaitingWork, "until" | "timeZone">): string {
+  return `rollout.window, until ${localTime(Date.parse(until), timeZone)}`;
 }

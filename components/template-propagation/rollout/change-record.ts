@@ -18,6 +18,7 @@ const entrySchema = z.object({
   from: line.optional(),
   to: line.optional(),
   movedFrom: line.optional(),
+  difference: line.optional(),
 });
 const recordSchema = z.object({ format: z.number(), changes: z.unknown().optional() });
 
@@ -42,7 +43,15 @@ export function extendChangeRecord(
     .filter(({ outcome }) => outcome === "apply")
     // If one write has more than fits, its labels and annotations are dropped first.
     .sort((a, b) => isMetadata(b) - isMetadata(a))
-    .map(({ path, from, to, movedFrom }) => ({ time, stack: write.stack, path, from, to, movedFrom }));
+    .map(({ path, from, to, movedFrom, difference }) => ({
+      time,
+      stack: write.stack,
+      path,
+      from,
+      to,
+      movedFrom,
+      difference,
+    }));
   if (!earlier || added.length === 0) return undefined;
   for (const changes = [...earlier, ...added].slice(-MAX_ENTRIES); changes.length > 0; changes.shift()) {
     const text = JSON.stringify({ format: FORMAT, changes });

@@ -152,14 +152,19 @@ function changeRow(occurrences: Occurrence[]): SummaryRow {
 
 function bookkeepingRow(occurrences: Occurrence[], groups: VmGroup[]): SummaryRow[] {
   const onlyBase = groups.filter(({ action }) => action === "adopt" || action === "record");
-  const vms = distinct([...occurrences.map(({ group }) => group), ...onlyBase].flatMap((group) => group.vms));
+  const vmsOf = (some: VmGroup[]) => distinct(some.flatMap((group) => group.vms));
+  const vms = vmsOf([...occurrences.map(({ group }) => group), ...onlyBase]);
+  const share = (some: VmGroup[]) => {
+    const { length } = vmsOf(some);
+    return length < vms.length ? ` (${count(length, "VM")})` : "";
+  };
   const byField = Map.groupBy(occurrences, ({ change }) => BOOKKEEPING.exec(change.path)?.[1]);
   const fields = [...byField].map(([field, same]) => {
     const values = (side: "from" | "to") =>
       someOf(distinct(same.map(({ change }) => change[side] ?? "none")));
-    return `${field} ${values("from")} -> ${values("to")}`;
+    return `${field} ${values("from")} -> ${values("to")}${share(same.map(({ group }) => group))}`;
   });
-  const what = [...fields, ...(onlyBase.length > 0 ? ["the base annotation"] : [])];
+  const what = [...fields, ...(onlyBase.length > 0 ? [`the base annotation${share(onlyBase)}`] : [])];
   return vms.length > 0 ? [{ vms, content: `bookkeeping: ${what.join("; ")}` }] : [];
 }
 

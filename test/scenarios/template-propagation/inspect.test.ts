@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { render } from "../../../automation/ci/render.ts";
+import { inStates } from "../../../automation/fleet/state-filter.ts";
 import { explainVm, planWhatIf, readStatus } from "../../../components/template-propagation/inspect/index.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
@@ -66,9 +67,10 @@ test("status has a row for every VM, with the first state that applies, and need
   const rules = [
     { apiGroups: ["template.openshift.io", "kubevirt.io"], resources: ["*"], verbs: ["get", "list"] },
   ];
-  const { vms } = await readStatus(stored(fleet, await cluster.user("reader", { rows: rules })));
+  const reader = stored(fleet, await cluster.user("reader", { rows: rules }));
+  const { vms } = await readStatus(reader);
   const tpm = "held: domain.devices.tpm (allow: [tpm])";
-  expect(vms.map((row) => Object.values(row))).toEqual([
+  expect(vms.map(({ also, ...row }) => Object.values(row))).toEqual([
     ["rows/behind", "rows/app", "behind", `due: domain.memory.guest; ${tpm}`, false],
     ["rows/conflict", "rows/app", "conflict", `in conflict: domain.memory.guest; ${tpm}`, false],
     ["rows/foreign", "openshift/app", "unlinked", "this stack does not follow its Template", false],
@@ -78,6 +80,14 @@ test("status has a row for every VM, with the first state that applies, and need
     ["rows/plain", "", "unlinked", "it names no Template", false],
     ["rows/run-waits", "rows/app", "behind", `due: domain.memory.guest; ${tpm}`, true],
   ]);
+  expect(inStates(vms, ["held"])).toMatchObject({
+    vms: [{ vm: "rows/held" }],
+    note: "Not shown: 3 VMs (rows/behind, rows/conflict, rows/run-waits) for which held applies too, but not first. Add --state behind,conflict.",
+  });
+  expect(inStates(vms, ["behind", "conflict", "held"]).note).toBeUndefined();
+  expect(await explainVm(reader, { namespace: "rows", name: "run-waits" })).toEqual(
+    await explain(fleet, "run-waits"),
+  );
   expect((await fleet.preview()).report.templates[0].counts).toMatchObject({
     toUpdate: 2,
     awaitingRestart: 1,
@@ -160,6 +170,43 @@ test("explain says why a VM is not followed, and the labels that it advises link
   });
 });
 
+test("while the window is closed, status and explain say what waits, and until when", async () => {
+  const opens = new Date(Date.now() + 3 * 24 * 3600_000);
+  const day = opens.toUTCString().slice(0, 3);
+  const window = { days: [day.toLowerCase()], from: "22:00", until: "23:00", timeZone: "UTC" };
+  const fleet = await Scenario.create(cluster, "closed", { rollout: { window, restart: "ifRequired" } });
+  await fleet.add(["run-1"]);
+  await fleet.up();
+  const until = `rollout.window, until ${day} ${opens.toISOString().slice(0, 10)} 22:00 UTC`;
+  await fleet.changeTemplate(moreMemory);
+  expect((await readStatus(stored(fleet))).vms).toMatchObject([
+    { state: "behind", reason: `waits for ${until}: domain.memory.guest`, awaitingRestart: false },
+  ]);
+  const text = textOf(await explain(fleet, "run-1"));
+  expect(text).toMatch(/> domain.memory.guest.*\n +-> run `up` while rollout.window is open/);
+  expect(text).toContain(until);
+
+  // With a change that needs a restart, KubeVirt only stages the write, so that is made at once.
+  await fleet.changeTemplate(addRng);
+  await fleet.up();
+  expect((await readStatus(stored(fleet))).vms).toMatchObject([
+    { state: "current", reason: `its restart waits for ${until}`, awaitingRestart: true },
+  ]);
+  expect(textOf(await explain(fleet, "run-1"))).toContain(`1 restart waits for ${until}`);
+});
+
+test("a VM that is left alone keeps its old Template as its source, although a rule names a successor", async () => {
+  const links = [{ selector: "app", template: "successor/next", override: true }];
+  const fleet = await Scenario.create(cluster, "successor", { links });
+  await cluster.apply(sampleTemplate("next", "successor"));
+  await fleet.add(["moves"]);
+  await fleet.add(["stays"], ({ vm }) => (vm.metadata.labels["shiftyard/propagate"] = "false"));
+  expect((await readStatus(stored(fleet))).vms).toMatchObject([
+    { source: "successor/next", state: "behind" },
+    { source: "successor/app", state: "leftAlone" },
+  ]);
+});
+
 test("a VM that follows only an instancetype has a row and an explanation too", async () => {
   const fleet = await InstancetypeScenario.create(cluster, "sized");
   await fleet.add(["a"]);
@@ -187,6 +234,14 @@ test("what-if plans a bundle as a preview does once it is on the cluster, and wr
     /follows 1 of the 2 Templates.*No base is stored yet on 1 VM \(suppose\/new\)/,
   );
   await expect(planWhatIf(stored(fleet), [bundle, bundle])).rejects.toThrow("suppose/app is defined twice");
+  expect((await planWhatIf(stored(fleet), [fileWith(sampleTemplate("app", "typo"))])).findings).toMatchObject(
+    [
+      {
+        level: "warning",
+        message: expect.stringContaining("follows none of the Templates given (typo/app)"),
+      },
+    ],
+  );
 
   await fleet.changeTemplate(change);
   expect(report.templates[0].counts.toUpdate).toBe(3);
@@ -243,4 +298,7 @@ test("a changed validation shows its rule, and the rollout's inputs show the cha
       "volumes[cloudinit].source: (hidden) -> (hidden)",
     ],
   });
+  expect(textOf(await explain(fleet, "db"))).toMatch(
+    /Shiftyard before[^]*validations +rule memory: min 1 -> 2/,
+  );
 });

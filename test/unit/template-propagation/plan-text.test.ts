@@ -74,6 +74,17 @@ test("the summary has each distinct change once, after the restarts and holds, a
   expect(text).toContain("\n\nt/b: 2 VMs");
 });
 
+test("a part of the bookkeeping that only some of its VMs get says how many", () => {
+  const label = (name) => applied(`metadata.labels.vm.kubevirt.io/template.${name}`);
+  const plans = [
+    templatePlan("t/a", { a: [label("version")] }),
+    templatePlan("t/b", { b: [label("version"), label("revision")] }),
+  ];
+  expect(fleetText(report(...plans))).toContain(
+    "2 VMs  bookkeeping: template.version 1 -> 2; template.revision 1 -> 2 (1 VM)",
+  );
+});
+
 test("conflicts never push an applied change out of a Template's text", () => {
   const conflicts = range(26).flatMap((n) => range(2).map((twin) => [`c${n}-${twin}`, [conflict(`${n}Gi`)]]));
   const { text } = templatePlan("t/a", {

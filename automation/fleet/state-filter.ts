@@ -1,0 +1,19 @@
+import { count, someOf } from "../../components/platform/text.ts";
+import type { VmState, VmStatus } from "../report.ts";
+
+/** The VMs in these states. A VM has only its first state, so `note` tells of those that a later one would match. */
+export function inStates(all: VmStatus[], states: readonly VmState[]): { vms: VmStatus[]; note?: string } {
+  if (states.length === 0) return { vms: all };
+  const { vms = [], rest = [] } = Object.groupBy(all, ({ state }) =>
+    states.includes(state) ? "vms" : "rest",
+  );
+  const missed = rest.filter(({ also }) => also.some((state) => states.includes(state)));
+  if (missed.length === 0) return { vms };
+  const later = states.filter((state) => missed.some(({ also }) => also.includes(state)));
+  const first = [...new Set(missed.map(({ state }) => state))];
+  const names = someOf(missed.map(({ vm }) => vm));
+  return {
+    vms,
+    note: `Not shown: ${count(missed.length, "VM")} (${names}) for which ${later.join(" or ")} applies too, but not first. Add --state ${first.join()}.`,
+  };
+}
