@@ -19,6 +19,10 @@ const stackFiles = [
   ),
 ];
 
+  const validate = new Ajv({ strict: false, validateFormats: false }).compile(
+    JSON.parse(read("stack.schema.json")),
+  );
+
 test("the config reference and the JSON Schema are what `npm run generate` writes", async () => {
   for (const [path, text] of Object.entries(await generate())) expect(read(path), path).toBe(text);
 });
@@ -29,9 +33,6 @@ test.each(stackFiles)("the stack config in %s is valid, also by the JSON Schema"
     Object.entries(file.config).map(([key, value]) => [key, JSON.stringify(value)]),
   );
   expect(Object.keys(readStackConfig(config, "shiftyard"))).not.toEqual([]);
-  const validate = new Ajv({ strict: false, validateFormats: false }).compile(
-    JSON.parse(read("stack.schema.json")),
-  );
   expect(validate(file) || validate.errors).toBe(true);
   expect(validate({ config: { ...file.config, "shiftyard:cluster": { kubconfig: "x" } } })).toBe(false);
 });

@@ -105,12 +105,12 @@ test("a VM from before a Template was deleted and made again still gets the chan
   expect(await scenario.each(memory)).toEqual({ web: "4Gi" });
 });
 
-test("a faulty Template is reported, the others go on, and the run fails at its end", async () => {
-  const scenario = await Scenario.create(cluster, "sound", { namespaces: ["sound", "faulty"] });
-  const [typo, garbled, bare] = ["typo", "garbled", "bare"].map((name) => sampleTemplate(name, "faulty"));
+test("a Template with an error is reported, the others go on, and the run fails at its end", async () => {
+  const scenario = await Scenario.create(cluster, "sound", { namespaces: ["sound", "flawed"] });
+  const [typo, garbled, bare] = ["typo", "garbled", "bare"].map((name) => sampleTemplate(name, "flawed"));
   bare.objects[0].spec = { runStrategy: "Halted", template: { spec: { domain: { devices: {} } } } };
   await cluster.apply(
-    ...[typo, garbled, bare].flatMap((each) => [each, vmFrom(each, `faulty/${each.metadata.name}`)]),
+    ...[typo, garbled, bare].flatMap((each) => [each, vmFrom(each, `flawed/${each.metadata.name}`)]),
   );
   await scenario.add(["web"]);
   await scenario.up();
@@ -121,18 +121,18 @@ test("a faulty Template is reported, the others go on, and the run fails at its 
   await scenario.changeTemplate(moreMemory);
 
   const { output, report } = await scenario.preview();
-  expect(output).toMatch(/faulty\/typo: domain\.cpu\.cores .* `up` goes on with the other Templates/);
-  expect(report.templates.map(({ template }) => template)).toEqual(["faulty/bare", "sound/app"]);
+  expect(output).toMatch(/flawed\/typo: domain\.cpu\.cores .* `up` goes on with the other Templates/);
+  expect(report.templates.map(({ template }) => template)).toEqual(["flawed/bare", "sound/app"]);
   const failed = await refusal(scenario.up());
-  expect(failed).toMatch(/faulty\/typo\s+their Template faulty\/typo has errors/);
-  expect(failed).toContain("Template faulty/garbled: parameters[0].name");
+  expect(failed).toMatch(/flawed\/typo\s+their Template flawed\/typo has errors/);
+  expect(failed).toContain("Template flawed/garbled: parameters[0].name");
   expect(await scenario.each(memory)).toEqual({ web: "4Gi" });
-  expect(memory(domainOf(await cluster.api.get(VMS, { namespace: "faulty", name: "typo" })))).toBe("2Gi");
+  expect(memory(domainOf(await cluster.api.get(VMS, { namespace: "flawed", name: "typo" })))).toBe("2Gi");
   // With nothing else left to do, preview fails too.
-  expect(await refusal(scenario.preview())).toContain("Template faulty/typo: domain.cpu.cores");
+  expect(await refusal(scenario.preview())).toContain("Template flawed/typo: domain.cpu.cores");
 });
 
-test("a faulty Template in files fails the run before any write", async () => {
+test("an error in a Template in files fails the run before any write", async () => {
   const file = join(site.folder("files"), "own.json");
   writeFileSync(file, JSON.stringify(edit(sampleTemplate("own", "first"), coresAsText)));
   const scenario = await Scenario.create(cluster, "first", { files: [file] });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { changesSince, readPlan, stackPlan, writePlan } from "../../../automation/ci/plan-file.ts";
 import saved from "../../fixtures/format-1/plan.json";
+import withRestarts from "../../fixtures/format-2/plan.json";
 import { event, preview, SET } from "../../support/engine-events.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -49,5 +50,11 @@ describe("a saved plan", () => {
   it("opens whole if it was saved in format 1", () => {
     const file = join(import.meta.dirname, "../../fixtures/format-1/plan.json");
     expect(readPlan(file, "shiftyard")).toEqual(saved.stacks);
+  });
+
+  it("opens whole, with the VMs that it may restart, if it was saved in format 2", () => {
+    const stacks = readPlan(join(import.meta.dirname, "../../fixtures/format-2/plan.json"), "shiftyard");
+    expect(stacks).toEqual(withRestarts.stacks);
+    expect(stacks[0].templates.templates.flatMap(({ restarts }) => restarts)).toEqual(["team-a/run-api"]);
   });
 });
