@@ -19,9 +19,9 @@ const stackFiles = [
   ),
 ];
 
-  const validate = new Ajv({ strict: false, validateFormats: false }).compile(
-    JSON.parse(read("stack.schema.json")),
-  );
+const validate = new Ajv({ strict: false, validateFormats: false }).compile(
+  JSON.parse(read("stack.schema.json")),
+);
 
 test("the config reference and the JSON Schema are what `npm run generate` writes", async () => {
   for (const [path, text] of Object.entries(await generate())) expect(read(path), path).toBe(text);

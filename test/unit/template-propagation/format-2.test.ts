@@ -31,7 +31,9 @@ test.each(Object.keys(state))("the stored %s opens whole, and shows no change", 
 });
 
 test("a stored memory keeps the name under which the stack applied its files", () => {
-  expect(recall(state.memory.outputs.kept, "shiftyard/renamed/templates").owner).toBe("shiftyard/test/templates");
+  expect(recall(state.memory.outputs.kept, "shiftyard/renamed/templates").owner).toBe(
+    "shiftyard/test/templates",
+  );
 });
 
 test("a stored claim keeps its kind, and finds VMs by its overriding link and its reach", () => {

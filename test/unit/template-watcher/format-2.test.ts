@@ -6,7 +6,8 @@ import saved from "../../fixtures/format-2/template-watcher.json";
 it("learns from a stored Secret which stack installed the watcher, and its passphrase", async () => {
   const { secret } = saved;
   const api = {
-    get: async ({ plural }, { name }) => (plural === "secrets" && name === secret.metadata.name ? secret : undefined),
+    get: async ({ plural }, { name }) =>
+      plural === "secrets" && name === secret.metadata.name ? secret : undefined,
   };
   expect(await readInstalled(api, resolveConfig({ image: "shiftyard:test" }))).toEqual({
     stack: "shiftyard/test/watcher",
