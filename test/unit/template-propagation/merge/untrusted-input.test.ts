@@ -1,0 +1,65 @@
+import { describe, expect, test } from "vitest";
+import { edit, propagate } from "../../../support/template-propagation/merging.ts";
+import { A, live, withRules } from "../../../support/template-propagation/rule-samples.ts";
+
+describe("a VM's owner cannot break the run", () => {
+  const base = JSON.parse(live().metadata.annotations["shiftyard/base"]);
+  const withBase = (text) => edit(live(), ({ vm }) => (vm.metadata.annotations["shiftyard/base"] = text));
+  const withSpec = (spec) => JSON.stringify({ ...base, vm: { ...base.vm, spec } });
+
+  test.each([
+    ["no JSON", "{", "damaged"],
+    ["the wrong shape", '{"format":1,"vm":[]}', "damaged"],
+    ["a later format", '{"format":2}', "Upgrade Shiftyard"],
+    ["too much text", "x".repeat(70_000), "larger than 64 KiB"],
+    [
+      "deep nesting",
+      withSpec(0).replace('"spec":0', `"spec":{"a":${"[".repeat(20_000)}${"]".repeat(20_000)}}`),
+      "nests deeper",
+    ],
+    ["a prototype", withSpec(0).replace('"spec":0', '"spec":{"__proto__":{"polluted":1}}'), "__proto__"],
+    ["thousands of references", withSpec({ a: "${NAME}".repeat(5000) }), "more than 500 times"],
+    ["thousands of values", withSpec({ a: Array(5000).fill(1) }), "more than 2000 values"],
+  ])("a base with %s is reported and left alone", (_what, text, reason) => {
+    expect(propagate(withBase(text), A).leftAlone).toContain(reason);
+  });
+
+  test("a forged base cannot make Shiftyard remove a finalizer or change the run state", () => {
+    const forged = {
+      ...base,
+      vm: {
+        metadata: { ...base.vm.metadata, finalizers: ["x"] },
+        spec: { ...base.vm.spec, runStrategy: "Always" },
+      },
+    };
+    const vm = edit(withBase(JSON.stringify(forged)), ({ vm }) => (vm.metadata.finalizers = ["x"]));
+    expect(propagate(vm, A).patch).toEqual({
+      metadata: { annotations: { "shiftyard/base": expect.any(String) } },
+    });
+  });
+
+  test("a rule whose expression would backtrack for ever is still answered", () => {
+    const rule = { rule: "regex", path: "jsonpath::.spec.hostname", regex: "^(a+)+$" };
+    const vm = withRules(
+      edit(live(), ({ spec }) => (spec.hostname = `${"a".repeat(200)}!`)),
+      rule,
+    );
+    expect(
+      propagate(
+        vm,
+        edit(A, ({ devices }) => (devices.rng = {})),
+      ).action,
+    ).toBe("update");
+  });
+
+  test.each([
+    null,
+    "text",
+    [],
+    { template: null },
+    { template: { spec: { volumes: "x", domain: { devices: { disks: [1, null] } } } } },
+  ])("a VM whose spec is %j loses none of it", (spec) => {
+    const next = edit(A, ({ devices }) => (devices.disks[0].cache = "none"));
+    expect(propagate({ ...live(), spec }, next).vm.spec).toEqual(spec);
+  });
+});
