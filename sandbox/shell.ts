@@ -1,7 +1,6 @@
 // `npm run sandbox [-- COMMAND...]`: a shell, or one command, in the sandbox.
-import { ensureKubernetesPlugin } from "../toolchain/pulumi.ts";
 import { PARTS, Sandbox } from "./sandbox.ts";
-import { withSite } from "./session.ts";
+import { waitForKubernetesPlugin, withSite } from "./session.ts";
 import { Unavailable } from "./site.ts";
 
 const WELCOME = `
@@ -13,7 +12,7 @@ The sandbox is up, with the stack "sandbox" selected. Leaving this shell stops e
 `;
 
 await withSite(async (site) => {
-  await ensureKubernetesPlugin(site.signal);
+  await waitForKubernetesPlugin(site);
   console.error("Starting a cluster, a hypervisor and hosts...");
   const sandbox = await Sandbox.start(site);
   const parts = await Promise.all(PARTS.map((part) => sandbox.add(part)));

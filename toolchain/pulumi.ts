@@ -129,9 +129,7 @@ export function hasKubernetesPlugin(): boolean {
   return !isFromRegistries() || existsSync(kubernetesPluginFolder());
 }
 
-/** Compiles the Kubernetes plugin quietly and at low priority, unless it is there or can be downloaded. */
-export async function compileKubernetesPlugin(signal?: AbortSignal): Promise<void> {
-  if (hasKubernetesPlugin()) return;
+async function compileKubernetesPlugin(signal?: AbortSignal): Promise<void> {
   const compile = async (folder: string) => {
     writeFileSync(join(folder, "main.go"), KUBERNETES_MAIN);
     await buildGo(folder, {

@@ -25,12 +25,17 @@ export class Demo {
     this.sandbox = sandbox;
   }
 
+  /** Starts a part of the sandbox, once. */
+  start(part: Part): ReturnType<Sandbox["add"]> {
+    const starting = this.#started.get(part) ?? this.sandbox.add(part);
+    this.#started.set(part, starting);
+    return starting;
+  }
+
   /** Prints a heading, and sets a stack up for a part of the sandbox. False if this machine cannot run that. */
   async begin(part: Part, stack: string, title: string): Promise<boolean> {
     heading(title);
-    const starting = this.#started.get(part) ?? this.sandbox.add(part);
-    this.#started.set(part, starting);
-    const config = await starting;
+    const config = await this.start(part);
     if (config instanceof Unavailable) {
       console.log(`This machine cannot run this part: ${config.message}`);
       this.skipped.push(part);

@@ -1,7 +1,7 @@
 // `npm run demo [-- PART...]`: the components, through the real engine, in the sandbox.
-import { ensureKubernetesPlugin, hasKubernetesPlugin } from "../../toolchain/pulumi.ts";
+import { hasKubernetesPlugin } from "../../toolchain/pulumi.ts";
 import { Sandbox } from "../sandbox.ts";
-import { withSite } from "../session.ts";
+import { waitForKubernetesPlugin, withSite } from "../session.ts";
 import { Demo, heading } from "./demo.ts";
 import { showLibvirt } from "./libvirt.ts";
 import { showTemplates, showWatcher } from "./templates.ts";
@@ -30,6 +30,8 @@ await withSite(async (site) => {
   );
   const demo = new Demo(await Sandbox.start(site));
   const chosen = PARTS.filter(({ name }) => asked.length === 0 || asked.includes(name));
+  // A first run has packages to install and a guest to build. The part itself reports any error.
+  if (chosen.some(({ name }) => name === "libvirt")) demo.start("libvirtCluster").catch(() => undefined);
   for (const [index, { show, needsPlugin }] of chosen.entries()) {
     if (needsPlugin && !hasKubernetesPlugin()) {
       const remaining = chosen.slice(index).map(({ name }) => name);
@@ -37,7 +39,7 @@ await withSite(async (site) => {
       console.log(
         `That has to wait for a compile. To see it later, run \`npm run demo -- ${remaining.join(" ")}\`.`,
       );
-      await ensureKubernetesPlugin(site.signal);
+      await waitForKubernetesPlugin(site);
     }
     await show(demo);
   }
