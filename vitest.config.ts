@@ -7,11 +7,14 @@ const MINUTE = 60_000;
 // Saves a third of the time that each program and provider takes to load Pulumi's SDK.
 const NODE_COMPILE_CACHE = join(tmpdir(), "node-compile-cache");
 
+const STRIP_TYPES_ONCE = join(import.meta.dirname, "test/support/strip-types-once.cjs");
+const SANDBOX_NODE_OPTIONS = `--require=${JSON.stringify(STRIP_TYPES_ONCE)} --disable-warning=ExperimentalWarning`;
+
 const withServers = (name: string, include = [`test/${name}/**/*.test.ts`], env = {}) => ({
   test: {
     name,
     include,
-    env: { NODE_COMPILE_CACHE, ...env },
+    env: { NODE_COMPILE_CACHE, SANDBOX_NODE_OPTIONS, ...env },
     testTimeout: 10 * MINUTE,
     // A first run may have to compile the Kubernetes plugin.
     hookTimeout: 45 * MINUTE,
@@ -20,12 +23,15 @@ const withServers = (name: string, include = [`test/${name}/**/*.test.ts`], env 
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // Tests mostly wait for other processes, so it takes four of them to fill two cores.
+    maxWorkers: 4,
     projects: [
       {
         test: {
           name: "unit",
           include: ["test/unit/**/*.test.ts"],
+          isolate: false,
+          unstubEnvs: true,
           globalSetup: "test/support/install-openssh.ts",
           testTimeout: MINUTE,
           hookTimeout: MINUTE,

@@ -38,6 +38,7 @@ export class Project {
       PULUMI_BACKEND_URL: pathToFileURL(site.folder("state")).href,
       PULUMI_CONFIG_PASSPHRASE: "sandbox",
       PULUMI_SKIP_UPDATE_CHECK: "true",
+      NODE_OPTIONS: process.env.SANDBOX_NODE_OPTIONS,
       ...env,
     };
     copyFileSync(join(CHECKOUT, "Pulumi.yaml"), join(this.dir, "Pulumi.yaml"));

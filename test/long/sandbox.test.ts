@@ -68,6 +68,7 @@ test("the README's steps for your own cluster work for someone who has never use
   const sandbox = await Sandbox.start(site);
   await sandbox.add("templatePropagation");
   const { project } = sandbox;
+  delete project.env.NODE_OPTIONS;
   delete project.env.PULUMI_BACKEND_URL;
   delete project.env.PULUMI_CONFIG_PASSPHRASE;
   const steps = blocks("README.md", "sh").find((block) => block.includes("pulumi stack init"));

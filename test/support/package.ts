@@ -37,6 +37,7 @@ export async function pack(site) {
 /** Makes a sandbox project into a user's own, which has Shiftyard from `spec` and knows nothing of the checkout. */
 export async function install(project, spec, { manifest, runtime, compilerOptions, typescript }) {
   rmSync(join(project.dir, "node_modules"), { recursive: true });
+  delete project.env.NODE_OPTIONS;
   project.write("package.json", JSON.stringify({ name: "mine", main: "index.ts", ...manifest }));
   project.write(
     "tsconfig.json",
