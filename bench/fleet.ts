@@ -16,6 +16,7 @@ const benchmark: Benchmark = async (site) => {
   const small = await idlePreview(project);
   await populate(cluster, range(SMALL, LARGE), templates);
   const large = await idlePreview(project);
+  const status = await timed(() => project.must("shiftyard", "status", "-s", "test", "--format", "csv"));
   const oc = await timed(() =>
     project.start("oc", ["get", "vm", "-A", "-o", "json"], { stdout: "ignore", all: false, reject: true }),
   );
@@ -32,6 +33,12 @@ const benchmark: Benchmark = async (site) => {
       measured: `${seconds(small.time)} to ${seconds(large.time)}; ${(large.time / small.time).toFixed(1)} times; state ${(state / 1e6).toFixed(2)} MB`,
       target: "at most 11 times, state under 2 MB",
       holds: large.time <= 11 * small.time && state < 2e6,
+    },
+    {
+      work: "`shiftyard status` of those 20,000 VMs",
+      measured: `${seconds(status)}; ratio to the preview ${(status / large.time).toFixed(2)}`,
+      target: "at most 1",
+      holds: status <= large.time,
     },
   ];
 };

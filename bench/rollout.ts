@@ -11,6 +11,10 @@ import { bareCluster, nameOf, populate, range, withMemory } from "./virtualizati
 
 const VM_COUNT = 2000;
 const ROUNDS = 3;
+const RIGHTS_WITHOUT_EVENTS = [
+  { apiGroups: ["kubevirt.io", "template.openshift.io"], resources: ["*"], verbs: ["get", "list", "patch"] },
+  { apiGroups: [""], resources: ["namespaces"], verbs: ["get"] },
+];
 
 /** Each side changes the memory of the same VMs, in turns. */
 const benchmark: Benchmark = async (site) => {
@@ -21,11 +25,17 @@ const benchmark: Benchmark = async (site) => {
   await cluster.apply(template);
   await populate(cluster, range(0, VM_COUNT), [template]);
   await project.up();
+  const withoutEvents = await cluster.user("no-events", { "*": RIGHTS_WITHOUT_EVENTS });
+  const as = (KUBECONFIG: string) => Object.assign(project.env, { KUBECONFIG });
 
-  const rounds: Record<"ours" | "oc" | "idle" | "list" | "patch", number>[] = [];
+  const rounds: Record<"ours" | "withEvents" | "oc" | "idle" | "list" | "patch", number>[] = [];
   for (let size = 2; rounds.length < ROUNDS;) {
+    as(withoutEvents);
+    const ours = await propagate(cluster, project, withMemory(template, `${++size}Gi`));
+    as(cluster.kubeconfig);
     rounds.push({
-      ours: await propagate(cluster, project, withMemory(template, `${++size}Gi`)),
+      ours,
+      withEvents: await propagate(cluster, project, withMemory(template, `${++size}Gi`)),
       idle: await timed(() => idle.up()),
       list: await timed(() => cluster.api.list(VMS)),
       patch: await patchAll(cluster, `${++size}Gi`),
@@ -37,7 +47,7 @@ const benchmark: Benchmark = async (site) => {
   }
 
   const typical = (side: keyof (typeof rounds)[number]) => median(rounds.map((round) => round[side]));
-  const [ours, oc] = [typical("ours"), typical("oc")];
+  const [ours, withEvents, oc] = [typical("ours"), typical("withEvents"), typical("oc")];
   const parts = (["idle", "list", "patch"] as const).map(typical);
   const floor = parts.reduce((sum, part) => sum + part);
   return [
@@ -46,6 +56,12 @@ const benchmark: Benchmark = async (site) => {
       measured: `${seconds(ours)}; \`oc apply --server-side\` ${seconds(oc)}; ratio ${(ours / oc).toFixed(2)}`,
       target: "at most 0.9",
       holds: ours <= 0.9 * oc,
+    },
+    {
+      work: "The same, with an Event on each VM",
+      measured: `${seconds(withEvents)}; ratio ${(withEvents / oc).toFixed(2)}`,
+      target: "at most 0.9",
+      holds: withEvents <= 0.9 * oc,
     },
     {
       work: "Its floor: an idle `up`, one list and 2,000 patches, with no merge",

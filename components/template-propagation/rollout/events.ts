@@ -41,7 +41,7 @@ export class EventRecorder {
       lastTimestamp: now,
       message: oneLine(`Updated from ${[...new Set(sources)].join(" and ")}: ${paths.join(", ")}`, 900),
     };
-    await this.#api.create(EVENTS, event, { once: true }).catch((error: unknown) => {
+    await this.#api.create(EVENTS, event, { once: true, metadataOnly: true }).catch((error: unknown) => {
       if (hasStatus(error, 403)) this.#forbiddenIn.add(namespace);
       else this.error = messageOf(error);
     });
