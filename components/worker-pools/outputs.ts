@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
 
-export interface PoolStatus {
+export interface WorkerPoolStatus {
   /** The names of its MachineSets, one for each zone. */
   machineSets: string[];
   /** The names of its Nodes, as the last `up` saw them. */
@@ -11,5 +11,5 @@ export interface PoolStatus {
 
 export interface WorkerPoolsOutputs {
   /** By the pool's name. */
-  pools: pulumi.Output<Record<string, PoolStatus>>;
+  pools: pulumi.Output<Record<string, WorkerPoolStatus>>;
 }

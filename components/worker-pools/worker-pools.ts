@@ -1,11 +1,11 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { Component } from "../platform/pulumi/component.ts";
 import type { WorkerPoolsArgs } from "./config/args.ts";
-import type { PoolStatus, WorkerPoolsOutputs } from "./outputs.ts";
+import type { WorkerPoolStatus, WorkerPoolsOutputs } from "./outputs.ts";
 
 /** Clones AWS MachineSets as pools of CoreOS workers, one set for each zone, and waits until their Nodes are Ready. */
 export class WorkerPools extends Component implements WorkerPoolsOutputs {
-  readonly pools: pulumi.Output<Record<string, PoolStatus>>;
+  readonly pools: pulumi.Output<Record<string, WorkerPoolStatus>>;
   /** All of the above, to export from a stack. */
   readonly outputs: WorkerPoolsOutputs;
 

@@ -143,12 +143,12 @@ export class Controllers {
     }
     if (!vm) return false;
 
-    const surroundings = { settings: this.#knobs.settings(), circumstances: this.#knobs.circumstances(name) };
+    const context = { settings: this.#knobs.settings(), circumstances: this.#knobs.circumstances(name) };
     const next = await withObjects(this.#api, (find) =>
       sync(
         { vm, instance, attached: notes.attached },
         {
-          ...surroundings,
+          ...context,
           find: (kind, wanted) =>
             wanted.name === notes.startRevision?.metadata.name ? notes.startRevision : find(kind, wanted),
         },

@@ -13,7 +13,7 @@ export interface ExpectedNode {
   joined: boolean;
 }
 
-export type Verdict =
+export type Approval =
   | { approve: true; node: ExpectedNode; kind: "client" | "serving" }
   /** `node` is set if the request names one of the stack's. */
   | { approve: false; node: ExpectedNode | undefined; why: string };
@@ -36,9 +36,9 @@ export function judge(
   request: CertificateRequest,
   nodes: readonly ExpectedNode[],
   nodeNames: ReadonlySet<string>,
-): Verdict {
+): Approval {
   const { signer, content } = request;
-  const refuse = (why: string, node?: ExpectedNode): Verdict => ({ approve: false, node, why: oneLine(why) });
+  const refuse = (why: string, node?: ExpectedNode): Approval => ({ approve: false, node, why: oneLine(why) });
   if (signer !== CLIENT_SIGNER && signer !== SERVING_SIGNER)
     return refuse(`its signer ${signer} is not a kubelet's`);
   if (!content) return refuse("it cannot be read");

@@ -70,8 +70,8 @@ function certificateState(
   if (inState("approved")) return `waits for the cluster to sign its ${kind} certificate`;
   const pending = inState("pending");
   if (!pending) return `was denied its ${kind} certificate`;
-  const verdict = judge(pending, [expected], new Set(nodes.map(({ metadata }) => metadata.name)));
-  return `waits for the approval of ${oneLine(pending.name)}${verdict.approve ? "" : `, which is left pending: ${verdict.why}`}`;
+  const approval = judge(pending, [expected], new Set(nodes.map(({ metadata }) => metadata.name)));
+  return `waits for the approval of ${oneLine(pending.name)}${approval.approve ? "" : `, which is left pending: ${approval.why}`}`;
 }
 
 /** The criteria of `openshift-install wait-for install-complete`. Empty when they are met. */

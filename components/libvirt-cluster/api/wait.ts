@@ -89,10 +89,10 @@ async function round(api: ClusterApi, { goal, nodes: expected, onJoined }: WaitO
   const pending: string[] = [];
   for (const [index, request] of view.requests.entries()) {
     if (request.state !== "pending") continue;
-    const verdict = judge(request, expected, names);
-    if (!verdict.approve) pending.push(pendingMessage(request, verdict.why));
+    const approval = judge(request, expected, names);
+    if (!approval.approve) pending.push(pendingMessage(request, approval.why));
     else if (await approve(api, objects[index] as KubeObject, request))
-      say(`${verdict.node.label}: approved its ${verdict.kind} certificate, ${request.name}`);
+      say(`${approval.node.label}: approved its ${approval.kind} certificate, ${request.name}`);
   }
 
   const nodes = expected.flatMap((node) => {

@@ -20,7 +20,7 @@ import { askRunning } from "../vms/remove.ts";
 import { type InstallFiles, kubeconfigPath, readInstallFiles } from "./install-files.ts";
 
 /** The names under which a stack is known on its hypervisor. They are stored, so they survive a stack rename. */
-export interface ClusterIdentity {
+export interface StackIdentity {
   owner: string;
   defaultName: string;
   libvirtUri: string;
@@ -38,7 +38,7 @@ export interface CurrentImage {
 
 export interface CurrentState {
   now: number;
-  identity: ClusterIdentity;
+  identity: StackIdentity;
   host: HostCapabilities;
   architecture: Architecture;
   pool: Pool | undefined;
@@ -61,7 +61,7 @@ export async function connect({ libvirtUri }: Spec): Promise<HostCapabilities> {
 
 export async function readCurrentState(
   spec: Spec,
-  identity: ClusterIdentity,
+  identity: StackIdentity,
   { host, knownHostsFile }: { host: HostCapabilities; knownHostsFile: string },
 ): Promise<CurrentState> {
   const virsh = new Virsh(spec.libvirtUri);
@@ -102,7 +102,7 @@ export async function readCurrentState(
 
 async function readImage(
   { image, libvirtUri, pool }: Spec,
-  { owner }: ClusterIdentity,
+  { owner }: StackIdentity,
   architecture: Architecture,
   members: readonly Member[],
 ): Promise<CurrentImage> {

@@ -201,8 +201,8 @@ function checkCluster({ cluster: { view, why } }: CurrentState, plan: Plan): Fin
     ({ hostname }) => !view.nodes.some((node) => node.metadata.name === hostname && isReady(node)),
   );
   const pending = view.requests.flatMap((request) => {
-    const verdict = request.state === "pending" && judge(request, expected, nodeNamesIn(view));
-    return verdict && !verdict.approve ? [pendingMessage(request, verdict.why)] : [];
+    const approval = request.state === "pending" && judge(request, expected, nodeNamesIn(view));
+    return approval && !approval.approve ? [pendingMessage(request, approval.why)] : [];
   });
   const more = pending.length - MAX_REQUESTS_SHOWN;
   return [

@@ -1,17 +1,17 @@
 import { Virsh } from "../../libvirt/virsh.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { defineMemory } from "../../platform/pulumi/define-provider.ts";
-import type { ClusterIdentity } from "../plan/current-state.ts";
+import type { StackIdentity } from "../plan/current-state.ts";
 import { readMembers } from "../vms/members.ts";
 
-export default defineMemory<ClusterIdentity, ClusterIdentity>(async (old, offered) => {
+export default defineMemory<StackIdentity, StackIdentity>(async (old, offered) => {
   const kept = old ?? offered;
   if (kept.libvirtUri !== offered.libvirtUri) await checkMove(kept, offered.libvirtUri);
   return { ...kept, libvirtUri: offered.libvirtUri };
 });
 
 /** Allows another URI of the same hypervisor, and a move away from one that has none of the stack's VMs. */
-async function checkMove({ owner, libvirtUri }: ClusterIdentity, newUri: string): Promise<void> {
+async function checkMove({ owner, libvirtUri }: StackIdentity, newUri: string): Promise<void> {
   const [from, to] = [new Virsh(libvirtUri), new Virsh(newUri)];
   if ((await readMembers(to, owner)).length > 0) return;
   // The old address may be dead.

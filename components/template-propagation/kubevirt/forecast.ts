@@ -126,10 +126,10 @@ function isLiveUpdateField(path: Path, { before, after }: SpecChange): boolean {
 function liveUpdate(path: Path, change: SpecChange): Delivery {
   const shape = shapeOf(path);
   const isSockets = shape === "domain.cpu.sockets";
-  const obstacle = isSockets
+  const whyNot = isSockets
     ? whyNoCpuHotplug(change)
     : shape === "domain.memory.guest" && whyNoMemoryHotplug(change);
-  if (obstacle) return { path, how: "staged", reason: obstacle };
+  if (whyNot) return { path, how: "staged", reason: whyNot };
   if (isSockets && !change.instance.migratable) return { path, how: "stuck", reason: CANNOT_MIGRATE };
   return { path, how: "live", ...(!change.settings.strategy && { reason: UNKNOWN_STRATEGY }) };
 }

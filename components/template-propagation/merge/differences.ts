@@ -6,7 +6,7 @@ import { deviceAt, isContainer, isEntryKey, isIndivisible, put, shapeOf } from "
 import type { OwnerFields } from "./owner-fields.ts";
 import { type Parameters, parameterUses } from "./parameters/parameters.ts";
 import { recover } from "./parameters/recover.ts";
-import { inDoubt, type VmValues } from "./parameters/vm-values.ts";
+import { uncertainParameters, type VmValues } from "./parameters/vm-values.ts";
 import { references, renameReferences, substitute, type Values } from "./parameters/substitute.ts";
 import { child, getAt, keysOf, type Path, setAt } from "./model/tree.ts";
 
@@ -130,8 +130,8 @@ class Walk {
     const wanted = comparable(path, render(now, after));
     const has = comparable(path, live);
     const key = basePath.slice(-1).filter((each) => !isEntryKey(each));
-    const doubtful = inDoubt([was ?? null, was === undefined ? [] : key], [now ?? null, key], values);
-    if (doubtful.length === 0 && sameAt(path, had, wanted)) return;
+    const uncertain = uncertainParameters([was ?? null, was === undefined ? [] : key], [now ?? null, key], values);
+    if (uncertain.length === 0 && sameAt(path, had, wanted)) return;
     if (live !== undefined && this.#ownerFields.wouldUndo(path, wanted)) return this.#release(path, live);
 
     const needed = references([now ?? null, key]);
@@ -144,13 +144,13 @@ class Walk {
     const notTheOwners = this.#isNotTheOwners(path, was, live);
     const untouched = notTheOwners || sameEffect(path, has, had);
     const edited =
-      !untouched || (dropsChoice && doubtful.length === 0) || this.#ownerFields.hasAnyIn(path, live);
+      !untouched || (dropsChoice && uncertain.length === 0) || this.#ownerFields.hasAnyIn(path, live);
     const unknown = missing(needed, this.#comparison.newParameters, after);
-    const unclear = [...new Set([...doubtful, ...needed.filter((name) => values.unreadable.has(name))])];
+    const unclear = [...new Set([...uncertain, ...needed.filter((name) => values.unreadable.has(name))])];
     const difference = { path, basePath, was, now, live, had, wanted, edited, unknown, unclear };
     // A change that only spells out a default is skipped where the owner has edited the field.
     const onlySpelling = sameEffect(path, had, wanted) || sameEffect(path, has, wanted);
-    if (doubtful.length === 0 && (sameAt(path, has, wanted) || (onlySpelling && !sameAt(path, has, had)))) {
+    if (uncertain.length === 0 && (sameAt(path, has, wanted) || (onlySpelling && !sameAt(path, has, had)))) {
       this.result.hasNoOpChanges = true;
       if (has !== undefined && !notTheOwners && sameAt(path, has, wanted))
         this.result.agreed.push(difference);

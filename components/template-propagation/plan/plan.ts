@@ -6,7 +6,7 @@ import { asksForTemplates, followedKinds, watchedNamespaces } from "../config/sc
 import { localTime } from "../config/window.ts";
 import type { PropagationReport, TemplatePlan } from "../report.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
-import { deprecationNotes, labellingNotes, namesakeNotes } from "../sources/link-notes.ts";
+import { deprecationNotes, labellingNotes, sameNameNotes } from "../sources/link-notes.ts";
 import { nameOf } from "../sources/links.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
@@ -54,7 +54,7 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
         ...selectionNotes(spec, current),
         ...labellingNotes([...current.catalog.entries.values()], spec.linkRules.links),
         ...deprecationNotes(current.templates.flatMap(({ entry }) => entry ?? [])),
-        ...namesakeNotes(current.templates.flatMap(({ entry }) => entry ?? [])),
+        ...sameNameNotes(current.templates.flatMap(({ entry }) => entry ?? [])),
         ...policyNotes(spec.policies, withVms, [
           ...current.catalog.existing,
           ...(current.catalog.instancetypes?.existing ?? []),

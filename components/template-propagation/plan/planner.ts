@@ -148,10 +148,10 @@ export class Planner {
       const restart = planRestart(vm, facts, settings, NO_IMPACT);
       return { ...CURRENT, restart, warnings: restartWarnings(restart, vm) };
     }
-    const { namesake } = this.#source;
-    if (namesake && stored === undefined && !this.#settings.adoptUnknown) {
+    const { sameNameKind } = this.#source;
+    if (sameNameKind && stored === undefined && !this.#settings.adoptUnknown) {
       return {
-        leftAlone: `they have no base, and may come from the ${namesake} that is also named ${this.#source.key}; delete that, or set adoptUnknown`,
+        leftAlone: `they have no base, and may come from the ${sameNameKind} that is also named ${this.#source.key}; delete that, or set adoptUnknown`,
       };
     }
     const live = mergeableParts(vm as unknown as JsonObject);
@@ -317,8 +317,8 @@ function isSameVm(a: TemplateVm, b: TemplateVm): boolean {
   return !(a.hasSiblings ?? b.hasSiblings) || name(a) === name(b);
 }
 
-function restartWarnings({ obstacle, planned }: RestartPlan, vm: KubeObject | JsonObject): string[] {
-  if (obstacle) return [`not restarted: ${obstacle}`];
+function restartWarnings({ whyNot, planned }: RestartPlan, vm: KubeObject | JsonObject): string[] {
+  if (whyNot) return [`not restarted: ${whyNot}`];
   const floating = planned && objectsIn(getAt(vm as JsonObject, INTERFACES)).some((nic) => !nic.macAddress);
   return floating ? ["no MAC address is set in the spec, so it may change at the restart"] : [];
 }

@@ -70,7 +70,7 @@ export interface RestartPlan {
   /** The UID of the instance that all this is about, if it was read. */
   instance?: string | undefined;
   /** Why a restart that `ifRequired` asks for is not made. */
-  obstacle?: string | undefined;
+  whyNot?: string | undefined;
 }
 
 export const NO_RESTART: RestartPlan = { awaited: false, resumes: false, planned: false, due: false };
@@ -100,10 +100,10 @@ export function planRestart(
   const needs = touches ? [earlier, impact.restart] : [earlier];
   const wanted = needs.some((need) => need !== "none" && need !== "firstBoot");
   const firstBoot = needs.includes("firstBoot");
-  const obstacle = withdrawn
+  const whyNot = withdrawn
     ? "while a change is held, it could boot with a value that the Template has withdrawn"
     : whyNotRestartable(vm);
-  const planned = restart === "ifRequired" && wanted && !obstacle;
+  const planned = restart === "ifRequired" && wanted && !whyNot;
   const next = wanted ? (underWay && sameGuest ? "requested" : "needed") : firstBoot ? "firstBoot" : null;
   return {
     awaited: earlier !== "none" || (underWay && !sameGuest),
@@ -112,6 +112,6 @@ export function planRestart(
     due: needs.some((need) => need !== "none" && need !== "possible"),
     instance: instance?.uid,
     ...(touches && { mark: next ?? (impact.mayAct ? "needed" : null) }),
-    ...(restart === "ifRequired" && wanted && { obstacle }),
+    ...(restart === "ifRequired" && wanted && { whyNot }),
   };
 }

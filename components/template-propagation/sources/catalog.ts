@@ -22,7 +22,7 @@ export interface CatalogEntry {
   /** The version of that kind which the cluster serves. */
   apiVersion?: string | undefined;
   /** The other kind, if a Template of that kind has this name too, and is not followed. */
-  namesake?: TemplateKind | undefined;
+  sameNameKind?: TemplateKind | undefined;
   /** The Template from `files`, if this stack applies it. */
   file?: Template | undefined;
   /** The cluster's Template, if it has one. */
@@ -67,7 +67,7 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
       const other = otherKind(listing.kind);
       entries.set(key, {
         ...entryOf(key, files.get(key), listing),
-        ...(present.includes(other) && { namesake: other }),
+        ...(present.includes(other) && { sameNameKind: other }),
       });
     } else if (covers(key) && !present.some((kind) => followedKinds(spec).includes(kind))) {
       unfollowed.set(key, `${key} is a ${present.join()}; to follow it, add ${present.join()} to kinds`);

@@ -60,9 +60,9 @@ export function deprecationNotes(entries: readonly CatalogEntry[]): string[] {
   ];
 }
 
-export function namesakeNotes(entries: readonly CatalogEntry[]): string[] {
-  return entries.flatMap(({ key, kind, namesake }) =>
-    namesake
+export function sameNameNotes(entries: readonly CatalogEntry[]): string[] {
+  return entries.flatMap(({ key, kind, sameNameKind }) =>
+    sameNameKind
       ? [`Both a Template and a VirtualMachineTemplate are named ${key}. This stack follows the ${kind}.`]
       : [],
   );

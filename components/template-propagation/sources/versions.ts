@@ -32,7 +32,7 @@ export interface TemplateSource {
   /** It stands for an instancetype or preference, so its VMs get no base. */
   baseless?: true;
   /** The kind of another Template with this name, from which a VM with no base may come. */
-  namesake?: TemplateKind | undefined;
+  sameNameKind?: TemplateKind | undefined;
   /** When the cluster's Template was last written. */
   lastWrite?: string | undefined;
 }
@@ -47,7 +47,7 @@ export function versionsOf({ entries }: Catalog): Versions {
 }
 
 export function sourceOf(
-  { key, file, live, served, wanted, otherObjects, namesake }: Omit<CatalogEntry, "kind">,
+  { key, file, live, served, wanted, otherObjects, sameNameKind }: Omit<CatalogEntry, "kind">,
   remembered: Versions,
   history: Template[],
 ): TemplateSource {
@@ -65,7 +65,7 @@ export function sourceOf(
     key,
     templateVms: wanted,
     otherObjects,
-    namesake,
+    sameNameKind,
     validations: (file ?? live)?.metadata.annotations?.validations,
     candidates: [...distinct.values()].map((templateVm) => ({
       templateVm,

@@ -7,11 +7,11 @@ export interface WorkerPoolsArgs {
   /** How to reach the cluster. If unset: `KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
   readonly cluster?: Input<ClusterArgs>;
   /** The pools, by name. Each is one MachineSet for each zone, named `<source>-<pool>`. */
-  readonly pools: Input<Readonly<Record<string, Input<PoolArgs>>>>;
+  readonly pools: Input<Readonly<Record<string, Input<WorkerPoolArgs>>>>;
   /** Which MachineSets to clone. If unset: the plain, on-demand worker sets that the installer makes. */
-  readonly sources?: Input<PoolSourcesArgs>;
+  readonly sources?: Input<WorkerPoolsSourcesArgs>;
   /** How long `up` may wait. */
-  readonly timeouts?: Input<PoolTimeoutsArgs>;
+  readonly timeouts?: Input<WorkerPoolsTimeoutsArgs>;
   /**
    * After a lost state file, set this for one `up` to confirm that the MachineSets with this stack's name
    * are its own. Default: `false`.
@@ -24,16 +24,16 @@ export interface WorkerPoolsArgs {
   readonly deleteJoined?: Input<boolean>;
 }
 
-export interface PoolArgs {
+export interface WorkerPoolArgs {
   /** If unset: every zone that has a source. The set of a zone that leaves this list is deleted. */
   readonly zones?: Input<readonly Input<string>[]>;
   /**
    * How many Machines. Without this or `autoscale`, each set starts with one, which `oc scale` may then
    * change.
    */
-  readonly replicas?: Input<PoolReplicasArgs>;
+  readonly replicas?: Input<WorkerPoolReplicasArgs>;
   /** Leave the count to the cluster autoscaler, within limits that are spread over the zones. */
-  readonly autoscale?: Input<PoolAutoscaleArgs>;
+  readonly autoscale?: Input<WorkerPoolAutoscaleArgs>;
   /** The Machines' role, such as `infra`. Nodes get the label `node-role.kubernetes.io/<role>`. */
   readonly role?: Input<string>;
   /** Spot instances, or on-demand ones. If unset: as the source. */
@@ -49,16 +49,16 @@ export interface PoolArgs {
   /** Node labels besides the source's. */
   readonly nodeLabels?: Input<Readonly<Record<string, Input<string>>>>;
   /** Changes to the source's root disk. */
-  readonly rootDisk?: Input<PoolRootDiskArgs>;
+  readonly rootDisk?: Input<WorkerPoolRootDiskArgs>;
   /** Node taints besides the source's. */
-  readonly taints?: Input<readonly Input<PoolTaintArgs>[]>;
+  readonly taints?: Input<readonly Input<WorkerPoolTaintArgs>[]>;
 }
 
 /**
  * How many Machines. Without this or `autoscale`, each set starts with one, which `oc scale` may then
  * change.
  */
-export interface PoolReplicasArgs {
+export interface WorkerPoolReplicasArgs {
   /** The count of every clone. */
   readonly perSet?: Input<number>;
   /** The count of all clones together, spread evenly over their zones. */
@@ -68,7 +68,7 @@ export interface PoolReplicasArgs {
 }
 
 /** Leave the count to the cluster autoscaler, within limits that are spread over the zones. */
-export interface PoolAutoscaleArgs {
+export interface WorkerPoolAutoscaleArgs {
   /** The fewest Machines of all zones together. Default: `0`. */
   readonly min?: Input<number>;
   /** The most Machines of all zones together. At least one for each zone. */
@@ -76,7 +76,7 @@ export interface PoolAutoscaleArgs {
 }
 
 /** Changes to the source's root disk. */
-export interface PoolRootDiskArgs {
+export interface WorkerPoolRootDiskArgs {
   /** A worker needs 15 GB for /var alone. */
   readonly sizeGiB?: Input<number>;
   /** The EBS volume type, such as `gp3`. */
@@ -87,7 +87,7 @@ export interface PoolRootDiskArgs {
   readonly kmsKeyArn?: Input<string>;
 }
 
-export interface PoolTaintArgs {
+export interface WorkerPoolTaintArgs {
   /** The taint's key. */
   readonly key: Input<string>;
   /** The taint's value. */
@@ -97,7 +97,7 @@ export interface PoolTaintArgs {
 }
 
 /** Which MachineSets to clone. If unset: the plain, on-demand worker sets that the installer makes. */
-export interface PoolSourcesArgs {
+export interface WorkerPoolsSourcesArgs {
   /** Clone exactly these. The clone of a source that leaves this list is deleted. */
   readonly names?: Input<readonly Input<string>[]>;
   /** Clone the sets that match this label selector. Narrowing it deletes no clone. */
@@ -107,7 +107,7 @@ export interface PoolSourcesArgs {
 }
 
 /** How long `up` may wait. */
-export interface PoolTimeoutsArgs {
+export interface WorkerPoolsTimeoutsArgs {
   /** For all Nodes to be Ready. Default: `20`. */
   readonly nodesMinutes?: Input<number>;
 }

@@ -21,7 +21,7 @@ const autoscale = z
     max: machineCount.min(1).describe("The most Machines of all zones together. At least one for each zone."),
   })
   .refine(({ min, max }) => min <= max, "has a min that is above its max.")
-  .meta({ title: "PoolAutoscaleArgs" });
+  .meta({ title: "WorkerPoolAutoscaleArgs" });
 
 const pool = z
   .strictObject({
@@ -34,7 +34,7 @@ const pool = z
         "If unset: every zone that has a source. The set of a zone that leaves this list is deleted.",
       ),
     replicas: replicas
-      .meta({ title: "PoolReplicasArgs" })
+      .meta({ title: "WorkerPoolReplicasArgs" })
       .optional()
       .describe(
         "How many Machines. Without this or `autoscale`, each set starts with one, which `oc scale` may then change.",
@@ -57,16 +57,16 @@ const pool = z
       ),
     ...overrideFields,
     rootDisk: rootDisk
-      .meta({ title: "PoolRootDiskArgs" })
+      .meta({ title: "WorkerPoolRootDiskArgs" })
       .prefault({})
       .describe("Changes to the source's root disk."),
     taints: z
-      .array(taint.meta({ title: "PoolTaintArgs" }))
+      .array(taint.meta({ title: "WorkerPoolTaintArgs" }))
       .default([])
       .describe("Node taints besides the source's."),
   })
   .refine(({ replicas, autoscale }) => !(replicas && autoscale), "has both replicas and autoscale. Keep one.")
-  .meta({ title: "PoolArgs" });
+  .meta({ title: "WorkerPoolArgs" });
 
 export const workerPoolsSchema = z
   .strictObject({
@@ -77,14 +77,14 @@ export const workerPoolsSchema = z
       )
       .describe("The pools, by name. Each is one MachineSet for each zone, named `<source>-<pool>`."),
     sources: sources
-      .meta({ title: "PoolSourcesArgs" })
+      .meta({ title: "WorkerPoolsSourcesArgs" })
       .prefault({})
       .describe(
         "Which MachineSets to clone. If unset: the plain, on-demand worker sets that the installer makes.",
       ),
     timeouts: z
       .strictObject({ nodesMinutes: minutes.default(20).describe("For all Nodes to be Ready.") })
-      .meta({ title: "PoolTimeoutsArgs" })
+      .meta({ title: "WorkerPoolsTimeoutsArgs" })
       .prefault({})
       .describe("How long `up` may wait."),
     reclaim,

@@ -4,11 +4,11 @@ import type { SetsAndMachines } from "../../machine-api/read.ts";
 import { waitForMachines } from "../../machine-api/wait.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { Spec } from "../config/resolve.ts";
-import type { PoolStatus } from "../outputs.ts";
+import type { WorkerPoolStatus } from "../outputs.ts";
 import { type Plan, setsOf } from "./plan.ts";
 import { isMadeFrom } from "./template.ts";
 
-export type PoolStatuses = Record<string, PoolStatus>;
+export type PoolStatuses = Record<string, WorkerPoolStatus>;
 
 /** Waits until every Machine has a Ready Node. An autoscaled set needs only as many as its minimum. */
 export async function waitForNodes(
@@ -51,7 +51,7 @@ function goalOf({ clones }: Plan): MachineGoal {
 
 function statusesOf({ pools }: Spec, plan: Plan, progress: readonly SetProgress[]): PoolStatuses {
   const byName = new Map(progress.map((set) => [set.name, set]));
-  const statusOf = (pool: string): PoolStatus => {
+  const statusOf = (pool: string): WorkerPoolStatus => {
     const sets = setsOf(plan, pool).map((set) => ({
       ...set,
       machines: byName.get(set.name)?.machines ?? [],

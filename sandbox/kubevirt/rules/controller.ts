@@ -46,7 +46,7 @@ export interface State {
   attached?: Network[] | undefined;
 }
 
-export interface Surroundings {
+export interface SyncContext {
   settings: Settings;
   circumstances: Circumstances;
   find: Find;
@@ -66,8 +66,8 @@ interface Pass extends Outcome {
   importing: string[];
 }
 
-export function sync(state: State, surroundings: Surroundings): Outcome & Pick<Pass, "importing"> {
-  const { circumstances } = surroundings;
+export function sync(state: State, context: SyncContext): Outcome & Pick<Pass, "importing"> {
+  const { circumstances } = context;
   const restartReason = state.instance && conditionOf(state.vm, "RestartRequired")?.message;
   const pass: Pass = { ...structuredClone(state), revisions: [], stop: false, restartReason, importing: [] };
   if (pass.instance) {
@@ -76,7 +76,7 @@ export function sync(state: State, surroundings: Surroundings): Outcome & Pick<P
   }
   let failure: SyncError | undefined;
   try {
-    syncVm(pass, surroundings);
+    syncVm(pass, context);
   } catch (error) {
     if (!(error instanceof SyncError)) throw error;
     failure = error;
@@ -86,7 +86,7 @@ export function sync(state: State, surroundings: Surroundings): Outcome & Pick<P
   return pass;
 }
 
-function syncVm(pass: Pass, { settings, circumstances, find }: Surroundings): void {
+function syncVm(pass: Pass, { settings, circumstances, find }: SyncContext): void {
   const { vm, instance } = pass;
   const name = instance?.status.virtualMachineRevisionName;
   const revision = name ? find(REVISIONS, { namespace: vm.metadata.namespace, name }) : undefined;

@@ -35,7 +35,7 @@ export function vmValues(
 }
 
 /** The parameters that leave it open what `now` is for this VM. None, if every reading gives the same. */
-export function inDoubt(was: Json, now: Json, values: VmValues): string[] {
+export function uncertainParameters(was: Json, now: Json, values: VmValues): string[] {
   const { ambiguous, inPlaceOnly, readings, before } = values;
   if (ambiguous.size + inPlaceOnly.size === 0) return [];
   const needed = [...new Set(references(now))];
