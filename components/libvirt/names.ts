@@ -2,6 +2,13 @@
 // a killed run left behind can be found again, with or without state. These names are a stored format.
 import { createHash } from "node:crypto";
 
+/** The names under which a stack is known on its hypervisor. They are stored, so they survive a stack rename. */
+export interface StackIdentity {
+  owner: string;
+  defaultName: string;
+  libvirtUri: string;
+}
+
 function volumePrefix(owner: string): string {
   return `shiftyard-${owner}-`;
 }

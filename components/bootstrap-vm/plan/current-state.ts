@@ -7,7 +7,7 @@ import {
   readOwnedObjects,
 } from "../../libvirt/domains/read-vm.ts";
 import type { Architecture, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
-import { imageVolume } from "../../libvirt/names.ts";
+import { imageVolume, type StackIdentity } from "../../libvirt/names.ts";
 import { type HostCapabilities, type Pool, readHost, readPool } from "../../libvirt/read-host.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
 import { uploadedImageBytes } from "../../libvirt/volumes.ts";
@@ -18,13 +18,6 @@ import { guestSshTarget } from "../readiness/ssh-target.ts";
 import { changedKeys, defineVm } from "./desired-vm.ts";
 import { askCluster, askGuest, type Installation } from "./installation.ts";
 import { checkLocalFiles, type LocalFiles, readLocalFiles } from "./local-files.ts";
-
-/** The names under which a stack is known on its hypervisor. They are stored, so they survive a stack rename. */
-export interface StackIdentity {
-  owner: string;
-  defaultName: string;
-  libvirtUri: string;
-}
 
 export interface CurrentState {
   host: HostCapabilities;

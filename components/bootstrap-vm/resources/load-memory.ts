@@ -3,7 +3,7 @@ import { ownerHash } from "../../platform/owner.ts";
 import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import { Scope } from "../../platform/pulumi/scope.ts";
 import type { Spec } from "../config/resolve.ts";
-import type { StackIdentity } from "../plan/current-state.ts";
+import type { StackIdentity } from "../../libvirt/names.ts";
 import type { ObservedProgress, Progress } from "../plan/decision.ts";
 
 export function loadMemory(

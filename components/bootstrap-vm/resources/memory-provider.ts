@@ -1,7 +1,7 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import { defineMemory } from "../../platform/pulumi/define-provider.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
-import type { StackIdentity } from "../plan/current-state.ts";
+import type { StackIdentity } from "../../libvirt/names.ts";
 
 export default defineMemory<StackIdentity, StackIdentity>(async (old, offered) => {
   const kept = old ?? offered;

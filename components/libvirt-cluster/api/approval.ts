@@ -38,7 +38,11 @@ export function judge(
   nodeNames: ReadonlySet<string>,
 ): Approval {
   const { signer, content } = request;
-  const refuse = (why: string, node?: ExpectedNode): Approval => ({ approve: false, node, why: oneLine(why) });
+  const refuse = (why: string, node?: ExpectedNode): Approval => ({
+    approve: false,
+    node,
+    why: oneLine(why),
+  });
   if (signer !== CLIENT_SIGNER && signer !== SERVING_SIGNER)
     return refuse(`its signer ${signer} is not a kubelet's`);
   if (!content) return refuse("it cannot be read");

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import type { Architecture } from "../../libvirt/domains/vm-definition.ts";
 import type { ImageSource } from "../../libvirt/image/read.ts";
 import { resolveImage } from "../../libvirt/image/source.ts";
-import { imageVolume } from "../../libvirt/names.ts";
+import { imageVolume, type StackIdentity } from "../../libvirt/names.ts";
 import { type HostCapabilities, type Pool, readHost, readPool } from "../../libvirt/read-host.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
 import { listVolumes, uploadedImageBytes, type Volume } from "../../libvirt/volumes.ts";
@@ -18,13 +18,6 @@ import type { LiveNetwork } from "../network/network-xml.ts";
 import { type Member, readMembers } from "../vms/members.ts";
 import { askRunning } from "../vms/remove.ts";
 import { type InstallFiles, kubeconfigPath, readInstallFiles } from "./install-files.ts";
-
-/** The names under which a stack is known on its hypervisor. They are stored, so they survive a stack rename. */
-export interface StackIdentity {
-  owner: string;
-  defaultName: string;
-  libvirtUri: string;
-}
 
 export interface CurrentImage {
   source: ImageSource | undefined;

@@ -1,7 +1,7 @@
 import { Virsh } from "../../libvirt/virsh.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { defineMemory } from "../../platform/pulumi/define-provider.ts";
-import type { StackIdentity } from "../plan/current-state.ts";
+import type { StackIdentity } from "../../libvirt/names.ts";
 import { readMembers } from "../vms/members.ts";
 
 export default defineMemory<StackIdentity, StackIdentity>(async (old, offered) => {

@@ -54,8 +54,8 @@ function decideMove(move: RevisionMove, model: JsonObject, policy: Policy): Move
   const [had, wanted] = [getAt(model, path), move.revision.metadata.name];
   const values = { was: had, had, live: had, now: wanted, wanted, edited: false, unknown: [], unclear: [] };
   const difference = { path, basePath: path, ...values, unit: move.matcher, needs: [], move };
-  if (move.obstacle)
-    return { ...difference, before: {}, after: {}, visible: [], unknownChanges: [], ...move.obstacle };
+  if (move.whyNot)
+    return { ...difference, before: {}, after: {}, visible: [], unknownChanges: [], ...move.whyNot };
   const moved = applyTo(model, [difference]);
   const [before, after] = [policy.guest.expand(model), policy.guest.expand(moved)];
   const visible = changedPaths(before, after).filter(
@@ -126,7 +126,7 @@ export function describeMove(
   });
   if (visible.length + unknownChanges.length === 0) {
     const values = { from: "an earlier revision", to: `generation ${move.object.metadata.generation}` };
-    const difference = move.obstacle ? "new revision" : "new revision, same guest";
+    const difference = move.whyNot ? "new revision" : "new revision, same guest";
     return [{ ...change(`spec.${move.matcher}`, values, whole, decision.reason), difference }];
   }
   const reasonFor = (holds: HoldKind[]) => {

@@ -41,13 +41,13 @@ export class Follower {
       if (!pin || !object) continue;
       this.due[source] = object;
       if (sameJson(pinned[matcher], object.spec)) continue;
-      const obstacle = obstacleTo(pin.chosen, pinned[matcher]);
+      const whyNot = whyNotMoved(pin.chosen, pinned[matcher]);
       moves.push({
         matcher,
         source,
         object,
         revision: revisionOf(object, vm.metadata),
-        ...(obstacle && { obstacle }),
+        ...(whyNot && { whyNot }),
       });
     }
     const known = (matcher: Matcher, value: Json): JsonObject | undefined => {
@@ -72,7 +72,7 @@ export class Follower {
   }
 }
 
-function obstacleTo(chosen: boolean, spec: JsonObject | undefined): RevisionMove["obstacle"] {
+function whyNotMoved(chosen: boolean, spec: JsonObject | undefined): RevisionMove["whyNot"] {
   if (chosen) return { outcome: "pinned", reason: "the owner chose it with revisionName" };
   if (spec) return undefined;
   return { outcome: "held", reason: "the VM's revision is missing, so what would change cannot be told" };

@@ -10,5 +10,5 @@ export interface RevisionMove {
   object: FollowedObject;
   revision: KubeObject;
   /** Why the VM keeps its revision, whatever has changed. */
-  obstacle?: { outcome: "pinned" | "held"; reason: string };
+  whyNot?: { outcome: "pinned" | "held"; reason: string };
 }

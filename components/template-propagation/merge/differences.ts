@@ -130,7 +130,11 @@ class Walk {
     const wanted = comparable(path, render(now, after));
     const has = comparable(path, live);
     const key = basePath.slice(-1).filter((each) => !isEntryKey(each));
-    const uncertain = uncertainParameters([was ?? null, was === undefined ? [] : key], [now ?? null, key], values);
+    const uncertain = uncertainParameters(
+      [was ?? null, was === undefined ? [] : key],
+      [now ?? null, key],
+      values,
+    );
     if (uncertain.length === 0 && sameAt(path, had, wanted)) return;
     if (live !== undefined && this.#ownerFields.wouldUndo(path, wanted)) return this.#release(path, live);
 

@@ -115,7 +115,7 @@ export function merge(comparison: Comparison, vm: JsonObject, options: MergeOpti
     if (!whyNewVmsOnly(each, comparison, aligned.live, options.template))
       ownerFields.add(each.path, each.had);
   const { impact, effects, effectAt } = assess(guest, applied, applyTo(aligned.live, applied));
-  const held = having("held", [...decisions, ...moves.filter(({ move }) => !move.obstacle)]);
+  const held = having("held", [...decisions, ...moves.filter(({ move }) => !move.whyNot)]);
   return {
     ...result,
     vm: setAt(result.vm, OWNER_FIELDS, ownerFields.annotation),

@@ -68,7 +68,7 @@ function groupSection(group: VmGroup): Section[] {
     .map((change) => rowOf(change, group));
   const onlyBase = {
     adopt: "adopted: only the base annotation is written",
-    record: "only the base annotation is written",
+    record: "only Shiftyard's own records are written",
   };
   const remarks = [
     ...group.blockedBy.map(blockedText),

@@ -11,6 +11,7 @@ import {
 } from "../../../../components/template-propagation/plan/restarts.ts";
 import { isInSpec } from "../../../../components/template-propagation/rollout/arrival.ts";
 import { VmWaiter } from "../../../../components/template-propagation/rollout/wait-for-vm.ts";
+import { WindowEnd } from "../../../../components/template-propagation/rollout/window-end.ts";
 import { adopted, ALL_HOLDS, edit, propagate, vmIn } from "../../../support/template-propagation/merging.ts";
 import { SimulatedVm, STRATEGIES } from "../../../support/template-propagation/recorded.ts";
 import { seededRandom, SEEDS } from "../../../support/faults.ts";
@@ -174,7 +175,7 @@ async function run(simulated, template, { by: restart, allow }, readsStrategy, e
       plan,
       mayRestart: planned,
       timeoutSeconds: 0,
-      isWindowClosed: () => false,
+      windowEnd: new WindowEnd(undefined),
     };
     const result = await new VmWaiter(api, options).wait().catch((error) => error);
     promises[`the wait ends well: ${result.message}`] = !(result instanceof Error);
