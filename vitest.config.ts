@@ -39,13 +39,18 @@ export default defineConfig({
       },
       withServers("scenarios"),
       withServers("e2e"),
-      withServers("long"),
+      withServers("long", ["test/long/**/!(faults).test.ts", "!test/long/libvirt-cluster/**"]),
+      withServers("long-faults", ["test/**/faults.test.ts"], { SHIFTYARD_SEED_COUNT: "3" }),
       withServers("long-machine-api", ["test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts"], {
         SHIFTYARD_MACHINE_API: "real",
       }),
-      // With the end-to-end tests, these are what `npm run test:long` repeats on today's Pulumi.
-      withServers("pulumi-current", ["test/long/{other-cluster,worker-pools/*,libvirt-cluster/*}.test.ts"]),
-      withServers("long-faults", ["test/{scenarios,e2e}/**/faults.test.ts"], { SHIFTYARD_SEED_COUNT: "3" }),
+      withServers("long-properties", ["test/unit/**/*properties.test.ts"], { SHIFTYARD_SOAK: "1" }),
+      // Each component's lifecycle, and the CI commands. The demo boots a libvirt cluster on the older Pulumi.
+      withServers("pulumi-current", [
+        "test/{e2e,long}/*/lifecycle.test.ts",
+        "test/e2e/automation/{commands,template-watcher}.test.ts",
+        "test/long/{other-cluster,worker-pools/engine}.test.ts",
+      ]),
     ],
   },
 });

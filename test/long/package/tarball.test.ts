@@ -1,11 +1,11 @@
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { sampleTemplate } from "../../sandbox/kubevirt/samples.ts";
-import { Sandbox } from "../../sandbox/sandbox.ts";
-import { moreMemory } from "../support/template-propagation/fleet.ts";
-import { edit } from "../support/template-propagation/merging.ts";
-import { COMMONJS, IMPORTS, install, pack } from "../support/package.ts";
-import { useSite } from "../support/site.ts";
+import { sampleTemplate } from "../../../sandbox/kubevirt/samples.ts";
+import { Sandbox } from "../../../sandbox/sandbox.ts";
+import { moreMemory } from "../../support/template-propagation/fleet.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
+import { COMMONJS, IMPORTS, install, pack } from "../../support/package.ts";
+import { useSite } from "../../support/site.ts";
 
 const site = useSite();
 

@@ -1,17 +1,17 @@
 import { rmSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { beforeAll, expect, test } from "vitest";
-import { VMS } from "../../components/template-propagation/kinds.ts";
-import { sampleTemplate } from "../../sandbox/kubevirt/samples.ts";
-import { Project } from "../../sandbox/project.ts";
-import { PARTS, Sandbox } from "../../sandbox/sandbox.ts";
-import { Unavailable } from "../../sandbox/site.ts";
-import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
-import { blocks, pages } from "../support/docs.ts";
-import { moreMemory } from "../support/template-propagation/fleet.ts";
-import { domainOf, edit } from "../support/template-propagation/merging.ts";
-import { COMMONJS, IMPORTS, install, locked, pack } from "../support/package.ts";
-import { useSite } from "../support/site.ts";
+import { VMS } from "../../../components/template-propagation/kinds.ts";
+import { sampleTemplate } from "../../../sandbox/kubevirt/samples.ts";
+import { Project } from "../../../sandbox/project.ts";
+import { PARTS, Sandbox } from "../../../sandbox/sandbox.ts";
+import { Unavailable } from "../../../sandbox/site.ts";
+import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
+import { blocks, pages } from "../../support/docs.ts";
+import { moreMemory } from "../../support/template-propagation/fleet.ts";
+import { domainOf, edit } from "../../support/template-propagation/merging.ts";
+import { COMMONJS, IMPORTS, install, locked, pack } from "../../support/package.ts";
+import { useSite } from "../../support/site.ts";
 
 const site = useSite();
 beforeAll(() => ensureKubernetesPlugin());
