@@ -45,26 +45,12 @@ export function guardType(name: string, module: string): DynamicType<GuardState>
 }
 
 export function defineGuard(configPath: string): dynamic.ResourceProvider {
+  // Under `up --replace`, the engine checks a new guard without the old one's inputs, and then deletes the old one.
+  const declared: Inputs[] = [];
   return defineProvider<Inputs, Inputs, GuardState>({
     async check(inputs, old) {
-      if (!old) return inputs;
-      const api = await connectVerified(inputs.cluster, inputs.identity);
-      const isLive = async (name: string) =>
-        Boolean(await api.get(MACHINE_SETS, { namespace: NAMESPACE, name }));
-      // After `cluster.moveTo`, the clones are missing from the new cluster. That must pass here, so that the
-      // new cluster is stored and a refresh can then drop them from state.
-      const moved = !isSameCluster(old.identity, inputs.identity);
-      const errors = Object.keys(old.sets).map(async (name) => {
-        if (inputs.retired.includes(name) || hasUnknown(inputs.sets[name])) return [];
-        const [wanted, live] = [name in inputs.sets, await isLive(name)];
-        if (wanted === live || (wanted && moved)) return [];
-        // Only a memory that was replaced takes the stack's own clones for inherited.
-        if (inputs.inherited?.includes(name))
-          return `MachineSet ${name} is this stack's, but the stack has lost its record of that. Set ${configPath}.reclaim to true for one \`pulumi up\`.`;
-        // A live clone that the program no longer declares has lost its label, and the engine would delete it.
-        return wanted ? setGoneError(name) : missingLabelError(name, inputs.stack);
-      });
-      failOn((await Promise.all(errors)).flat());
+      declared.push(inputs);
+      if (old) await checkRecordedSets(old, inputs, configPath);
       return inputs;
     },
     diff(old, inputs) {
@@ -79,6 +65,10 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
       return old;
     },
     async delete(_id, old) {
+      const successor = declared.findLast(
+        ({ stack, identity }) => stack === old.stack && isSameCluster(identity, old.identity),
+      );
+      if (successor) return checkRecordedSets(old, successor, configPath);
       const api = await connectVerified(old.cluster, old.identity);
       if (old.deleteJoined) return;
       const { sets, machines } = await readMachineApi(api, configPath);
@@ -86,6 +76,26 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
       failOn(clones.flatMap((set) => joinedNodeErrors(set, machines, configPath)));
     },
   });
+}
+
+/** Refuses a run that would drop a recorded clone unasked, or that wants one which is gone. */
+async function checkRecordedSets(old: GuardState, inputs: Inputs, configPath: string): Promise<void> {
+  const api = await connectVerified(inputs.cluster, inputs.identity);
+  const isLive = async (name: string) => Boolean(await api.get(MACHINE_SETS, { namespace: NAMESPACE, name }));
+  // After `cluster.moveTo`, the clones are missing from the new cluster. That must pass here, so that the
+  // new cluster is stored and a refresh can then drop them from state.
+  const moved = !isSameCluster(old.identity, inputs.identity);
+  const errors = Object.keys(old.sets).map(async (name) => {
+    if (inputs.retired.includes(name) || hasUnknown(inputs.sets[name])) return [];
+    const [wanted, live] = [name in inputs.sets, await isLive(name)];
+    if (wanted === live || (wanted && moved)) return [];
+    // Only a memory that was replaced takes the stack's own clones for inherited.
+    if (inputs.inherited?.includes(name))
+      return `MachineSet ${name} is this stack's, but the stack has lost its record of that. Set ${configPath}.reclaim to true for one \`pulumi up\`.`;
+    // A live clone that the program no longer declares has lost its label, and the engine would delete it.
+    return wanted ? setGoneError(name) : missingLabelError(name, inputs.stack);
+  });
+  failOn((await Promise.all(errors)).flat());
 }
 
 function stateOf({ retired, retiredAutoscalers, inherited, ...rest }: Inputs): GuardState {

@@ -97,9 +97,14 @@ function withoutFreeText(value: Json, path: Path): Json {
     return Object.fromEntries(fields) as Json;
   }
   if (isFreeText(path, value)) return HIDDEN;
-  // A download link or a probe may name its token as it likes.
+  const query = queryOf(path, value);
+  return query ? String(value).slice(0, -query.length) + HIDDEN : value;
+}
+
+/** A download link or a probe may name its token as it likes, so its whole query counts as secret. */
+function queryOf(path: Path, value: Json): string | undefined {
   const isUrl = typeof value === "string" && ["url", "path"].includes(path.at(-1) ?? "");
-  return isUrl ? value.replace(/\?.*/s, `?${HIDDEN}`) : value;
+  return isUrl ? /\?(.+)/s.exec(value)?.[1] : undefined;
 }
 
 /** The change as the template has it. It depends on no VM, so that it may go into a resource's inputs. */
@@ -162,7 +167,9 @@ function secretValues(
 /** All that an error about this VM must not quote: secret parameters, and each line of a secret field or free text. */
 export function secretsOf(comparison: Comparison, aligned: AlignedVm): string[] {
   const vms = [aligned.live, comparison.template, comparison.base];
-  const free = [...leaves(vms)].flatMap(([path, leaf]) => (isFreeText(path, leaf) ? [String(leaf)] : []));
+  const free = [...leaves(vms)].flatMap(([path, leaf]) =>
+    isFreeText(path, leaf) ? String(leaf) : (queryOf(path, leaf) ?? []),
+  );
   const texts = [...secretTexts(vms), ...free];
   const lines = texts.flatMap((text) => text.split("\n", 200)).map((line) => line.trim());
   // The base holds the Template's lines as JSON, and an error may quote that as JSON once more.

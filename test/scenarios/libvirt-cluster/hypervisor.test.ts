@@ -182,14 +182,16 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     expect(readdirSync(lab.hypervisor.poolDir)).toEqual([]);
   });
 
-  test("--replace goes by today's config, and needs a usable file and a quorum without the master", async () => {
+  test("--replace goes by today's config, and needs a usable file, room for the image, and a quorum without the master", async () => {
     const masters = ["master-0", "master-1", "master-2"];
     const { project, preview, vms, everything } = await builtStack("eeeeeeeeeeeeeeee", ...masters);
-    const remove = async (label, config = { deleteJoined: true }) => {
+    const remove = async (label, config = { deleteJoined: true }, build = {}) => {
       const { spec, plan } = await preview(config);
       const provider = defineDomain();
       const vm = plan.nodes.find(({ host }) => host.label === label);
-      await provider.check({}, props.domainProps(spec, plan, vm));
+      const given = props.domainProps(spec, plan, vm);
+      Object.assign(given.definition.build, build);
+      await provider.check({}, given);
       return provider.delete(vms[label].id, vms[label].outs);
     };
     await expect(remove("master-0", {})).rejects.toMatchObject(saying(/will not remove lab-master-0/));
@@ -200,6 +202,13 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     rmSync("cluster/master.ign");
     await expect(remove("master-0")).rejects.toMatchObject(saying(/master.ign does not exist/));
     project.write("cluster/master.ign", own, 0o600);
+
+    await expect(remove("master-0", undefined, { diskGiB: 0.5 })).rejects.toMatchObject(
+      saying(/masters.diskGiB: 0.5 is smaller than the image/),
+    );
+    await expect(remove("master-0", undefined, { image: "0".repeat(64) })).rejects.toMatchObject(
+      saying(/image is not in the pool default/),
+    );
 
     const printed = vi.spyOn(process.stdout, "write").mockReturnValue(true);
     onTestFinished(() => printed.mockRestore());

@@ -7,6 +7,7 @@ import { manifestOf } from "../../../components/machine-api/clones/manifest.ts";
 import { MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
 import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
 import { missedDriftErrors } from "../../../components/machine-api/resources/declare-clones.ts";
+import { defineGuard } from "../../../components/machine-api/resources/guard.ts";
 import { kubernetesProvider } from "../../../components/platform/pulumi/kubernetes-provider.ts";
 import { cloneSettings } from "../../../components/rhel-workers/plan/clone-settings.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
@@ -139,6 +140,22 @@ describe("destroy", () => {
     const remembered = { server: "https://api.prod.example.com:6443", uid: "prod" };
     const provider = kubernetesProvider(undefined, { kubeconfig: world.cluster.kubeconfig }, remembered);
     expect(await refusal(provider)).toContain(`this stack belongs to ${remembered.server}`);
+  });
+});
+
+describe("up --replace of the guard", () => {
+  it("passes with joined Nodes, unless the new guard would let a clone go", async () => {
+    const { stack } = await joinedStack(worker("a"));
+    const old = stack.state.guard;
+    const replace = async (changes, stored = {}) => {
+      const provider = defineGuard("rhelWorkers");
+      await provider.check({}, { ...old, retired: [], ...changes });
+      await provider.delete("old", { ...old, ...stored });
+    };
+    await replace({});
+    const forgetful = { sets: {}, inherited: [clone("a")] };
+    expect(await refusal(replace(forgetful, { deleteJoined: true }))).toContain("has lost its record");
+    expect(await refusal(replace({ stack: "shiftyard/test/other" }))).toContain("with 1 joined Node");
   });
 });
 

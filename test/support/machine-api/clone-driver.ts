@@ -23,9 +23,11 @@ export class CloneDriver {
   killAfter;
   state = { memory: {}, cleanup: undefined, guard: undefined };
   #providers;
+  #configPath;
 
   constructor(configPath, owner, memory) {
     this.owner = owner;
+    this.#configPath = configPath;
     this.#providers = {
       memory,
       cleanup: defineCleanup(configPath, this.print),
@@ -90,7 +92,8 @@ export class CloneDriver {
   }
 
   async destroy() {
-    if (this.state.guard) await this.#providers.guard.delete("guard", this.state.guard);
+    // This run has a provider process of its own, which has checked nothing.
+    if (this.state.guard) await defineGuard(this.#configPath).delete("guard", this.state.guard);
     await this.#providers.cleanup.delete("cleanup", this.state.cleanup);
   }
 }

@@ -45,7 +45,9 @@ test.each([
   ],
   ["the chassis", ({ domain }) => (domain.chassis = { asset: SECRET })],
 ])("a password in %s is hidden, whatever it is called", (_, change) => {
-  const shown = JSON.stringify(merged(change).changes);
+  const { changes, secrets } = merged(change);
+  expect(secrets().join()).toContain(SECRET);
+  const shown = JSON.stringify(changes);
   expect(shown).toContain("(hidden)");
   expect(shown).not.toContain(SECRET);
 });
