@@ -26,6 +26,11 @@ const SERVE = `
 (cd /etc/mcs && exec openssl s_server -quiet -HTTP -accept 22623 -cert server.pem) &
 nc -ll -p 6443 -e nc "$(sed -n '1s/nameserver //p' /etc/resolv.conf)" ${RELAY_PORT} &`;
 
+// api-int names the masters too, so a late master may ask an early one for its config. No config can hold itself.
+const COPY_MASTER_CONFIG = `
+[ -s /etc/mcs/config/master ] || curl -sSf --include --retry 30 --retry-all-errors --cacert /etc/kubernetes/ca.crt \\
+  -o /etc/mcs/config/master https://api-int.${DOMAIN}:22623/config/master`;
+
 export async function makePki(cwd: string): Promise<Pki> {
   const common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split(" ");
   const run = execa({ cwd });
@@ -61,7 +66,7 @@ export function installFiles(options: InstallOptions): Record<string, string> {
   const master = ignitionConfig(publicKey, {
     ...node,
     ...serving("worker", worker),
-    "/etc/kubernetes/serve.sh": SERVE,
+    "/etc/kubernetes/serve.sh": `${COPY_MASTER_CONFIG}${SERVE}`,
   });
   const installConfig = stringify({ controlPlane: { replicas: masters } });
   return {

@@ -68,6 +68,10 @@ test.skipIf(noHypervisor)(
     expect((await project.must("ssh", "-F", outputs.sshConfigFile, "worker-0", script)).stdout).toMatch(
       /^data-1\n203.0.113.20 .*\n203.0.113.10 +master-0\./,
     );
+    // The bootstrap VM is gone, so a master answers.
+    const fetchConfig = `curl -sSf --cacert /etc/kubernetes/ca.crt https://api-int.${DOMAIN}:22623/config/master`;
+    const served = await project.must("ssh", "-F", outputs.sshConfigFile, "worker-0", fetchConfig);
+    expect(JSON.parse(served.stdout).ignition.version).toBe("3.2.0");
     const state = await project.state();
     for (const secret of [cluster.adminToken, "base64,", "BEGIN "])
       expect(preview + output + state).not.toContain(secret);
