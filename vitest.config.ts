@@ -49,7 +49,7 @@ export default defineConfig({
       withServers("pulumi-current", [
         "test/{e2e,long}/*/lifecycle.test.ts",
         "test/e2e/automation/{commands,template-watcher}.test.ts",
-        "test/long/{other-cluster,worker-pools/engine}.test.ts",
+        "test/long/{other-cluster,bootstrap-vm/secrets,worker-pools/engine}.test.ts",
       ]),
     ],
   },

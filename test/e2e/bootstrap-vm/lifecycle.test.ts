@@ -50,7 +50,11 @@ test.skipIf(noHypervisor)(
         proxy: { port: lab.hypervisor.jump.port },
       },
     });
-    const visible = preview + output + (await project.state());
+    // Today's Pulumi gives the dynamic provider a copy of the stack file, where this command is plain text.
+    // long/bootstrap-vm/secrets.test.ts checks that copy, with the command as a secret.
+    const { resources } = JSON.parse(await project.state()).deployment;
+    const stored = resources.filter(({ type }) => type !== "pulumi:providers:pulumi-nodejs");
+    const visible = preview + output + JSON.stringify(stored);
     const keys = ["keys/core", "keys/hypervisor"].map((file) => project.read(file).split("\n")[3]);
     for (const secret of ["MARKER", btoa("MARKER-pull-secret"), "base64,", ...keys])
       expect(visible).not.toContain(secret);
