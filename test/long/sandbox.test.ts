@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { execa } from "execa";
 import { beforeAll, expect, test } from "vitest";
 import { Sandbox } from "../../sandbox/sandbox.ts";
@@ -72,6 +73,9 @@ test("the README's steps for your own cluster work for someone who has never use
   delete project.env.PULUMI_BACKEND_URL;
   delete project.env.PULUMI_CONFIG_PASSPHRASE;
   const steps = blocks("README.md", "sh").find((block) => block.includes("pulumi stack init"));
-  const { output } = await project.must("sh", "-ec", steps.replace("npm install", ""));
+  // Pulumi finds the home folder for --local without $HOME, and would write to that of whoever runs the tests.
+  const script = steps.replace("npm install", "").replace("--local", '"file://$HOME"');
+  const { output } = await project.must("sh", "-ec", script);
   expect(output).toContain("5 VMs");
+  expect(existsSync(join(project.env.HOME, ".pulumi/stacks/shiftyard/prod.json"))).toBe(true);
 });
