@@ -48,8 +48,8 @@ export default defineConfig({
       // Each component's lifecycle, and the CI commands. The demo boots a libvirt cluster on the older Pulumi.
       withServers("pulumi-current", [
         "test/{e2e,long}/*/lifecycle.test.ts",
-        "test/e2e/automation/{commands,template-watcher}.test.ts",
-        "test/long/{other-cluster,bootstrap-vm/secrets,worker-pools/engine}.test.ts",
+        "test/long/{other-cluster,automation/ci-workflow,bootstrap-vm/secrets}.test.ts",
+        "test/long/{template-propagation/engine,rhel-workers/secrets,worker-pools/engine}.test.ts",
       ]),
     ],
   },

@@ -1,14 +1,13 @@
-import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { expect, it } from "vitest";
 import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { awsOf, clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
-import { DESTROY, UP, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
+import { DESTROY, JOIN, UP, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 
 const world = useAwsCluster();
-const JOIN = 'for host in $SHIFTYARD_NEW_HOSTS; do ssh -F "$SHIFTYARD_SSH_CONFIG" "$host" join-cluster; done';
 
 it("previews, joins its hosts, changes nothing on a new CI runner, guards its Nodes, and is destroyed", async () => {
   await world.reset(worker("a", 2), worker("b"));
@@ -53,33 +52,6 @@ it("previews, joins its hosts, changes nothing on a new CI runner, guards its No
   await project.destroy();
   await world.untilMachines(0);
   expect((await world.sets()).map((set) => set.metadata.name)).toEqual([source("a"), source("b")]);
-});
-
-it("shows no secret in any output, state or file that it leaves", async () => {
-  await world.reset(worker("a"));
-  const { project, refused, groups } = await world.stack();
-  const secret = (path, value) =>
-    project.must("pulumi", "config", "set", "--secret", "--path", path, "--", value);
-  const scaleUp = `test -s .shiftyard/test/rhel/kubeconfig && ${JOIN}`;
-  await secret("cluster.kubeconfig", readFileSync(world.cluster.kubeconfig, "utf8"));
-  await secret("rhelWorkers.tags.licence", "MARKER-tag");
-  await secret("rhelWorkers.joinCommand", "TOKEN=MARKER-join false");
-  const seen = [await refused(...UP, "--diff")];
-  expect(seen[0]).toContain("joinCommand ended with status 1");
-  await secret("rhelWorkers.joinCommand", `TOKEN=MARKER-join; ${scaleUp}`);
-  seen.push(
-    (await project.up("--diff", "--refresh")).output,
-    await project.state(),
-    project.read("inventory.yaml"),
-  );
-  expect(groups().workers).toHaveLength(1);
-
-  const work = join(project.dir, ".shiftyard/test/rhel");
-  expect(existsSync(join(work, "kubeconfig"))).toBe(false);
-  seen.push(...readdirSync(work).map((name) => readFileSync(join(work, name), "utf8")));
-  const keyLine = readFileSync(world.keyFile, "utf8").split("\n")[3];
-  for (const marker of ["MARKER", world.cluster.adminToken, keyLine])
-    expect(seen.join()).not.toContain(marker);
 });
 
 // Pulumi's AWS plugin cannot run without AWS, so this one test mocks the engine.

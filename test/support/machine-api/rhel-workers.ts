@@ -12,6 +12,9 @@ export { named } from "./cluster.ts";
 
 export const UP = ["up", "--yes", "--skip-preview"];
 export const DESTROY = ["destroy", "--yes", "--skip-preview"];
+/** A `joinCommand` for the sandbox's hosts. */
+export const JOIN =
+  'for host in $SHIFTYARD_NEW_HOSTS; do ssh -F "$SHIFTYARD_SSH_CONFIG" "$host" join-cluster; done';
 
 /** `useMachineApi`, with Pulumi projects to run against it. */
 export function useAwsCluster(options = {}) {
