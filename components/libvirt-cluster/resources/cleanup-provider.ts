@@ -26,19 +26,15 @@ const EMPTY_DISK_BYTES = 4 * 2 ** 20;
 export default defineCleanup();
 
 export function defineCleanup(): dynamic.ResourceProvider {
-  // The engine checks a resource before it deletes it for `--replace`, which the cluster must outlive.
-  const declared = new Set<string>();
   return defineProvider<ClusterCleanup, ClusterCleanup, ClusterCleanup>({
     ...storeOnly<ClusterCleanup>(({ access }) => access.cluster),
-    check(given, old) {
-      declared.add(given.access.cluster);
-      return { ...given, labels: [...new Set([...(old?.labels ?? []), ...given.labels])] };
-    },
+    check: (given, old) => ({ ...given, labels: [...new Set([...(old?.labels ?? []), ...given.labels])] }),
     diff: (old, inputs) => ({
       changes: !sameJson(old.labels, inputs.labels) || accessDiffers(old.access, inputs.access),
     }),
-    async delete(_id, old) {
-      if (!declared.has(old.access.cluster)) await removeEverything(old);
+    succeeds: (inputs, old) => inputs.access.cluster === old.access.cluster,
+    async delete(_id, old, successor) {
+      if (!successor) await removeEverything(old);
     },
   });
 }

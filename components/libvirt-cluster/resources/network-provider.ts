@@ -1,5 +1,6 @@
 import { Virsh } from "../../libvirt/virsh.ts";
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
+import { nextRevision } from "../../platform/pulumi/revision.ts";
 import { ensureNetwork, removeNetwork } from "../network/network-actions.ts";
 import { type NetworkSettings, networkUuid } from "../network/network-xml.ts";
 
@@ -16,7 +17,7 @@ type NetworkInputs = NetworkProps & { revision: number };
 type NetworkOutputs = Pick<NetworkInputs, "libvirtUri" | "owner" | "revision">;
 
 export default defineProvider<NetworkProps, NetworkInputs, NetworkOutputs>({
-  check: (given, old) => ({ ...given, revision: (old?.revision ?? 0) + (given.changes.length > 0 ? 1 : 0) }),
+  check: (given, old) => ({ ...given, revision: nextRevision(old?.revision, given.changes.length > 0) }),
   diff: (old, inputs) => ({
     changes: old.revision !== inputs.revision || old.libvirtUri !== inputs.libvirtUri,
   }),

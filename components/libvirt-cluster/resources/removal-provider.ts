@@ -1,6 +1,7 @@
 // Removes the VMs that the plan gives up, before any is built. The engine alone would remove them last, while
 // they hold their addresses and memory, and under the `deleteJoined` of the run before.
 import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { nextRevision } from "../../platform/pulumi/revision.ts";
 import { type ClusterAccess, oneAtATime, removeMembers } from "../vms/remove.ts";
 
 export interface RemovalProps {
@@ -15,7 +16,7 @@ interface Revision {
 }
 
 export default defineProvider<RemovalProps, RemovalProps & Revision, Revision>({
-  check: (given, old) => ({ ...given, revision: (old?.revision ?? 0) + (given.remove.length > 0 ? 1 : 0) }),
+  check: (given, old) => ({ ...given, revision: nextRevision(old?.revision, given.remove.length > 0) }),
   diff: (old, inputs) => ({ changes: old.revision !== inputs.revision }),
   create: async (inputs) => ({ id: inputs.access.cluster, outputs: await removeAll(inputs) }),
   update: (_id, _old, inputs) => removeAll(inputs),

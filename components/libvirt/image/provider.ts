@@ -1,6 +1,7 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import { sameJson } from "../../platform/json.ts";
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
+import { nextRevision } from "../../platform/pulumi/revision.ts";
 import { Virsh } from "../virsh.ts";
 import { gib } from "../../platform/text.ts";
 import { imageLabel, type ImageSource, readImage } from "./read.ts";
@@ -21,10 +22,7 @@ export interface BaseImageProps extends BaseImage {
   upload?: ImageSource | undefined;
 }
 
-/**
- * Rises with each run that has an image to upload. `diff` compares it and not `upload`, because a refresh passes
- * the last run's inputs again, and a finished upload would then look like a change.
- */
+/** `uploads` is a revision, which rises with each run that has an image to upload. */
 type WithUploadCount<T> = T & { uploads: number };
 
 const PROGRESS_MS = 10_000;
@@ -32,7 +30,7 @@ const PROGRESS_MS = 10_000;
 /** `place` is the config key of the image, for messages. */
 export function imageProvider(place: string): ReturnType<typeof defineProvider> {
   return defineProvider<BaseImageProps, WithUploadCount<BaseImageProps>, WithUploadCount<BaseImage>>({
-    check: (given, old) => ({ ...given, uploads: (old?.uploads ?? 0) + (given.upload ? 1 : 0) }),
+    check: (given, old) => ({ ...given, uploads: nextRevision(old?.uploads, given.upload !== undefined) }),
     // A new image is uploaded and verified before the VM on the old one is touched.
     diff: (old, { upload, ...image }) => ({
       changes: !sameJson(old, image),

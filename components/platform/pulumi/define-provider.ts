@@ -36,7 +36,13 @@ export interface Lifecycle<Given, Inputs, Outputs> {
   update?(id: string, old: Outputs, inputs: Inputs): Awaitable<Outputs>;
   /** Undefined means that the thing is gone. */
   read?(id: string, old: Outputs): Awaitable<Outputs | undefined>;
-  delete?(id: string, old: Outputs): Awaitable<void>;
+  /** Whether `inputs` declare the same real thing that `old` stands for. This picks `delete`'s `successor`. */
+  succeeds?(inputs: Inputs, old: Outputs): boolean;
+  /**
+   * `successor` is given if the program still declares the thing, as under `up --replace`: the resource goes, and
+   * another takes its place. It is undefined for `destroy` and for a resource that has left the program.
+   */
+  delete?(id: string, old: Outputs, successor: Inputs | undefined): Awaitable<void>;
 }
 
 type Props = Record<string, unknown>;
@@ -45,11 +51,17 @@ type Props = Record<string, unknown>;
 export function defineProvider<Given, Inputs, Outputs>(
   lifecycle: Lifecycle<Given, Inputs, Outputs>,
 ): dynamic.ResourceProvider<Props, Props> {
+  // The engine does not tell `delete` why it is called. But one process serves one run, in which a replacement is
+  // checked before the old resource is deleted, and `destroy` checks nothing.
+  const declared: Inputs[] = [];
+  const successorOf = (old: Outputs) => declared.findLast((inputs) => lifecycle.succeeds?.(inputs, old));
   return {
     async check(olds, news) {
       try {
         const old = "__format" in olds ? open<Inputs>(olds) : undefined;
-        return { inputs: store(await lifecycle.check(open<Given>(news), old), news) };
+        const inputs = await lifecycle.check(open<Given>(news), old);
+        if (lifecycle.succeeds) declared.push(inputs);
+        return { inputs: store(inputs, news) };
       } catch (error) {
         return { failures: [{ property: "", reason: describeError(error) }] };
       }
@@ -69,7 +81,11 @@ export function defineProvider<Given, Inputs, Outputs>(
         const outputs = lifecycle.read ? await lifecycle.read(id, open(olds)) : open(olds);
         return outputs === undefined ? { id: "" } : { id, props: store(outputs, olds) };
       }),
-    delete: (id, olds) => reporting("delete", olds, () => lifecycle.delete?.(id, open(olds))),
+    delete: (id, olds) =>
+      reporting("delete", olds, () => {
+        const old = open<Outputs>(olds);
+        return lifecycle.delete?.(id, old, successorOf(old));
+      }),
   };
 }
 

@@ -36,3 +36,16 @@ test("a user's error has no stack trace, and a bug keeps its own", async () => {
   expect(await reason(new ShiftyardError("fix this"))).toBe("fix this");
   expect(await reason(new TypeError("bug"))).toMatch(/bug\n\s+at /);
 });
+
+test("tells a delete which resource of this run takes the old one's place", async () => {
+  const successors = [];
+  const run = provider({
+    succeeds: (inputs, old) => inputs.name === old.name,
+    delete: (_id, _old, successor) => void successors.push(successor),
+  });
+  await run.delete("x", { ...props, name: "a" });
+  await run.check({}, { ...props, name: "a", size: 2 });
+  await run.delete("x", { ...props, name: "a" });
+  await run.delete("x", { ...props, name: "b" });
+  expect(successors).toEqual([undefined, { name: "a", size: 2 }, undefined]);
+});
