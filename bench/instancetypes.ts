@@ -2,13 +2,13 @@
 // and then with some held.
 import pMap from "p-map";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
-import { GROUP, VERSION } from "../components/template-propagation/instancetypes/kinds.ts";
-import type { FollowedObject } from "../components/template-propagation/instancetypes/objects.ts";
-import { revisionOf } from "../components/template-propagation/instancetypes/revisions.ts";
-import { REVISIONS, VMS } from "../components/template-propagation/kinds.ts";
-import { DOMAIN } from "../components/template-propagation/merge/model/model.ts";
-import { child, objectsIn, setAt } from "../components/template-propagation/merge/model/tree.ts";
-import type { PropagationReport } from "../components/template-propagation/report.ts";
+import { GROUP, VERSION } from "../components/template-propagation/kubevirt/instancetypes/kinds.ts";
+import type { FollowedObject } from "../components/template-propagation/sources/instancetypes/objects.ts";
+import { revisionOf } from "../components/template-propagation/sources/instancetypes/revisions.ts";
+import { REVISIONS, VMS } from "../components/template-propagation/vm/kinds.ts";
+import { DOMAIN } from "../components/template-propagation/vm/model/model.ts";
+import { child, objectsIn, setAt } from "../components/template-propagation/vm/model/tree.ts";
+import type { PropagationReport } from "../components/template-propagation/plan/types.ts";
 import type { Cluster } from "../sandbox/cluster.ts";
 import { CRDS, installOptionalCrds } from "../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../sandbox/kubevirt/samples.ts";

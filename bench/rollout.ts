@@ -1,7 +1,7 @@
 import pMap from "p-map";
-import { VMS } from "../components/template-propagation/kinds.ts";
-import { DOMAIN } from "../components/template-propagation/merge/model/model.ts";
-import { setAt } from "../components/template-propagation/merge/model/tree.ts";
+import { VMS } from "../components/template-propagation/vm/kinds.ts";
+import { DOMAIN } from "../components/template-propagation/vm/model/model.ts";
+import { setAt } from "../components/template-propagation/vm/model/tree.ts";
 import type { Cluster } from "../sandbox/cluster.ts";
 import { sampleTemplate, type TemplateObject, vmFrom } from "../sandbox/kubevirt/samples.ts";
 import { Project } from "../sandbox/project.ts";

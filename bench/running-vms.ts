@@ -1,8 +1,8 @@
 import pMap from "p-map";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
-import { INSTANCES, VMS } from "../components/template-propagation/kinds.ts";
-import { DOMAIN, SPEC } from "../components/template-propagation/merge/model/model.ts";
-import { getAt, setAt } from "../components/template-propagation/merge/model/tree.ts";
+import { INSTANCES, VMS } from "../components/template-propagation/vm/kinds.ts";
+import { DOMAIN, SPEC } from "../components/template-propagation/vm/model/model.ts";
+import { getAt, setAt } from "../components/template-propagation/vm/model/tree.ts";
 import type { Cluster } from "../sandbox/cluster.ts";
 import { sampleTemplate } from "../sandbox/kubevirt/samples.ts";
 import { Project } from "../sandbox/project.ts";

@@ -17,10 +17,10 @@ export { restartNamespaces, selectsVm } from "./config/policies.ts";
 export { nextOpening } from "./config/window.ts";
 
 // Templates and VMs on the cluster, and what ties them together.
-export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK } from "./annotations.ts";
-export { TEMPLATE_KINDS, TEMPLATES, VMS } from "./kinds.ts";
-export { INSTANCETYPE_KINDS, type InstancetypeKind, objectKey } from "./instancetypes/kinds.ts";
-export { Linker, type LinkRules, linkRulesOf } from "./sources/links.ts";
+export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK } from "./vm/annotations.ts";
+export { TEMPLATE_KINDS, TEMPLATES, VMS } from "./vm/kinds.ts";
+export { INSTANCETYPE_KINDS, type InstancetypeKind, objectKey } from "./kubevirt/instancetypes/kinds.ts";
+export { Linker, type LinkRules, linkRulesOf } from "./sources/templates/links.ts";
 
 // What a caller may ask of a run, and what the run reports.
 export {
@@ -31,17 +31,18 @@ export {
   toReviewed,
   unreviewed,
 } from "./config/run-limits.ts";
-export type { PlanCounts, PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "./report.ts";
+export type { PlanCounts, PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "./plan/types.ts";
 
 // The plan as people read it.
-export { waitingSentence } from "./plan/waiting.ts";
-export { summarize, type SummaryRow } from "./text/fleet-summary.ts";
-export { fleetText, notableTemplates } from "./text/fleet-text.ts";
-export { leftAloneText } from "./text/left-alone.ts";
-export { aligner, blockedText, countSources, type Row, rowOf, transitionOf } from "./text/rows.ts";
-export { restartLines } from "./text/template-text.ts";
+export { waitingSentence } from "./plan/one-vm/waiting.ts";
+export { summarize, type SummaryRow } from "./report/text/fleet-summary.ts";
+export { fleetText, notableTemplates } from "./report/text/fleet-text.ts";
+export { leftAloneText } from "./report/text/left-alone.ts";
+export { aligner, blockedText, countSources, type Row, rowOf, transitionOf } from "./report/text/rows.ts";
+export { restartLines } from "./report/text/template-text.ts";
 
 // Reading a stack's fleet without the engine.
-export type { StoredStack } from "./inspect/stack-reader.ts";
-export { VM_STATES } from "./inspect/types.ts";
-export const inspection = (): Promise<typeof import("./inspect/index.ts")> => import("./inspect/index.ts");
+export type { StoredStack } from "./report/inspect/stack-reader.ts";
+export { VM_STATES } from "./report/inspect/types.ts";
+export const inspection = (): Promise<typeof import("./report/inspect/index.ts")> =>
+  import("./report/inspect/index.ts");

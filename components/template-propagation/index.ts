@@ -6,6 +6,6 @@ export type {
   VmExplanation,
   VmState,
   VmStatus,
-} from "./inspect/types.ts";
-export type * from "./report.ts";
+} from "./report/inspect/types.ts";
+export type * from "./plan/types.ts";
 export { TemplatePropagation } from "./template-propagation.ts";

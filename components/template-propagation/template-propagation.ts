@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Component } from "../platform/pulumi/component.ts";
 import type { TemplatePropagationArgs } from "./config/args.ts";
-import type { TemplateStatus } from "./report.ts";
+import type { TemplateStatus } from "./plan/types.ts";
 
 /** Carries Template changes to the KubeVirt VMs made from them, and keeps what their owners changed. */
 export class TemplatePropagation extends Component {

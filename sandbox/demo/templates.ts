@@ -1,6 +1,6 @@
-import { VMS } from "../../components/template-propagation/kinds.ts";
-import { DOMAIN } from "../../components/template-propagation/merge/model/model.ts";
-import { getAt } from "../../components/template-propagation/merge/model/tree.ts";
+import { VMS } from "../../components/template-propagation/vm/kinds.ts";
+import { DOMAIN } from "../../components/template-propagation/vm/model/model.ts";
+import { getAt } from "../../components/template-propagation/vm/model/tree.ts";
 import { until } from "../site.ts";
 import { announce, type Demo, PREVIEW, UP } from "./demo.ts";
 

@@ -5,9 +5,9 @@ import { readDocuments } from "../../components/platform/yaml.ts";
 import {
   isVirtualMachine,
   type TemplateBody,
-} from "../../components/template-propagation/sources/template-vm.ts";
-import { substitute } from "../../components/template-propagation/merge/parameters/substitute.ts";
-import { setAt } from "../../components/template-propagation/merge/model/tree.ts";
+} from "../../components/template-propagation/sources/templates/template-vm.ts";
+import { substitute } from "../../components/template-propagation/sources/templates/parameters/substitute.ts";
+import { setAt } from "../../components/template-propagation/vm/model/tree.ts";
 
 export type TemplateObject = KubeObject & TemplateBody;
 

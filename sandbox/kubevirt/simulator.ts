@@ -5,7 +5,7 @@ import {
   type ObjectName,
   resourceName,
 } from "../../components/platform/kube/objects.ts";
-import { INSTANCES, VMS } from "../../components/template-propagation/kinds.ts";
+import { INSTANCES, VMS } from "../../components/template-propagation/vm/kinds.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Site } from "../site.ts";
 import { serveKubeVirtApi } from "./api-server.ts";

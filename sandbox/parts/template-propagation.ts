@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../components/platform/json.ts";
 import type { KubeObject } from "../../components/platform/kube/objects.ts";
-import { DOMAIN } from "../../components/template-propagation/merge/model/model.ts";
-import { setAt } from "../../components/template-propagation/merge/model/tree.ts";
+import { DOMAIN } from "../../components/template-propagation/vm/model/model.ts";
+import { setAt } from "../../components/template-propagation/vm/model/tree.ts";
 import type { Cluster } from "../cluster.ts";
 import { installKubeVirtCrds } from "../kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../kubevirt/samples.ts";

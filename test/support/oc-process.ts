@@ -2,9 +2,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect } from "vitest";
-import { substitute } from "../../components/template-propagation/merge/parameters/substitute.ts";
-import { parseTemplate } from "../../components/template-propagation/sources/template-documents.ts";
-import { templateVmsOf, toTemplateVm } from "../../components/template-propagation/sources/template-vm.ts";
+import { substitute } from "../../components/template-propagation/sources/templates/parameters/substitute.ts";
+import { parseTemplate } from "../../components/template-propagation/config/template-documents.ts";
+import {
+  templateVmsOf,
+  toTemplateVm,
+} from "../../components/template-propagation/sources/templates/template-vm.ts";
 import { condaTools } from "../../toolchain/conda.ts";
 import { sharedDocuments } from "./shared.ts";
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { readText } from "../../platform/files.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
 import { count } from "../../platform/text.ts";
-import type { TemplatePlan } from "../report.ts";
+import type { TemplatePlan } from "../plan/types.ts";
 
 /** Names a JSON file that holds `RunLimits`. */
 export const LIMITS_VARIABLE = "SHIFTYARD_PROPAGATION_LIMITS";

@@ -2,8 +2,8 @@
 import type { Json } from "../../platform/json.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import type { KubeObject, Metadata, ObjectName } from "../../platform/kube/objects.ts";
-import { APPLIED_BY_ANNOTATION } from "../annotations.ts";
-import { isVirtualMachine } from "../sources/template-vm.ts";
+import { APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
+import { isVirtualMachine } from "../sources/templates/template-vm.ts";
 import type { TemplateKind } from "./args.ts";
 import type { Spec } from "./schema.ts";
 

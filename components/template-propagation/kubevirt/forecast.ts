@@ -1,20 +1,11 @@
 // What KubeVirt's VM controller does to a running guest when its VM's spec changes. The rules are those of
 // pkg/virt-controller/watch/vm/vm.go, pkg/network/vmliveupdate and pkg/liveupdate/memory in KubeVirt 1.9.
 import type { JsonObject } from "../../platform/json.ts";
-import { sameAt } from "../merge/model/equality.ts";
-import {
-  deviceAt,
-  DISKS,
-  DOMAIN,
-  INTERFACES,
-  NETWORKS,
-  shapeOf,
-  SOURCE,
-  SPEC,
-} from "../merge/model/model.ts";
-import { parseQuantity } from "../merge/model/quantity.ts";
-import { getAt, keysOf, type Path, setAt } from "../merge/model/tree.ts";
-import { changedPaths, overlaps } from "./changed-paths.ts";
+import { sameAt } from "../vm/model/equality.ts";
+import { deviceAt, DISKS, DOMAIN, INTERFACES, NETWORKS, shapeOf, SOURCE, SPEC } from "../vm/model/model.ts";
+import { parseQuantity } from "../vm/model/quantity.ts";
+import { getAt, keysOf, type Path, setAt } from "../vm/model/tree.ts";
+import { changedPaths, overlaps } from "../vm/model/changed-paths.ts";
 import {
   GUEST_MEMORY,
   type Instance,

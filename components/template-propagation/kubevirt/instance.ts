@@ -1,11 +1,11 @@
 // A VirtualMachineInstance: what a guest runs with, whatever its VM says by now.
 import { isObject, type Json, type JsonObject, sameJson } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
-import { sameEffect } from "../merge/model/equality.ts";
-import { DOMAIN, entryKey, NETWORKS, shapeOf, SOURCE, SPEC, toModel, VOLUMES } from "../merge/model/model.ts";
-import { parseQuantity, sameQuantity } from "../merge/model/quantity.ts";
-import { child, getAt, keysOf, objectsIn, type Path, setAt } from "../merge/model/tree.ts";
-import { changedPaths } from "./changed-paths.ts";
+import { sameEffect } from "../vm/model/equality.ts";
+import { DOMAIN, entryKey, NETWORKS, shapeOf, SOURCE, SPEC, toModel, VOLUMES } from "../vm/model/model.ts";
+import { parseQuantity, sameQuantity } from "../vm/model/quantity.ts";
+import { child, getAt, keysOf, objectsIn, type Path, setAt } from "../vm/model/tree.ts";
+import { changedPaths } from "../vm/model/changed-paths.ts";
 
 export const SOCKETS: Path = [...DOMAIN, "cpu", "sockets"];
 export const MAX_SOCKETS: Path = [...DOMAIN, "cpu", "maxSockets"];

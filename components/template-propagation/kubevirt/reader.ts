@@ -5,13 +5,13 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject, type ObjectName } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import type { RevisionMove } from "../instancetypes/moves.ts";
-import { kindNamedBy } from "../instancetypes/kinds.ts";
-import { INSTANCES, KUBEVIRTS, REVISIONS } from "../kinds.ts";
-import { child, getAt } from "../merge/model/tree.ts";
+import type { RevisionMove } from "../sources/instancetypes/moves.ts";
+import { kindNamedBy } from "./instancetypes/kinds.ts";
+import { INSTANCES, KUBEVIRTS, REVISIONS } from "../vm/kinds.ts";
+import { child, getAt } from "../vm/model/tree.ts";
 import type { KubeVirtSettings } from "./forecast.ts";
 import { type Instance, parseInstance } from "./instance.ts";
-import type { Matcher } from "./instancetypes.ts";
+import type { Matcher } from "./instancetypes/expand.ts";
 
 /** This many instances are read one by one. From then on, each namespace's are listed. */
 const MAX_SINGLE_READS = 8;

@@ -3,10 +3,10 @@ import { KubeApi } from "../../platform/kube/api.ts";
 import { type ClusterIdentity, identify } from "../../platform/kube/cluster-identity.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import { RevisionIndex } from "../instancetypes/revisions.ts";
-import type { Catalog } from "../sources/catalog.ts";
-import { Linker } from "../sources/links.ts";
-import type { Versions } from "../sources/versions.ts";
+import { RevisionIndex } from "../sources/instancetypes/revisions.ts";
+import type { Catalog } from "../sources/templates/catalog.ts";
+import { Linker } from "../sources/templates/links.ts";
+import type { Versions } from "../sources/templates/versions.ts";
 import { listVms } from "./list-vms.ts";
 import { type ScannedTemplate, VmScan } from "./scan.ts";
 

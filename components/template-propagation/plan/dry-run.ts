@@ -3,16 +3,16 @@ import pLimit from "p-limit";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
-import { withoutPins } from "../instancetypes/pins.ts";
-import { createRevision } from "../instancetypes/revisions.ts";
-import { REVISIONS, VMS } from "../kinds.ts";
-import { redact } from "../merge/describe.ts";
-import type { VmGroup } from "../report.ts";
-import { nameOf, namespaceOf } from "../sources/links.ts";
-import type { VmPlan } from "./planner.ts";
+import { withoutPins } from "../sources/instancetypes/pins.ts";
+import { createRevision } from "../sources/instancetypes/revisions.ts";
+import { REVISIONS, VMS } from "../vm/kinds.ts";
+import { redact } from "../sources/templates/merge/describe.ts";
+import type { VmGroup } from "./types.ts";
+import { nameOf, namespaceOf } from "../sources/templates/links.ts";
+import type { VmPlan } from "./one-vm/planner.ts";
 import type { ScannedTemplate } from "./scan.ts";
 import { groupKey } from "./vm-groups.ts";
-import { isRunning } from "../kubevirt/vm-status.ts";
+import { isRunning } from "../vm/status.ts";
 
 export interface DryRuns {
   /** By Template, the keys of the groups in which the server refused a VM. */

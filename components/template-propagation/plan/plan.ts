@@ -4,16 +4,16 @@ import { count } from "../../platform/text.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { asksForTemplates, followedKinds, watchedNamespaces } from "../config/scope.ts";
 import { localTime } from "../config/window.ts";
-import type { PropagationReport, TemplatePlan } from "../report.ts";
+import type { PropagationReport, TemplatePlan } from "./types.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
-import { deprecationNotes, labellingNotes, sameNameNotes } from "../sources/link-notes.ts";
-import { nameOf } from "../sources/links.ts";
+import { deprecationNotes, labellingNotes, sameNameNotes } from "../sources/templates/link-notes.ts";
+import { nameOf } from "../sources/templates/links.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
 import { dryRun } from "./dry-run.ts";
 import { withinLimits } from "../config/run-limits.ts";
 import { policyNotes } from "./policy-notes.ts";
-import { planText } from "../text/template-text.ts";
+import { planText } from "../report/text/template-text.ts";
 import type { ScannedTemplate } from "./scan.ts";
 
 export interface PlannedRollout {

@@ -1,7 +1,7 @@
 // Without these notes, a misspelt selector or path in `policies` would go unnoticed.
-import { Comparison } from "../merge/comparison.ts";
+import { Comparison } from "../sources/templates/merge/comparison.ts";
 import type { Policy } from "../config/policies.ts";
-import { parseKeepPaths, unmatchedKeepPaths } from "../merge/rules/keep-annotation.ts";
+import { parseKeepPaths, unmatchedKeepPaths } from "../decide/keep-annotation.ts";
 import type { ScannedTemplate } from "./scan.ts";
 
 /** `existing` are the Templates on the cluster and in `files`, as `namespace/name`. */

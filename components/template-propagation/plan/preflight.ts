@@ -1,15 +1,15 @@
 // Step 4: what stops a run before any Template or VM is written.
 import { Finding } from "../../platform/findings.ts";
 import { count, oneLine, someOf } from "../../platform/text.ts";
-import { APPLIED_BY_ANNOTATION, KEEP_ANNOTATION } from "../annotations.ts";
+import { APPLIED_BY_ANNOTATION, KEEP_ANNOTATION } from "../vm/annotations.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import type { TemplatePlan } from "../report.ts";
-import type { CatalogEntry } from "../sources/catalog.ts";
+import type { TemplatePlan } from "./types.ts";
+import type { CatalogEntry } from "../sources/templates/catalog.ts";
 import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
 import { unreviewed } from "../config/run-limits.ts";
-import { fleetText } from "../text/fleet-text.ts";
-import { leftAloneText } from "../text/left-alone.ts";
+import { fleetText } from "../report/text/fleet-text.ts";
+import { leftAloneText } from "../report/text/left-alone.ts";
 import type { Plan } from "./plan.ts";
 
 /** Templates in `files` that cannot be applied. This comes before the plan, which would mislead for them. */

@@ -5,22 +5,27 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
 import { KubeVirtReader } from "../kubevirt/reader.ts";
-import { BASE_ANNOTATION } from "../annotations.ts";
-import { hasUnseenRestore } from "../merge/restores.ts";
-import { predecessorOf, sourceOf, type TemplateSource, type Versions } from "../sources/versions.ts";
-import { Follower } from "../instancetypes/follower.ts";
-import type { RevisionIndex } from "../instancetypes/revisions.ts";
-import { InstancetypeLinks, sourceWithoutTemplate } from "../instancetypes/sources.ts";
-import type { VmGroup } from "../report.ts";
-import type { Catalog, CatalogEntry } from "../sources/catalog.ts";
-import { IgnoredRules } from "../sources/link-notes.ts";
-import { type Linker, nameOf } from "../sources/links.ts";
-import { Listings } from "../references/listings.ts";
-import { type Answers, recordedLookups } from "../references/lookups.ts";
+import { BASE_ANNOTATION } from "../vm/annotations.ts";
+import { hasUnseenRestore } from "../sources/templates/merge/restores.ts";
+import {
+  predecessorOf,
+  sourceOf,
+  type TemplateSource,
+  type Versions,
+} from "../sources/templates/versions.ts";
+import { Follower } from "../sources/instancetypes/source.ts";
+import type { RevisionIndex } from "../sources/instancetypes/revisions.ts";
+import { InstancetypeLinks, sourceWithoutTemplate } from "../sources/instancetypes/links.ts";
+import type { VmGroup } from "./types.ts";
+import type { Catalog, CatalogEntry } from "../sources/templates/catalog.ts";
+import { IgnoredRules } from "../sources/templates/link-notes.ts";
+import { type Linker, nameOf } from "../sources/templates/links.ts";
+import { Listings } from "../decide/references/listings.ts";
+import { type Answers, recordedLookups } from "../decide/references/lookups.ts";
 import type { PlanSettings } from "../config/resolve.ts";
-import { type LeftAlone, Planner, type VmPlan } from "./planner.ts";
+import { type LeftAlone, Planner, type VmPlan } from "./one-vm/planner.ts";
 import { VmGroups } from "./vm-groups.ts";
-import type { Template } from "../sources/template-documents.ts";
+import type { Template } from "../config/template-documents.ts";
 
 export interface ScannedTemplate {
   /** Absent where the source is an instancetype or preference. */

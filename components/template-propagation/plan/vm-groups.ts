@@ -1,10 +1,10 @@
 import { digest } from "../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import type { PlanCounts, VmGroup, WaitingWork } from "../report.ts";
-import type { VmPlan } from "./planner.ts";
-import { isRunning } from "../kubevirt/vm-status.ts";
-import type { RestartPlan } from "./restarts.ts";
-import { hasWaitingChange } from "./waiting.ts";
+import type { PlanCounts, VmGroup, WaitingWork } from "./types.ts";
+import type { VmPlan } from "./one-vm/planner.ts";
+import { isRunning } from "../vm/status.ts";
+import type { RestartPlan } from "./one-vm/restarts.ts";
+import { hasWaitingChange } from "./one-vm/waiting.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 export const RESUME_ID = "resume-restarts";

@@ -6,14 +6,14 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { ObjectName } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
-import { Linker, nameOf, namespaceOf } from "../sources/links.ts";
+import { Linker, nameOf, namespaceOf } from "../sources/templates/links.ts";
 import { vmScope } from "../config/scope.ts";
 import type { TemplateCleanup } from "../plan/applied-templates.ts";
 import { listVms } from "../plan/list-vms.ts";
-import { TEMPLATE_KINDS } from "../kinds.ts";
+import { TEMPLATE_KINDS } from "../vm/kinds.ts";
 import type { TemplateKind } from "../config/args.ts";
-import { otherKind } from "../sources/list-templates.ts";
-import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../annotations.ts";
+import { otherKind } from "../sources/templates/list-templates.ts";
+import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
 
 async function hasVms(api: KubeApi, { template, rules }: TemplateCleanup): Promise<boolean> {
   const linker = new Linker([template], rules);

@@ -12,9 +12,9 @@ import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/ap
 import type { Connection, Remembered } from "../plan/current-state.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
 import { checkSkippedTemplates } from "../plan/preflight.ts";
-import type { TemplateStatus } from "../report.ts";
-import type { Catalog } from "../sources/catalog.ts";
-import { versionsOf } from "../sources/versions.ts";
+import type { TemplateStatus } from "../plan/types.ts";
+import type { Catalog } from "../sources/templates/catalog.ts";
+import { versionsOf } from "../sources/templates/versions.ts";
 import { type Kept, offer, type Offered, recall } from "./memory.ts";
 import { checkRollouts, rolloutProps, statusOf } from "./rollout-props.ts";
 import type { RolloutOutputs } from "./rollout-provider.ts";

@@ -6,9 +6,9 @@ import { defineMemory } from "../../platform/pulumi/define-provider.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { appliedBy, entriesFromFiles } from "../plan/applied-templates.ts";
 import type { Remembered } from "../plan/current-state.ts";
-import type { Catalog } from "../sources/catalog.ts";
-import { type Versions, versionsOf } from "../sources/versions.ts";
-import { pack, unpack } from "./packing.ts";
+import type { Catalog } from "../sources/templates/catalog.ts";
+import { type Versions, versionsOf } from "../sources/templates/versions.ts";
+import { pack, unpack } from "../plan/packing.ts";
 
 /** The memory as the state holds it. */
 export interface Kept {

@@ -2,9 +2,9 @@
 import { Finding } from "../../platform/findings.ts";
 import { digest } from "../../platform/json.ts";
 import type { PlannedRollout } from "../plan/plan.ts";
-import type { TemplatePlan, TemplateStatus } from "../report.ts";
-import { transitionOf } from "../text/rows.ts";
-import { pack } from "./packing.ts";
+import type { TemplatePlan, TemplateStatus } from "../plan/types.ts";
+import { transitionOf } from "../report/text/rows.ts";
+import { pack } from "../plan/packing.ts";
 import type { RolloutOutputs, RolloutProps } from "./rollout-provider.ts";
 
 const ADVICE =

@@ -2,7 +2,7 @@
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
 import type { Scheduler } from "../rollout/scheduler.ts";
-import { unpack } from "./packing.ts";
+import { unpack } from "../plan/packing.ts";
 
 export interface RolloutProps {
   template: string;

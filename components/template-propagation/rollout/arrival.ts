@@ -1,12 +1,12 @@
 // Whether a change has reached a guest. Conditions come late or not at all, so the instance's figures decide.
 import type { Json } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
-import { overlaps } from "../kubevirt/changed-paths.ts";
+import { overlaps } from "../vm/model/changed-paths.ts";
 import { condition, conditionOf, parseInstance, unmetPaths } from "../kubevirt/instance.ts";
-import type { Impact } from "../merge/impact.ts";
-import { deviceAt, entryName, pathLabel, shapeOf } from "../merge/model/model.ts";
-import { parseQuantity } from "../merge/model/quantity.ts";
-import { child, getAt, objectsIn, type Path, setAt } from "../merge/model/tree.ts";
+import type { Impact } from "../decide/impact.ts";
+import { deviceAt, entryName, pathLabel, shapeOf } from "../vm/model/model.ts";
+import { parseQuantity } from "../vm/model/quantity.ts";
+import { child, getAt, objectsIn, type Path, setAt } from "../vm/model/tree.ts";
 
 export type LiveValues = Impact["live"];
 

@@ -3,8 +3,8 @@ import { z } from "zod";
 import { parseJson } from "../../platform/json.ts";
 import type { Metadata } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
-import { CHANGES_ANNOTATION } from "../annotations.ts";
-import type { PlannedChange, RecordedChange } from "../report.ts";
+import { CHANGES_ANNOTATION } from "../vm/annotations.ts";
+import type { PlannedChange, RecordedChange } from "../plan/types.ts";
 
 const FORMAT = 1;
 const MAX_ENTRIES = 20;

@@ -4,9 +4,9 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import { shortName } from "../instancetypes/kinds.ts";
-import { VMS } from "../kinds.ts";
-import type { PlannedChange } from "../report.ts";
+import { shortName } from "../kubevirt/instancetypes/kinds.ts";
+import { VMS } from "../vm/kinds.ts";
+import type { PlannedChange } from "../plan/types.ts";
 
 const EVENTS = { apiVersion: "v1", plural: "events" };
 

@@ -1,11 +1,11 @@
 import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
-import type { FollowedObjects } from "../instancetypes/objects.ts";
-import type { LinkRules } from "../sources/links.ts";
+import type { FollowedObjects } from "../sources/instancetypes/objects.ts";
+import type { LinkRules } from "../sources/templates/links.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { PlanSettings } from "../config/resolve.ts";
-import type { TemplateSource } from "../sources/versions.ts";
-import type { Answers } from "../references/lookups.ts";
+import type { TemplateSource } from "../sources/templates/versions.ts";
+import type { Answers } from "../decide/references/lookups.ts";
 import type { Spec } from "../config/schema.ts";
 
 /**

@@ -7,7 +7,7 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import { INSTANCES, VM_ACTIONS, VMS } from "../kinds.ts";
+import { INSTANCES, VM_ACTIONS, VMS } from "../vm/kinds.ts";
 import { condition, conditionOf, GUEST_MEMORY, parseInstance, SOCKETS } from "../kubevirt/instance.ts";
 import {
   hasLastingFailure,
@@ -15,10 +15,10 @@ import {
   isObserved,
   isRunning,
   whyNotRestartable,
-} from "../kubevirt/vm-status.ts";
-import { redact } from "../merge/describe.ts";
-import { child, objectsIn } from "../merge/model/tree.ts";
-import type { VmPlan } from "../plan/planner.ts";
+} from "../vm/status.ts";
+import { redact } from "../sources/templates/merge/describe.ts";
+import { child, objectsIn } from "../vm/model/tree.ts";
+import type { VmPlan } from "../plan/one-vm/planner.ts";
 import {
   cannotFinishLive,
   hasUnfinishedChange,
@@ -27,7 +27,7 @@ import {
   type RestartMark,
   restartMark,
   shouldWaitForReady,
-} from "../plan/restarts.ts";
+} from "../plan/one-vm/restarts.ts";
 import { isInSpec, lastMigration, needsMigration, whatIsUnderWay } from "./arrival.ts";
 import { TooLate, type WindowEnd } from "./window-end.ts";
 

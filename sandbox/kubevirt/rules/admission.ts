@@ -1,7 +1,7 @@
 // What KubeVirt's and kubemacpool's webhooks do to a VM, as far as a propagation can tell.
 import { randomBytes, randomUUID } from "node:crypto";
 import type { JsonObject } from "../../../components/platform/json.ts";
-import { getAt } from "../../../components/template-propagation/merge/model/tree.ts";
+import { getAt } from "../../../components/template-propagation/vm/model/tree.ts";
 import { conflicts, expand } from "./expand.ts";
 import { amountOf, throughGoTypes } from "./go-types.ts";
 import { whyNoMemoryHotplug } from "./live-update.ts";

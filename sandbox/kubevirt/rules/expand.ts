@@ -1,11 +1,6 @@
 // Fills an instancetype and a preference into a VM's instance template (KubeVirt's pkg/instancetype).
 import type { Json, JsonObject } from "../../../components/platform/json.ts";
-import {
-  getAt,
-  keysOf,
-  objectsIn,
-  setAt,
-} from "../../../components/template-propagation/merge/model/tree.ts";
+import { getAt, keysOf, objectsIn, setAt } from "../../../components/template-propagation/vm/model/tree.ts";
 import { amountOf, quantityOf, throughGoTypes } from "./go-types.ts";
 import {
   type Find,

@@ -1,6 +1,6 @@
 // What a trip through KubeVirt's Go types does to JSON. A CRD's schema does not tell.
 import { isObject, type Json } from "../../../components/platform/json.ts";
-import { parseQuantity } from "../../../components/template-propagation/merge/model/quantity.ts";
+import { parseQuantity } from "../../../components/template-propagation/vm/model/quantity.ts";
 
 const words = (text: string) => new Set(text.split(/\s+/));
 

@@ -1,7 +1,7 @@
 // What the VM controller does about a changed spec while an instance exists: it patches the instance, or asks
 // for a restart. After pkg/virt-controller/watch/vm, pkg/network and pkg/storage/hotplug in KubeVirt.
 import { type Json, sameJson } from "../../../components/platform/json.ts";
-import { getAt } from "../../../components/template-propagation/merge/model/tree.ts";
+import { getAt } from "../../../components/template-propagation/vm/model/tree.ts";
 import { amountOf, quantityOf } from "./go-types.ts";
 import {
   conditionOf,

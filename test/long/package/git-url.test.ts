@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { beforeAll, expect, test } from "vitest";
-import { VMS } from "../../../components/template-propagation/kinds.ts";
+import { VMS } from "../../../components/template-propagation/vm/kinds.ts";
 import { sampleTemplate } from "../../../sandbox/kubevirt/samples.ts";
 import { Project } from "../../../sandbox/project.ts";
 import { PARTS, Sandbox } from "../../../sandbox/sandbox.ts";

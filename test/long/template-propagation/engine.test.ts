@@ -1,7 +1,7 @@
 // What only the real engine can show, beyond the one lifecycle in test/e2e/.
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { TEMPLATES } from "../../../components/template-propagation/kinds.ts";
+import { TEMPLATES } from "../../../components/template-propagation/vm/kinds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
 import {

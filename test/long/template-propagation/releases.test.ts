@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { VMS } from "../../../components/template-propagation/kinds.ts";
-import { brokenAdmissionRules } from "../../../components/template-propagation/merge/rules/kubevirt-admission.ts";
-import { validate } from "../../../components/template-propagation/merge/rules/validations.ts";
+import { VMS } from "../../../components/template-propagation/vm/kinds.ts";
+import { brokenAdmissionRules } from "../../../components/template-propagation/kubevirt/admission/rules.ts";
+import { validate } from "../../../components/template-propagation/kubevirt/admission/validations.ts";
 import { startVirtualization } from "../../support/template-propagation/fleet.ts";
 import {
   adopted,

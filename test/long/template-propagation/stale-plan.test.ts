@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { pack } from "../../../components/template-propagation/resources/packing.ts";
+import { pack } from "../../../components/template-propagation/plan/packing.ts";
 import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
 import { Fleet, memory, moreMemory, startVirtualization } from "../../support/template-propagation/fleet.ts";
 import { edit } from "../../support/template-propagation/merging.ts";

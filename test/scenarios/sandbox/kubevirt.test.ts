@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, expect, test } from "vitest";
 import { KubeTransport } from "../../../components/platform/kube/transport.ts";
-import { INSTANCES, VM_ACTIONS, VMS } from "../../../components/template-propagation/kinds.ts";
+import { INSTANCES, VM_ACTIONS, VMS } from "../../../components/template-propagation/vm/kinds.ts";
 import { DATA_VOLUMES, KUBEVIRTS } from "../../../sandbox/kubevirt/crds.ts";
 import { REVISIONS } from "../../../sandbox/kubevirt/rules/objects.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";

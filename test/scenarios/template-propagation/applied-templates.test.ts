@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { TEMPLATES } from "../../../components/template-propagation/kinds.ts";
+import { TEMPLATES } from "../../../components/template-propagation/vm/kinds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import {
   memory,

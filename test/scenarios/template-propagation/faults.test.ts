@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { describeError } from "../../../components/platform/errors.ts";
-import { VMS } from "../../../components/template-propagation/kinds.ts";
+import { VMS } from "../../../components/template-propagation/vm/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { SEEDS, seededRandom } from "../../support/faults.ts";

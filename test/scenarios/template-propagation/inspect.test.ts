@@ -5,7 +5,11 @@ import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { render } from "../../../automation/ci/render.ts";
 import { inStates } from "../../../automation/fleet/state-filter.ts";
-import { explainVm, planWhatIf, readStatus } from "../../../components/template-propagation/inspect/index.ts";
+import {
+  explainVm,
+  planWhatIf,
+  readStatus,
+} from "../../../components/template-propagation/report/inspect/index.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { isWrite } from "../../support/automation.ts";

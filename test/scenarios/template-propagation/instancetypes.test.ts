@@ -8,8 +8,8 @@ import {
   INSTANCETYPE_KINDS,
   templatePropagationSchema,
 } from "../../../components/template-propagation/contract.ts";
-import { INSTANCES, REVISIONS, VM_TEMPLATES } from "../../../components/template-propagation/kinds.ts";
-import { explainVm, readStatus } from "../../../components/template-propagation/inspect/index.ts";
+import { INSTANCES, REVISIONS, VM_TEMPLATES } from "../../../components/template-propagation/vm/kinds.ts";
+import { explainVm, readStatus } from "../../../components/template-propagation/report/inspect/index.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { asVmTemplate, sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { until } from "../../../sandbox/site.ts";

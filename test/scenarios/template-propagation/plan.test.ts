@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { TEMPLATES, VMS } from "../../../components/template-propagation/kinds.ts";
-import { unpack } from "../../../components/template-propagation/resources/packing.ts";
+import { TEMPLATES, VMS } from "../../../components/template-propagation/vm/kinds.ts";
+import { unpack } from "../../../components/template-propagation/plan/packing.ts";
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { installKubeVirtCrds } from "../../../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";

@@ -1,5 +1,5 @@
 import { beforeAll, beforeEach, expect, test } from "vitest";
-import { INSTANCES, VM_ACTIONS } from "../../../components/template-propagation/kinds.ts";
+import { INSTANCES, VM_ACTIONS } from "../../../components/template-propagation/vm/kinds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";

@@ -3,7 +3,7 @@ import { beforeAll, beforeEach, expect, test } from "vitest";
 import { readPlan, stackPlan, writePlan } from "../../../automation/ci/plan-file.ts";
 import { FORMATS, render } from "../../../automation/ci/render.ts";
 import { combineReports, stackReport } from "../../../automation/ci/result.ts";
-import { INSTANCES } from "../../../components/template-propagation/kinds.ts";
+import { INSTANCES } from "../../../components/template-propagation/vm/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
 import {

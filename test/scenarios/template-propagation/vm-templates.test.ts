@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { planWhatIf } from "../../../components/template-propagation/inspect/index.ts";
-import { TEMPLATES, VM_TEMPLATES } from "../../../components/template-propagation/kinds.ts";
+import { planWhatIf } from "../../../components/template-propagation/report/inspect/index.ts";
+import { TEMPLATES, VM_TEMPLATES } from "../../../components/template-propagation/vm/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { CRDS } from "../../../sandbox/kubevirt/crds.ts";
 import { asVmTemplate } from "../../../sandbox/kubevirt/samples.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { VMS } from "../../../components/template-propagation/kinds.ts";
+import { VMS } from "../../../components/template-propagation/vm/kinds.ts";
 import { Cluster } from "../../../sandbox/cluster.ts";
 import { installKubeVirtCrds, installOptionalCrds } from "../../../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";

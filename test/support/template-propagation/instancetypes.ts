@@ -1,4 +1,4 @@
-import { REVISIONS, VMS } from "../../../components/template-propagation/kinds.ts";
+import { REVISIONS, VMS } from "../../../components/template-propagation/vm/kinds.ts";
 import { until } from "../../../sandbox/site.ts";
 import { PropagationStack } from "./propagation-stack.ts";
 

@@ -1,6 +1,6 @@
 import { KubeError } from "../../../components/platform/kube/transport.ts";
-import { KINDS } from "../../../components/template-propagation/references/kinds.ts";
-import { Listings } from "../../../components/template-propagation/references/listings.ts";
+import { KINDS } from "../../../components/template-propagation/vm/other-objects.ts";
+import { Listings } from "../../../components/template-propagation/decide/references/listings.ts";
 import { propagate } from "./merging.ts";
 
 /** Like `propagate`, in a namespace that holds these objects. With `undefined`, the login may not list them. */

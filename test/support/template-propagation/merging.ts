@@ -1,8 +1,8 @@
-import { parseTemplate } from "../../../components/template-propagation/sources/template-documents.ts";
-import { applyMergePatch } from "../../../components/template-propagation/merge/model/tree.ts";
-import { otherObjectsOf } from "../../../components/template-propagation/references/other-objects.ts";
-import { Planner } from "../../../components/template-propagation/plan/planner.ts";
-import { templateVmsOf } from "../../../components/template-propagation/sources/template-vm.ts";
+import { parseTemplate } from "../../../components/template-propagation/config/template-documents.ts";
+import { applyMergePatch } from "../../../components/template-propagation/vm/model/tree.ts";
+import { otherObjectsOf } from "../../../components/template-propagation/sources/templates/other-objects.ts";
+import { Planner } from "../../../components/template-propagation/plan/one-vm/planner.ts";
+import { templateVmsOf } from "../../../components/template-propagation/sources/templates/template-vm.ts";
 import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
 
 export const ALL_HOLDS = templatePropagationSchema.shape.allow.unwrap().element.options;

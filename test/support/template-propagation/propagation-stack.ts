@@ -18,7 +18,7 @@ import {
   statusOf,
 } from "../../../components/template-propagation/resources/rollout-props.ts";
 import { createRolloutProvider } from "../../../components/template-propagation/resources/rollout-provider.ts";
-import { readCatalog } from "../../../components/template-propagation/sources/catalog.ts";
+import { readCatalog } from "../../../components/template-propagation/sources/templates/catalog.ts";
 import { ShiftyardError } from "../../../components/platform/errors.ts";
 
 /**

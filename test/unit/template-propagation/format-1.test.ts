@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { expect, test } from "vitest";
-import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
+import { pack, unpack } from "../../../components/template-propagation/plan/packing.ts";
 import { checkRollouts } from "../../../components/template-propagation/resources/rollout-props.ts";
 import saved from "../../fixtures/format-1/template-propagation.json";
 import { domainOf, propagate } from "../../support/template-propagation/merging.ts";

@@ -1,13 +1,16 @@
 import { expect, test } from "vitest";
-import { pinOf, withPinsSettled } from "../../../components/template-propagation/instancetypes/pins.ts";
+import {
+  pinOf,
+  withPinsSettled,
+} from "../../../components/template-propagation/sources/instancetypes/pins.ts";
 import { childKey } from "../../../components/template-propagation/plan/applied-templates.ts";
 import { createCleanupProvider } from "../../../components/template-propagation/resources/cleanup-provider.ts";
 import memoryProvider, { recall } from "../../../components/template-propagation/resources/memory.ts";
-import { pack } from "../../../components/template-propagation/resources/packing.ts";
+import { pack } from "../../../components/template-propagation/plan/packing.ts";
 import { checkRollouts } from "../../../components/template-propagation/resources/rollout-props.ts";
 import { createRolloutProvider } from "../../../components/template-propagation/resources/rollout-provider.ts";
 import { readChangeRecord } from "../../../components/template-propagation/rollout/change-record.ts";
-import { Linker } from "../../../components/template-propagation/sources/links.ts";
+import { Linker } from "../../../components/template-propagation/sources/templates/links.ts";
 import saved from "../../fixtures/format-2/template-propagation.json";
 import { ALL_HOLDS, domainOf, edit, propagate } from "../../support/template-propagation/merging.ts";
 

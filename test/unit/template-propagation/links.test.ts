@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
-import { Linker } from "../../../components/template-propagation/sources/links.ts";
+import { Linker } from "../../../components/template-propagation/sources/templates/links.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, domainOf, edit, propagate } from "../../support/template-propagation/merging.ts";
 

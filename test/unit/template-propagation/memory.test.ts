@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { fold } from "../../../components/template-propagation/resources/memory.ts";
-import { pack, unpack } from "../../../components/template-propagation/resources/packing.ts";
+import { pack, unpack } from "../../../components/template-propagation/plan/packing.ts";
 
 const cluster = { server: "https://a.invalid", uid: "1" };
 const after = (...runs) =>

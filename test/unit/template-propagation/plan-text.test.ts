@@ -6,12 +6,12 @@ import { stringify } from "yaml";
 import { render } from "../../../automation/ci/render.ts";
 import { combineReports, failedStack } from "../../../automation/ci/result.ts";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
-import { validationChanges } from "../../../components/template-propagation/merge/rules/validation-changes.ts";
-import { NO_RESTART } from "../../../components/template-propagation/plan/restarts.ts";
+import { validationChanges } from "../../../components/template-propagation/sources/templates/merge/validation-changes.ts";
+import { NO_RESTART } from "../../../components/template-propagation/plan/one-vm/restarts.ts";
 import { VmGroups } from "../../../components/template-propagation/plan/vm-groups.ts";
-import { fleetText } from "../../../components/template-propagation/text/fleet-text.ts";
-import { leftAloneText } from "../../../components/template-propagation/text/left-alone.ts";
-import { planText } from "../../../components/template-propagation/text/template-text.ts";
+import { fleetText } from "../../../components/template-propagation/report/text/fleet-text.ts";
+import { leftAloneText } from "../../../components/template-propagation/report/text/left-alone.ts";
+import { planText } from "../../../components/template-propagation/report/text/template-text.ts";
 import { sampleTemplate } from "../../../sandbox/kubevirt/samples.ts";
 
 const range = (n) => [...Array(n).keys()];

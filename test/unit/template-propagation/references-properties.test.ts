@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { substitute } from "../../../components/template-propagation/merge/parameters/substitute.ts";
+import { substitute } from "../../../components/template-propagation/sources/templates/parameters/substitute.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { propagateBeside } from "../../support/template-propagation/listings.ts";
 import {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { recordedLookups } from "../../../components/template-propagation/references/lookups.ts";
+import { recordedLookups } from "../../../components/template-propagation/decide/references/lookups.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { propagateBeside } from "../../support/template-propagation/listings.ts";
 import { adopted, ALL_HOLDS, edit, propagate } from "../../support/template-propagation/merging.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { remediesFor } from "../../../components/template-propagation/inspect/remedies.ts";
+import { remediesFor } from "../../../components/template-propagation/vm/reasons/remedies.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { edit, propagate } from "../../support/template-propagation/merging.ts";
 

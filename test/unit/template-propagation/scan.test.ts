@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { Linker } from "../../../components/template-propagation/sources/links.ts";
+import { Linker } from "../../../components/template-propagation/sources/templates/links.ts";
 import { VmScan } from "../../../components/template-propagation/plan/scan.ts";
-import { templateVmsOf } from "../../../components/template-propagation/sources/template-vm.ts";
+import { templateVmsOf } from "../../../components/template-propagation/sources/templates/template-vm.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, edit } from "../../support/template-propagation/merging.ts";
 

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { readTemplates } from "../../../components/template-propagation/sources/template-documents.ts";
+import { readTemplates } from "../../../components/template-propagation/config/template-documents.ts";
 import { sampleTemplate } from "../../../sandbox/kubevirt/samples.ts";
 import { useSite } from "../../support/site.ts";
 

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { changedPaths } from "../../../../components/template-propagation/kubevirt/changed-paths.ts";
-import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes.ts";
-import { unknownChanges } from "../../../../components/template-propagation/kubevirt/unknown-fields.ts";
-import { fromModel } from "../../../../components/template-propagation/merge/model/model.ts";
-import { holdsBetween } from "../../../../components/template-propagation/merge/rules/spec-holds.ts";
+import { changedPaths } from "../../../../components/template-propagation/vm/model/changed-paths.ts";
+import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes/expand.ts";
+import { unknownChanges } from "../../../../components/template-propagation/kubevirt/instancetypes/unknown-fields.ts";
+import { fromModel } from "../../../../components/template-propagation/vm/model/model.ts";
+import { holdsBetween } from "../../../../components/template-propagation/decide/spec-holds.ts";
 import { domainOf } from "../../../support/template-propagation/merging.ts";
 import { hasShared, sharedDocuments } from "../../../support/shared.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { pinOf } from "../../../../components/template-propagation/instancetypes/pins.ts";
+import { pinOf } from "../../../../components/template-propagation/sources/instancetypes/pins.ts";
 
 const OWN = "web-small-v1beta1-uid-1";
 const ref = { name: "small", controllerRevisionRef: { name: OWN } };

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { Follower } from "../../../../components/template-propagation/instancetypes/follower.ts";
-import { sourceWithoutTemplate } from "../../../../components/template-propagation/instancetypes/sources.ts";
+import { Follower } from "../../../../components/template-propagation/sources/instancetypes/source.ts";
+import { sourceWithoutTemplate } from "../../../../components/template-propagation/sources/instancetypes/links.ts";
 import { parseInstance } from "../../../../components/template-propagation/kubevirt/instance.ts";
-import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes.ts";
+import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes/expand.ts";
 import { NO_FACTS } from "../../../../components/template-propagation/kubevirt/reader.ts";
-import { fromModel } from "../../../../components/template-propagation/merge/model/model.ts";
-import { Planner } from "../../../../components/template-propagation/plan/planner.ts";
+import { fromModel } from "../../../../components/template-propagation/vm/model/model.ts";
+import { Planner } from "../../../../components/template-propagation/plan/one-vm/planner.ts";
 import { specOf } from "../../../support/template-propagation/merging.ts";
 
 const SETTINGS = { onConflict: "keepVm", allow: [], includeManaged: [], restart: "never" };

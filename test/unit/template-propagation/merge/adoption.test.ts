@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { Linker } from "../../../../components/template-propagation/sources/links.ts";
+import { Linker } from "../../../../components/template-propagation/sources/templates/links.ts";
 import { fold } from "../../../../components/template-propagation/resources/memory.ts";
-import { pack, unpack } from "../../../../components/template-propagation/resources/packing.ts";
+import { pack, unpack } from "../../../../components/template-propagation/plan/packing.ts";
 import { sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import { adopted, domainOf, edit, propagate } from "../../../support/template-propagation/merging.ts";
 

@@ -1,6 +1,6 @@
 // Changes whose parts are harmless one by one, and harmful together.
 import { expect, test } from "vitest";
-import { restartMark } from "../../../../components/template-propagation/plan/restarts.ts";
+import { restartMark } from "../../../../components/template-propagation/plan/one-vm/restarts.ts";
 import { sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import {
   adopted,

@@ -4,11 +4,11 @@ import { expect, test } from "vitest";
 import { sameJson } from "../../../../components/platform/json.ts";
 import { condition } from "../../../../components/template-propagation/kubevirt/instance.ts";
 import { KubeVirtReader } from "../../../../components/template-propagation/kubevirt/reader.ts";
-import { applyMergePatch } from "../../../../components/template-propagation/merge/model/tree.ts";
+import { applyMergePatch } from "../../../../components/template-propagation/vm/model/tree.ts";
 import {
   cannotFinishLive,
   restartAnnotation,
-} from "../../../../components/template-propagation/plan/restarts.ts";
+} from "../../../../components/template-propagation/plan/one-vm/restarts.ts";
 import { isInSpec } from "../../../../components/template-propagation/rollout/arrival.ts";
 import { VmWaiter } from "../../../../components/template-propagation/rollout/wait-for-vm.ts";
 import { WindowEnd } from "../../../../components/template-propagation/rollout/window-end.ts";

@@ -1,9 +1,9 @@
 // What the merge holds, hides and refuses on Templates that people write themselves.
 import { describe, expect, test } from "vitest";
-import { redact } from "../../../../components/template-propagation/merge/describe.ts";
-import { validate } from "../../../../components/template-propagation/merge/rules/validations.ts";
-import { lintTemplateVm } from "../../../../components/template-propagation/sources/lint.ts";
-import { templateVmsOf } from "../../../../components/template-propagation/sources/template-vm.ts";
+import { redact } from "../../../../components/template-propagation/sources/templates/merge/describe.ts";
+import { validate } from "../../../../components/template-propagation/kubevirt/admission/validations.ts";
+import { lintTemplateVm } from "../../../../components/template-propagation/sources/templates/lint.ts";
+import { templateVmsOf } from "../../../../components/template-propagation/sources/templates/template-vm.ts";
 import { sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import { adopted, domainOf, edit, propagate, specOf } from "../../../support/template-propagation/merging.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { lintTemplateVm } from "../../../../components/template-propagation/sources/lint.ts";
-import { templateVmsOf } from "../../../../components/template-propagation/sources/template-vm.ts";
+import { lintTemplateVm } from "../../../../components/template-propagation/sources/templates/lint.ts";
+import { templateVmsOf } from "../../../../components/template-propagation/sources/templates/template-vm.ts";
 import { vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import { adopted, ALL_HOLDS, edit, propagate } from "../../../support/template-propagation/merging.ts";
 import { A, live, withRules } from "../../../support/template-propagation/rule-samples.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { SOCKETS, GUEST_MEMORY } from "../../../../components/template-propagation/kubevirt/instance.ts";
 import { KubeVirtReader, settingsOf } from "../../../../components/template-propagation/kubevirt/reader.ts";
-import { pathLabel } from "../../../../components/template-propagation/merge/model/model.ts";
+import { pathLabel } from "../../../../components/template-propagation/vm/model/model.ts";
 import { whatIsUnderWay } from "../../../../components/template-propagation/rollout/arrival.ts";
 import { kindOf } from "../../../../sandbox/cluster.ts";
 import {

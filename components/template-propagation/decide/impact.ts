@@ -1,0 +1,154 @@
+// What the changes of one merge do to the VM's guest, one by one and together.
+import type { Json, JsonObject } from "../../platform/json.ts";
+import { changedPaths, overlaps } from "../vm/model/changed-paths.ts";
+import type { Delivery } from "../kubevirt/forecast.ts";
+import type { PlannedChange } from "../plan/types.ts";
+import type { Decision } from "./fields.ts";
+import { type Guest, matcherAt } from "./guest.ts";
+import { sameEffect } from "../vm/model/equality.ts";
+import { DISKS, fromModel, pathLabel, shapeOf, SOURCE, toModel, VOLUMES } from "../vm/model/model.ts";
+import { getAt, keysOf, type Path } from "../vm/model/tree.ts";
+import { isFirstBootSource } from "./holds.ts";
+
+export type Effect = Pick<PlannedChange, "effect" | "effectReason">;
+
+export interface Impact {
+  /** Whether the write may act on a running guest, or keep KubeVirt from running one. If not, it is inert. */
+  mayAct: boolean;
+  /** The values that the instance is to show without a restart. */
+  live: { path: Path; value: Json | undefined }[];
+  /**
+   * The restart that the changes call for. `possible` depends on what cannot be read, and `firstBoot` would
+   * change nothing in the guest. `urgent` is to end a live update that cannot finish.
+   */
+  restart: "none" | "firstBoot" | "possible" | "needed" | "urgent";
+  /** After a return to what the guest runs with: what the Template's other staged changes still call for. */
+  remaining?: "none" | "firstBoot" | "needed";
+  warnings: string[];
+}
+
+export const NO_IMPACT: Impact = { mayAct: false, live: [], restart: "none", warnings: [] };
+
+const LIVE: Effect = { effect: "live" };
+export const NEXT_START: Effect = {
+  effect: "needs restart",
+  effectReason: "it arrives at the next start, and is no reason to restart",
+};
+const DESCHEDULER = /^descheduler\.alpha\.kubernetes\.io\/(evict|prefer-no-eviction)$/;
+const WORST_FIRST: Delivery["how"][] = ["stuck", "staged", "nextStart", "live", "returns"];
+
+/** `merged` is the VM's model with the `applied` changes in it. */
+export function assess(
+  guest: Guest,
+  applied: readonly Decision[],
+  merged: JsonObject,
+): { impact: Impact; effects: Map<Decision, Effect>; effectAt: (path: Path) => Effect } {
+  const effects = new Map<Decision, Effect>();
+  const inSpec = applied.filter(({ path }) => !isOutsideGuest(path));
+  for (const decision of applied.filter(({ path }) => isOutsideGuest(path)))
+    effects.set(decision, waitsForStart(decision.path) ? NEXT_START : LIVE);
+  // These can get a guest evicted, or its staged disks migrated.
+  const mayMove = applied.some(({ path }) =>
+    path[1] === "template"
+      ? DESCHEDULER.test(path.at(-1) ?? "")
+      : path[1] === "updateVolumesStrategy" && overlaps(guest.unmet, VOLUMES),
+  );
+  if (inSpec.length === 0)
+    return { impact: { ...NO_IMPACT, mayAct: mayMove }, effects, effectAt: () => LIVE };
+
+  const after = guest.expand(merged);
+  const { deliveries, mayAct, mayRequireRestart, restartRequired } = guest.forecast(after);
+  const isFirstBoot = (path: Path) => isFirstBootData(path, guest.before, after);
+  const [own, warnings]: [Delivery[], string[]] = [[], []];
+  for (const decision of inSpec) {
+    const matcher = matcherAt(decision.path);
+    const paths = guest.pathsOf(decision, merged);
+    const found = deliveries.filter(({ path }) => overlaps(paths, path));
+    own.push(...found);
+    effects.set(decision, effectOf(found, isFirstBoot));
+    if (!matcher || guest.canCompare(matcher, merged)) continue;
+    effects.set(decision, { effect: "needs restart", effectReason: "or it is live, which cannot be told" });
+    warnings.push(`the two ${matcher}s were not compared, since one of them cannot be read`);
+  }
+
+  const having = (list: Delivery[], ...hows: Delivery["how"][]) =>
+    list.filter(({ how }) => hows.includes(how));
+  const staged = having(own, "staged").map(({ path }) => path);
+  const unsure = warnings.length > 0 || (mayRequireRestart && !restartRequired);
+  const need = restartFor(staged, isFirstBoot);
+  const impact: Impact = {
+    mayAct: mayMove || mayAct || inSpec.some(({ path }) => path[1] !== "template"),
+    live: having(deliveries, "live").map(({ path }) => ({ path, value: getAt(after, path) })),
+    restart: having(own, "stuck").length > 0 ? "urgent" : unsure && need !== "needed" ? "possible" : need,
+    warnings: [...new Set(warnings)],
+  };
+  for (const { path } of having(deliveries, "stuck").filter((delivery) => !own.includes(delivery)))
+    impact.warnings.push(
+      `KubeVirt now takes up the staged ${pathLabel(path)}, and might evict the VM for it, since it cannot migrate`,
+    );
+  if (having(own, "returns").length > 0) {
+    // What an owner has staged is not Shiftyard's to force.
+    const { template } = guest;
+    const unexpanded = guest.followsRevisions ? toModel(fromModel(merged)) : undefined;
+    const fromTemplate = having(deliveries, "staged", "stuck")
+      .map(({ path }) => path)
+      .filter(
+        (path) =>
+          sameEffect(path, getAt(template, path), getAt(after, path)) ||
+          (unexpanded && getAt(unexpanded, path) === undefined),
+      );
+    impact.remaining = restartFor(fromTemplate, isFirstBoot);
+  }
+  const effectAt = (path: Path) =>
+    effectOf(
+      deliveries.filter((each) => overlaps([path], each.path)),
+      isFirstBoot,
+    );
+  return { impact, effects, effectAt };
+}
+
+/** Whether a restart would boot the guest with a value that the Template has withdrawn, but that stays for now. */
+export function keepsWithdrawn(guest: Guest, held: readonly Decision[], wanted: () => JsonObject): boolean {
+  if (held.length === 0 || guest.unmet.length === 0) return false;
+  const model = wanted();
+  const changed = changedPaths(guest.before, guest.expand(model));
+  const paths = held.flatMap((decision) => guest.pathsOf(decision, model));
+  return paths.some((path) => overlaps(guest.unmet, path) && overlaps(changed, path));
+}
+
+function isOutsideGuest(path: Path): boolean {
+  return /^(metadata|spec\.template\.metadata|spec\.updateVolumesStrategy)\b/.test(shapeOf(path));
+}
+
+// An instance gets its labels and annotations when it starts. KubeVirt keeps only the descheduler's current.
+function waitsForStart(path: Path): boolean {
+  return path[1] === "template" && !DESCHEDULER.test(path.at(-1) ?? "");
+}
+
+function restartFor(staged: Path[], isFirstBoot: (path: Path) => boolean): "none" | "firstBoot" | "needed" {
+  return staged.length === 0 ? "none" : staged.every(isFirstBoot) ? "firstBoot" : "needed";
+}
+
+function effectOf(deliveries: Delivery[], isFirstBoot: (path: Path) => boolean): Effect {
+  const [worst] = deliveries.toSorted((a, b) => WORST_FIRST.indexOf(a.how) - WORST_FIRST.indexOf(b.how));
+  if (!worst || worst.how === "returns")
+    return { effect: "live", effectReason: "the guest has this already" };
+  if (worst.how === "nextStart") return NEXT_START;
+  if (worst.how === "staged" && isFirstBoot(worst.path)) return { effect: "first boot only" };
+  const effect = worst.how === "live" ? "live" : "needs restart";
+  return { effect, ...(worst.reason && { effectReason: worst.reason }) };
+}
+
+/** Cloud-init and Sysprep run once on a disk that persists. On any other, each boot is a first boot. */
+function isFirstBootData(path: Path, before: JsonObject, after: JsonObject): boolean {
+  if (shapeOf(path) !== "volumes[].source") return false;
+  if (![before, after].every((model) => isFirstBootSource(getAt(model, path)))) return false;
+  const order = (key: string) =>
+    Number(getAt(after, [...DISKS, key, "bootOrder"]) ?? Number.MAX_SAFE_INTEGER);
+  const isDrive = (key: string) => getAt(after, [...DISKS, key, "(device)", "cdrom"]) !== undefined;
+  const [root] = [...keysOf(getAt(after, DISKS)), ...keysOf(getAt(after, VOLUMES))]
+    .filter((key) => !isDrive(key) && !isFirstBootSource(getAt(after, [...VOLUMES, key, SOURCE])))
+    .toSorted((a, b) => order(a) - order(b));
+  const [kind = ""] = keysOf(getAt(after, [...VOLUMES, root ?? "", SOURCE]));
+  return !["containerDisk", "ephemeral"].includes(kind);
+}

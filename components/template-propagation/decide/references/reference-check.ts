@@ -1,0 +1,129 @@
+// Holds a change that needs an object which is missing, or that takes the VM out of an object's selector.
+import { type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
+import { type LabelSelector, selects } from "../../../platform/kube/label-selector.ts";
+import type { Metadata } from "../../../platform/kube/objects.ts";
+import { oneLine } from "../../../platform/text.ts";
+import type { ObjectHold, ObjectCheck } from "../fields.ts";
+import { DATA_VOLUMES, put } from "../../vm/model/model.ts";
+import { getAt, type Path } from "../../vm/model/tree.ts";
+import { type KindName, SELECTING_KINDS } from "../../vm/other-objects.ts";
+import type { Answer, Lookups } from "./lookups.ts";
+import { type ObjectReference, objectReferences } from "./object-references.ts";
+import { renderOtherObject, type OtherObject } from "../../sources/templates/other-objects.ts";
+
+const POD_LABELS = ["spec", "template", "metadata", "labels"];
+
+const REASONS = {
+  missing: "it needs an object that is missing",
+  perhapsMissing: "it needs an object that only new VMs get, and this login may not look for it",
+  deselected: "the VM would no longer be selected",
+  perhapsDeselected: "the VM may no longer be selected, and this login may not look at the selector",
+  notLookedUp: "the VM has changed since the plan; a later run takes it",
+};
+
+type Problem = ObjectReference & { reason: keyof typeof REASONS };
+
+/** A claim and a DataVolume of one name are one disk, and either may exist without the other. */
+const SAME_DISK: Partial<Record<KindName, KindName>> = {
+  DataVolume: "PersistentVolumeClaim",
+  PersistentVolumeClaim: "DataVolume",
+};
+
+export class ReferenceCheck implements ObjectCheck {
+  readonly #vm: Required<Pick<Metadata, "name" | "namespace">>;
+  readonly #otherObjects: readonly OtherObject[];
+  readonly #lookups: Lookups;
+
+  constructor({ name, namespace = "" }: Metadata, otherObjects: readonly OtherObject[], lookups: Lookups) {
+    this.#vm = { name, namespace };
+    this.#otherObjects = otherObjects;
+    this.#lookups = lookups;
+  }
+
+  holdOn(
+    { path, wanted }: { path: Path; wanted: Json | undefined },
+    { live, after }: { live: JsonObject; after: ReadonlyMap<string, string> },
+    merged: JsonObject,
+  ): ObjectHold | undefined {
+    const made = (kind: KindName) =>
+      this.#otherObjects.filter((each) => each.kind === kind).map((each) => renderOtherObject(each, after));
+    const problems = sameJson(path.slice(0, -1), POD_LABELS)
+      ? this.#lostSelectors(path.at(-1) ?? "", live, put(live, path, wanted), made)
+      : this.#missing(objectReferences(wanted, path, this.#vm.namespace), live, merged, made);
+    const reason = problems[0]?.reason;
+    const objects = problems
+      .filter((problem) => problem.reason === reason)
+      .map(({ kind, namespace, name }) => oneLine(`${kind} ${namespace}/${name}`));
+    return reason && { reason: REASONS[reason], objects: [...new Set(objects)] };
+  }
+
+  #missing(
+    needed: ObjectReference[],
+    live: JsonObject,
+    merged: JsonObject,
+    made: (kind: KindName) => OtherObject[],
+  ): Problem[] {
+    if (needed.length === 0) return [];
+    // An existing disk no longer needs what it was made from, so that may be gone unnoticed.
+    const inUse = objectReferences(put(live, DATA_VOLUMES, undefined), [], this.#vm.namespace);
+    const had = new Set(inUse.map((each) => JSON.stringify(each)));
+    const ownDisks = Object.values(getAt(merged, DATA_VOLUMES) ?? {}).map((entry: Json) =>
+      getAt(entry, ["metadata", "name"]),
+    );
+    return needed.flatMap((reference): Problem[] => {
+      const { kind, name } = reference;
+      const [twin, isLocal] = [SAME_DISK[kind], reference.namespace === this.#vm.namespace];
+      if (had.has(JSON.stringify(reference)) || (twin && isLocal && ownDisks.includes(name))) return [];
+      const exists = this.#exists(reference);
+      if (exists === true) return [];
+      if (exists !== "unlisted")
+        return [{ ...reference, reason: exists === false ? "missing" : "notLookedUp" }];
+      const isFromTemplate = [...made(kind), ...(twin ? made(twin) : [])].some((each) => each.name === name);
+      return isLocal && isFromTemplate ? [{ ...reference, reason: "perhapsMissing" }] : [];
+    });
+  }
+
+  #exists(reference: ObjectReference): Answer<boolean> {
+    const [answer, twin] = [this.#lookups.exists(reference), SAME_DISK[reference.kind]];
+    return answer === true || (twin && this.#lookups.exists({ ...reference, kind: twin }) === true) || answer;
+  }
+
+  #lostSelectors(
+    key: string,
+    live: JsonObject,
+    changed: JsonObject,
+    made: (kind: KindName) => OtherObject[],
+  ): Problem[] {
+    const { namespace } = this.#vm;
+    const [before, after] = [this.#podLabels(live), this.#podLabels(changed)];
+    // The Template says only what a new VM's objects select. This VM's may still select by a label that it drops.
+    const mayDeselect = (selector: LabelSelector) =>
+      Object.hasOwn(before, key) && (!Object.hasOwn(after, key) || keysIn(selector).includes(key));
+    return SELECTING_KINDS.flatMap((kind): Problem[] => {
+      const selecting = this.#lookups.selecting(kind, namespace, before);
+      if (!selecting) return [{ kind, namespace, name: "*", reason: "notLookedUp" }];
+      return selecting === "unlisted"
+        ? made(kind)
+            .filter(({ selector = {} }) => keysIn(selector).length > 0 && mayDeselect(selector))
+            .map(({ name }) => ({ kind, namespace, name, reason: "perhapsDeselected" }))
+        : selecting
+            .filter(({ selector }) => !selects(selector, after))
+            .map(({ name }) => ({ kind, namespace, name, reason: "deselected" }));
+    });
+  }
+
+  /** The labels of the VM's pod, with those that KubeVirt adds. */
+  #podLabels(model: JsonObject): Record<string, string> {
+    const { name } = this.#vm;
+    return {
+      ...(getAt(model, POD_LABELS) as Record<string, string> | undefined),
+      "kubevirt.io": "virt-launcher",
+      "vm.kubevirt.io/name": name,
+      "vmi.kubevirt.io/id": name,
+    };
+  }
+}
+
+function keysIn({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string[] {
+  return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+}

@@ -1,0 +1,117 @@
+// Which VMs await a restart for a Template's sake, and which of them a run restarts.
+import type { KubeObject, Metadata } from "../../../platform/kube/objects.ts";
+import { RESTART_ANNOTATION } from "../../vm/annotations.ts";
+import type { PlanSettings } from "../../config/resolve.ts";
+import { condition, type Instance, lacksVolume } from "../../kubevirt/instance.ts";
+import type { Facts } from "../../kubevirt/reader.ts";
+import { isObserved, isRunning, mayLagBehind, whyNotRestartable } from "../../vm/status.ts";
+import type { Impact } from "../../decide/impact.ts";
+import { toModel } from "../../vm/model/model.ts";
+import { child } from "../../vm/model/tree.ts";
+
+const MARK_STATES = ["needed", "firstBoot", "requested", "stuck"] as const;
+
+/**
+ * A change that `instance` may lack. `firstBoot` is one that a restart would not bring either, `requested` means
+ * that Shiftyard has set out to restart it, and `stuck` that its live update did not finish.
+ */
+export interface RestartMark {
+  state: (typeof MARK_STATES)[number];
+  instance: string;
+}
+
+/** A mark names its VM's UID, so one that was copied along with a VM's YAML counts for nothing. */
+export function restartMark({ metadata }: KubeObject): RestartMark | undefined {
+  const [text, uid, instance = ""] = metadata.annotations?.[RESTART_ANNOTATION]?.split(":", 3) ?? [];
+  const state = MARK_STATES.find((known) => known === text);
+  return state && uid === metadata.uid ? { state, instance } : undefined;
+}
+
+export function restartAnnotation(
+  { uid }: Metadata,
+  mark: RestartMark | undefined,
+): Record<string, string | null> {
+  return { [RESTART_ANNOTATION]: mark ? `${mark.state}:${uid}:${mark.instance}` : null };
+}
+
+/** Whether an earlier run began a restart or live update of this VM, and did not see it finish. */
+export function hasUnfinishedChange(vm: KubeObject): boolean {
+  return ["requested", "stuck"].includes(restartMark(vm)?.state ?? "");
+}
+
+/** A VM that was not Ready before the change is not waited for, so that it cannot stop a rollout. */
+export function shouldWaitForReady(vm: KubeObject): boolean {
+  return child(vm.status, "ready") === true || hasUnfinishedChange(vm);
+}
+
+/** Whether a live update has begun that needs a migration which this guest cannot make. */
+export function cannotFinishLive(vm: KubeObject): boolean {
+  const begun = ["HotVCPUChange", "MigrationRequired"].some((type) => condition(vm, type));
+  return begun && condition(vm, "LiveMigratable") === false;
+}
+
+/** Whether only a restart gives the guest what its VM's spec has. */
+export function needsRestart(vm: KubeObject, instance: Instance | undefined): boolean {
+  if (condition(vm, "RestartRequired") || cannotFinishLive(vm)) return true;
+  return instance !== undefined && lacksVolume(instance, toModel({ spec: vm.spec ?? {} }));
+}
+
+export interface RestartPlan {
+  /** Whether the guest lacks an earlier run's change until it restarts. */
+  awaited: boolean;
+  /** Whether this run goes on with that restart. */
+  resumes: boolean;
+  /** Whether this run may restart the VM. */
+  planned: boolean;
+  /** Whether the guest lacks a change after this run, unless it is restarted. */
+  due: boolean;
+  /** The mark that the write leaves. Null removes it, and undefined leaves it as it is. */
+  mark?: RestartMark["state"] | null | undefined;
+  /** The UID of the instance that all this is about, if it was read. */
+  instance?: string | undefined;
+  /** Why a restart that `ifRequired` asks for is not made. */
+  whyNot?: string | undefined;
+}
+
+export const NO_RESTART: RestartPlan = { awaited: false, resumes: false, planned: false, due: false };
+
+/** `withdrawn` says that the VM keeps a staged value which its Template no longer has. */
+export function planRestart(
+  vm: KubeObject,
+  facts: Facts,
+  { restart }: PlanSettings,
+  impact: Impact,
+  withdrawn = false,
+): RestartPlan {
+  const mark = restartMark(vm);
+  const matters =
+    isRunning(vm) && (impact.mayAct || impact.restart !== "none" || impact.remaining !== undefined);
+  if (!mark && !matters) return NO_RESTART;
+  const instance = matters || mayLagBehind(vm) ? facts.instance() : undefined;
+  const touches = matters && !instance?.finished;
+  // If the owner has restarted it since, what it awaits now is a change of their own.
+  const sameGuest =
+    mayLagBehind(vm) && (!instance || (instance.uid === mark?.instance && !instance.finished));
+  const underWay = mark?.state === "requested";
+  const marked = mark && sameGuest && (underWay || !isObserved(vm) || needsRestart(vm, instance));
+  const earlier = !marked
+    ? "none"
+    : (impact.remaining ?? (mark.state === "firstBoot" ? "firstBoot" : "needed"));
+  const needs = touches ? [earlier, impact.restart] : [earlier];
+  const wanted = needs.some((need) => need !== "none" && need !== "firstBoot");
+  const firstBoot = needs.includes("firstBoot");
+  const whyNot = withdrawn
+    ? "while a change is held, it could boot with a value that the Template has withdrawn"
+    : whyNotRestartable(vm);
+  const planned = restart === "ifRequired" && wanted && !whyNot;
+  const next = wanted ? (underWay && sameGuest ? "requested" : "needed") : firstBoot ? "firstBoot" : null;
+  return {
+    awaited: earlier !== "none" || (underWay && !sameGuest),
+    resumes: restart === "ifRequired" && ((planned && earlier === "needed") || (underWay && !sameGuest)),
+    planned,
+    due: needs.some((need) => need !== "none" && need !== "possible"),
+    instance: instance?.uid,
+    ...(touches && { mark: next ?? (impact.mayAct ? "needed" : null) }),
+    ...(restart === "ifRequired" && wanted && { whyNot }),
+  };
+}

@@ -1,0 +1,146 @@
+// The plan as data. It is what SHIFTYARD_REPORT_DIR receives, and holds no secret.
+import type { HoldKind } from "../config/args.ts";
+
+export interface PropagationReport {
+  format: 1;
+  component: "TemplatePropagation";
+  name: string;
+  server: string;
+  /** Every Template that has VMs. */
+  templates: TemplatePlan[];
+  /** VMs that are not written, by reason. */
+  leftAlone: {
+    reason: string;
+    vms: string[];
+    /** The release that they come from, if the reason is that `history` lacks it. */
+    missingRelease?: string;
+  }[];
+  notes: string[];
+  /** Errors in the cluster's Templates, if there are any. Their VMs are left alone, and `up` fails at its end. */
+  errors?: string[];
+}
+
+export interface TemplatePlan {
+  /** `namespace/name`. For VMs that follow no Template, their instancetype or else preference, as `Kind/name`. */
+  template: string;
+  /** A fingerprint of the Template and of the settings that decide what is done with it. */
+  version: string;
+  /** The distinct changes that `up` may make, whichever VMs get them. */
+  changeIds: string[];
+  /** Whether `up` has work to do. */
+  pending: boolean;
+  /** Why a run that has limits leaves this Template's work to a reviewed one. */
+  deferred?: string;
+  /** The work that waits for `rollout.window`. It is not pending, and `changeIds` and `restarts` leave it out. */
+  waiting?: WaitingWork;
+  counts: PlanCounts;
+  /** Every VM, with those that get the same treatment together. */
+  groups: VmGroup[];
+  /** `namespace/name` of each VM that `up` may restart. It restarts no other. */
+  restarts: string[];
+  /** Running VMs that lack a change after `up`, and take no live updates, until someone restarts them. */
+  leftAwaitingRestart: string[];
+  /** This Template's plan as text. */
+  text: string;
+}
+
+export interface WaitingWork {
+  /** When the window opens, in ISO 8601 and UTC. */
+  until: string;
+  /** The window's time zone. */
+  timeZone: string;
+  /** `namespace/name` of each VM whose change waits, since it would act on the running guest. */
+  updates: string[];
+  /** `namespace/name` of each VM whose restart waits. */
+  restarts: string[];
+  changeIds: string[];
+}
+
+export interface PlanCounts {
+  vms: number;
+  /** VMs that get a change, and those among them that run. */
+  toUpdate: number;
+  runningToUpdate: number;
+  /** Those running VMs whose `spec` changes, and not only their own labels and annotations. */
+  runningSpecsToUpdate: number;
+  /** VMs that only get their base written: new VMs, and those that a change does not affect. */
+  toRecord: number;
+  /** VMs whose restart an earlier run left for this one. */
+  toResume: number;
+  conflict: number;
+  held: number;
+  /** VMs with nothing in conflict, held or waiting, once the plan is applied. */
+  current: number;
+  /** Running VMs that lack an earlier change until they restart. */
+  awaitingRestart: number;
+}
+
+export interface VmGroup {
+  /** `namespace/name` of each. */
+  vms: string[];
+  running: number;
+  /** `adopt` and `record` write only the base. */
+  action: "update" | "adopt" | "record" | "none";
+  changes: PlannedChange[];
+  /** Rules that the changes would break, or the server's refusal. If there are any, no change is made. */
+  blockedBy: string[];
+  warnings: string[];
+  /** The indexes of the `policies` that match these VMs, if any do. */
+  policies?: number[] | undefined;
+}
+
+export interface PlannedChange {
+  id: string;
+  /** `waiting` is made once `rollout.window` opens. `ignored` is left out by one of `policies`. */
+  outcome: "apply" | "waiting" | "held" | "conflict" | "pinned" | "ignored" | "newVmsOnly";
+  path: string;
+  /** The instancetype or preference that it comes from, as `Kind/name`. Absent for a Template's change. */
+  source?: string;
+  /** The VM's value and the template's, as text. One is absent where a field is added or removed. */
+  from?: string | undefined;
+  to?: string | undefined;
+  /** What the template changes inside a value that is too long to show whole, such as a rule of `validations`. */
+  difference?: string;
+  /** The template's own values, with its defaults, where they are not `from` and `to`. Only for what is applied. */
+  inTemplate?: { from?: string | undefined; to?: string | undefined };
+  /** The value moves here from that path. */
+  movedFrom?: string;
+  effect?: "live" | "needs restart" | "first boot only";
+  /** Why it has that effect on these VMs, where the field alone does not say. */
+  effectReason?: string;
+  /** It replaces the owner's value, under `onConflict: useTemplate`. */
+  overwrites?: boolean;
+  /** Why it is not applied. */
+  reason?: string;
+  /** What `allow` must name to let it through. */
+  allow?: HoldKind[];
+  /** What it is held for, as `Kind namespace/name`: missing objects, or those that would stop selecting the VMs. */
+  objects?: string[];
+}
+
+/** How one Template's VMs stand after `up`. */
+export interface TemplateStatus {
+  vms: number;
+  /** With nothing in conflict, held, or planned to wait for the window. */
+  current: number;
+  /** Changed by the last rollout. */
+  updated: number;
+  conflict: number;
+  held: number;
+  awaitingRestart: number;
+}
+
+/** One field that Shiftyard changed. The values are as the plan showed them, so secrets are masked. */
+export interface RecordedChange {
+  /** ISO 8601, in UTC. */
+  time: string;
+  /** `<project>/<stack>/<component>`. */
+  stack: string;
+  path: string;
+  /** One is absent where the field was added or removed. */
+  from?: string | undefined;
+  to?: string | undefined;
+  movedFrom?: string | undefined;
+  /** What changed inside a value that is too long to show whole. */
+  difference?: string | undefined;
+}

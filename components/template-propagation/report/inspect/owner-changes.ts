@@ -1,0 +1,44 @@
+// Where a VM differs from its base, apart from what KubeVirt and Shiftyard put on every VM.
+import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import type { KubeObject } from "../../../platform/kube/objects.ts";
+import { oneLine } from "../../../platform/text.ts";
+import { Comparison } from "../../sources/templates/merge/comparison.ts";
+import { valueText } from "../../sources/templates/merge/describe.ts";
+import { sameEffect } from "../../vm/model/equality.ts";
+import { isContainer, isEntryKey, isIndivisible, pathLabel, shapeOf } from "../../vm/model/model.ts";
+import { child, keysOf, type Path } from "../../vm/model/tree.ts";
+import { defaultsOf } from "../../sources/templates/parameters/parameters.ts";
+import { references, substitute } from "../../sources/templates/parameters/substitute.ts";
+import { type TemplateVm, toTemplateVm } from "../../sources/templates/template-vm.ts";
+import type { OwnerChange } from "./types.ts";
+
+type Value = Json | undefined;
+
+/** What KubeVirt or the console fills in where a Template says nothing. */
+const FILLED_IN =
+  /^(metadata\.namespace|architecture|domain\.machine\.type|domain\.firmware\.(uuid|serial)|domain\.devices\.interfaces\[\]\.macAddress|metadata\.(labels|annotations)\.(shiftyard\/|vm\.kubevirt\.io\/template).*)$/;
+
+export function ownerChanges(vm: KubeObject, base: TemplateVm): OwnerChange[] {
+  const comparison = new Comparison(base, base);
+  const aligned = comparison.align(toTemplateVm(vm as unknown as JsonObject, {}).vm);
+  // A parameter that is not at its default was its owner's choice too.
+  const defaults = [...defaultsOf(comparison.oldParameters)].filter(
+    ([name]) => !comparison.identity.has(name),
+  );
+  const values = new Map([...aligned.before, ...defaults]);
+
+  function compare(path: Path, was: Value, live: Value): OwnerChange[] {
+    const isMap = (value: Value) => isObject(value) || (value === undefined && isContainer(path));
+    if (isMap(was) && isMap(live) && !isIndivisible(path)) {
+      const rendered = (key: string) => (isEntryKey(key) ? key : String(substitute(key, values)));
+      const own = new Map(keysOf(was).map((key) => [rendered(key), child(was, key)]));
+      const keys = new Set([...own.keys(), ...keysOf(live)]);
+      return [...keys].flatMap((key) => compare([...path, key], own.get(key), child(live, key)));
+    }
+    const had = was === undefined ? was : substitute(was, values);
+    if (sameEffect(path, had, live) || (was === undefined && FILLED_IN.test(shapeOf(path)))) return [];
+    const show = (value: Value) => valueText(path, value, references(was), comparison, aligned);
+    return [{ path: oneLine(pathLabel(path), 120), from: show(had), to: show(live) }];
+  }
+  return compare([], comparison.base, aligned.live);
+}

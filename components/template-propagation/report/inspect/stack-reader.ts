@@ -1,0 +1,53 @@
+// The steps of a preview without the engine, for commands that only read. The stack's memory comes from its
+// exported state, and goes through the same fold as in a preview, so the cluster is checked in the same way.
+import type { ClusterRef } from "../../../platform/kube/kubeconfig.ts";
+import type { KubeObject } from "../../../platform/kube/objects.ts";
+import { resolveConfig, type ResolvedSpec } from "../../config/resolve.ts";
+import type { Spec } from "../../config/schema.ts";
+import { connect, type Connection, type CurrentState, readCurrentState } from "../../plan/current-state.ts";
+import { makePlan, type Plan } from "../../plan/plan.ts";
+import { fold, type Kept, offer, recall } from "../../resources/memory.ts";
+import { type Catalog, readCatalog } from "../../sources/templates/catalog.ts";
+
+/** One stack's TemplatePropagation, as its config and state describe it. */
+export interface StoredStack {
+  /** The component's name. */
+  name: string;
+  /** Its owner name, under the stack's present name. */
+  owner: string;
+  /** Its args, in which no path is relative. */
+  args: Spec & { cluster: ClusterRef };
+  /** What its memory resource keeps. A stack that has never run has none. */
+  kept: unknown;
+}
+
+export interface OpenStack {
+  stored: StoredStack;
+  spec: ResolvedSpec;
+  connection: Connection;
+  catalog: Catalog;
+}
+
+export async function openStack(stored: StoredStack): Promise<OpenStack> {
+  const spec = resolveConfig(stored.name, stored.args, {});
+  const connection = await connect(spec);
+  return { stored, spec, connection, catalog: await readCatalog(connection.api, spec) };
+}
+
+/** Plans for these VMs. `see` gets each of them, whether or not it is followed. */
+export async function planVms(
+  { stored: { owner, kept }, spec, connection, catalog }: OpenStack,
+  pages: AsyncIterable<KubeObject[]> | KubeObject[][],
+  see: (vm: KubeObject) => void = () => undefined,
+): Promise<{ current: CurrentState; plan: Plan }> {
+  const memory = fold(kept as Kept | undefined, offer(spec, connection.identity, catalog, owner));
+  const remembered = Promise.resolve({ remembered: recall(memory, owner) });
+  async function* seen() {
+    for await (const page of pages) {
+      page.forEach(see);
+      yield page;
+    }
+  }
+  const current = await readCurrentState(spec, connection, catalog, remembered, seen());
+  return { current, plan: await makePlan(spec, current) };
+}

@@ -1,0 +1,50 @@
+import { failOn } from "../../../platform/errors.ts";
+import { messagesAt } from "../../../platform/findings.ts";
+import type { VmScope } from "../../config/scope.ts";
+import { listVms } from "../../plan/list-vms.ts";
+import { checkTemplates } from "../../plan/preflight.ts";
+import { openStack, planVms, type StoredStack } from "./stack-reader.ts";
+import type { VmStatus } from "./types.ts";
+import { VmStatuses } from "./vm-statuses.ts";
+
+export interface FleetStatus {
+  server: string;
+  vms: VmStatus[];
+  notes: string[];
+}
+
+/** Every VM in the stack's scope. With `namespaces`, no other namespace's VMs are read. */
+export async function readStatus(
+  stored: StoredStack,
+  namespaces: readonly string[] = [],
+): Promise<FleetStatus> {
+  const stack = await openStack(stored);
+  const { spec, connection } = stack;
+  const statuses = new VmStatuses(stack);
+  const pages = listVms(connection.api, narrowed(spec.vmScope, namespaces), { cached: true });
+  const { current, plan } = await planVms(stack, pages, (vm) => statuses.add(vm));
+  const { server, notes, errors = [] } = plan.report;
+  return {
+    server,
+    vms: statuses.rows(plan.report, current),
+    notes: [
+      ...messagesAt("error", checkTemplates(spec, current)),
+      ...errors,
+      // Some notes say that something matches no VM, which a part of the fleet cannot show.
+      ...(namespaces.length === 0 ? notes : []),
+    ],
+  };
+}
+
+function narrowed(scope: VmScope, namespaces: readonly string[]): VmScope {
+  if (namespaces.length === 0) return scope;
+  failOn(
+    namespaces
+      .filter((namespace) => scope.namespaces?.includes(namespace) === false)
+      .map(
+        (namespace) =>
+          `--namespace: this stack reads no VMs in ${namespace}. Use one of: ${scope.namespaces?.join(", ")}.`,
+      ),
+  );
+  return { ...scope, namespaces: [...new Set(namespaces)].sort() };
+}

@@ -1,0 +1,29 @@
+// The VMs that are not written, by reason.
+import { count, someOf } from "../../../platform/text.ts";
+import type { PropagationReport } from "../../plan/types.ts";
+import { capped, layOut, namesOf } from "./rows.ts";
+
+export const WHERE_TO_GET_RELEASES =
+  "Stock releases are in data/common-templates-bundle/ of https://github.com/kubevirt/ssp-operator, as common-templates-RELEASE.yaml. Add them, or their folder, to history, or set adoptUnknown to count from today.";
+
+export function leftAloneText(leftAlone: PropagationReport["leftAlone"]): string {
+  const total = leftAlone.reduce((sum, { vms }) => sum + vms.length, 0);
+  // A release is named once, however many Templates it had.
+  const reasons = Map.groupBy(leftAlone, ({ reason, missingRelease }) =>
+    missingRelease ? `base unknown: they come from ${missingRelease}` : reason,
+  );
+  const sections = [...reasons]
+    .map(([reason, same]) => ({ reason, vms: same.flatMap(({ vms }) => vms) }))
+    .sort((a, b) => b.vms.length - a.vms.length)
+    .map(({ reason, vms }) => ({ heading: namesOf(vms), rows: [], remarks: [reason] }));
+  const releases = [...new Set(leftAlone.flatMap(({ missingRelease }) => missingRelease ?? []))].sort(
+    (a, b) => a.localeCompare(b, "en", { numeric: true }),
+  );
+  return [
+    `${count(total, "VM")} left alone`,
+    ...layOut(capped(sections)),
+    ...(releases.length > 0
+      ? [`  history lacks ${someOf(releases, 60)}.`, `  ${WHERE_TO_GET_RELEASES}`]
+      : []),
+  ].join("\n");
+}

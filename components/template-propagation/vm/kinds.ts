@@ -1,0 +1,16 @@
+import type { Kind } from "../../platform/kube/objects.ts";
+
+export const TEMPLATES: Kind = { apiVersion: "template.openshift.io/v1", plural: "templates" };
+/** KubeVirt's own kind of Template, newest API version first. KubeVirt 1.8 has only the second. */
+export const VM_TEMPLATES: Kind[] = ["v1beta1", "v1alpha1"].map((version) => ({
+  apiVersion: `template.kubevirt.io/${version}`,
+  plural: "virtualmachinetemplates",
+}));
+export const TEMPLATE_KINDS = { Template: [TEMPLATES], VirtualMachineTemplate: VM_TEMPLATES };
+export const VMS: Kind = { apiVersion: "kubevirt.io/v1", plural: "virtualmachines" };
+export const INSTANCES: Kind = { apiVersion: "kubevirt.io/v1", plural: "virtualmachineinstances" };
+/** The aggregated API that holds `restart`. */
+export const VM_ACTIONS: Kind = { apiVersion: "subresources.kubevirt.io/v1", plural: "virtualmachines" };
+export const KUBEVIRTS: Kind = { apiVersion: "kubevirt.io/v1", plural: "kubevirts" };
+/** These hold each VM's copy of its instancetype and preference. */
+export const REVISIONS: Kind = { apiVersion: "apps/v1", plural: "controllerrevisions" };

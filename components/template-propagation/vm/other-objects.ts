@@ -1,0 +1,40 @@
+// The objects beside a VM: those that it names, and those that select its pod.
+import { z } from "zod";
+import type { Json } from "../../platform/json.ts";
+import type { LabelSelector } from "../../platform/kube/label-selector.ts";
+import type { Kind } from "../../platform/kube/objects.ts";
+import { child } from "./model/tree.ts";
+
+export const KINDS = {
+  Secret: { apiVersion: "v1", plural: "secrets" },
+  ConfigMap: { apiVersion: "v1", plural: "configmaps" },
+  ServiceAccount: { apiVersion: "v1", plural: "serviceaccounts" },
+  PersistentVolumeClaim: { apiVersion: "v1", plural: "persistentvolumeclaims" },
+  DataVolume: { apiVersion: "cdi.kubevirt.io/v1beta1", plural: "datavolumes" },
+  DataSource: { apiVersion: "cdi.kubevirt.io/v1beta1", plural: "datasources" },
+  VolumeSnapshot: { apiVersion: "snapshot.storage.k8s.io/v1", plural: "volumesnapshots" },
+  NetworkAttachmentDefinition: { apiVersion: "k8s.cni.cncf.io/v1", plural: "network-attachment-definitions" },
+  ResourceClaim: { apiVersion: "resource.k8s.io/v1", plural: "resourceclaims" },
+  ResourceClaimTemplate: { apiVersion: "resource.k8s.io/v1", plural: "resourceclaimtemplates" },
+  Service: { apiVersion: "v1", plural: "services" },
+  NetworkPolicy: { apiVersion: "networking.k8s.io/v1", plural: "networkpolicies" },
+  PodDisruptionBudget: { apiVersion: "policy/v1", plural: "poddisruptionbudgets" },
+} satisfies Record<string, Kind>;
+
+export type KindName = keyof typeof KINDS;
+
+export const SELECTING_KINDS: readonly KindName[] = ["Service", "NetworkPolicy", "PodDisruptionBudget"];
+
+const selectorSchema = z.object({
+  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchExpressions: z
+    .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() }))
+    .optional(),
+});
+
+/** The pods that an object selects, if it is of a kind that does. */
+export function selectorOf(kind: KindName, spec: Json | undefined): LabelSelector | undefined {
+  if (!SELECTING_KINDS.includes(kind)) return undefined;
+  const selector = child(spec, kind === "NetworkPolicy" ? "podSelector" : "selector");
+  return selectorSchema.safeParse(kind === "Service" ? selector && { matchLabels: selector } : selector).data;
+}

@@ -1,0 +1,52 @@
+// What a VM's spec and status say about its guest.
+import type { Json } from "../../platform/json.ts";
+import type { KubeObject } from "../../platform/kube/objects.ts";
+import { NO_RESTART_MARK } from "./annotations.ts";
+import { child } from "./model/tree.ts";
+import { condition, conditionOf } from "../kubevirt/instance.ts";
+
+/** Whether a guest exists, or is about to. A VM that no controller has seen yet goes by its spec. */
+export function isRunning(vm: KubeObject): boolean {
+  const printed = child(vm.status, "printableStatus");
+  // A guest that has shut itself down leaves its instance behind, and `created` stays true.
+  if (printed === "Stopped") return false;
+  if (child(vm.status, "created") === true || child(vm.status, "ready") === true) return true;
+  return printed ? printed === "Running" : ["Always", "RerunOnFailure"].includes(String(runStrategy(vm)));
+}
+
+/** KubeVirt refuses to restart the others. */
+export function hasRestartableStrategy(vm: KubeObject): boolean {
+  return !["Halted", "Once"].includes(String(runStrategy(vm)));
+}
+
+/** Why a running VM is left to its owner to restart, if so. */
+export function whyNotRestartable(vm: KubeObject): string | undefined {
+  const { labels, annotations } = vm.metadata;
+  // An owner who writes "yes" means it too.
+  if ([labels, annotations].some((map) => (map?.[NO_RESTART_MARK] ?? "false").toLowerCase() !== "false"))
+    return `the VM has ${NO_RESTART_MARK}`;
+  if (!hasRestartableStrategy(vm)) return "KubeVirt does not restart a VM with this runStrategy";
+  if (hasLastingFailure(vm)) return "KubeVirt reports a Failure, and might not start it again";
+  return condition(vm, "Paused") ? "the guest is paused, and a restart would lose its memory" : undefined;
+}
+
+/** The controller also reports as a Failure what it only has to try again, such as a hotplug during a migration. */
+export function hasLastingFailure(vm: KubeObject | undefined): boolean {
+  return condition(vm, "Failure") === true && /^Failed/.test(String(conditionOf(vm, "Failure")?.reason));
+}
+
+/** Whether KubeVirt's VM controller has looked at the VM's latest spec. It says no more than that. */
+export function isObserved({ metadata, status }: KubeObject): boolean {
+  return Number(child(status, "desiredGeneration")) >= (metadata.generation ?? 0);
+}
+
+/** Whether the guest may lack something of its VM's spec. If not, there is no need to read the instance. */
+export function mayLagBehind(vm: KubeObject): boolean {
+  const booted = child(vm.status, "observedGeneration") === vm.metadata.generation;
+  const signs = ["RestartRequired", "HotVCPUChange", "HotMemoryChange", "MigrationRequired"];
+  return isRunning(vm) && (!booted || signs.some((type) => conditionOf(vm, type)));
+}
+
+function runStrategy({ spec }: KubeObject): Json {
+  return child(spec, "runStrategy") ?? (child(spec, "running") === true ? "Always" : "Halted");
+}
