@@ -51,7 +51,7 @@ export interface Step {
   urn: string;
   /** The properties that change, where the provider tells. */
   paths: string[];
-  /** It deletes or replaces a VM, a MachineSet or a Node. */
+  /** It deletes or replaces a VM, a MachineSet or a Node, or removes a whole component. */
   destructive: boolean;
 }
 

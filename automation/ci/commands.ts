@@ -10,7 +10,7 @@ import type { CommandName, Report, StackReport } from "../report.ts";
 import { changesSince, readPlan, type StackPlan, stackPlan, writePlan } from "./plan-file.ts";
 import { deletionErrors, failedStack, stackReport, combineReports } from "./result.ts";
 
-type Engine = (operation: "preview" | "up", limits?: RunOptions["limits"]) => Promise<Run>;
+type Engine = (operation: "preview" | "up", bounds?: Pick<RunOptions, "limits" | "permit">) => Promise<Run>;
 
 /** Tells what `apply` would do. It writes nothing but the file in `out`. */
 export async function plan(options: PlanOptions): Promise<Report> {
@@ -60,7 +60,9 @@ export async function apply(options: ApplyOptions): Promise<Report> {
         : deletionErrors(preview);
     if (errors.length > 0) return failedStack(stack, ...errors);
 
-    return stackReport("apply", stack, await engine("up", reviewed && { reviewed: reviewed.templates }));
+    const limits = reviewed && { reviewed: reviewed.templates };
+    const permit = reviewed || !options.allowDelete ? preview.permit : undefined;
+    return stackReport("apply", stack, await engine("up", { limits, permit }));
   });
 }
 
@@ -80,12 +82,19 @@ async function eachStack(
   const one = async (stack: string) => {
     if (signal?.aborted) return failedStack(stack, "Stopped before this stack began.");
     const progress = (line: string) => onProgress?.(stack, line);
-    const engine: Engine = (operation, given) => {
+    const engine: Engine = (operation, { limits: given, permit } = {}) => {
       // A failed preview would let one tenant's Template block the whole stack. See `stackReport`.
       const limits = { ...given, warnOfTemplateErrors: operation === "preview" };
       progress(operation === "up" ? "applying" : "previewing");
       const message = `shiftyard ${command}`;
-      return runEngine(project, stack, operation, { refresh: true, signal, limits, message, progress });
+      return runEngine(project, stack, operation, {
+        refresh: true,
+        signal,
+        limits,
+        permit,
+        message,
+        progress,
+      });
     };
     const report = await work(stack, engine).catch((error: unknown) =>
       failedStack(stack, describeError(error)),

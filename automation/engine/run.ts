@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promis
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type RemovedNodesReport, REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
+import { type Permit, PERMIT_VARIABLE, REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
 import {
   LIMITS_VARIABLE,
   type PropagationReport,
@@ -18,6 +18,8 @@ import { EventLog } from "./event-log.ts";
 export interface RunOptions extends ProcessOptions {
   refresh?: boolean;
   limits?: RunLimits;
+  /** If given, the components destroy no machine that it lacks. */
+  permit?: Permit | undefined;
   /** For the stack's history. */
   message?: string;
   progress?: (line: string) => void;
@@ -28,6 +30,8 @@ export interface Run {
   /** Every resource that the program or the state holds. */
   urns: string[];
   propagation: PropagationReport[];
+  /** Lets a later run destroy what this one showed. */
+  permit: Permit;
   messages: Message[];
   /** Empty if it succeeded. */
   errors: string[];
@@ -49,7 +53,13 @@ export async function runEngine(
     const [reports, limits] = [join(folder, "reports"), join(folder, "limits.json")];
     await Promise.all([mkdir(reports), writeFile(limits, JSON.stringify(options.limits ?? {}))]);
     const eventLog = new EventLog(options.progress ?? (() => undefined));
-    const variables = { [REPORT_DIR_VARIABLE]: reports, [LIMITS_VARIABLE]: limits };
+    const permitFile = options.permit ? join(folder, "permit.json") : "";
+    if (permitFile) await writeFile(permitFile, JSON.stringify(options.permit));
+    const variables = {
+      [REPORT_DIR_VARIABLE]: reports,
+      [LIMITS_VARIABLE]: limits,
+      [PERMIT_VARIABLE]: permitFile,
+    };
     const stack = await project.stack(stackName, eventAwareRunner(operation, variables, eventLog, options));
 
     const { refresh, message } = options;
@@ -69,11 +79,10 @@ export async function runEngine(
       },
     );
     const published = await readReports(reports);
-    const removedNodes = published.flatMap((report) =>
-      report.component === "RemovedNodes" ? report.nodes : [],
-    );
+    const permit = published.filter((report) => report.component !== "TemplatePropagation");
     return {
-      steps: stepsOf(eventLog.steps, removedNodes),
+      steps: stepsOf(eventLog.steps, permit),
+      permit,
       urns: eventLog.steps.map(({ urn }) => urn),
       propagation: published.filter((report) => report.component === "TemplatePropagation"),
       messages: eventLog.messages,
@@ -111,8 +120,8 @@ function errorsOf(eventLog: EventLog, failure?: PulumiError, signal?: AbortSigna
   return eventLog.errors.size > 0 ? [...eventLog.errors] : [failure.message];
 }
 
-async function readReports(folder: string): Promise<(PropagationReport | RemovedNodesReport)[]> {
+async function readReports(folder: string): Promise<(PropagationReport | Permit[number])[]> {
   const names = (await readdir(folder)).filter((name) => name.endsWith(".json")).sort();
   const texts = await Promise.all(names.map((name) => readFile(join(folder, name), "utf8")));
-  return texts.map((text) => JSON.parse(text) as PropagationReport | RemovedNodesReport);
+  return texts.map((text) => JSON.parse(text) as PropagationReport | Permit[number]);
 }

@@ -1,7 +1,7 @@
 // Turns the engine's events into the steps of a report, one for each resource that changes.
 import type { StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import { digest } from "../../components/platform/json.ts";
-import type { RemovedNode } from "../../components/platform/run-report.ts";
+import { type Deletion, nameOfDeletion, type Permit } from "../../components/platform/run-report.ts";
 import type { Step } from "../report.ts";
 
 export interface EngineStep extends Step {
@@ -22,34 +22,47 @@ const ACTIONS: Record<string, Step["action"]> = {
 };
 const ORDER = [...new Set(Object.values(ACTIONS)), "forget"];
 
-const MACHINES = /(^pulumi-nodejs:dynamic\/shiftyard:Domain|:MachineSet|:VirtualMachine)$/;
+const COMPONENT = /^shiftyard:index:/;
 /** Resources that reports leave out, since the other steps or the per-VM plan show what their changes mean. */
 const BOOKKEEPING = /^pulumi:|^pulumi-nodejs:dynamic\/shiftyard:(\w*Memory|TemplateRollout)$/;
-const GUARD = /^pulumi-nodejs:dynamic\/shiftyard:(RhelWorkers|WorkerPools)Guard$/;
 const DOMAIN = "pulumi-nodejs:dynamic/shiftyard:Domain";
-const MACHINE_SET = "kubernetes:machine.openshift.io/v1beta1:MachineSet";
+const TYPES: Record<Deletion["kind"], string> = {
+  Domain: DOMAIN,
+  MachineSet: "kubernetes:machine.openshift.io/v1beta1:MachineSet",
+  Node: "kubernetes:core/v1:Node",
+};
 
 export function nameInUrn(urn: string): string {
   return urn.split("::").slice(3).join("::");
 }
 
-export function stepsOf(
-  events: readonly StepEventMetadata[],
-  removedNodes: readonly RemovedNode[] = [],
-): EngineStep[] {
+/** A step is destructive if a component has published it as a deletion, or if it removes a whole component. */
+export function stepsOf(events: readonly StepEventMetadata[], published: Permit = []): EngineStep[] {
+  const removals = events.filter(({ op, type }) => op === "delete" && COMPONENT.test(type));
+  const removed = new Set(removals.map(({ urn }) => urn));
+  const unseen = new Set(published.flatMap(({ component, urn }) => (component === "Unseen" ? urn : [])));
   const steps = new Map<string, EngineStep>();
   // Of a replacement's events, those with the new inputs are sorted last, so that they overwrite the others.
   for (const event of events.toSorted((a, b) => Number(Boolean(a.new)) - Number(Boolean(b.new)))) {
     const step = stepOf(event);
-    if (step) steps.set(step.urn, step);
+    const parent = parentOf(event);
+    // A component that cannot be seen into may fail to declare children which `up` keeps.
+    if (!step || (event.op === "delete" && unseen.has(parent))) continue;
+    // Components retain what their own cleanup deletes.
+    steps.set(step.urn, removed.has(parent) ? { ...step, action: "delete" } : step);
+  }
+  // A component that has left the program cannot say what goes with it.
+  for (const { type, urn } of removals) steps.set(urn, destructiveStep("delete", type, nameInUrn(urn), urn));
+  for (const report of published) {
+    for (const deletion of report.component === "Deletions" ? report.deletions : []) {
+      const step = deletionStep(deletion, report.urn, events);
+      steps.set(step.urn, { ...step, ...steps.get(step.urn), action: step.action, destructive: true });
+    }
   }
   const rank = ({ destructive, action }: Step) => ORDER.indexOf(action) - (destructive ? ORDER.length : 0);
-  return [
-    ...steps.values(),
-    ...events.flatMap(orphanDeletions),
-    ...events.flatMap((event) => domainDeletions(event, [...steps.values()])),
-    ...removedNodes.map(nodeDeletion),
-  ].sort((a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1));
+  return [...steps.values(), ...events.flatMap((event) => domainDeletions(event, [...steps.values()]))].sort(
+    (a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1),
+  );
 }
 
 export function stepOf(event: StepEventMetadata): EngineStep | undefined {
@@ -63,7 +76,7 @@ export function stepOf(event: StepEventMetadata): EngineStep | undefined {
     .sort();
   // Other people's resources may get a random name in each preview, so their values cannot be compared.
   const inputs = urn.includes("shiftyard:index:") ? event.new?.inputs : undefined;
-  const destructive = (action === "delete" || action === "replace") && MACHINES.test(type);
+  const destructive = (action === "delete" || action === "replace") && type === DOMAIN;
   return {
     action,
     type,
@@ -73,20 +86,6 @@ export function stepOf(event: StepEventMetadata): EngineStep | undefined {
     destructive,
     fingerprint: digest([paths, inputs]),
   };
-}
-
-/** The Node guard deletes retired MachineSets that the state has lost, for which there is no step. */
-function orphanDeletions({ type, op, urn, old, new: next }: StepEventMetadata): EngineStep[] {
-  const retired: unknown = GUARD.test(type) && ["create", "update"].includes(op) && next?.inputs.retired;
-  if (!Array.isArray(retired)) return [];
-  const known = Object.keys((old?.inputs.sets ?? {}) as object);
-  return retired
-    .map(String)
-    .filter((name) => !known.includes(name))
-    .map((name) => {
-      const deletion = { action: "delete", type: MACHINE_SET, name, urn: `${urn}/${name}` } as const;
-      return { ...deletion, paths: [], destructive: true, fingerprint: "" };
-    });
 }
 
 /** LibvirtCluster also removes VMs that the state has lost, for which there is no step that deletes or replaces. */
@@ -105,14 +104,26 @@ function domainDeletions(
     });
 }
 
-/** A Node is no resource of the stack, so its `urn` is only an id. It sorts after those of MachineSets. */
-function nodeDeletion({ name, set }: RemovedNode): EngineStep {
-  const deletion = {
-    action: "delete",
-    type: "kubernetes:core/v1:Node",
-    urn: `urn:shiftyard:${set}/${name}`,
-  } as const;
-  return { ...deletion, name: `${name} (from ${set})`, paths: [], destructive: true, fingerprint: "" };
+/** The step has the name and URN of the machine's resource, if the engine knows one. */
+function deletionStep(
+  deletion: Deletion,
+  component: string,
+  events: readonly StepEventMetadata[],
+): EngineStep {
+  const { action, kind, name, resource, from } = deletion;
+  const child = events.find((event) => parentOf(event) === component && nameInUrn(event.urn) === resource);
+  if (child) return destructiveStep(action, child.type, nameInUrn(child.urn), child.urn);
+  // This is only an id. It sorts after the URNs of resources.
+  const urn = `urn:shiftyard:${from ?? nameInUrn(component)}/${name}`;
+  return destructiveStep(action, TYPES[kind], nameOfDeletion(deletion), urn);
+}
+
+function destructiveStep(action: Step["action"], type: string, name: string, urn: string): EngineStep {
+  return { action, type, name, urn, paths: [], destructive: true, fingerprint: "" };
+}
+
+function parentOf(event: StepEventMetadata): string {
+  return (event.new ?? event.old)?.parent ?? "";
 }
 
 /** `delete MachineSet rhel-a`. */

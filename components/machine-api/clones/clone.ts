@@ -1,6 +1,5 @@
 // A clone: a MachineSet that a stack owns, made from another one, its source.
 import { digest } from "../../platform/json.ts";
-import type { RemovedNode } from "../../platform/run-report.ts";
 import type { SourceRecord } from "./annotations.ts";
 import type { MachineSet } from "../objects.ts";
 
@@ -19,6 +18,13 @@ export interface Clone {
   keepsImage?: boolean;
   /** The set as the cluster has it. Unset until it has been created. */
   live?: MachineSet;
+}
+
+/** A Node that a run deletes with its Machine. Where the Machine API picks among equals, the name is "1 of a, b". */
+export interface RemovedNode {
+  name: string;
+  /** Its MachineSet. */
+  set: string;
 }
 
 export interface ClonePlan<Planned extends Clone = Clone> {

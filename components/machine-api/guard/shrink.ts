@@ -1,6 +1,5 @@
 // Which Machines a set removes when its count is lowered, under the `Oldest` policy that every clone has.
-import type { RemovedNode } from "../../platform/run-report.ts";
-import type { Clone } from "../clones/clone.ts";
+import type { Clone, RemovedNode } from "../clones/clone.ts";
 import { type Machine, type MachineSet, machinesOf, nodesOf } from "../objects.ts";
 
 const DELETE_MARK = "machine.openshift.io/delete-machine";

@@ -7,10 +7,10 @@ import { DynamicResource, type DynamicType } from "../../platform/pulumi/dynamic
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
-import { publishRemovedNodes } from "../../platform/run-report.ts";
 import type { Clone, ClonePlan } from "../clones/clone.ts";
 import type { Manifest } from "../clones/manifest.ts";
 import { declaredClones } from "../guard/inherited.ts";
+import { deletionsOf, lowerCountsOf } from "../guard/losses.ts";
 import { awsOf } from "../objects.ts";
 import { type CleanupState, DELETE_MINUTES } from "./cleanup.ts";
 import type { GuardState } from "./guard.ts";
@@ -39,14 +39,16 @@ export interface DeclareOptions<Planned extends Clone> {
 /** Gives the guard, which comes after every clone, and whether the engine has applied them all. */
 export async function declareClones<Planned extends Clone>(
   scope: Scope,
-  { clones, retired, retiredAutoscalers, removedNodes }: ClonePlan<Planned>,
+  plan: ClonePlan<Planned>,
   options: DeclareOptions<Planned>,
 ): Promise<{ guard: pulumi.Resource; applied: boolean }> {
+  const { clones, retired, retiredAutoscalers } = plan;
+  await scope.willDelete(deletionsOf(plan, (set) => scope.childName(set)));
+  await scope.willDisrupt(lowerCountsOf(plan));
   const { apiextensions } = await import("@pulumi/kubernetes");
   const { cluster: identity, stack, hasCleanup, inherited = [] } = options.memory.kept;
   // The plan has refused any set that is someone else's, so one that exists is being taken back or adopted.
   const provider = await kubernetesProvider(scope, options.cluster, identity, { upsert: true });
-  publishRemovedNodes(scope.name, removedNodes);
   const { deleteJoined, memory } = options;
   const guarded = { cluster: scope.storedCluster(options.cluster), identity, stack, deleteJoined };
   const cleanup = hasCleanup

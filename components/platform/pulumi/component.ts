@@ -1,8 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ShiftyardError } from "../errors.ts";
 import { isObject } from "../json.ts";
+import { publishUnseen } from "../run-report.ts";
 import { Scope } from "./scope.ts";
-import { knownValue, withBareMessage } from "./sdk-internals.ts";
+import { knownValue, urnOf, withBareMessage } from "./sdk-internals.ts";
 
 /**
  * What the components share. Their children depend on what a cluster or hypervisor holds, so they are
@@ -36,6 +37,7 @@ export abstract class Component extends pulumi.ComponentResource {
     const built = (async () => {
       const plain = await knownValue(resolved);
       if (plain === undefined) {
+        publishUnseen(await urnOf(this));
         await pulumi.log.info(
           "Some args are not known yet, so this preview cannot tell what will be made or changed here. It may list existing children as deleted; `up` decides again with the real values.",
           this,

@@ -2,6 +2,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { failOnErrors, type Finding, messagesAt } from "../findings.ts";
 import { digest } from "../json.ts";
 import type { Owner } from "../owner.ts";
+import { type Deletion, publishDeletions, refuseIfUnseen } from "../run-report.ts";
+import { urnOf } from "./sdk-internals.ts";
 import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
 
 /** A component's means of making children: their names, options and secrecy. */
@@ -75,6 +77,19 @@ export class Scope {
     for (const message of messagesAt("note", findings)) this.info(message);
     for (const message of messagesAt("warning", findings)) this.warn(message);
     failOnErrors(findings);
+  }
+
+  /**
+   * Publishes the machines that this run destroys. Call it before declaring the children that do so: under
+   * `shiftyard apply`, it stops a run that would destroy more than its preview showed.
+   */
+  async willDelete(deletions: Deletion[]): Promise<void> {
+    publishDeletions(await urnOf(this.parent), deletions);
+  }
+
+  /** Likewise stops lower counts and restarts, such as "restart web-1", if that preview could not see in here. */
+  async willDisrupt(changes: string[]): Promise<void> {
+    refuseIfUnseen(await urnOf(this.parent), changes);
   }
 
   /** A line that shows while the component works, until the next takes its place. */

@@ -25,6 +25,11 @@ export async function knownValue<T>(output: pulumi.Output<T>): Promise<T | undef
   return (await internals.isKnown) ? internals.promise() : undefined;
 }
 
+/** Unlike a resource's other outputs, its URN is known in preview too. */
+export async function urnOf(resource: pulumi.Resource): Promise<string> {
+  return (await knownValue(resource.urn)) ?? "";
+}
+
 /**
  * Options that make a saved plan fail at this resource, before its inputs are compared, if `fingerprint` has
  * changed. `pulumi up --plan` prints the inputs that differ, even secret ones, but it compares options first.

@@ -3,6 +3,7 @@ import { copyFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { deletionErrors } from "../../../automation/ci/result.ts";
 import { stepsOf } from "../../../automation/engine/steps.ts";
+import { deletionsOf } from "../../../components/machine-api/guard/losses.ts";
 import { manifestOf } from "../../../components/machine-api/clones/manifest.ts";
 import { MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
 import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
@@ -92,7 +93,9 @@ describe("a lower count", () => {
     expect(stack.output.split("\n").slice(1, 3)).toEqual(
       hosts.map((host) => `  - Node ${host.name}: drained and deleted, from ${host.machineSet}`),
     );
-    const [error] = deletionErrors({ steps: stepsOf([], plan.removedNodes) });
+    const [error] = deletionErrors({
+      steps: stepsOf([], [{ component: "Deletions", urn: "", deletions: deletionsOf(plan, String) }]),
+    });
     for (const { name } of hosts) expect(error).toContain(`delete Node ${name}`);
 
     await stack.up(none);

@@ -1,21 +1,28 @@
 import { describe, expect, it } from "vitest";
 import { deletionErrors } from "../../../automation/ci/result.ts";
 import { describeStep, stepsOf } from "../../../automation/engine/steps.ts";
-import { event, preview, SET } from "../../support/engine-events.ts";
+import { COMPONENT, event, preview, SET } from "../../support/engine-events.ts";
 
 const own = (name) => `pulumi-nodejs:dynamic/shiftyard:${name}`;
 
+const deleting = (...deletions) => [{ component: "Deletions", urn: COMPONENT, deletions }];
+const destroyed = (steps) => steps.filter(({ destructive }) => destructive).map(describeStep);
+const retained = { old: { retainOnDelete: true } };
+
 describe("steps", () => {
   it("put destroyed machines first, count a replacement once, and leave out bookkeeping", () => {
-    const steps = stepsOf([
-      event("create", SET, "new"),
-      event("delete", "command:local:Command", "gate"),
-      ...["delete-replaced", "replace", "create-replacement"].map((op) => event(op, own("Domain"), "vm")),
-      ...["same", "refresh"].map((op) => event(op, SET, "idle")),
-      event("update", own("TemplateMemory"), "memory"),
-      event("delete", own("TemplateRollout"), "rollout"),
-      event("create", "pulumi:providers:kubernetes", "provider"),
-    ]);
+    const steps = stepsOf(
+      [
+        event("create", SET, "new"),
+        event("delete", "command:local:Command", "gate"),
+        ...["delete-replaced", "replace", "create-replacement"].map((op) => event(op, own("Domain"), "vm")),
+        ...["same", "refresh"].map((op) => event(op, SET, "idle")),
+        event("update", own("TemplateMemory"), "memory"),
+        event("delete", own("TemplateRollout"), "rollout"),
+        event("create", "pulumi:providers:kubernetes", "provider"),
+      ],
+      deleting({ action: "replace", kind: "Domain", name: "bootstrap", resource: "vm" }),
+    );
     expect(steps.map(describeStep)).toEqual([
       "replace Domain vm",
       "delete Command gate",
@@ -24,25 +31,47 @@ describe("steps", () => {
     expect(steps.map(({ destructive }) => destructive)).toEqual([true, false, false]);
   });
 
-  it("need no --allow-delete for a MachineSet that is retained", () => {
-    const run = preview(event("delete", SET, "kept", { old: { retainOnDelete: true } }));
+  it("need no --allow-delete for a MachineSet that is released", () => {
+    const run = preview(event("delete", SET, "kept", retained));
     expect(run.steps.map(describeStep)).toEqual(["forget MachineSet kept"]);
     expect(deletionErrors(run)).toEqual([]);
   });
 
-  it("include each VM that a cluster removes, once, also if the state has lost it", () => {
-    const inputs = { remove: [{ resource: "known" }, { resource: "lost" }] };
-    const steps = stepsOf([
-      event("update", own("DomainRemoval"), "removal", { inputs }),
-      event("delete", own("Domain"), "known"),
+  it("include each published deletion once, whatever the engine does with its resource", () => {
+    const set = (name) => ({ action: "delete", kind: "MachineSet", name, resource: `rhel-${name}` });
+    const steps = stepsOf(
+      [event("delete", SET, "rhel-known", retained), event("update", own("Domain"), "vm")],
+      deleting(
+        set("known"),
+        set("lost"),
+        { action: "delete", kind: "Node", name: "ip-1", from: "known" },
+        { action: "replace", kind: "Domain", name: "master-0", resource: "vm" },
+      ),
+    );
+    expect(destroyed(steps)).toEqual([
+      "delete MachineSet rhel-known",
+      "delete Node ip-1 (from known)",
+      "delete MachineSet lost",
+      "replace Domain vm",
     ]);
-    const destroyed = steps.filter(({ destructive }) => destructive).map(describeStep);
-    expect(destroyed.sort()).toEqual(["delete Domain known", "delete Domain lost"]);
+    expect(steps).toHaveLength(4);
   });
 
-  it("include a retired MachineSet that the state has lost", () => {
-    const guard = { inputs: { retired: ["known", "lost"] }, old: { inputs: { sets: { known: "id" } } } };
-    const [error] = deletionErrors(preview(event("update", own("RhelWorkersGuard"), "guard", guard)));
-    expect(error).toMatch(/machines:\n {2}delete MachineSet lost\nReview/);
+  it("count a component that has left the program as destructive, and its retained sets as deleted", () => {
+    const removal = {
+      op: "delete",
+      type: "shiftyard:index:RhelWorkers",
+      urn: COMPONENT,
+      old: { custom: false },
+    };
+    const { steps } = preview(event("delete", SET, "rhel-a", retained), removal);
+    expect(steps.map(describeStep)).toEqual(["delete RhelWorkers rhel", "delete MachineSet rhel-a"]);
+    expect(destroyed(steps)).toEqual(["delete RhelWorkers rhel"]);
+  });
+
+  it("leave out the children that a component with unknown args could not declare", () => {
+    const events = [event("delete", own("Domain"), "vm"), event("update", SET, "a")];
+    const steps = stepsOf(events, [{ component: "Unseen", urn: COMPONENT }]);
+    expect(steps.map(describeStep)).toEqual(["update MachineSet a"]);
   });
 });
