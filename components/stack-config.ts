@@ -45,8 +45,6 @@ export function readStackConfig(config: Record<string, string>, project: string)
 }
 
 function parseSection(value: string): unknown {
-  // A key with nothing under it asks for the defaults.
-  if (value === "") return {};
   try {
     return JSON.parse(value);
   } catch {

@@ -19,6 +19,7 @@ These are the keys of a stack file, \`stacks/Pulumi.<stack>.yaml\`, under \`conf
 
 - Paths are relative to the folder of \`Pulumi.yaml\`, and \`~\` works.
 - An unknown key is an error, and all errors are reported at once.
+- A key with no value is an error too, because commenting out its last entry must not widen, delete or turn off anything. For the defaults, remove the key, or write \`{}\` for a section or a pool. An empty selector, and an empty list that would choose everything, are refused for the same reason.
 - Numbers and booleans may be given as text, as \`pulumi config set --path\` stores some. Text that YAML reads as a number, such as \`8.10\`, must be quoted.
 - If any value in a section is a secret, all that its component stores and outputs is encrypted.
 - For completion in an editor, start the file with \`# yaml-language-server: $schema=../stack.schema.json\`.

@@ -34,14 +34,14 @@ export interface StackContent {
   resources: { urn: string; type: string; inputs?: Record<string, unknown> | null | undefined }[];
 }
 
-/** A section of a stack's config, if it is there. A key with nothing under it asks for the defaults. */
+/** A section of a stack's config, if it is there. One with nothing under it is empty text, as in the program. */
 export function configSection(
   config: StackContent["config"],
   project: string,
   key: string,
 ): Json | undefined {
   const entry = config[`${project}:${key}`];
-  return entry && (parseDocuments(entry.value ?? "", key)[0] ?? {});
+  return entry && (parseDocuments(entry.value ?? "", key)[0] ?? "");
 }
 
 /** Any Pulumi project, seen through the Automation API. */

@@ -22,7 +22,7 @@ export class NoPropagationError extends ShiftyardError {}
 export async function readStoredStack(project: PulumiProject, stack: string): Promise<StoredStack> {
   const { config, resources } = await project.read(stack);
   const section = configSection(config, project.name, "templatePropagation");
-  if (!section) {
+  if (section === undefined) {
     throw new NoPropagationError(
       `Stack ${stack} has no ${project.name}:templatePropagation, from which this command learns what to read. Add it, or name another stack.`,
     );
@@ -40,7 +40,7 @@ export async function readStoredStack(project: PulumiProject, stack: string): Pr
       component: name,
     }),
     args: {
-      ...spec,
+      ...(section as object),
       files: inProject(spec.files),
       history: inProject(spec.history),
       cluster: project.cluster(cluster),

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { text } from "../platform/config/values.ts";
 import { sshHost, sshPort, sshUser } from "../platform/ssh/schema.ts";
 
-const WEEK = 7 * 24 * 3600;
+export { seconds } from "../platform/config/values.ts";
 
 export const libvirtName = z
   .string()
@@ -53,7 +53,6 @@ export const architecture = z.enum(["x86_64", "aarch64"]);
 export const memoryGiB = z.number().min(0.25).max(16384);
 export const vcpus = z.int().min(1).max(255);
 export const diskGiB = z.int().min(1).max(65536);
-export const seconds = z.number().positive().max(WEEK);
 
 export const imageFields = {
   stream: text.optional().describe("A file with the output of `openshift-install coreos print-stream-json`."),

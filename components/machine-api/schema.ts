@@ -1,6 +1,6 @@
 // The parts of config that every component with clones has. Each gives them type names of its own.
 import { z } from "zod";
-import { labelSelector, text } from "../platform/config/values.ts";
+import { labelSelector, narrowingList, text } from "../platform/config/values.ts";
 
 const LABEL_PART = "[A-Za-z0-9]([\\w.-]{0,61}[A-Za-z0-9])?";
 
@@ -34,10 +34,9 @@ export function mapOf<Value extends z.ZodType>(
 
 export const sources = z
   .strictObject({
-    names: z
-      .array(objectName)
-      .default([])
-      .describe("Clone exactly these. The clone of a source that leaves this list is deleted."),
+    names: narrowingList(objectName).describe(
+      "Clone exactly these. The clone of a source that leaves this list is deleted.",
+    ),
     selector: labelSelector
       .default("")
       .describe("Clone the sets that match this label selector. Narrowing it deletes no clone."),

@@ -6,7 +6,13 @@ const site = useSite();
 
 test.each([
   ["the stack's config", {}, "This stack enables nothing"],
-  ["a component", { templatePropagation: null }, "~/.kube/config does not exist. Run `oc login`"],
+  ["a blank section", { templatePropagation: null }, "templatePropagation: has no value"],
+  [
+    "a blank key",
+    { templatePropagation: { policies: [{ allow: ["firmware"], namespaces: null }] } },
+    "templatePropagation.policies[0].namespaces: has no value",
+  ],
+  ["a component", { templatePropagation: {} }, "~/.kube/config does not exist. Run `oc login`"],
 ])("Pulumi prints an error from %s once, with no stack trace", async (_source, config, advice) => {
   const project = new Project(site);
   await project.configure(config);

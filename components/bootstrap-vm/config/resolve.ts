@@ -28,7 +28,7 @@ export function resolveConfig(args: unknown): Spec {
   let config = parseConfig(bootstrapVmSchema, args, PLACE);
   const vars = config.ansibleVars ? AnsibleVars.read(config.ansibleVars, `${PLACE}.ansibleVars`) : undefined;
   if (vars) {
-    const given = Object.entries(args as object).filter(([, value]) => value !== undefined && value !== null);
+    const given = Object.entries(args as object).filter(([, value]) => value !== undefined);
     const filled = configFromPlaybook(vars, (key) => given.some(([name]) => name === key));
     // Checked by themselves first, so that a message says where a bad value came from.
     const origin = z.object({ ansibleVars: z.object(bootstrapVmSchema.shape).partial() });

@@ -86,7 +86,7 @@ export const bootstrapVmSchema = z
         `Static with \`netmask\`, else expected from DHCP. A libvirt network reserves it. ${REBUILDS}`,
       ),
     netmask: z
-      .union([z.string(), z.number()], "is not a mask or a prefix length. Write it like 255.255.255.0 or 24.")
+      .union([text, z.number()], "is not a mask or a prefix length. Write it like 255.255.255.0 or 24.")
       .optional()
       .describe(`A mask or a prefix length. Makes \`ipAddress\` static. ${REBUILDS}`),
     gateway: address.optional().describe(`The default route of a static address. ${REBUILDS}`),

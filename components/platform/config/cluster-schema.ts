@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { text } from "./values.ts";
+import { seconds, text } from "./values.ts";
 
 export const clusterSchema = z
   .strictObject({
@@ -16,9 +16,8 @@ export const clusterSchema = z
       .describe(
         "Honour `HTTPS_PROXY` and `NO_PROXY`, as `oc` does. The kubeconfig's `proxy-url` always applies.",
       ),
-    requestTimeoutSeconds: z
-      .number()
-      .positive()
+    requestTimeoutSeconds: seconds
+      .min(0.1)
       .optional()
       .describe("How long one request may go unanswered before it is tried again (60 if unset)."),
   })

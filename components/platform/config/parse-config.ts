@@ -7,39 +7,69 @@ import { oneLine } from "../text.ts";
 type Issue = z.core.$ZodIssue;
 type Path = readonly PropertyKey[];
 
+/** Advice may parse the whole input again, and a tenant's Template can hold any number of errors. */
+const MAX_ERRORS = 50;
+
+/** Changes the value that an issue is about, in its map or list, and says whether it did. */
+type Repair = (parent: Record<PropertyKey, unknown>, key: PropertyKey, expected: string) => boolean;
+
 /**
  * Checks config or args, and reports every error at once, each with its path under `place`.
  * A schema's own message continues the sentence that the value starts: `"x" is not a MAC address. Use ...`.
  * The message of a refinement on an object stands alone.
+ *
+ * A key with no value is an error. It is what remains when a key's last entry is commented out, and to read it
+ * as unset would often mean "all", "at any time" or "delete".
  */
 export function parseConfig<Schema extends z.ZodType>(
   schema: Schema,
   raw: unknown,
   place: string,
 ): z.output<Schema> {
-  const value = { root: structuredClone(raw) };
-  const attempt = () => schema.safeParse(value.root, { error: explain });
+  return parse(schema, raw, place, [convertText]);
+}
+
+/** Like `parseConfig`, for a Kubernetes object. There a key with no value is unset, as the API server reads it. */
+export function parseManifest<Schema extends z.ZodType>(
+  schema: Schema,
+  raw: unknown,
+  place: string,
+): z.output<Schema> {
+  return parse(schema, raw, place, [convertText, dropNull]);
+}
+
+function parse<Schema extends z.ZodType>(
+  schema: Schema,
+  raw: unknown,
+  place: string,
+  repairs: Repair[],
+): z.output<Schema> {
+  const holder = { root: structuredClone(raw) };
+  const attempt = () => schema.safeParse(holder.root, { error: explain });
+  const repair = (issue: Issue) =>
+    issue.code === "invalid_type" &&
+    repairs.some((each) => each(...slotAt(holder, issue.path), issue.expected));
   let result = attempt();
-  while (result.error?.issues.filter((issue) => coerce(value, issue)).length) result = attempt();
+  while (result.error?.issues.filter(repair).length) result = attempt();
   if (result.success) return result.data;
-  const errors = result.error.issues.flatMap((issue) => describe(issue, value.root, schema, place));
-  throw new ShiftyardError(errors.join("\n"));
+  const { issues } = result.error;
+  const errors = issues.slice(0, MAX_ERRORS).flatMap((issue) => describe(issue, holder.root, schema, place));
+  if (issues.length > MAX_ERRORS) errors.push(`... and ${issues.length - MAX_ERRORS} more.`);
+  throw new ShiftyardError([...new Set(errors)].join("\n"));
 }
 
 /** Reads what is unambiguous as meant: `pulumi config set --path` stores some numbers and booleans as text. */
-function coerce(holder: { root: unknown }, issue: Issue): boolean {
-  if (issue.code !== "invalid_type") return false;
-  const path = ["root", ...issue.path];
-  const parent = valueAt(holder, path.slice(0, -1)) as Record<PropertyKey, unknown>;
-  const key = path.at(-1) as PropertyKey;
+const convertText: Repair = (parent, key, expected) => {
   const given = parent[key];
-  if (given === null && !Array.isArray(parent)) return delete parent[key];
   if (typeof given !== "string") return false;
-  if (issue.expected === "number" && /^-?\d+(\.\d+)?$/.test(given)) parent[key] = Number(given);
-  if (issue.expected === "boolean" && /^(true|yes|on)$/i.test(given)) parent[key] = true;
-  if (issue.expected === "boolean" && /^(false|no|off)$/i.test(given)) parent[key] = false;
+  if (expected === "number" && /^-?\d+(\.\d+)?$/.test(given)) parent[key] = Number(given);
+  if (expected === "boolean" && /^(true|yes|on)$/i.test(given)) parent[key] = true;
+  if (expected === "boolean" && /^(false|no|off)$/i.test(given)) parent[key] = false;
   return parent[key] !== given;
-}
+};
+
+const dropNull: Repair = (parent, key) =>
+  parent[key] === null && !Array.isArray(parent) && delete parent[key];
 
 const EXPECTED: Record<string, string> = {
   string: "is not text.",
@@ -50,6 +80,8 @@ const EXPECTED: Record<string, string> = {
   object: "is not a map of keys and values.",
   record: "is not a map of keys and values.",
 };
+
+const NUMERIC = new Set(["number", "int"]);
 
 const explain: z.core.$ZodErrorMap = (issue) => {
   switch (issue.code) {
@@ -62,12 +94,12 @@ const explain: z.core.$ZodErrorMap = (issue) => {
     case "invalid_value":
       return `is not allowed. Use ${issue.values.map(String).join(", ")}.`;
     case "too_small":
-      if (issue.origin === "number") {
+      if (NUMERIC.has(issue.origin)) {
         return `is too small. Use ${issue.inclusive ? `${issue.minimum} or more` : `more than ${issue.minimum}`}.`;
       }
       return Number(issue.minimum) === 1 ? "is empty. Give it a value." : undefined;
     case "too_big":
-      return `is too ${issue.origin === "number" ? "large" : "long"}. The limit is ${issue.maximum}.`;
+      return `is too ${NUMERIC.has(issue.origin) ? "large" : "long"}. The limit is ${issue.maximum}.`;
     default:
       return undefined;
   }
@@ -80,12 +112,34 @@ function describe(issue: Issue, root: unknown, schema: z.ZodType, place: string)
     return issue.keys.map((key) => `${where([...issue.path, key])}: unknown key. ${suggest(key, known)}`);
   }
   const given = valueAt(root, issue.path);
+  // Pulumi hands over a section with nothing under it as empty text, and any other such key as null.
+  if (given === null || (typeof given === "string" && given.trim() === "")) {
+    return [`${where(issue.path)}: has no value. ${blankAdvice(schema, root, issue.path)}`];
+  }
   // Maps and lists may hold secrets, and a long or multi-line text may be one.
   const quotable = typeof given !== "object" && !(typeof given === "string" && /\n|.{200}/.test(given));
-  const value = given !== undefined && quotable ? `${oneLine(JSON.stringify(given))} ` : "";
+  const shown = typeof given === "number" ? String(given) : JSON.stringify(given);
+  const value = given !== undefined && quotable ? `${oneLine(shown)} ` : "";
   // Pasted from a web page, it looks like a space, and YAML reads "key: value" around it as one text.
   const unseen = typeof given === "string" && given.includes("\u00a0");
   return [`${where(issue.path)}: ${value}${issue.message}${unseen ? " It holds a non-breaking space." : ""}`];
+}
+
+function blankAdvice(schema: z.ZodType, root: unknown, path: Path): string {
+  const isFineAs = (value?: object) => {
+    const holder = { root: structuredClone(root) };
+    const [parent, key] = slotAt(holder, path);
+    if (value) parent[key] = value;
+    else delete parent[key];
+    const { issues = [] } = schema.safeParse(holder.root).error ?? {};
+    return !issues.some((issue) => path.every((step, index) => issue.path[index] === step));
+  };
+  const choices = [
+    "Give it one",
+    ...(isFineAs({}) ? ["write {} for its defaults"] : []),
+    ...(isFineAs() || typeof path.at(-1) === "number" ? ["remove it"] : []),
+  ];
+  return `${new Intl.ListFormat("en", { type: "disjunction" }).format(choices)}.`;
 }
 
 function suggest(key: string, known: string[]): string {
@@ -107,4 +161,10 @@ function keysAt(schema: z.ZodType, path: Path): string[] {
 
 function valueAt(root: unknown, path: Path): unknown {
   return path.reduce((value, key) => (value as Record<PropertyKey, unknown> | null)?.[key], root);
+}
+
+/** The map or list that holds the value at a path, and the value's key in it. */
+function slotAt(holder: { root: unknown }, path: Path): [Record<PropertyKey, unknown>, PropertyKey] {
+  const parent = valueAt(holder, ["root", ...path].slice(0, -1));
+  return [parent as Record<PropertyKey, unknown>, path.at(-1) ?? "root"];
 }

@@ -68,7 +68,7 @@ export class KubeTransport {
   }
 
   get timeoutMs(): number {
-    return (this.#ref.requestTimeoutSeconds ?? 60) * 1000;
+    return Math.round((this.#ref.requestTimeoutSeconds ?? 60) * 1000);
   }
 
   async send(request: KubeRequest): Promise<unknown> {

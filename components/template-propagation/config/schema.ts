@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { labelSelector, namespaceName, text } from "../../platform/config/values.ts";
+import { labelSelector, namespaceName, narrowingList, seconds, text } from "../../platform/config/values.ts";
 import { windowSchema } from "./window.ts";
 
 const holdKind = z
@@ -29,7 +29,7 @@ const restart = z.enum(["never", "ifRequired"]);
 
 const link = z
   .strictObject({
-    selector: labelSelector.min(1).describe("A label selector for VMs."),
+    selector: labelSelector.describe("A label selector for VMs."),
     template: templateName.describe("`namespace/name` of their Template."),
     override: z
       .boolean()
@@ -47,7 +47,7 @@ const reach = z
 
 const instancetypes = z
   .strictObject({
-    names: z.array(text).default([]).describe("Only instancetypes and preferences with these names."),
+    names: narrowingList(text).describe("Only instancetypes and preferences with these names."),
     selector: labelSelector
       .default("")
       .describe("Only instancetypes and preferences that match this label selector."),
@@ -56,10 +56,9 @@ const instancetypes = z
 
 const vms = z
   .strictObject({
-    namespaces: z
-      .array(namespaceName)
-      .default([])
-      .describe("Only VMs in these namespaces. It also lets a Template outside `openshift` reach them."),
+    namespaces: narrowingList(namespaceName).describe(
+      "Only VMs in these namespaces. It also lets a Template outside `openshift` reach them.",
+    ),
     selector: labelSelector.default("").describe("Only VMs that match this label selector."),
     includeManaged: z
       .array(z.enum(["controller", "gitops", "import"]).meta({ title: "VmManager" }))
@@ -123,9 +122,7 @@ const rollout = z
       .min(1)
       .default(1)
       .describe("The rollout stops when this many VMs have not come back."),
-    timeoutSeconds: z
-      .number()
-      .positive()
+    timeoutSeconds: seconds
       .default(600)
       .describe("How long a VM may take to come back, on top of its own grace period."),
     concurrency: z
@@ -152,7 +149,7 @@ export const templatePropagationSchema = z
       .array(namespaceName)
       .optional()
       .describe("Where Templates are read. If unset: `openshift`, or nowhere if `files` is set."),
-    names: z.array(text).default([]).describe("Narrows the Templates in `namespaces` to these names."),
+    names: narrowingList(text).describe("Narrows the Templates in `namespaces` to these names."),
     selector: labelSelector
       .default("")
       .describe("Narrows the Templates in `namespaces` by a label selector."),

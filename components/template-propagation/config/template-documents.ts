@@ -4,7 +4,7 @@ import { z } from "zod";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { filesIn } from "../../platform/files.ts";
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
-import { parseConfig } from "../../platform/config/parse-config.ts";
+import { parseManifest } from "../../platform/config/parse-config.ts";
 import type { TemplateKind } from "./args.ts";
 import { VMS } from "../vm/kinds.ts";
 import { readDocuments } from "../../platform/yaml.ts";
@@ -56,8 +56,8 @@ export function kindOf({ spec }: Template): TemplateKind {
 export function parseTemplate(object: unknown, place: string): Template {
   try {
     if (!isObject(object) || object.kind !== "VirtualMachineTemplate")
-      return parseConfig(templateSchema, object, "");
-    const { metadata, spec } = parseConfig(vmTemplateSchema, object, "");
+      return parseManifest(templateSchema, object, "");
+    const { metadata, spec } = parseManifest(vmTemplateSchema, object, "");
     const vm = { ...spec.virtualMachine, apiVersion: VMS.apiVersion, kind: "VirtualMachine" };
     return { metadata, objects: [vm], parameters: spec.parameters, spec };
   } catch (error) {

@@ -44,8 +44,8 @@ export const templateWatcherSchema = z
       .describe(
         "The class of the volume for its state, if not the cluster's default. A change replaces the volume.",
       ),
-    storageGiB: z.int().min(1).default(1).describe("The size of that volume."),
-    memoryGiB: z.number().min(0.5).default(2).describe("The pod's memory limit."),
+    storageGiB: z.int().min(1).max(1024).default(1).describe("The size of that volume."),
+    memoryGiB: z.number().min(0.5).max(1024).default(2).describe("The pod's memory limit."),
     waitForReady: z
       .boolean()
       .default(true)

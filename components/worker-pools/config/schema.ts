@@ -10,6 +10,7 @@ import {
   sources,
   taint,
 } from "../../machine-api/schema.ts";
+import { narrowingList } from "../../platform/config/values.ts";
 
 const SHORT_NAME = /^[a-z0-9]([a-z0-9-]{0,18}[a-z0-9])?$/;
 
@@ -25,14 +26,9 @@ const autoscale = z
 
 const pool = z
   .strictObject({
-    zones: z
-      .array(
-        z.string().regex(/^[a-z]{2,}(-[a-z0-9]+){2,}$/, "is not an availability zone, such as us-east-1a."),
-      )
-      .default([])
-      .describe(
-        "If unset: every zone that has a source. The set of a zone that leaves this list is deleted.",
-      ),
+    zones: narrowingList(
+      z.string().regex(/^[a-z]{2,}(-[a-z0-9]+){2,}$/, "is not an availability zone, such as us-east-1a."),
+    ).describe("If unset: every zone that has a source. The set of a zone that leaves this list is deleted."),
     replicas: replicas
       .meta({ title: "WorkerPoolReplicasArgs" })
       .optional()

@@ -21,6 +21,11 @@ beforeEach(() => void (proxy.requests.length = 0));
 
 const failWith = (...faults) => (proxy.decide = () => faults.shift());
 
+test("takes a timeout that is no whole number of milliseconds", async () => {
+  const patient = new KubeApi({ kubeconfig: proxy.kubeconfig, requestTimeoutSeconds: 16.1 });
+  await expect(patient.list(MAPS, { namespace: "none" })).resolves.toEqual([]);
+});
+
 test("lists in pages, and gives each object once although a continue token expires", async () => {
   await cluster.namespace("many");
   for (let index = 0; index < 1100; index++) await cluster.api.create(MAPS, named(`map-${index}`, "many"));

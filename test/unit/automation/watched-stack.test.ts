@@ -16,6 +16,8 @@ describe("a watcher refuses", () => {
     [{ templatePropagation: {}, libvirtCluster: {} }, "Stack prod also enables libvirtCluster."],
     [{ templatePropagation: { files: ["app.yaml"] } }, "Stack prod sets templatePropagation.files."],
     [{ templatePropagation: { namespaces: [] } }, "nothing to watch"],
+    [{ templatePropagation: null }, "templatePropagation: has no value."],
+    [{ templatePropagation: {}, cluster: null }, "cluster: has no value."],
     [{ cluster: {} }, "Stack prod has no machines:templatePropagation"],
   ])("the config %j", (sections, message) => {
     expect(parsing(sections)).toThrow(message);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { readStackConfig } from "../../../components/stack-config.ts";
-import { parseConfig } from "../../../components/platform/config/parse-config.ts";
+import { parseConfig, parseManifest } from "../../../components/platform/config/parse-config.ts";
 import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
 
 const parse = (raw) => parseConfig(templatePropagationSchema, raw, "templatePropagation");
@@ -30,17 +31,15 @@ test("reports every error at once, each with its place, its value and the fix", 
   );
 });
 
-test("reads numbers and booleans that were stored as text, and a key with nothing under it as unset", () => {
+test("reads numbers and booleans that were stored as text", () => {
   const spec = parse({
     adopt: "true",
     adoptUnknown: "no",
-    vms: null,
     rollout: { batchSize: "4", timeoutSeconds: "1.5" },
   });
   expect(spec).toMatchObject({
     adopt: true,
     adoptUnknown: false,
-    vms: { selector: "" },
     rollout: { batchSize: 4, timeoutSeconds: 1.5 },
   });
 });
@@ -66,4 +65,13 @@ test("an empty stack says what it could hold", () => {
 
 test("points out a non-breaking space, which no editor shows", () => {
   expect(() => parse({ rollout: "restart:\u00a0never" })).toThrow(/not a map .* non-breaking space\.$/);
+});
+
+test("a manifest's key with no value is unset, as the API server reads it", () => {
+  const schema = z.object({ labels: z.record(z.string(), z.string()).optional() });
+  expect(parseManifest(schema, { labels: null }, "")).toEqual({});
+});
+
+test("lists the first 50 errors, and counts the others", () => {
+  expect(() => parse({ names: Array(60).fill(null) })).toThrow(/names\[49\]: .*\n\.\.\. and 10 more\.$/);
 });

@@ -19,7 +19,7 @@ it.each([
 });
 
 it("takes numbers and booleans as text, and leaves them as written for the pod", () => {
-  const propagation = { adoptUnknown: "true", rollout: { canary: "2" }, namespaces: null };
+  const propagation = { adoptUnknown: "true", rollout: { canary: "2" } };
   const spec = resolveConfig(argsWith(propagation));
   expect(spec.propagation).toMatchObject({ adoptUnknown: true, rollout: { canary: 2 } });
   expect(spec.propagationAsWritten).toEqual(propagation);

@@ -1,9 +1,7 @@
 // The steps of a preview without the engine, for commands that only read. The stack's memory comes from its
 // exported state, and goes through the same fold as in a preview, so the cluster is checked in the same way.
-import type { ClusterRef } from "../../../platform/kube/kubeconfig.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { resolveConfig, type ResolvedSpec } from "../../config/resolve.ts";
-import type { Spec } from "../../config/schema.ts";
 import { connect, type Connection, type CurrentState, readCurrentState } from "../../plan/current-state.ts";
 import { makePlan, type Plan } from "../../plan/plan.ts";
 import { fold, type Kept, offer, recall } from "../../resources/memory.ts";
@@ -15,8 +13,8 @@ export interface StoredStack {
   name: string;
   /** Its owner name, under the stack's present name. */
   owner: string;
-  /** Its args, in which no path is relative. */
-  args: Spec & { cluster: ClusterRef };
+  /** Its args as they were written, except that no path is relative. */
+  args: object;
   /** What its memory resource keeps. A stack that has never run has none. */
   kept: unknown;
 }

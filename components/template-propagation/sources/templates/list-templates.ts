@@ -48,7 +48,7 @@ export async function listTemplates(
   if (followedKinds(spec).includes(kind)) return listInServedVersion(api, spec, kind);
   // A stack does not need this API, so its outage must neither fail a run nor delay it for long.
   const seconds = Math.min(MAX_OPTIONAL_SECONDS, spec.cluster.requestTimeoutSeconds ?? Infinity);
-  const signal = AbortSignal.timeout(seconds * 1000);
+  const signal = AbortSignal.timeout(Math.round(seconds * 1000));
   return listInServedVersion(api, spec, kind, signal).catch((error: unknown) => {
     if (!signal.aborted && !(error instanceof KubeError)) throw error;
     const cause = error instanceof KubeError ? error.detail : `no list came within ${seconds} s`;
