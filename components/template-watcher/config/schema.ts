@@ -1,9 +1,6 @@
 import { z } from "zod";
 import { namespaceName, text } from "../../platform/config/values.ts";
 
-/** The default of `shiftyard watch` too. */
-export const MAX_RUNNING_VMS_PER_RUN = 100;
-
 export const templateWatcherSchema = z
   .strictObject({
     image: text.describe("The image, built from Shiftyard's Containerfile."),
@@ -30,7 +27,7 @@ export const templateWatcherSchema = z
     maxRunningVmsPerRun: z
       .int()
       .min(0)
-      .default(MAX_RUNNING_VMS_PER_RUN)
+      .default(100)
       .describe(
         "A run that would change the spec of more running VMs than this, over all Templates, changes none.",
       ),

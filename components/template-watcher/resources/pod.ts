@@ -2,7 +2,6 @@
 import type { types } from "@pulumi/kubernetes";
 import type { Spec } from "../config/resolve.ts";
 import { labelsOf, PASSPHRASE_KEY, volumeName } from "../plan/installed.ts";
-import { MAX_RUNNING_VMS_PER_RUN } from "../config/schema.ts";
 import type { Plan } from "../plan/plan.ts";
 
 const STACK = "watch";
@@ -70,15 +69,7 @@ function pruner({ image }: Spec): types.input.core.v1.Container {
 }
 
 function watcher(spec: Spec): types.input.core.v1.Container {
-  const {
-    name,
-    namespace,
-    image,
-    maxRunningVms,
-    maxRunningVmsPerRun: perRun,
-    resyncSeconds,
-    memoryGiB,
-  } = spec;
+  const { name, namespace, image, maxRunningVms, maxRunningVmsPerRun, resyncSeconds, memoryGiB } = spec;
   const probe = (path: string) => ({ httpGet: { path, port: "http" }, timeoutSeconds: 5 });
   return {
     name: "watcher",
@@ -88,8 +79,7 @@ function watcher(spec: Spec): types.input.core.v1.Container {
       ...["sh", "-c", START, "sh"],
       `--lease=${namespace}/${name}`,
       `--max-running-vms=${maxRunningVms}`,
-      // Left out at its default, since an image of an earlier release does not know the flag.
-      ...(perRun === MAX_RUNNING_VMS_PER_RUN ? [] : [`--max-running-vms-per-run=${perRun}`]),
+      `--max-running-vms-per-run=${maxRunningVmsPerRun}`,
       `--resync-seconds=${resyncSeconds}`,
       "--host=*",
       `--port=${PORT}`,

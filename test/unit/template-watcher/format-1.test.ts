@@ -27,7 +27,7 @@ it.each([
   expect(await provider.diff(id, outputs, checked.inputs)).toEqual({ changes: false });
 });
 
-it("gives a stored config the same stack file, pod and roles, but for a cap on Pulumi's logs", () => {
+it("gives a stored config the same stack file, pod and roles, but for the caps on Pulumi's logs and on a run", () => {
   // Pulumi hands config to a program with its keys sorted.
   const spec = resolveConfig(JSON.parse(canonical(saved.config)));
   const plan = makePlan(spec);
@@ -36,6 +36,7 @@ it("gives a stored config the same stack file, pod and roles, but for a cap on P
   const deployment = JSON.parse(JSON.stringify(deploymentSpec(spec, plan)).replace("2048Mi", "2Gi"));
   const released = structuredClone(stored(":Deployment")[0].inputs.spec);
   released.template.spec.containers[0].env.push({ name: "PULUMI_LOG_ROTATION_MAX_TOTAL_MB", value: "20" });
+  released.template.spec.containers[0].args.splice(6, 0, "--max-running-vms-per-run=100");
   expect(deployment).toEqual(released);
   const roles = stored("Role").map(({ inputs }) => ({
     namespace: inputs.metadata.namespace,

@@ -25,7 +25,7 @@ it("prunes old history from the volume, and never the state", async () => {
 });
 
 it.each([
-  [undefined, []],
+  [undefined, ["--max-running-vms-per-run=100"]],
   [0, ["--max-running-vms-per-run=0"]],
   [250, ["--max-running-vms-per-run=250"]],
 ])("passes on a maxRunningVmsPerRun of %s as %j", (maxRunningVmsPerRun, flags) => {
