@@ -48,6 +48,7 @@ export default defineConfig({
       // Each component's lifecycle, and the CI commands. The demo boots a libvirt cluster on the older Pulumi.
       withServers("pulumi-current", [
         "test/{e2e,long}/*/lifecycle.test.ts",
+        "test/long/**/*signals.test.ts",
         "test/long/{other-cluster,automation/ci-workflow,bootstrap-vm/secrets}.test.ts",
         "test/long/{template-propagation/engine,rhel-workers/secrets,worker-pools/engine}.test.ts",
       ]),

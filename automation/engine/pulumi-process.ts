@@ -8,13 +8,10 @@ import { ShiftyardError } from "../../components/platform/errors.ts";
 export const STOP_GRACE_MS = 5000;
 const KILL_AFTER_MS = 60_000;
 
-/** A shell that becomes Pulumi, with the same process id, once we send a line. If we die first, it exits. */
-const WAIT_FOR_GO = 'read -r go && exec "$0" "$@"';
-
 export interface ProcessOptions {
   signal?: AbortSignal | undefined;
-  /** Learns the process id before Pulumi starts. If it rejects, Pulumi never does. */
-  beforeStart?: ((pid: number) => Promise<void>) | undefined;
+  /** Learns Pulumi's process id, which is also that of its process group. */
+  onStart?: ((pid: number) => void) | undefined;
 }
 
 /** Pulumi failed. The message is its standard error alone. */
@@ -32,36 +29,29 @@ export async function runPulumi(
   args: readonly string[],
   cwd: string,
   env: Record<string, string>,
-  { signal, beforeStart }: ProcessOptions = {},
+  { signal, onStart }: ProcessOptions = {},
 ): Promise<{ stdout: string; stderr: string; code: number }> {
   signal?.throwIfAborted();
-  const command = ["pulumi", ...args, "--non-interactive"];
-  const [file = "", ...rest] = beforeStart ? ["sh", "-c", WAIT_FOR_GO, ...command] : command;
-  const child = execa(file, rest, {
+  const child = execa("pulumi", [...args, "--non-interactive"], {
     cwd,
+    stdin: "ignore",
     env: { PULUMI_SKIP_UPDATE_CHECK: "true", ...env },
     detached: process.platform !== "win32",
     maxBuffer: 2 ** 28,
     reject: false,
   });
 
-  // One SIGINT lets the steps under way finish, and a second abandons them. Pulumi unlocks after either.
+  // After one SIGINT nothing new begins, and a second abandons what is under way. Pulumi unlocks after either.
   const timers: NodeJS.Timeout[] = [];
   const send = (name: NodeJS.Signals, afterMs: number) =>
     timers.push(setTimeout(() => child.kill(name), afterMs));
   const stop = () => [send("SIGINT", 0), send("SIGINT", STOP_GRACE_MS), send("SIGKILL", KILL_AFTER_MS)];
   signal?.addEventListener("abort", stop);
-  try {
-    if (beforeStart && child.pid)
-      await Promise.race([child, beforeStart(child.pid).then(() => child.stdin.write("\n"))]);
-  } finally {
-    child.stdin.end();
-    await child;
-    signal?.removeEventListener("abort", stop);
-    timers.forEach(clearTimeout);
-  }
-
+  if (child.pid) onStart?.(child.pid);
   const { stdout, stderr, exitCode, signal: killedBy, code } = await child;
+  signal?.removeEventListener("abort", stop);
+  timers.forEach(clearTimeout);
+
   if (exitCode === 0) return { stdout, stderr, code: 0 };
   const ending = killedBy ? `was ended by ${killedBy}` : `failed (${exitCode ?? code})`;
   throw new PulumiError(stderr.trim() || `pulumi ${args[0]} ${ending}.`, killedBy !== undefined);

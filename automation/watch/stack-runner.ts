@@ -70,15 +70,21 @@ export class StackRunner {
   }
 
   async #up(message: string): Promise<Run> {
-    const { project, stack, limits, lease } = this.#options;
+    const { project, stack, limits, lease, log } = this.#options;
     const earlier = lease.unfinished.slice(-MAX_UNFINISHED);
-    const beforeStart = (pid: number) => {
-      const started: PulumiProcess = { host: hostname(), pid, at: new Date().toISOString() };
-      return lease.record([...earlier, started]);
-    };
-    const run = await runEngine(project, stack, "up", { limits, message, beforeStart, signal: this.#signal });
-    // A success proves that no lock is left. If this write fails, the next renewal carries it.
-    if (!run.killed) lease.record(run.errors.length === 0 ? [] : earlier).catch(() => undefined);
+    // This fails if another watcher has taken the Lease since its last renewal.
+    await lease.record(earlier);
+    // If such a write fails, the next renewal carries it.
+    const record = (runs: PulumiProcess[]) => void lease.record(runs).catch(() => undefined);
+    const run = await runEngine(project, stack, "up", {
+      limits,
+      message,
+      signal: this.#signal,
+      onStart: (pid) => record([...earlier, { host: hostname(), pid, at: new Date().toISOString() }]),
+      progress: (line) => this.#signal.aborted && log.info({ line }, "stopping"),
+    });
+    // A success proves that no lock is left.
+    if (!run.killed) record(run.errors.length === 0 ? [] : earlier);
     return run;
   }
 }

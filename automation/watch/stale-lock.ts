@@ -1,9 +1,9 @@
-// Tells whether a stack lock was left by a killed watcher. Each run is recorded on the Lease before Pulumi
+// Tells whether a stack lock was left by a killed watcher. Each run is recorded on the Lease as Pulumi
 // starts, and a self-managed backend's lock names the host, process and time of its holder.
-import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { z } from "zod";
 import { codeOf } from "../../components/platform/errors.ts";
+import { lockHolders } from "../../components/platform/pulumi/sdk-internals.ts";
 
 /** A Pulumi process, and when it started or took its lock. */
 export interface PulumiProcess {
@@ -26,35 +26,25 @@ export function parseProcesses(annotation: string | undefined): PulumiProcess[] 
 }
 
 /** Whether Pulumi's error is about locks, all of which belong to unfinished runs that are now dead. */
-export function isOwnStaleLock(
-  error: string,
-  unfinished: readonly PulumiProcess[],
-  isAlive: (run: PulumiProcess) => boolean = isRunning,
-): boolean {
-  const stated = Number(/the stack is currently locked by (\d+) lock/.exec(error)?.[1]);
-  const locks = [...error.matchAll(/ created by .*@(\S+) \(pid (\d+)\) at (\S+)$/gm)];
+export function isOwnStaleLock(error: string, unfinished: readonly PulumiProcess[]): boolean {
+  const dead = unfinished.filter((run) => !isRunning(run));
   // `pulumi cancel` removes every lock, so every one of them must be ours.
-  return (
-    locks.length === stated &&
-    locks.every(([, host, pid, at = ""]) =>
-      unfinished.some((run) => {
-        // A lock's time is cut to the second.
-        const delay = Date.parse(at) + 1000 - Date.parse(run.at);
-        const matches = run.host === host && run.pid === Number(pid) && delay >= 0 && delay < LOCKS_WITHIN_MS;
-        return matches && !isAlive(run);
-      }),
-    )
-  );
+  return lockHolders(error)?.every((lock) => dead.some((run) => wasTakenBy(lock, run))) ?? false;
+}
+
+function wasTakenBy(lock: PulumiProcess, run: PulumiProcess): boolean {
+  // A lock's time is cut to the second.
+  const delay = Date.parse(lock.at) + 1000 - Date.parse(run.at);
+  return lock.host === run.host && lock.pid === run.pid && delay >= 0 && delay < LOCKS_WITHIN_MS;
 }
 
 /** A process on another host counts as ended, since a watcher stops Pulumi before its Lease can be taken. */
 function isRunning({ host, pid }: PulumiProcess): boolean {
-  if (host !== hostname()) return false;
   try {
-    // A restarted container keeps its host name and hands out the same ids, so a live id proves little.
-    if (existsSync("/proc/self")) return readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("pulumi");
-    return process.kill(pid, 0);
+    // This asks for the group that Pulumi leads. A restarted container keeps its host name, and may have given
+    // the id itself to one of this watcher's threads.
+    return host === hostname() && process.kill(-pid, 0);
   } catch (error) {
-    return !["ENOENT", "ESRCH"].includes(codeOf(error) ?? "");
+    return codeOf(error) !== "ESRCH";
   }
 }

@@ -35,6 +35,25 @@ export function killTree(pid) {
   for (const id of freeze(pid)) signal(id, "SIGKILL");
 }
 
+/** Every process below this one, with its command line. */
+export function descendantsOf(pid) {
+  return childrenOf(pid).flatMap((child) => [
+    { pid: child, command: commandOf(child) },
+    ...descendantsOf(child),
+  ]);
+}
+
+/** A process that has ended, and that nobody has waited for yet, has no command line. */
+export const isRunning = (pid) => commandOf(pid) !== "";
+
+function commandOf(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ");
+  } catch {
+    return "";
+  }
+}
+
 function childrenOf(pid) {
   return readdirSync("/proc")
     .filter((entry) => /^\d+$/.test(entry))

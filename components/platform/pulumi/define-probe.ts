@@ -1,5 +1,6 @@
 import { json } from "node:stream/consumers";
 import { describeError } from "../errors.ts";
+import { exitWithEngine } from "./stopping.ts";
 
 /** Shows the user a line of progress. */
 export type Report = (line: string) => void;
@@ -13,6 +14,7 @@ export function defineProbe<Input, Result>(
 ): () => Promise<void> {
   const report: Report = (line) => void process.stderr.write(`${line}\n`);
   return async () => {
+    exitWithEngine();
     try {
       const result = await probe((await json(process.stdin)) as Input, report);
       process.stdout.write(JSON.stringify(result ?? null));

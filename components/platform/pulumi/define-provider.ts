@@ -4,6 +4,7 @@ import { describeError, ShiftyardError } from "../errors.ts";
 import { refuseNewerFormat } from "../format-version.ts";
 import { sameJson } from "../json.ts";
 import { hostError, UNKNOWN_VALUE } from "./sdk-internals.ts";
+import { followEngine } from "./stopping.ts";
 
 /** The version of what dynamic resources store. Raise it only together with a migration. */
 export const STATE_FORMAT = 1;
@@ -56,6 +57,8 @@ export function defineProvider<Given, Inputs, Outputs>(
   const declared: Inputs[] = [];
   const successorOf = (old: Outputs) => declared.findLast((inputs) => lifecycle.succeeds?.(inputs, old));
   return {
+    // Only Pulumi's host calls this, so a process that merely imports a provider is left alone.
+    configure: async () => followEngine(),
     async check(olds, news) {
       try {
         const old = "__format" in olds ? open<Inputs>(olds) : undefined;

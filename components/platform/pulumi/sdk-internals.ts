@@ -1,4 +1,5 @@
 // All that Shiftyard assumes about Pulumi's Node SDK beyond its documented API. Check it when the SDK is upgraded.
+import { subscribe } from "node:diagnostics_channel";
 import type * as pulumi from "@pulumi/pulumi";
 import { isObject } from "../json.ts";
 
@@ -28,6 +29,31 @@ export async function knownValue<T>(output: pulumi.Output<T>): Promise<T | undef
 /** Unlike a resource's other outputs, its URN is known in preview too. */
 export async function urnOf(resource: pulumi.Resource): Promise<string> {
   return (await knownValue(resource.urn)) ?? "";
+}
+
+/**
+ * An arg that a provider resource was made with, as an Input. The provider's own output will not do: in preview it
+ * counts as unknown also where the arg is only unset.
+ */
+export function providerArg(provider: pulumi.ProviderResource, key: string): Promise<unknown> | undefined {
+  const outputs = provider as unknown as Record<string, { promise(withUnknowns: true): Promise<unknown> }>;
+  return outputs[key]?.promise(true);
+}
+
+/**
+ * At the first Ctrl-C the engine calls `Cancel` on each provider. The dynamic providers' host answers it and tells
+ * nobody, but Node announces every request that a server in this process gets.
+ */
+export function onCancelRequest(listener: () => void): void {
+  subscribe("http2.server.stream.created", (message) => {
+    const { headers } = message as { headers: Record<string, unknown> };
+    if (headers[":path"] === "/pulumirpc.ResourceProvider/Cancel") listener();
+  });
+}
+
+/** A plugin's standard input is a pipe that the engine holds open, and never writes to. */
+export function onEngineExit(listener: () => void): void {
+  process.stdin.on("close", listener).resume().unref();
 }
 
 /**
@@ -71,4 +97,15 @@ export interface PartialState {
 export function hostError(step: string, message: string, partial?: PartialState): object {
   const stored = partial && { ...partial, reasons: [message] };
   return { message, ...stored, toString: () => "shiftyard", stack: `${step} failed` };
+}
+
+/**
+ * Who holds the locks that made a command fail on a self-managed backend, which only its message tells.
+ * Undefined for any other error, and unless every lock in it is understood.
+ */
+export function lockHolders(error: string): { host: string; pid: number; at: string }[] | undefined {
+  const stated = Number(/the stack is currently locked by (\d+) lock/.exec(error)?.[1]);
+  const locks = [...error.matchAll(/ created by .*@(\S+) \(pid (\d+)\) at (\S+)$/gm)];
+  if (locks.length !== stated) return undefined;
+  return locks.map(([, host = "", pid, at = ""]) => ({ host, pid: Number(pid), at }));
 }

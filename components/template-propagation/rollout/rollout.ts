@@ -2,6 +2,7 @@
 import { describeError } from "../../platform/errors.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
+import { cancelled } from "../../platform/pulumi/stopping.ts";
 import { count } from "../../platform/text.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
 import { hasUnfinishedChange, restartMark, shouldWaitForReady } from "../plan/one-vm/restarts.ts";
@@ -139,7 +140,10 @@ class Rollout {
           this.#report(
             `${stage === "canary" ? stage : `batch ${start / batchSize + 1} of ${Math.ceil(vms.length / batchSize)}`}: ${names}`,
           );
+        const announce = () => this.#report(`cancelled: no further VM is begun. Still finishing ${names}`);
+        cancelled.addEventListener("abort", announce);
         await Promise.all(batch.map((vm) => this.#attempt(vm, () => this.#writeAndWait(vm, stage))));
+        cancelled.removeEventListener("abort", announce);
       });
     }
     if (this.#failures.length > earlierFailures)
@@ -230,8 +234,9 @@ class Rollout {
     const result = { updated: this.#done.updated, awaitingRestart: this.#awaiting.size };
     if (this.#failures.length + this.#untouched.length === 0) return result;
     const unnamed = this.#failures.length - MAX_NAMED_FAILURES;
+    const outcome = this.#failures.length > 0 ? `${count(this.#failures.length, "VM")} failed` : "stopped";
     const lines = [
-      `${this.#spec.source.key}: ${count(this.#failures.length, "VM")} failed.`,
+      `${this.#spec.source.key}: ${outcome}.`,
       ...this.#failures
         .sort()
         .slice(0, MAX_NAMED_FAILURES)

@@ -2,6 +2,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
+import { cancelled } from "../../platform/pulumi/stopping.ts";
 import { RevisionIndex } from "../sources/instancetypes/revisions.ts";
 import { KubeVirtReader } from "../kubevirt/reader.ts";
 import { Linker, nameOf } from "../sources/templates/links.ts";
@@ -18,8 +19,6 @@ export class Scheduler {
   readonly writeLimit: LimitFunction;
   /** Lets one batch of running VMs go at a time, whichever Template they have. */
   readonly batchLimit: LimitFunction = pLimit(1);
-  /** Why no further VM is to be touched. */
-  stopped: string | undefined;
   readonly serverErrors = new ServerErrors();
   readonly #byName: Map<string, KubeObject[]>;
   readonly #byKey: Map<string, KubeObject>;
@@ -53,7 +52,13 @@ export class Scheduler {
 
   /** Counts a VM whose restart or live update did not finish. */
   countFailure(): void {
-    if (++this.#failures >= this.#maxFailures)
-      this.stopped ??= `rollout.maxFailures (${this.#maxFailures}) was reached`;
+    this.#failures++;
+  }
+
+  /** Why no further VM is to be touched. A batch that is under way is finished. */
+  get stopped(): string | undefined {
+    if (cancelled.aborted) return "the run was cancelled";
+    if (this.#failures >= this.#maxFailures) return `rollout.maxFailures (${this.#maxFailures}) was reached`;
+    return undefined;
   }
 }

@@ -1,10 +1,7 @@
 import { hostname } from "node:os";
-import { describe, expect, it } from "vitest";
+import { execa } from "execa";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { isOwnStaleLock } from "../../../automation/watch/stale-lock.ts";
-import { until } from "../../../sandbox/site.ts";
-import { useSite } from "../../support/site.ts";
-
-const site = useSite();
 
 describe("a lock", () => {
   const run = { host: "pod-1", pid: 31, at: "2026-01-05T10:00:00.400Z" };
@@ -33,10 +30,19 @@ describe("a lock", () => {
   });
 
   it("is left alone while its Pulumi has outlived the watcher", async () => {
-    const orphan = site.spawn("orphan", ["sh", "-c", "sleep 600; :", "pulumi"]);
-    const local = { ...run, host: hostname(), pid: orphan.process.pid };
-    await until("it to count as running", () => !isOwnStaleLock(lockedBy(local), [local]));
-    await orphan.stop();
+    const orphan = execa("sleep", ["600"], { detached: true, reject: false });
+    onTestFinished(() => void orphan.kill());
+    const local = { ...run, host: hostname(), pid: orphan.pid };
+    expect(isOwnStaleLock(lockedBy(local), [local])).toBe(false);
+    orphan.kill();
+    await orphan;
+    expect(isOwnStaleLock(lockedBy(local), [local])).toBe(true);
+  });
+
+  it("is stale although a restarted container has given its id to some other process", () => {
+    const other = execa("sleep", ["600"], { reject: false });
+    onTestFinished(() => void other.kill());
+    const local = { ...run, host: hostname(), pid: other.pid };
     expect(isOwnStaleLock(lockedBy(local), [local])).toBe(true);
   });
 });
