@@ -18,7 +18,7 @@ export class RhelWorkers extends Component implements RhelWorkersOutputs {
 
   constructor(name: string, args: RhelWorkersArgs, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:RhelWorkers", name, {}, opts);
-    const result = this.fromArgs(name, args, async (plain, scope) => {
+    const result = this.fromClusterArgs(name, args, async (plain, scope) => {
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(plain);
       const api = new steps.KubeApi(spec.cluster);

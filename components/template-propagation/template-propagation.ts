@@ -12,7 +12,7 @@ export class TemplatePropagation extends Component {
 
   constructor(name: string, args: TemplatePropagationArgs = {}, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:TemplatePropagation", name, {}, opts);
-    const result = this.fromArgs(name, args, async (plain, scope) => {
+    const result = this.fromClusterArgs(name, args, async (plain, scope) => {
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(name, plain);
       const cluster = await steps.connect(spec);

@@ -10,7 +10,7 @@ export class TemplateWatcher extends Component {
 
   constructor(name: string, args: TemplateWatcherArgs, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:TemplateWatcher", name, {}, opts);
-    const result = this.fromArgs(name, args, async (plain, scope) => {
+    const result = this.fromClusterArgs(name, args, async (plain, scope) => {
       // Loaded on demand, since @pulumi/kubernetes would slow down stacks that do not need it.
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(plain);

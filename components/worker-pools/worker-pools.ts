@@ -11,7 +11,7 @@ export class WorkerPools extends Component implements WorkerPoolsOutputs {
 
   constructor(name: string, args: WorkerPoolsArgs, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:WorkerPools", name, {}, opts);
-    const result = this.fromArgs(name, args, async (plain, scope) => {
+    const result = this.fromClusterArgs(name, args, async (plain, scope) => {
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(plain);
       const api = new steps.KubeApi(spec.cluster);

@@ -2,8 +2,19 @@ import * as pulumi from "@pulumi/pulumi";
 import { ShiftyardError } from "../errors.ts";
 import { isObject } from "../json.ts";
 import { publishUnseen } from "../run-report.ts";
+import { contextOf, givenProvider, type ProviderSettings, settingsOf } from "./given-provider.ts";
 import { Scope } from "./scope.ts";
 import { knownValue, urnOf, withBareMessage } from "./sdk-internals.ts";
+import { exitWithEngine } from "./stopping.ts";
+
+type Build<Result> = (args: unknown, scope: Scope) => Promise<Result>;
+type Built<Result> = pulumi.Output<pulumi.Unwrap<Result>>;
+
+/** What a program hands a component, as plain values. */
+interface Given {
+  args: object | undefined;
+  provider?: ProviderSettings;
+}
 
 /**
  * What the components share. Their children depend on what a cluster or hypervisor holds, so they are
@@ -28,12 +39,29 @@ export abstract class Component extends pulumi.ComponentResource {
    * Calls `build` once, with the args resolved to plain values. If preview does not know them yet, it says
    * so, and the result is unknown.
    */
-  protected fromArgs<Result>(
+  protected fromArgs<Result>(name: string, args: object, build: Build<Result>): Built<Result> {
+    return this.whenKnown(name, { args }, args, ({ args }, scope) => build(args, scope));
+  }
+
+  /** `fromArgs` for a component that has a `cluster` arg, which a Kubernetes provider can stand in for. */
+  protected fromClusterArgs<Result>(name: string, args: object, build: Build<Result>): Built<Result> {
+    const given = givenProvider(this);
+    const provider = given && settingsOf(given);
+    const mayBeSecret = [withoutKubeconfig(args), given && contextOf(given)];
+    return this.whenKnown(name, { args, provider }, mayBeSecret, async ({ args, provider }, scope) => {
+      const { withChosenCluster } = await import("./choose-cluster.ts");
+      return build(await withChosenCluster(name, args, provider), scope);
+    });
+  }
+
+  private whenKnown<Result>(
     name: string,
-    args: object,
-    build: (args: unknown, scope: Scope) => Promise<Result>,
-  ): pulumi.Output<pulumi.Unwrap<Result>> {
-    const resolved = pulumi.output(args);
+    given: pulumi.Inputs,
+    mayBeSecret: unknown,
+    build: (given: Given, scope: Scope) => Promise<Result>,
+  ): Built<Result> {
+    exitWithEngine();
+    const resolved = pulumi.output(given) as pulumi.Output<Given>;
     const built = (async () => {
       const plain = await knownValue(resolved);
       if (plain === undefined) {
@@ -48,14 +76,9 @@ export abstract class Component extends pulumi.ComponentResource {
       const dependsOn = pulumi
         .unsecret(resolved)
         .apply(() => pulumi.output(this.after ?? []).apply((after) => [after].flat()));
-      const { cluster } = (plain ?? {}) as { cluster?: { kubeconfig?: unknown } };
-      const scope = new Scope(
-        this,
-        name,
-        await hasSecretBesidesKubeconfig(args),
-        dependsOn,
-        cluster?.kubeconfig,
-      );
+      const { cluster } = (plain.args ?? {}) as { cluster?: { kubeconfig?: unknown } };
+      const isSecret = await pulumi.isSecret(pulumi.output(mayBeSecret));
+      const scope = new Scope(this, name, isSecret, dependsOn, cluster?.kubeconfig);
       return { result: scope.markSecret(await build(plain, scope)) };
     })().catch((error: unknown) => {
       throw asRunError(error);
@@ -75,11 +98,11 @@ export function asRunError(error: unknown): unknown {
 }
 
 // A kubeconfig is marked secret by itself wherever it is stored, and nothing is derived from it.
-async function hasSecretBesidesKubeconfig(args: object): Promise<boolean> {
+function withoutKubeconfig(args: object = {}): unknown {
   const { cluster, ...rest } = args as { cluster?: unknown };
   const plainCluster =
     isObject(cluster) && !pulumi.Output.isInstance(cluster) && !(cluster instanceof Promise);
-  return pulumi.isSecret(pulumi.output([rest, plainCluster ? { ...cluster, kubeconfig: "" } : cluster]));
+  return [rest, plainCluster ? { ...cluster, kubeconfig: "" } : cluster];
 }
 
 /** A value, or where a preview does not know it yet, an unknown one. */

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { type ClusterIdentity, connectVerified } from "../kube/cluster-identity.ts";
 import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
+import { givenProvider } from "./given-provider.ts";
 import type { Scope } from "./scope.ts";
 
 /**
@@ -15,7 +16,7 @@ export async function kubernetesProvider(
 ): Promise<pulumi.ProviderResource> {
   // `destroy --run-program` and `--target` skip the memory's check of the cluster, and still reconfigure a provider.
   await connectVerified(ref, remembered);
-  const given = scope.parent.getProvider("kubernetes:core/v1:Namespace");
+  const given = givenProvider(scope.parent);
   if (given) return given;
   const { Provider } = await import("@pulumi/kubernetes");
   // Left undefined, the SDK would store this machine's KUBECONFIG, and another machine would see a change.
