@@ -1,16 +1,19 @@
 import {
-  Composer,
-  type CST,
+  CST,
+  type Document,
+  isScalar,
   LineCounter,
   Parser,
   type ScalarTag,
   type SchemaOptions,
+  visit,
   type YAMLError,
+  YAMLParseError,
 } from "yaml";
 import { messageOf, ShiftyardError } from "./errors.ts";
 import { readText } from "./files.ts";
 import { deeperThan, type Json, parseJson } from "./json.ts";
-import { lex } from "./yaml-lexer.ts";
+import { FirstErrorComposer, lex } from "./yaml-internals.ts";
 
 export const MAX_DEPTH = 64;
 export const MAX_ALIASES = 10_000;
@@ -57,10 +60,25 @@ export function readDocuments(path: string, place: string, dialect: Dialect = "k
 /** Errors give a line and never quote it, since the text may hold secrets. */
 export function parseDocuments(text: string, source: string, dialect: Dialect = "kubernetes"): Json[] {
   // JSON is YAML, but its own parser is a hundred times faster on a large export.
-  const json = dialect === "kubernetes" ? parseJson(text) : undefined;
+  const json = dialect === "kubernetes" && hasShallowBrackets(text) ? parseJson(text) : undefined;
   const documents = json === undefined ? parseYaml(text, source, dialect) : [json];
   if (deeperThan(documents, MAX_DEPTH + 1)) throw tooDeep(source);
   return documents.filter((document) => document !== null && document !== "");
+}
+
+// JSON.parse has no limit of its own, and takes 40 bytes for each bracket that is open.
+function hasShallowBrackets(text: string): boolean {
+  let depth = 0;
+  let isQuoted = false;
+  for (let at = 0; at < text.length && depth <= MAX_DEPTH; at++) {
+    const character = text[at];
+    if (character === "\\") at++;
+    else if (character === '"') isQuoted = !isQuoted;
+    else if (isQuoted) continue;
+    else if (character === "[" || character === "{") depth++;
+    else if (character === "]" || character === "}") depth--;
+  }
+  return depth <= MAX_DEPTH;
 }
 
 /** The first and last line of a quoted scalar that has several. */
@@ -74,20 +92,27 @@ function parseYaml(text: string, source: string, dialect: Dialect): Json[] {
   function* tokens(): Generator<CST.Token> {
     const parser = new Parser(lineCounter.addNewLine);
     lineCounter.addNewLine(0);
+    let aliases = 0;
     for (const [lexeme, isQuoted] of lex(lines.join("\n"))) {
       const first = lineCounter.lineStarts.length;
-      yield* parser.next(lexeme);
+      for (const token of parser.next(lexeme)) {
+        yield token;
+        if (token.type === "error") return yield* parser.end();
+      }
+      if (CST.tokenType(lexeme) === "alias" && ++aliases > MAX_ALIASES) throw tooManyAliases(source);
+      // Besides the open maps and lists, the stack holds the document and the current scalar.
+      if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(source);
       if (isQuoted && lexeme.includes("\n")) quotes.push([first, lineCounter.lineStarts.length]);
     }
     yield* parser.end();
   }
   // Like `oc`, `strict: false` lets a comment follow a quote or a bracket without a space.
-  const composer = new Composer({ ...DIALECTS[dialect], merge: true, strict: false, logLevel: "error" });
+  const options = { merge: true, strict: false, uniqueKeys: false, logLevel: "error" } as const;
+  const composer = new FirstErrorComposer({ ...DIALECTS[dialect], ...options });
   try {
     return [...composer.compose(tokens())].map((document) => {
-      const [error] = document.errors;
+      const error = document.errors[0] ?? repeatedKey(document);
       if (!error) return document.toJS({ maxAliasCount: MAX_ALIASES }) as Json;
-      if (error.code === "RESOURCE_EXHAUSTION") throw tooDeep(source);
       const { line, col } = lineCounter.linePos(error.pos[0]);
       const reason =
         copyPasteMistake(lines[line - 1]) ??
@@ -101,8 +126,28 @@ function parseYaml(text: string, source: string, dialect: Dialect): Json[] {
     if (!messageOf(error).includes("Excessive alias")) {
       throw new ShiftyardError(`${source}: not valid YAML. ${messageOf(error).replace(/: .*/s, "")}.`);
     }
-    throw new ShiftyardError(`${source} expands more than the limit of ${MAX_ALIASES} YAML aliases.`);
+    throw tooManyAliases(source);
   }
+}
+
+// The library's own check compares each key of a map with every earlier one, which takes quadratic time.
+function repeatedKey(document: Document.Parsed): YAMLError | undefined {
+  let error: YAMLError | undefined;
+  visit(document, {
+    Map(_place, map) {
+      const seen = new Set<unknown>();
+      for (const key of map.items.map((pair) => pair.key).filter(isScalar)) {
+        if (seen.has(key.value)) {
+          const [start = 0, end = 0] = key.range ?? [];
+          error = new YAMLParseError([start, end], "DUPLICATE_KEY", "Map keys must be unique");
+          return visit.BREAK;
+        }
+        seen.add(key.value);
+      }
+      return undefined;
+    },
+  });
+  return error;
 }
 
 // The parser's own words would not show these, and neither does an editor.
@@ -115,6 +160,10 @@ function copyPasteMistake(line = ""): string | undefined {
 function runawayQuote({ code }: YAMLError, line: number, quotes: Quote[]): string | undefined {
   const quote = code !== "BAD_DQ_ESCAPE" && quotes.find(([first, last]) => first <= line && line <= last);
   return quote ? `The quote that opens on line ${quote[0]} is not closed where its value ends` : undefined;
+}
+
+function tooManyAliases(source: string): ShiftyardError {
+  return new ShiftyardError(`${source} expands more than the limit of ${MAX_ALIASES} YAML aliases.`);
 }
 
 function tooDeep(source: string): ShiftyardError {

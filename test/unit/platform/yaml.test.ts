@@ -1,6 +1,7 @@
 import { truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Parser } from "yaml";
 import { parseDocuments, readDocuments } from "../../../components/platform/yaml.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -63,4 +64,52 @@ test("refuses other encodings, and what is past a limit", () => {
   expect(() => read(Buffer.from("a: caf\xe9", "latin1"))).toThrow("is not UTF-8 text");
   truncateSync(file, 33 * 2 ** 20);
   expect(() => readDocuments(file, "key")).toThrow("larger than the limit of 32 MiB");
+});
+
+test.each([
+  ["lists", "["],
+  ["maps", "{a: "],
+  ["block lists", "- "],
+  ["complex keys", "? "],
+])("refuses megabytes of nested %s before it builds them", (_kind, opening) => {
+  const next = vi.spyOn(Parser.prototype, "next");
+  onTestFinished(() => next.mockRestore());
+  expect(() => parseDocuments(opening.repeat(1_000_000), "t")).toThrow("limit of 64 levels");
+  expect(next.mock.calls.length).toBeLessThan(1000);
+});
+
+test.each(["kubernetes", "text"])("takes 64 levels and refuses 65: %s", (dialect) => {
+  const nested = (levels) => `${"- ".repeat(levels - 2)}a: [b]`;
+  expect(parseDocuments(nested(64), "t", dialect)).toHaveLength(1);
+  expect(() => parseDocuments(nested(65), "t", dialect)).toThrow("limit of 64 levels");
+});
+
+test("finds a repeated key among 40,000, and in a nested or flow map", () => {
+  const keys = Array.from({ length: 40_000 }, (_, index) => `key${index}: 1\n`).join("");
+  expect(() => parseDocuments(`${keys}key7: 2\n`, "t")).toThrow(
+    "line 40001, column 1: not valid YAML. Map keys",
+  );
+  expect(() => parseDocuments("a:\n- {b: 1, 'b': 2}", "t")).toThrow(
+    "line 2, column 10: not valid YAML. Map keys",
+  );
+  expect(parseDocuments("a: {<<: {x: 1}, <<: {z: 1}}\nb: {x: 2}", "t")).toEqual([
+    { a: { x: 1, z: 1 }, b: { x: 2 } },
+  ]);
+});
+
+test("stops at the first of a million stray brackets", () => {
+  const next = vi.spyOn(Parser.prototype, "next");
+  onTestFinished(() => next.mockRestore());
+  expect(() => parseDocuments("]".repeat(1_000_000), "t")).toThrow("line 1, column 1: not valid YAML");
+  expect(next.mock.calls.length).toBeLessThan(1000);
+});
+
+test("counts the aliases of all anchors together", () => {
+  const pairs = Array.from({ length: 10_001 }, (_, index) => `- &a${index} 1\n- *a${index}\n`);
+  expect(() => parseDocuments(pairs.join(""), "t")).toThrow("limit of 10000 YAML aliases");
+});
+
+test("brackets in JSON's text do not count as levels", () => {
+  const value = { text: `\\"${"[".repeat(100)}` };
+  expect(parseDocuments(JSON.stringify(value), "t")).toEqual([value]);
 });

@@ -1,5 +1,5 @@
-// `oc` and Ansible read more than the YAML specification allows, and people's files rely on it.
-import { CST, Lexer } from "yaml";
+// What leans on private parts of the YAML library, whose version is pinned for that reason.
+import { Composer, CST, Lexer } from "yaml";
 
 /** The private parts of the library's lexer that are used here. The tests against `oc` fail if they change. */
 interface LexerInternals {
@@ -10,7 +10,7 @@ interface LexerInternals {
   parseFlowCollection(): Generator<string, unknown>;
 }
 
-/** Between quotes or brackets, a line may have any indentation. */
+/** `oc` and Ansible let a line between quotes or brackets have any indentation, and people's files rely on it. */
 class LenientLexer extends (Lexer as unknown as new () => LexerInternals) {
   override parseQuotedScalar(): Generator<string, unknown> {
     return this.#atAnyIndent(super.parseQuotedScalar());
@@ -40,5 +40,24 @@ export function* lex(text: string): Generator<[lexeme: string, isQuoted: boolean
       quote === '"' ? lexeme.replace(/\\./gs, (pair) => (pair === "\\'" ? "'" : pair)) : lexeme;
     yield [standard, quote !== undefined];
     previous = lexeme;
+  }
+}
+
+interface ComposerInternals {
+  onError(source: unknown, code: string, message: string, isWarning?: boolean): void;
+}
+
+/** Keeps only the first error, and no warning. Each has a stack trace, and a broken file can have millions. */
+export class FirstErrorComposer extends Composer {
+  constructor(options: ConstructorParameters<typeof Composer>[0]) {
+    super(options);
+    const internals = this as unknown as ComposerInternals;
+    const record = internals.onError.bind(this);
+    let hasFailed = false;
+    internals.onError = (source, code, message, isWarning) => {
+      if (isWarning || hasFailed) return;
+      hasFailed = true;
+      record(source, code, message);
+    };
   }
 }
