@@ -17,7 +17,12 @@ WORKDIR /opt/shiftyard
 COPY package.json package-lock.json ./
 # The SDK is a peer of the package, and so a development dependency here.
 RUN npm ci --ignore-scripts --include=dev && npm cache clean --force
-COPY . .
+# Files are copied by name, because a checkout also holds keys, kubeconfigs and stack files.
+COPY Pulumi.yaml index.ts runtime.cjs ./
+COPY automation automation/
+COPY bin bin/
+COPY components components/
+COPY history history/
 RUN mkdir -p stacks && ln -s /opt/shiftyard/bin/shiftyard.cjs /usr/local/bin/shiftyard
 
 # OpenShift runs a pod as any user, with a read-only root. Pulumi wants a home and a name for its lock.
