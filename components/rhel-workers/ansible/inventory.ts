@@ -5,6 +5,9 @@ import type { RhelHost } from "../outputs.ts";
 
 const HEADER = "Written by Shiftyard on each `pulumi up`. Edits are lost.";
 
+/** JSON's quoting leaves these as they are, and Ansible's YAML refuses them or reads them as line breaks. */
+const UNPRINTABLE = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
 export interface InventoryOptions {
   user: string;
   /** Absolute paths, since Ansible is usually run from openshift-ansible's folder. */
@@ -23,6 +26,8 @@ export function inventoryText(
     vars: {
       ansible_user: user,
       ansible_become: true,
+      // openshift-ansible's ansible.cfg turns this off, which overrides the SSH config.
+      ansible_host_key_checking: true,
       ansible_ssh_common_args: shellJoin(["-F", sshConfigFile]),
       ...vars,
     },
@@ -41,10 +46,13 @@ export function inventoryText(
   visit(document, {
     Scalar(_key, node) {
       // Ansible would run such a value as a Jinja template.
-      if (/\{[{%#]/.test(String(node.value))) node.tag = "!unsafe";
+      if (/\{[{%#]|^#jinja2:/.test(String(node.value))) node.tag = "!unsafe";
     },
   });
-  return document.toString({ lineWidth: 0 });
+  // Every value is quoted, because Ansible's YAML gives a meaning to unquoted text such as `=` and `<<`.
+  return document
+    .toString({ defaultKeyType: "PLAIN", defaultStringType: "QUOTE_DOUBLE", doubleQuotedAsJSON: true })
+    .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** Each host answers to its name, its address and its Machine's name. */

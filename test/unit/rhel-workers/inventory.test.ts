@@ -35,6 +35,7 @@ it("holds what scale-up needs, and no Node in new_workers", () => {
   const vars = {
     ansible_user: "ec2-user",
     ansible_become: true,
+    ansible_host_key_checking: true,
     ansible_ssh_common_args: "-F '/a b/ssh_config'",
   };
   expect(parse(inventoryText(hosts, options)).all).toEqual({
