@@ -87,3 +87,13 @@ export async function startSocksProxy(site, port) {
   });
   return `127.0.0.1:${await listen(site, proxy)}`;
 }
+
+/** A server of plain HTTP that answers every request with `status`, and keeps its headers. */
+export async function startPlainServer(site, status = 401) {
+  const requests = [];
+  const server = http.createServer(({ headers }, response) => {
+    requests.push(headers);
+    response.writeHead(status, { Connection: "close" }).end("{}");
+  });
+  return { address: `127.0.0.1:${await listen(site, server)}`, requests };
+}

@@ -86,7 +86,10 @@ export async function askCluster(file: IgnitionFile): Promise<Installation | und
   if (!kubeconfig) return undefined;
   const { KubeTransport, hasStatus } = await import("../../platform/kube/transport.ts");
   try {
-    const transport = new KubeTransport({ kubeconfig: `${kubeconfig.text}\n`, requestTimeoutSeconds: 5 });
+    const transport = new KubeTransport(
+      { kubeconfig: `${kubeconfig.text}\n`, requestTimeoutSeconds: 5 },
+      { ignoreProxyVariables: true },
+    );
     const get = (path: string) =>
       transport
         .send({ method: "GET", path, query: { limit: "1" }, action: `get ${path}` })

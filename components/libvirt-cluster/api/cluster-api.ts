@@ -114,7 +114,10 @@ export async function withClusterApi<T>(
           ...(tunnel && { "proxy-url": undefined }),
         };
         const kubeconfig = kubeconfigOf({ ...context, cluster });
-        const transport = new KubeTransport({ kubeconfig, requestTimeoutSeconds: TIMEOUT_SECONDS });
+        const transport = new KubeTransport(
+          { kubeconfig, requestTimeoutSeconds: TIMEOUT_SECONDS },
+          { ignoreProxyVariables: true },
+        );
         endpoints.push({ address, tunnel, transport });
       }
       return await work(new ClusterApi(endpoints));

@@ -9,8 +9,6 @@ export interface ClusterArgs {
   readonly context?: Input<string>;
   /** A stack refuses any cluster but its first. To move it, give the id that the refusal prints. */
   readonly moveTo?: Input<string>;
-  /** Honour `HTTPS_PROXY` and `NO_PROXY`, as `oc` does. The kubeconfig's `proxy-url` always applies. */
-  readonly proxyFromEnvironment?: Input<boolean>;
   /** How long one request may go unanswered before it is tried again (60 if unset). */
   readonly requestTimeoutSeconds?: Input<number>;
 }

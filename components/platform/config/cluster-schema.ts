@@ -10,12 +10,6 @@ export const clusterSchema = z
       .describe(
         "A stack refuses any cluster but its first. To move it, give the id that the refusal prints.",
       ),
-    proxyFromEnvironment: z
-      .boolean()
-      .optional()
-      .describe(
-        "Honour `HTTPS_PROXY` and `NO_PROXY`, as `oc` does. The kubeconfig's `proxy-url` always applies.",
-      ),
     requestTimeoutSeconds: seconds
       .min(0.1)
       .optional()

@@ -12,7 +12,6 @@ export interface ClusterRef {
   context?: string;
   moveTo?: string;
   requestTimeoutSeconds?: number;
-  proxyFromEnvironment?: boolean;
 }
 
 export const KUBECONFIG_PLACE = "cluster.kubeconfig";
@@ -160,18 +159,23 @@ function chooseContext(files: KubeconfigFile[], wanted: string | undefined): Con
   }
   const cluster = findEntry(files, "cluster", context.cluster, clusterEntry);
   const user = findEntry(files, "user", context.user, userEntry) ?? {};
+  // An address with no scheme means plain HTTP, as `oc proxy` serves it.
   const server = cluster?.server.includes("://") ? cluster.server : `http://${cluster?.server}`;
   if (!cluster || !URL.canParse(server)) {
     throw new ShiftyardError(
       `cluster.context: "${chosen}" uses the cluster "${context.cluster ?? ""}", for which the kubeconfig has no server URL. Run \`oc login\`.`,
     );
   }
-  // An address with no scheme means plain HTTP, as `oc proxy` serves it, and is sent no credential.
   return {
     name: chosen,
     cluster: { ...cluster, server },
-    user: server === cluster.server ? user : {},
+    user: new URL(server).protocol === "https:" ? user : withoutCredentials(user),
   };
+}
+
+/** What `oc` sends over plain HTTP. It still impersonates, since that narrows the rights of an `oc proxy`. */
+function withoutCredentials(user: UserEntry): UserEntry {
+  return Object.fromEntries(Object.entries(user).filter(([key]) => /^as(-|$)/.test(key)));
 }
 
 const PATH_KEYS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];

@@ -15,12 +15,17 @@ import {
   serverAddress,
   type UserEntry,
 } from "./kubeconfig.ts";
-import { agentFor, environmentProxy } from "./proxy.ts";
+import { agentFor, environmentProxy, proxyVariable } from "./proxy.ts";
 
 export interface Authorized {
   options: RequestOptions;
   /** Call it if the server answers 401, so that the next request gets another credential. */
   rejected(): void;
+}
+
+export interface LoginOptions {
+  /** For a lab's own addresses, which no outside proxy can reach. The kubeconfig's `proxy-url` still applies. */
+  ignoreProxyVariables?: boolean;
 }
 
 export class Login {
@@ -38,7 +43,7 @@ export class Login {
   #oidc: Promise<() => Promise<OutgoingHttpHeaders>> | undefined;
   #connection: { certificate: string | undefined; options: Promise<RequestOptions> } | undefined;
 
-  constructor(ref: ClusterRef) {
+  constructor(ref: ClusterRef, { ignoreProxyVariables }: LoginOptions = {}) {
     const { name, cluster, user } = readContext(ref);
     this.context = name;
     this.#cluster = cluster;
@@ -47,13 +52,14 @@ export class Login {
     this.#url = new URL(cluster.server);
     this.server = serverAddress(cluster);
 
-    const ambient = environmentProxy(this.#url);
-    const proxy = cluster["proxy-url"] || (ref.proxyFromEnvironment ? ambient : undefined);
-    if (proxy) {
-      this.#proxy = parseProxy(proxy, cluster["proxy-url"] ? `${PLACE}: proxy-url` : "HTTPS_PROXY");
+    const ambient = ignoreProxyVariables ? undefined : environmentProxy(this.#url);
+    if (cluster["proxy-url"]) {
+      this.#proxy = parseProxy(cluster["proxy-url"], `${PLACE}: proxy-url`);
       this.proxyAdvice = `The way there is the proxy ${this.#proxy.host}.`;
     } else if (ambient) {
-      this.proxyAdvice = "To go through HTTPS_PROXY as `oc` does, set cluster.proxyFromEnvironment to true.";
+      const variable = proxyVariable(this.#url);
+      this.#proxy = parseProxy(ambient, variable);
+      this.proxyAdvice = `The way there is the proxy ${this.#proxy.host}, from ${variable}. To go around it, add ${this.#url.hostname} to NO_PROXY.`;
     }
   }
 

@@ -3,10 +3,14 @@ import http from "node:http";
 import https from "node:https";
 import ipaddr from "ipaddr.js";
 
+export function proxyVariable(server: URL): string {
+  return server.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
+}
+
 /** The proxy that `oc` would take from the environment. The rules are those of Go's HTTP client. */
 export function environmentProxy(server: URL, env: NodeJS.ProcessEnv = process.env): string | undefined {
   const variable = (name: string) => env[name] || env[name.toLowerCase()] || "";
-  const proxy = variable(server.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY");
+  const proxy = variable(proxyVariable(server));
   const direct = ["127.0.0.0/8", "::1", ...variable("NO_PROXY").toLowerCase().split(",")];
   if (!proxy || server.hostname === "localhost" || direct.some((entry) => covers(entry.trim(), server)))
     return undefined;

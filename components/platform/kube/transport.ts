@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../backoff.ts";
 import { codeOf, messageOf, ShiftyardError } from "../errors.ts";
 import type { ClusterRef } from "./kubeconfig.ts";
-import { type Authorized, Login } from "./login.ts";
+import { type Authorized, Login, type LoginOptions } from "./login.ts";
 import { withoutQuotedObjects } from "./quoted-objects.ts";
 import { oneLine } from "../text.ts";
 
@@ -55,12 +55,14 @@ const TOO_LARGE_FOR_ETCD = /etcdserver: request is too large|ResourceExhausted.*
 /** HTTP to one API server: credentials, keep-alive, deadlines, retries and errors that say what to do. */
 export class KubeTransport {
   readonly #ref: ClusterRef;
+  readonly #options: LoginOptions;
   #login: Login;
   #answered = false;
 
-  constructor(ref: ClusterRef) {
+  constructor(ref: ClusterRef, options: LoginOptions = {}) {
     this.#ref = ref;
-    this.#login = new Login(ref);
+    this.#options = options;
+    this.#login = new Login(ref, options);
   }
 
   get server(): string {
@@ -128,7 +130,7 @@ export class KubeTransport {
 
   // `oc login` may have renewed the token since the kubeconfig was read.
   #renewLogin(): void {
-    const renewed = new Login(this.#ref);
+    const renewed = new Login(this.#ref, this.#options);
     if (renewed.server === this.server) this.#login = renewed;
   }
 
@@ -146,13 +148,19 @@ export class KubeTransport {
     const who = /User "([^"]*)" cannot/.exec(detail)?.[1];
     const message =
       status === 401
-        ? `${this.server} does not accept the login of context "${this.#login.context}"; it may have expired. Run \`oc login\` again.`
+        ? this.#whyUnauthorized()
         : status === 403 && who
           ? `${who} may not ${action}. Ask an administrator for that right, or use another login.`
           : `Cannot ${action}: ${this.server} answered ${status}: ${detail}`;
     const error = new KubeError(message, status, detail);
     error.retryAfterMs = Math.min(MAX_RETRY_AFTER_MS, 1000 * Number(response.headers["retry-after"]) || 0);
     return error;
+  }
+
+  #whyUnauthorized(): string {
+    return this.server.startsWith("https:")
+      ? `${this.server} does not accept the login of context "${this.#login.context}"; it may have expired. Run \`oc login\` again.`
+      : `${this.server} asks for a login, and none is sent over plain HTTP. Give context "${this.#login.context}" a server that starts with https://.`;
   }
 
   #explain(caught: unknown, { action }: KubeRequest, timedOut: boolean): KubeError {

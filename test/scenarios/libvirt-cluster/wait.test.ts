@@ -1,15 +1,16 @@
 // The real API server and signer, reached by address and through a real sshd. No guest runs.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test, vi } from "vitest";
 import { REQUESTS } from "../../../components/libvirt-cluster/api/certificate-request.ts";
-import { withClusterApi } from "../../../components/libvirt-cluster/api/cluster-api.ts";
+import { NODES, withClusterApi } from "../../../components/libvirt-cluster/api/cluster-api.ts";
 import { waitForGoal } from "../../../components/libvirt-cluster/api/wait.ts";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { DOMAIN, installFiles } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { ControlPlane } from "../../../sandbox/hypervisor/control-plane.ts";
 import { generateKey, startSshd } from "../../../sandbox/sshd.ts";
 import { kubeletRequest } from "../../support/libvirt/certificate-requests.ts";
+import { startPlainServer } from "../../support/login-servers.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -72,6 +73,16 @@ test("reaches the API through a jump host, and says what ssh said when it cannot
   await expect(
     wait("install", {}, { jump: { host, port, user, identityFile: `${identityFile}-other` } }),
   ).rejects.toThrow("Permission denied");
+});
+
+test("reaches the nodes directly, whatever HTTPS_PROXY says", async ({ onTestFinished }) => {
+  const proxy = await startPlainServer(site);
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv("HTTPS_PROXY", proxy.address);
+  vi.stubEnv("NO_PROXY", "example.com");
+  // Linux connects to loopback for this address, but a proxy's rules do not take it for loopback.
+  const nodes = withClusterApi({ ...access, addresses: ["0.0.0.0"] }, (api) => api.list(NODES));
+  await expect(nodes).resolves.toBeInstanceOf(Array);
 });
 
 test("verifies the server under the cluster's name", async () => {

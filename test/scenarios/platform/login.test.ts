@@ -7,12 +7,12 @@ import { stringify } from "yaml";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { NAMESPACES } from "../../../components/platform/kube/objects.ts";
 import { Cluster } from "../../../sandbox/cluster.ts";
-import { freePort } from "../../../sandbox/site.ts";
 import { CHECKOUT } from "../../../toolchain/cache.ts";
 import {
   makeCertificates,
   startGateway,
   startHttpProxy,
+  startPlainServer,
   startSocksProxy,
 } from "../../support/login-servers.ts";
 import { useSite } from "../../support/site.ts";
@@ -65,7 +65,7 @@ const printing = (status) => `cat <<END\n${credential(status)}\nEND`;
 // In a process of its own, because Node reads the trust store once.
 const WHO_AM_I = `
   import { KubeApi } from "./components/platform/kube/api.ts";
-  const api = new KubeApi({ proxyFromEnvironment: true });
+  const api = new KubeApi({});
   const kind = { apiVersion: "authentication.k8s.io/v1", plural: "selfsubjectreviews" };
   console.log(JSON.stringify(await api.create(kind, { metadata: {} })));`;
 
@@ -202,17 +202,39 @@ test("runs a plugin again when its token has expired", async () => {
   expect(read("renewals")).toBe("run\nrun\n");
 });
 
-test("a failed connection points to the key for HTTPS_PROXY, which is not used without it", async ({
+test("a failure names the proxy that HTTPS_PROXY chose, and the way around it", async ({
   onTestFinished,
 }) => {
   onTestFinished(() => vi.unstubAllEnvs());
-  vi.stubEnv("HTTPS_PROXY", `http://alice:open%20sesame@${httpProxy}`);
+  vi.stubEnv("HTTPS_PROXY", `http://alice:wrong@${httpProxy}`);
   vi.stubEnv("NO_PROXY", "example.com");
-  // Linux connects to loopback for this address, but a proxy's rules do not take it for loopback.
-  const server = `https://0.0.0.0:${await freePort()}`;
-  const ref = { kubeconfig: kubeconfig({ cluster: { ...BEHIND_PROXY, server } }) };
-  await expect(ask(ref)).rejects.toThrow("set cluster.proxyFromEnvironment to true");
-  await expect(ask({ ...ref, proxyFromEnvironment: true })).resolves.toMatchObject({ kind: "Namespace" });
+  await expect(ask({ kubeconfig: kubeconfig({ cluster: BEHIND_PROXY }) })).rejects.toThrow(
+    `the proxy ${httpProxy}, from HTTPS_PROXY. To go around it, add api.cluster.invalid to NO_PROXY.`,
+  );
+});
+
+test.for([
+  ["a token", "http://", () => ({ token })],
+  ["a token, and a scheme in capitals", "HTTP://", () => ({ token })],
+  ["a token file", "http://", () => ({ tokenFile: "token" })],
+  ["a password", "http://", () => ({ username: "alice", password: "sesame" })],
+  ["a plugin", "http://", () => plugin(printing({ token }))],
+  ["impersonation", "http://", () => ({ token, as: "bob", "as-groups": ["ops"] })],
+  ["impersonation, and no scheme", "", () => ({ token, as: "bob" })],
+])("over plain HTTP, sends no credential, as oc does, with %s", async ([, scheme, user]) => {
+  const { address, requests } = await startPlainServer(site);
+  const file = kubeconfig({ cluster: { server: scheme + address }, user: user() });
+  const env = { PATH: cluster.env.PATH, HOME: folder, KUBECONFIG: file };
+  await execa("oc", ["get", "--raw", "/version"], { env, extendEnv: false, reject: false });
+  await expect(ask({ kubeconfig: file })).rejects.toThrow("none is sent over plain HTTP");
+  const logins = requests.map((headers) =>
+    Object.entries(headers)
+      .filter(([name]) => /^(authorization|impersonate-)/.test(name))
+      .sort(),
+  );
+  expect(requests[0]["user-agent"]).not.toBe("shiftyard");
+  expect(logins.at(-1)).toEqual(logins[0]);
+  expect(requests.filter((headers) => headers.authorization)).toEqual([]);
 });
 
 test.for([
