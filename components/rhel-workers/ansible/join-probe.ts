@@ -43,6 +43,8 @@ export async function runJoinCommand(input: JoinProbeInput, report: Report): Pro
     env: {
       SHIFTYARD_JOIN: command,
       ANSIBLE_INVENTORY: resolvePath(input.inventoryFile),
+      // Ansible before 2.11 ignores the inventory's variable for this.
+      ANSIBLE_HOST_KEY_CHECKING: "true",
       SHIFTYARD_SSH_CONFIG: resolvePath(input.sshConfigFile),
       SHIFTYARD_NEW_HOSTS: hosts.join(" "),
     },

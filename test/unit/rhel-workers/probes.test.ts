@@ -87,3 +87,14 @@ it.each(["SIGKILL", "SIGTERM"])(
     await until("the command to end", async () => !existsSync(kubeconfig.file) && !(await isRunning()), 30);
   },
 );
+
+it("turns on host key checking for a join command, also for an Ansible that ignores the inventory's", async () => {
+  const { exitCode } = await probe("join-probe", {
+    command: '[ "$ANSIBLE_HOST_KEY_CHECKING" = true ]',
+    hosts: ["new"],
+    inventoryFile: "inventory.yaml",
+    sshConfigFile: "ssh_config",
+    timeoutMinutes: 10,
+  });
+  expect(exitCode).toBe(0);
+});
