@@ -6,7 +6,7 @@ import { sameJson } from "../json.ts";
 import { hostError, UNKNOWN_VALUE } from "./sdk-internals.ts";
 import { followEngine } from "./stopping.ts";
 
-/** The version of what dynamic resources store. Raise it only together with a migration. */
+/** The version of what a dynamic resource stores. Each of its `migrations` raises that by one. */
 export const STATE_FORMAT = 1;
 
 /** Whether a value holds, at any depth, an input that preview does not know yet. */
@@ -30,6 +30,8 @@ type Awaitable<T> = T | Promise<T>;
 
 /** A dynamic resource's logic. `Inputs` is what `check` makes of the `Given` props of the program. */
 export interface Lifecycle<Given, Inputs, Outputs> {
+  /** Each turns the stored inputs or outputs of one format into those of the next. Only ever add to the end. */
+  migrations?: ((stored: object) => object)[];
   /** Runs in preview too, and again with no old inputs before a replacement. */
   check(given: Given, old: Inputs | undefined): Awaitable<Inputs>;
   diff(old: Outputs, inputs: Inputs): Awaitable<dynamic.DiffResult>;
@@ -38,7 +40,7 @@ export interface Lifecycle<Given, Inputs, Outputs> {
   /** Undefined means that the thing is gone. */
   read?(id: string, old: Outputs): Awaitable<Outputs | undefined>;
   /** Whether `inputs` declare the same real thing that `old` stands for. This picks `delete`'s `successor`. */
-  succeeds?(inputs: Inputs, old: Outputs): boolean;
+  succeeds?(inputs: Inputs, old: Outputs, id: string): boolean;
   /**
    * `successor` is given if the program still declares the thing, as under `up --replace`: the resource goes, and
    * another takes its place. It is undefined for `destroy` and for a resource that has left the program.
@@ -55,7 +57,19 @@ export function defineProvider<Given, Inputs, Outputs>(
   // The engine does not tell `delete` why it is called. But one process serves one run, in which a replacement is
   // checked before the old resource is deleted, and `destroy` checks nothing.
   const declared: Inputs[] = [];
-  const successorOf = (old: Outputs) => declared.findLast((inputs) => lifecycle.succeeds?.(inputs, old));
+  const { open, store } = storedFormat(lifecycle.migrations ?? []);
+  async function reporting<T>(step: string, props: Props, work: () => Awaitable<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      const partial =
+        error instanceof PartialFailure
+          ? { id: error.id, properties: store(error.outputs, props) }
+          : undefined;
+      throw hostError(step, describeError(error), partial);
+    }
+  }
+
   return {
     // Only Pulumi's host calls this, so a process that merely imports a provider is left alone.
     configure: async () => followEngine(),
@@ -81,13 +95,18 @@ export function defineProvider<Given, Inputs, Outputs>(
       })),
     read: (id, olds = {}) =>
       reporting("refresh", olds, async () => {
-        const outputs = lifecycle.read ? await lifecycle.read(id, open(olds)) : open(olds);
-        return outputs === undefined ? { id: "" } : { id, props: store(outputs, olds) };
+        const old = open<Outputs>(olds);
+        const outputs = lifecycle.read ? await lifecycle.read(id, old) : old;
+        // The engine knows a secret only by its key, so a refresh must not move values to those of a newer format.
+        return outputs === undefined
+          ? { id: "" }
+          : { id, props: plainJson({ ...olds, ...changedKeys(old, outputs) }) };
       }),
     delete: (id, olds) =>
       reporting("delete", olds, () => {
         const old = open<Outputs>(olds);
-        return lifecycle.delete?.(id, old, successorOf(old));
+        const successor = declared.findLast((inputs) => lifecycle.succeeds?.(inputs, old, id));
+        return lifecycle.delete?.(id, old, successor);
       }),
   };
 }
@@ -120,22 +139,28 @@ export function progress(line: string): void {
   process.stdout.write(`${line}\n`);
 }
 
-function open<T>({ __provider, __format, ...rest }: Props): T {
-  refuseNewerFormat("This stack's state", __format, STATE_FORMAT);
-  return rest as T;
+function storedFormat(migrations: readonly ((stored: object) => object)[]) {
+  const format = STATE_FORMAT + migrations.length;
+  return {
+    // What the program gives has no format, and needs no migration.
+    open: <T>({ __provider, __format = format, ...rest }: Props): T => {
+      refuseNewerFormat("This stack's state", __format, format);
+      const pending = migrations.slice(Number(__format) - STATE_FORMAT);
+      return pending.reduce<object>((stored, migrate) => migrate(stored), rest) as T;
+    },
+    // The host needs `__provider` to run a later delete.
+    store: (value: unknown, { __provider }: Props): Props =>
+      plainJson({ ...(value as Props), __provider, __format: format }),
+  };
 }
 
-// The host fails on `undefined` after the work is done, and needs `__provider` to run a later delete.
-function store(value: unknown, { __provider }: Props): Props {
-  return JSON.parse(JSON.stringify({ ...(value as Props), __provider, __format: STATE_FORMAT })) as Props;
+// The host fails on `undefined`, after the work is done.
+function plainJson(props: Props): Props {
+  return JSON.parse(JSON.stringify(props)) as Props;
 }
 
-async function reporting<T>(step: string, props: Props, work: () => Awaitable<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    const partial =
-      error instanceof PartialFailure ? { id: error.id, properties: store(error.outputs, props) } : undefined;
-    throw hostError(step, describeError(error), partial);
-  }
+function changedKeys(before: unknown, after: unknown): Props {
+  const [old, now] = [before as Props, after as Props];
+  const keys = Object.keys({ ...old, ...now }).filter((key) => !sameJson(old[key], now[key]));
+  return Object.fromEntries(keys.map((key) => [key, now[key]]));
 }

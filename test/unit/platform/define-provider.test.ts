@@ -49,3 +49,18 @@ test("tells a delete which resource of this run takes the old one's place", asyn
   await run.delete("x", { ...props, name: "b" });
   expect(successors).toEqual([undefined, { name: "a", size: 2 }, undefined]);
 });
+
+const migrations = [({ size, ...rest }) => ({ ...rest, bytes: size * 1024 })];
+
+test("migrates what an earlier format stored, and nothing else", async () => {
+  const run = provider({ migrations, check: (given, old) => ({ bytes: given.bytes + old.bytes }) });
+  const given = { __provider: "line", bytes: 1 };
+  const { inputs } = await run.check(props, given);
+  expect(inputs).toEqual({ __provider: "line", __format: 2, bytes: 1025 });
+  expect((await run.check(inputs, given)).inputs.bytes).toBe(1026);
+});
+
+test("a refresh leaves values under the keys by which the engine knows them to be secret", async () => {
+  const run = provider({ migrations, read: (_id, old) => ({ ...old, drift: old.bytes }) });
+  expect((await run.read("x", props)).props).toStrictEqual({ ...props, drift: 1024 });
+});
