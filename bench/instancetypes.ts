@@ -1,6 +1,6 @@
 // The idle preview of VMs that have an instancetype and a preference, each pinned to its newest revision,
 // and then with some held.
-import pMap from "p-map";
+import pLimit from "p-limit";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
 import { GROUP, VERSION } from "../components/template-propagation/kubevirt/instancetypes/kinds.ts";
 import type { FollowedObject } from "../components/template-propagation/sources/instancetypes/objects.ts";
@@ -29,15 +29,11 @@ const resourceOf = (kind: string) => ({
 
 function createObjects(cluster: Cluster, kind: string, specs: object[]): Promise<FollowedObject[]> {
   const resource = resourceOf(kind);
-  return pMap(
-    specs,
-    async (spec, index) => {
-      const object = { apiVersion: resource.apiVersion, kind, metadata: { name: `type-${index}` }, spec };
-      const { name, uid, generation } = (await cluster.api.create(resource, object)).metadata;
-      return { ...object, metadata: { name, uid, generation } } as FollowedObject;
-    },
-    { concurrency: 8 },
-  );
+  return pLimit(8).map(specs, async (spec, index) => {
+    const object = { apiVersion: resource.apiVersion, kind, metadata: { name: `type-${index}` }, spec };
+    const { name, uid, generation } = (await cluster.api.create(resource, object)).metadata;
+    return { ...object, metadata: { name, uid, generation } } as FollowedObject;
+  });
 }
 
 /** Without the subresource a VM is created with its status, which saves the set-up half of its writes to VMs. */
@@ -110,7 +106,7 @@ const benchmark: Benchmark = async (site) => {
     await createVm(cluster, index, objects);
     if (index % 2000 === 0) console.error(`made ${index} of ${VM_COUNT} VMs`);
   };
-  await pMap(range(0, VM_COUNT), create, { concurrency: 16 });
+  await pLimit(16).map(range(0, VM_COUNT), create);
   await project.up();
   const current = await idlePreview(project);
   checkPlan(project, 0);

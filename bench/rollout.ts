@@ -1,4 +1,4 @@
-import pMap from "p-map";
+import pLimit from "p-limit";
 import { VMS } from "../components/template-propagation/vm/kinds.ts";
 import { DOMAIN } from "../components/template-propagation/vm/model/model.ts";
 import { setAt } from "../components/template-propagation/vm/model/tree.ts";
@@ -88,9 +88,7 @@ async function patchAll(cluster: Cluster, memory: string): Promise<number> {
   const vms = await cluster.api.list(VMS, { metadataOnly: true });
   const patch = setAt({}, [...DOMAIN, "memory", "guest"], memory);
   return timed(() =>
-    pMap(vms, ({ metadata }) => cluster.api.patch(VMS, metadata, patch, { metadataOnly: true }), {
-      concurrency: 8,
-    }),
+    pLimit(8).map(vms, ({ metadata }) => cluster.api.patch(VMS, metadata, patch, { metadataOnly: true })),
   );
 }
 

@@ -1,4 +1,4 @@
-import pMap from "p-map";
+import pLimit from "p-limit";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
 import { INSTANCES, VMS } from "../components/template-propagation/vm/kinds.ts";
 import { DOMAIN, SPEC } from "../components/template-propagation/vm/model/model.ts";
@@ -41,7 +41,7 @@ async function prepare(site: Site, running: boolean): Promise<(cores: number) =>
   const template = sampleTemplate();
   await cluster.apply(template);
   await populate(cluster, range(0, VM_COUNT), [template]);
-  if (running) await pMap(await cluster.api.list(VMS), (vm) => start(cluster, vm), { concurrency: 8 });
+  if (running) await pLimit(8).map(await cluster.api.list(VMS), (vm) => start(cluster, vm));
   await project.up();
 
   return async (cores) => {

@@ -1,7 +1,7 @@
 // What the template benchmarks share: a cluster with no webhooks or controllers, so both sides meet the bare API server.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import pMap from "p-map";
+import pLimit from "p-limit";
 import type { JsonObject } from "../components/platform/json.ts";
 import { readDocuments } from "../components/platform/yaml.ts";
 import { VMS } from "../components/template-propagation/vm/kinds.ts";
@@ -58,5 +58,5 @@ export async function populate(
     vm.metadata.annotations = { [BASE_ANNOTATION]: String(bases[index % templates.length]) };
     return cluster.api.create(VMS, vm, { metadataOnly: true });
   };
-  await pMap(indexes, create, { concurrency: 8 });
+  await pLimit(8).map(indexes, create);
 }

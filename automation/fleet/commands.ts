@@ -1,5 +1,5 @@
 // The commands that only read. They run template propagation's steps in this process, without the engine.
-import pMap from "p-map";
+import pLimit from "p-limit";
 import { z } from "zod";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { namespaceName } from "../../components/platform/config/values.ts";
@@ -100,7 +100,7 @@ async function eachStack<Result extends object>(
         : [failed(stack, describeError(error))];
     }
   };
-  const results = (await pMap(await project.chooseStacks(stacks), one, { concurrency })).flat();
+  const results = (await pLimit(concurrency).map(await project.chooseStacks(stacks), one)).flat();
   if (results.length > 0) return results;
   throw new ShiftyardError(`--all: no stack of the project ${project.name} has templatePropagation.`);
 }

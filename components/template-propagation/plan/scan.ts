@@ -1,6 +1,6 @@
 // One pass over the VMs. Each is linked to its Template and planned, and only its name is kept, so that
 // memory use stays low however many there are.
-import pMap from "p-map";
+import pLimit from "p-limit";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
@@ -127,9 +127,11 @@ export class VmScan {
   }
 
   async #add(page: KubeObject[]): Promise<void> {
-    const planned = await pMap(page, async (vm) => ({ vm, result: await this.#plan(vm) }), {
-      concurrency: this.#options.concurrency,
-    });
+    const limit = pLimit(this.#options.concurrency);
+    const planned = await limit
+      .map(page, async (vm) => ({ vm, result: await this.#plan(vm) }))
+      // After a failure, the page's other VMs would each wait out the same outage.
+      .finally(() => limit.clearQueue());
     for (const { vm, result } of planned) {
       if (result && "leftAlone" in result) this.#leave(vm, result);
       else if (result) this.#record(vm, result);
