@@ -104,7 +104,8 @@ export type HoldKind =
   | "removeNic"
   | "nicModel"
   | "nicBinding"
-  | "otherHardware";
+  | "otherHardware"
+  | "parameterDefault";
 
 export interface PolicyArgs {
   /** Only VMs of these Templates, each as `namespace/name`. */

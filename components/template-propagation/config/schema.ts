@@ -17,6 +17,7 @@ const holdKind = z
     "nicModel",
     "nicBinding",
     "otherHardware",
+    "parameterDefault",
   ] as const)
   .meta({ title: "HoldKind" });
 

@@ -93,7 +93,8 @@ function hold(decisions: Decision[], aligned: AlignedVm, policy: Policy): Decisi
     if (objectHold) return { ...decision, outcome: "held", ...objectHold };
     const { needs: all, reason } = policy.guest.holdOn(decision, merged);
     if (reason && all.length === 0) return { ...decision, outcome: "held", reason };
-    const needs = all.filter((kind) => !policy.allow.includes(kind));
+    const assumed: HoldKind[] = decision.assumesDefault ? ["parameterDefault"] : [];
+    const needs = [...all, ...assumed].filter((kind) => !policy.allow.includes(kind));
     return needs[0]
       ? { ...decision, outcome: "held", reason: reason ?? HOLD_REASONS[needs[0]], needs }
       : decision;

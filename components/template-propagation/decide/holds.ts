@@ -2,6 +2,7 @@
 import type { Json, JsonObject } from "../../platform/json.ts";
 import type { HoldKind } from "../config/args.ts";
 import type { Difference } from "../sources/templates/merge/differences.ts";
+import { FIRST_BOOT_SOURCES } from "../vm/masking.ts";
 import { sameEffect } from "../vm/model/equality.ts";
 import { DOMAIN, deviceAt, INTERFACES, SOURCE, shapeOf } from "../vm/model/model.ts";
 import { parseQuantity } from "../vm/model/quantity.ts";
@@ -21,9 +22,8 @@ export const HOLD_REASONS: Record<HoldKind, string> = {
   nicModel: "the guest may lack the driver",
   nicBinding: "the guest's address may change",
   otherHardware: "its effect on the guest is not known",
+  parameterDefault: "the VM may have been made with a value other than the default",
 };
-
-export const FIRST_BOOT_SOURCES = ["cloudInitNoCloud", "cloudInitConfigDrive", "sysprep"];
 
 export function isFirstBootSource(source: Json | undefined): boolean {
   return keysOf(source).some((kind) => FIRST_BOOT_SOURCES.includes(kind));

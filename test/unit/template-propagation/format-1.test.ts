@@ -40,10 +40,9 @@ test.each([
 
 test("a stored base still tells the owner's edit from a held change, and a stored mark a pending restart", () => {
   const plan = propagate(saved.vm, saved.template);
-  expect([plan.outcomes, plan.patch]).toEqual([
-    { "domain.memory.guest": "conflict", "domain.devices.tpm": "held" },
-    undefined,
-  ]);
+  const outcomes = { "domain.memory.guest": "conflict", "domain.devices.tpm": "held" };
+  expect([plan.outcomes, plan.action, plan.vm.spec]).toEqual([outcomes, "record", saved.vm.spec]);
+  expect(propagate(plan.vm, saved.template)).toMatchObject({ outcomes, action: "none" });
   expect(domainOf(propagate(saved.vm, saved.template, { allow: ["tpm"] }).vm).devices.tpm).toEqual({});
   expect(plan.restart.awaited).toBe(true);
 });

@@ -7,7 +7,7 @@ import { type MatchedPolicy, matchingPolicies, withPolicies } from "../../config
 import type { PlanSettings } from "../../config/resolve.ts";
 import { BASE_ANNOTATION } from "../../vm/annotations.ts";
 import { bestFit, chooseBase, versionOf } from "../../sources/templates/merge/adoption.ts";
-import { decodeBase, encodeBase, refuseOversized } from "../../sources/templates/merge/base.ts";
+import { BaseReader, encodeBase, refuseOversized } from "../../sources/templates/merge/base.ts";
 import { type TemplateVm, mergeableParts } from "../../sources/templates/template-vm.ts";
 import type { TemplateSource } from "../../sources/templates/versions.ts";
 import { Comparison } from "../../sources/templates/merge/comparison.ts";
@@ -74,19 +74,19 @@ const CURRENT: VmPlan = {
   restart: NO_RESTART,
   secrets: () => [],
 };
-const MAX_CACHED_BASES = 200;
 
 export class Planner {
   readonly #source: TemplateSource;
   readonly #settings: PlanSettings;
   readonly #encoded = new WeakMap<TemplateVm, string>();
-  readonly #bases = new Map<string, TemplateVm>();
+  readonly #bases: BaseReader;
   readonly #comparisons = new WeakMap<TemplateVm, Map<TemplateVm, Comparison>>();
   readonly #context: PlanContext;
 
   constructor(source: TemplateSource, settings: PlanSettings, context: PlanContext = {}) {
     this.#context = context;
     this.#source = source;
+    this.#bases = new BaseReader(source.templateVms);
     this.#settings = settings;
   }
 
@@ -116,7 +116,7 @@ export class Planner {
     const stored = vm.metadata.annotations?.[BASE_ANNOTATION];
     const live = mergeableParts(vm as unknown as JsonObject);
     const bases = stored
-      ? [this.#decode(stored)]
+      ? [this.#bases.read(stored, live)]
       : this.#source.candidates.map(({ templateVm }) => templateVm);
     const path = ["metadata", vm.metadata.labels?.[key] === undefined ? "annotations" : "labels", key];
     return bases.some((base) => {
@@ -161,8 +161,8 @@ export class Planner {
     }
     const live = mergeableParts(vm as unknown as JsonObject);
     refuseOversized(live);
-    const rewound = restored ? this.#rewind(this.#decode(stored), live) : undefined;
-    const base = rewound ?? (stored === undefined ? this.#adopt(vm, live) : this.#decode(stored));
+    const rewound = restored ? this.#rewind(this.#bases.read(stored, live), live) : undefined;
+    const base = rewound ?? (stored === undefined ? this.#adopt(vm, live) : this.#bases.read(stored, live));
     if (!base) {
       const missingRelease = oneLine(versionOf(live) ?? "", 40) || undefined;
       const release = `${this.#source.key} at ${missingRelease ?? "an earlier release"}`;
@@ -191,7 +191,7 @@ export class Planner {
     const blocked = blockedBy.length > 0;
     const applied = blocked ? [] : changes.filter(({ outcome }) => outcome === "apply");
     // A VM that takes nothing keeps its base. If it had none, it gets the one it came from, while that is known.
-    const kept = () => (rewound ? undefined : stored) ?? this.#encode(base);
+    const kept = () => (rewound || stored === undefined ? this.#encode(base) : this.#bases.upgrade(stored));
     const next = blocked || !merged.progressed ? kept() : this.#encode(merged.partialBase ?? target);
     const action =
       applied.length > 0
@@ -220,8 +220,8 @@ export class Planner {
       secrets,
       ...(!blocked && merged.revisions.length > 0 && { revisions: merged.revisions }),
       ...(action !== "none" && { patch: patchTo(blocked ? live : merged.vm, next) }),
-      ...((stored === undefined || restored) && {
-        baseOnly: () => ({ action: restored ? "record" : "adopt", patch: patchTo(live, kept()) }),
+      ...((stored === undefined || restored || kept() !== stored) && {
+        baseOnly: () => ({ action: stored === undefined ? "adopt" : "record", patch: patchTo(live, kept()) }),
       }),
       warnings: [
         ...(restored ? [restoreWarning(rewound !== undefined)] : []),
@@ -271,11 +271,6 @@ export class Planner {
     return getOrMake(this.#encoded, templateVm, () =>
       encodeBase({ ...templateVm, template: this.#source.key }),
     );
-  }
-
-  #decode(text: string): TemplateVm {
-    if (this.#bases.size > MAX_CACHED_BASES) this.#bases.clear();
-    return getOrMake(this.#bases, text, () => decodeBase(text));
   }
 
   #compare(base: TemplateVm, target: TemplateVm): Comparison {

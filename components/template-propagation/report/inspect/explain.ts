@@ -1,5 +1,6 @@
 // All that is known of one VM. It is planned alone, so the size of the fleet does not matter.
 import { ShiftyardError } from "../../../platform/errors.ts";
+import type { JsonObject } from "../../../platform/json.ts";
 import { matchesSelector } from "../../../platform/kube/label-selector.ts";
 import { keyOf, type KubeObject, type ObjectName } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
@@ -8,7 +9,7 @@ import type { VmScope } from "../../config/scope.ts";
 import { VMS } from "../../vm/kinds.ts";
 import { isRunning } from "../../vm/status.ts";
 import { versionOf } from "../../sources/templates/merge/adoption.ts";
-import { decodeBase } from "../../sources/templates/merge/base.ts";
+import { BaseReader } from "../../sources/templates/merge/base.ts";
 import { child } from "../../vm/model/tree.ts";
 import type { CurrentState } from "../../plan/current-state.ts";
 import type { PropagationReport } from "../../plan/types.ts";
@@ -89,7 +90,9 @@ async function baseOf(
     "base" in plan && plan.base ? [{ template: each.source.key, ...plan.base }] : [],
   );
   try {
-    const base = chosen ?? (stored === undefined ? undefined : decodeBase(stored));
+    const reader = new BaseReader(templates.flatMap(({ source }) => source.templateVms));
+    const base =
+      chosen ?? (stored === undefined ? undefined : reader.read(stored, vm as unknown as JsonObject));
     if (!base) return { ownerChanges: [] };
     const release = versionOf(base.vm);
     return {

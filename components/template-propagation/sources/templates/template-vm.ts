@@ -21,6 +21,8 @@ export interface Parameter {
 export interface TemplateVm {
   vm: JsonObject;
   parameters: Record<string, Parameter>;
+  /** The names of the Template's other parameters, if it has any. An owner may have given them values too. */
+  declaredOnly?: string[] | undefined;
   /** Its Template holds other VMs too, which this one must never be mistaken for. */
   hasSiblings?: true | undefined;
 }
@@ -50,6 +52,7 @@ export function templateVmsOf(template: TemplateBody): TemplateVm[] {
       value ? { value } : generate ? { generated: true } : required ? {} : { value: "" },
     ],
   );
+  const declared = parameters.map(([name]) => name);
   const vms = (template.objects ?? []).filter(isVirtualMachine);
   return vms.map((object) => {
     let vm = object;
@@ -58,14 +61,18 @@ export function templateVmsOf(template: TemplateBody): TemplateVm[] {
       vm = setAt(vm, ["metadata", "labels", key], value.replace(JSON_REFERENCE, "${$1}"));
     }
     return {
-      ...toTemplateVm(vm, Object.fromEntries(parameters)),
+      ...toTemplateVm(vm, Object.fromEntries(parameters), declared),
       ...(vms.length > 1 && { hasSiblings: true }),
     };
   });
 }
 
 /** Keeps only what can be propagated, so that a change to anything else is no change. */
-export function toTemplateVm(object: JsonObject, parameters: Record<string, Parameter>): TemplateVm {
+export function toTemplateVm(
+  object: JsonObject,
+  parameters: Record<string, Parameter>,
+  declared: readonly string[] = [],
+): TemplateVm {
   const namespace = getAt(object, ["metadata", "namespace"]);
   const fixedNamespace = String(namespace).search(TEXT_REFERENCE) < 0;
   const dropped = [...NEVER_STORED, ...(fixedNamespace ? [["metadata", "namespace"]] : [])];
@@ -74,10 +81,12 @@ export function toTemplateVm(object: JsonObject, parameters: Record<string, Para
     [],
   );
   const used = new Set(references(vm));
+  const declaredOnly = [...new Set(declared)].filter((name) => !used.has(name)).sort();
   return {
     // A spec with nothing to propagate is still a spec.
     vm: { ...(isObject(object.spec) && { spec: {} }), ...(isObject(vm) && vm) },
     parameters: Object.fromEntries(Object.entries(parameters).filter(([name]) => used.has(name))),
+    ...(declaredOnly.length > 0 && { declaredOnly }),
   };
 }
 

@@ -28,6 +28,15 @@ export function equal(a: Value, b: Value, key = ""): boolean {
   return true;
 }
 
+/** Whether the field at this path of a VM is a quantity. `domain.cpu` and `domain.memory` are maps. */
+export function holdsQuantity(path: Path): boolean {
+  const [parent = "", key = ""] = path.slice(-2);
+  return (
+    /^(requests|limits)$/.test(parent) ||
+    (/^(memory|hugepages|emptyDisk|hostDisk)$/.test(parent) && QUANTITIES.has(key))
+  );
+}
+
 /** Equality at a path of a VM, once KubeVirt has stored both. A label is text, whatever its name. */
 export function sameAt(path: Path, a: Value, b: Value): boolean {
   const isText = /^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "");

@@ -10,7 +10,7 @@ describe("a VM's owner cannot break the run", () => {
   test.each([
     ["no JSON", "{", "damaged"],
     ["the wrong shape", '{"format":1,"vm":[]}', "damaged"],
-    ["a later format", '{"format":2}', "Upgrade Shiftyard"],
+    ["a later format", '{"format":3}', "Upgrade Shiftyard"],
     ["too much text", "x".repeat(70_000), "larger than 64 KiB"],
     [
       "deep nesting",
@@ -19,6 +19,7 @@ describe("a VM's owner cannot break the run", () => {
     ],
     ["a prototype", withSpec(0).replace('"spec":0', '"spec":{"__proto__":{"polluted":1}}'), "__proto__"],
     ["thousands of references", withSpec({ a: "${NAME}".repeat(5000) }), "more than 500 times"],
+    ["seals of too much text", withSpec({ a: "<sealed:9999999:0123456789abcdef>" }), "larger than 64 KiB"],
     ["thousands of values", withSpec({ a: Array(5000).fill(1) }), "more than 2000 values"],
   ])("a base with %s is reported and left alone", (_what, text, reason) => {
     expect(propagate(withBase(text), A).leftAlone).toContain(reason);

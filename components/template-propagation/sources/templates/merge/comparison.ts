@@ -11,6 +11,7 @@ import {
   type Parameters,
   type ParameterUse,
   parameterUses,
+  SECRET_NAME,
 } from "../parameters/parameters.ts";
 import { recover, type Recovered } from "../parameters/recover.ts";
 import { type VmValues, vmValues } from "../parameters/vm-values.ts";
@@ -31,7 +32,6 @@ export interface AlignedVm extends VmValues {
 }
 
 const MAX_CACHED_BASES = 16;
-const SECRET_NAME = /pass|pwd|secret|token|key|credential/i;
 
 /** The part of a merge that depends only on the base and the template. VMs with one base share it. */
 export class Comparison {
@@ -50,6 +50,9 @@ export class Comparison {
   readonly relocated: ReadonlySet<string>;
   /** Parameters whose values are never shown. */
   readonly secret: ReadonlySet<string>;
+  /** Parameters that the base declared and did not use, and that the template uses. */
+  readonly #newlyUsed: ReadonlySet<string>;
+  readonly #declaredOnly: readonly string[];
   readonly #baseUses: ParameterUse[];
   readonly #templateUses: ParameterUse[];
   readonly #hasSiblings: true | undefined;
@@ -63,6 +66,10 @@ export class Comparison {
     this.base = followDeviceRenames(toModel(base.vm), this.template);
     this.oldParameters = new Map(Object.entries(base.parameters));
     this.newParameters = new Map(Object.entries(template.parameters));
+    this.#declaredOnly = template.declaredOnly ?? [];
+    this.#newlyUsed = new Set(
+      oldBase.declaredOnly?.filter((name) => this.newParameters.has(name) && !this.oldParameters.has(name)),
+    );
     this.moves = movesBetween(this.base, this.template);
     this.#baseUses = parameterUses(this.base, this.oldParameters);
     this.#templateUses = parameterUses(this.template, this.newParameters);
@@ -115,6 +122,11 @@ export class Comparison {
     return { live, disputed: recovered.disputed, ...values };
   }
 
+  /** Whether the base declared this parameter and did not use it, so that only its default is known. */
+  assumesDefault(name: string): boolean {
+    return this.#newlyUsed.has(name) && this.newParameters.get(name)?.value !== undefined;
+  }
+
   /** The VM's values as one field alone has them, and its other values where that field says nothing. */
   valuesAt(was: Json | undefined, live: Json | undefined, others: VmValues): VmValues {
     const here = recover(parameterUses(was, this.oldParameters), live, this.oldParameters);
@@ -152,7 +164,8 @@ export class Comparison {
     );
     const vm = fromModel(withheld.reduce(keep, this.template));
     const parameters = Object.fromEntries([...old, ...this.newParameters]);
-    const next = { ...toTemplateVm(vm, parameters), hasSiblings: this.#hasSiblings };
+    const declared = [...this.#declaredOnly, ...this.#newlyUsed];
+    const next = { ...toTemplateVm(vm, parameters, declared), hasSiblings: this.#hasSiblings };
     if (this.#nextBases.size < MAX_CACHED_BASES) this.#nextBases.set(key, next);
     return next;
   }

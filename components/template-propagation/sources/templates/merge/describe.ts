@@ -4,9 +4,8 @@ import { oneLine } from "../../../../platform/text.ts";
 import type { PlannedChange } from "../../../plan/types.ts";
 import type { Comparison, AlignedVm } from "./comparison.ts";
 import type { Decision } from "../../../decide/fields.ts";
-import { isFreeText } from "../../../vm/masking.ts";
+import { isFreeText, queryOf, SEAL, SECRET_FIELDS, URL_CREDENTIAL, URL_LOGIN } from "../../../vm/masking.ts";
 import type { Effect } from "../../../decide/impact.ts";
-import { FIRST_BOOT_SOURCES } from "../../../decide/holds.ts";
 import { pathLabel, ungroupOneOf, shapeOf } from "../../../vm/model/model.ts";
 import { isValidations, validationChanges } from "./validation-changes.ts";
 import { defaultsOf, type Parameters } from "../parameters/parameters.ts";
@@ -14,17 +13,6 @@ import { references, substitute } from "../parameters/substitute.ts";
 import { child, keysOf, leaves, type Path } from "../../../vm/model/tree.ts";
 
 const HIDDEN = "(hidden)";
-/** Fields that are never shown: first-boot data, and the HTTP headers of a disk's download or a probe. */
-const SECRET_FIELDS = new Set([
-  ...FIRST_BOOT_SOURCES,
-  "kubevirt.io/ignitiondata",
-  "extraHeaders",
-  "httpHeaders",
-]);
-/** The `user:password@` of a URL. A token may stand there alone, and a password may have a slash, unlike a port. */
-const URL_LOGIN = /:\/\/(?:[^\s/]+|[^\s/:[]+:(?!\d+\/)[^\s@]{1,256})@/g;
-/** A value in a URL's query that is named like a credential, as in a signed download link. */
-const URL_CREDENTIAL = /([?&][\w-]{0,30}(?:sig|token|pass|secret|key|credential)[\w-]{0,30}=)[^\s&"',}]+/gi;
 
 type TemplateChange = Pick<PlannedChange, "from" | "to" | "difference">;
 /** By change id. The VMs of one comparison share these. */
@@ -99,12 +87,6 @@ function withoutFreeText(value: Json, path: Path): Json {
   if (isFreeText(path, value)) return HIDDEN;
   const query = queryOf(path, value);
   return query ? String(value).slice(0, -query.length) + HIDDEN : value;
-}
-
-/** A download link or a probe may name its token as it likes, so its whole query counts as secret. */
-function queryOf(path: Path, value: Json): string | undefined {
-  const isUrl = typeof value === "string" && ["url", "path"].includes(path.at(-1) ?? "");
-  return isUrl ? /\?(.+)/s.exec(value)?.[1] : undefined;
 }
 
 /** The change as the template has it. It depends on no VM, so that it may go into a resource's inputs. */
@@ -189,6 +171,7 @@ export function redact(text: string, secrets: readonly string[]): string {
   return secrets
     .toSorted((a, b) => b.length - a.length)
     .reduce((result, secret) => (secret.length > 3 ? result.replaceAll(secret, HIDDEN) : result), text)
+    .replace(SEAL, HIDDEN)
     .replace(URL_LOGIN, `://${HIDDEN}@`)
     .replace(URL_CREDENTIAL, `$1${HIDDEN}`);
 }

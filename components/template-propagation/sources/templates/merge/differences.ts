@@ -31,6 +31,8 @@ export interface Difference {
   unknown: string[];
   /** Parameters that `wanted` needs, and for which the VM's text allows more than one value. */
   unclear: string[];
+  /** Whether `wanted` takes a parameter's default, though the owner may have given a value that left no trace. */
+  assumesDefault?: boolean;
   /** If set, the value stays as it is and only moves here from that path. */
   movedFrom?: Path;
 }
@@ -159,7 +161,8 @@ class Walk {
       if (has !== undefined && !notTheOwners && sameAt(path, has, wanted))
         this.result.agreed.push(difference);
     } else if (unclear.length === 0) {
-      this.result.found.push(difference);
+      const assumesDefault = needed.some((name) => this.#comparison.assumesDefault(name));
+      this.result.found.push({ ...difference, assumesDefault });
     } else if (!untouched && this.#isMadeByHand(difference, values)) {
       this.result.hasNoOpChanges = true;
     } else {

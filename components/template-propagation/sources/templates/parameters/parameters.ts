@@ -1,6 +1,7 @@
 // Where a Template's VM uses parameters, and what becomes of a VM's values when their defaults change.
 import type { Json } from "../../../../platform/json.ts";
 import type { Parameter } from "../template-vm.ts";
+import { SEAL } from "../../../vm/masking.ts";
 import { equal } from "../../../vm/model/equality.ts";
 import { isEntryKey, shapeOf } from "../../../vm/model/model.ts";
 import { sameQuantity } from "../../../vm/model/quantity.ts";
@@ -8,6 +9,8 @@ import { asJson, references, type Values } from "./substitute.ts";
 import type { Path } from "../../../vm/model/tree.ts";
 
 export type Parameters = ReadonlyMap<string, Parameter>;
+
+export const SECRET_NAME = /pass|pwd|secret|token|key|credential/i;
 
 /** A place where a Template's VM uses parameters: the text at a path, or a key of the map there. */
 export interface ParameterUse {
@@ -76,7 +79,9 @@ export function bind(
   const chosen = new Set<string>();
   for (const [name, value] of before) {
     const hadDefault = sameValue(value, old.get(name)?.value) && !identity.has(name);
-    if (now.has(name) && !(hadDefault && after.has(name))) after.set(name, value);
+    // A default that is still sealed is not in the VM, and its seal must never be written there.
+    const isKnown = value.search(SEAL) < 0;
+    if (isKnown && now.has(name) && !(hadDefault && after.has(name))) after.set(name, value);
     if (!hadDefault && !identity.has(name) && !old.get(name)?.generated) chosen.add(name);
   }
   return { before, after, chosen };
