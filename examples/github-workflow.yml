@@ -65,6 +65,8 @@ jobs:
       - name: Plan
         run: node_modules/.bin/shiftyard plan --all --parallel 4 --format markdown --out plan.json > report.md || [ $? -eq 2 ]
       - uses: actions/upload-artifact@v4
+        # A tenant's broken Template fails the step above, and the plan for all the rest is still saved.
+        if: ${{ !cancelled() }}
         with:
           name: plan-${{ github.event.pull_request.head.sha }}
           path: plan.json

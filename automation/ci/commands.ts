@@ -82,9 +82,7 @@ async function eachStack(
   const one = async (stack: string) => {
     if (signal?.aborted) return failedStack(stack, "Stopped before this stack began.");
     const progress = (line: string) => onProgress?.(stack, line);
-    const engine: Engine = (operation, { limits: given, permit } = {}) => {
-      // A failed preview would let one tenant's Template block the whole stack. See `stackReport`.
-      const limits = { ...given, warnOfTemplateErrors: operation === "preview" };
+    const engine: Engine = (operation, { limits, permit } = {}) => {
       progress(operation === "up" ? "applying" : "previewing");
       const message = `shiftyard ${command}`;
       return runEngine(project, stack, operation, {

@@ -14,7 +14,8 @@ type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors">;
 
 export function stackReport(command: CommandName, stack: string, run: Outcome): StackReport {
   const { propagation } = run;
-  const errors = run.errors.length > 0 ? run.errors : failingTemplateErrors(command, run);
+  // Pulumi only warns of a broken Template on the cluster, so that it does all the other work.
+  const errors = [...run.errors, ...propagation.flatMap((report) => report.errors ?? [])];
   // The per-VM plan reaches us twice: as data, and as the text that preview prints.
   const repeated = new Set(
     propagation.flatMap((report) => [fleetText(report), leftAloneText(report.leftAlone), ...report.notes]),
@@ -46,15 +47,6 @@ export function deletionErrors({ steps }: Pick<Run, "steps">): string[] {
   if (lines.length === 0) return [];
   const fix = "Review it with `shiftyard plan --out FILE` and pass `--plan FILE`, or pass --allow-delete.";
   return [["Nothing was changed, because this would destroy machines:", ...lines, fix].join("\n")];
-}
-
-/**
- * The errors of the cluster's Templates, where they fail the command. `drift` cannot vouch for those Templates'
- * VMs, so it always fails. A plan with other work does not, so that it can be applied; `up` fails at its end.
- */
-function failingTemplateErrors(command: CommandName, run: Outcome): string[] {
-  const fails = command === "drift" || resultOf(command, run) === "unchanged";
-  return fails ? run.propagation.flatMap(({ errors = [] }) => errors) : [];
 }
 
 function resultOf(command: CommandName, { steps, propagation, errors }: Outcome): Result {

@@ -30,6 +30,8 @@ const TYPES: Record<Deletion["kind"], string> = {
   Domain: DOMAIN,
   MachineSet: "kubernetes:machine.openshift.io/v1beta1:MachineSet",
   Node: "kubernetes:core/v1:Node",
+  Template: "kubernetes:template.openshift.io/v1:Template",
+  VirtualMachineTemplate: "kubernetes:template.kubevirt.io/v1beta1:VirtualMachineTemplate",
 };
 
 export function nameInUrn(urn: string): string {

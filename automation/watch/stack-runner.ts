@@ -36,8 +36,7 @@ export class StackRunner {
   #previewed = false;
 
   constructor(options: StackRunnerOptions, signal: AbortSignal) {
-    // One tenant's Template must not fail every run: new VMs of all the others would wait out the backoff.
-    this.#options = { ...options, limits: { ...options.limits, warnOfTemplateErrors: true } };
+    this.#options = options;
     this.#signal = signal;
   }
 

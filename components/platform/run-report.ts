@@ -16,11 +16,11 @@ export function publishReport(name: string, report: object): void {
     writeAtomically(join(folder, `${encodeURIComponent(name)}.json`), `${JSON.stringify(report, null, 2)}\n`);
 }
 
-/** A machine that a run destroys, whether or not the engine has a step for it. */
+/** A machine or Template that a run destroys, whether or not the engine has a step for it. */
 export interface Deletion {
   /** `replace` builds another in its place. */
   action: "delete" | "replace";
-  kind: "Domain" | "MachineSet" | "Node";
+  kind: "Domain" | "MachineSet" | "Node" | "Template" | "VirtualMachineTemplate";
   /** Its name on the cluster or hypervisor. */
   name: string;
   /** The name of the child resource that stands for it, if there is one. The state may have lost that child. */

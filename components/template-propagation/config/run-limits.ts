@@ -20,8 +20,6 @@ export interface RunLimits {
   maxRunningVmsPerRun?: number;
   /** Leave out Templates that a stack applies from its `files`. */
   skipAppliedTemplates?: boolean;
-  /** A cluster's Template with errors gives a warning, and does not fail the run. */
-  warnOfTemplateErrors?: boolean;
 }
 
 export type ReviewedPlan = Pick<TemplatePlan, "template" | "version" | "changeIds"> & {
@@ -40,7 +38,6 @@ const limitsSchema = z.strictObject({
   maxRunningVms: z.int().optional(),
   maxRunningVmsPerRun: z.int().optional(),
   skipAppliedTemplates: z.boolean().optional(),
-  warnOfTemplateErrors: z.boolean().optional(),
 });
 
 /** What a saved plan agrees to. That includes the work that waits, so that it can be applied in the window. */

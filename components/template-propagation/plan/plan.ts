@@ -1,5 +1,6 @@
 // Step 3: from the scanned VMs to the report that people read and the work that the providers do.
 import { digest } from "../../platform/json.ts";
+import type { Deletion } from "../../platform/run-report.ts";
 import { count } from "../../platform/text.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { asksForTemplates, followedKinds, watchedNamespaces } from "../config/scope.ts";
@@ -13,6 +14,7 @@ import type { CurrentState } from "./current-state.ts";
 import { dryRun } from "./dry-run.ts";
 import { withinLimits } from "../config/run-limits.ts";
 import { policyNotes } from "./policy-notes.ts";
+import { planTemplateDeletions } from "./released-templates.ts";
 import { planText } from "../report/text/template-text.ts";
 import type { ScannedTemplate } from "./scan.ts";
 
@@ -24,6 +26,7 @@ export interface PlannedRollout {
 export interface Plan {
   report: PropagationReport;
   appliedTemplates: AppliedTemplate[];
+  deletions: Deletion[];
   /** One for each Template that has VMs, whether or not it has work to do. */
   rollouts: PlannedRollout[];
 }
@@ -67,6 +70,7 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
       ...(current.errors.length > 0 && { errors: current.errors }),
     },
     appliedTemplates: planAppliedTemplates(spec, current),
+    deletions: await planTemplateDeletions(spec, current),
     rollouts,
   };
 }

@@ -19,8 +19,8 @@ export function checkTemplates(spec: ResolvedSpec, { catalog, remembered }: Curr
     .map(Finding.error);
 }
 
-export function checkPlan(spec: ResolvedSpec, { report }: Plan): Finding[] {
-  const { templates, leftAlone, notes } = report;
+export function checkPlan(spec: ResolvedSpec, { report, deletions }: Plan): Finding[] {
+  const { templates, leftAlone, notes, errors: templateErrors = [] } = report;
   const { reviewed } = spec.limits;
   const errors = [
     ...templates.flatMap((plan) => conflictsIn(spec, plan)),
@@ -32,25 +32,15 @@ export function checkPlan(spec: ResolvedSpec, { report }: Plan): Finding[] {
     ...(text ? [Finding.note(text)] : []),
     ...(leftAlone.length > 0 ? [Finding.note(leftAloneText(leftAlone))] : []),
     ...notes.map(Finding.note),
+    ...deletions.map(({ kind, name }) =>
+      Finding.note(`${kind} ${name} has left templatePropagation.files, and is deleted from the cluster.`),
+    ),
+    // After an error the engine would skip the stack's other components and its deletions, for one tenant's mistake.
+    ...templateErrors.map((error) =>
+      Finding.warning(`${error} Its VMs are left as they are until it is fixed.`),
+    ),
     ...errors.map(Finding.error),
   ];
-}
-
-/**
- * The errors of the cluster's Templates, for the end of a run. `pulumi up` stops when its preview fails, so a
- * preview that has other work to show only warns.
- */
-export function checkSkippedTemplates(
-  { limits }: ResolvedSpec,
-  { report: { errors = [], templates }, appliedTemplates }: Plan,
-  isPreview: boolean,
-): Finding[] {
-  const hasWork = appliedTemplates.length > 0 || templates.some(({ pending }) => pending);
-  return limits.warnOfTemplateErrors || (isPreview && hasWork)
-    ? errors.map((error) =>
-        Finding.warning(`${error} \`up\` goes on with the other Templates, and then fails.`),
-      )
-    : errors.map(Finding.error);
 }
 
 function whyNotApplicable(entry: CatalogEntry, owner: string, adopt: boolean): string | undefined {

@@ -11,7 +11,6 @@ import type { ResolvedSpec } from "../config/resolve.ts";
 import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
-import { checkSkippedTemplates } from "../plan/preflight.ts";
 import type { TemplateStatus } from "../plan/types.ts";
 import type { Catalog } from "../sources/templates/catalog.ts";
 import { versionsOf } from "../sources/templates/versions.ts";
@@ -54,7 +53,7 @@ export async function loadMemory(
   return { remembered: recall(kept, owner), resource };
 }
 
-/** In `up`, this waits for every rollout, and then fails the run if any VM failed or a Template has errors. */
+/** In `up`, this waits for every rollout, and then fails the run if any VM failed. */
 export async function declareResources(
   scope: Scope,
   spec: ResolvedSpec,
@@ -62,6 +61,8 @@ export async function declareResources(
   memory: pulumi.Resource,
 ): Promise<PropagationOutputs> {
   const { appliedTemplates, rollouts, report } = plan;
+  await scope.willDelete(plan.deletions);
+  await scope.willDisrupt(rollouts.flatMap(({ plan }) => plan.restarts.map((vm) => `restart ${vm}`)));
   const templates = await declareTemplates(scope, spec, appliedTemplates, memory);
   const runId = randomUUID();
   const declared = rollouts.map((rollout) => ({
@@ -71,10 +72,7 @@ export async function declareResources(
   const failures = await Promise.all(declared.map(({ resource }) => knownValue(resource.output("failure"))));
   // A failure would cut short the writing of a Template that has no rollout to wait for it.
   await Promise.all([...templates.values()].map(({ urn }) => knownValue(urn)));
-  scope.report([
-    ...checkSkippedTemplates(spec, plan, pulumi.runtime.isDryRun()),
-    ...checkRollouts(failures, runId),
-  ]);
+  scope.report(checkRollouts(failures, runId));
   const statuses = declared.map(({ plan, resource }) => {
     const outputs = {
       updated: resource.output("updated"),

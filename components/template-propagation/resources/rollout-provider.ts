@@ -1,5 +1,6 @@
 // The dynamic resource of one Template. Deleting it leaves the VMs as they are.
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
+import { nextRevision } from "../../platform/pulumi/revision.ts";
 import type { RolloutSpec } from "../rollout/rollout-spec.ts";
 import type { Scheduler } from "../rollout/scheduler.ts";
 import { unpack } from "../plan/packing.ts";
@@ -64,10 +65,8 @@ export function createRolloutProvider(log = progress): ReturnType<typeof defineP
   return defineProvider<RolloutProps, RolloutInputs, RolloutOutputs>({
     check({ order, runId, changes, ...given }, old) {
       checkedByOrderId.set(given.orderId, { order, runId });
-      // A hash of the pending changes would cause an extra update once they are done, and would miss the
-      // same drift returning. So a counter rises for each run that has work.
       if (old && !order) return { ...old, order: undefined };
-      const revision = (old?.revision ?? 0) + 1;
+      const revision = nextRevision(old?.revision, true);
       return {
         ...given,
         revision,

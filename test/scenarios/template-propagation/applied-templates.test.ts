@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { TEMPLATES } from "../../../components/template-propagation/vm/kinds.ts";
+import { createCleanupProvider } from "../../../components/template-propagation/resources/cleanup-provider.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import {
   memory,
@@ -75,6 +76,37 @@ test("destroy removes the Templates that the stack made, except those that VMs c
   );
   const left = await cluster.api.list(TEMPLATES, { namespace: "made" });
   expect(left.map(({ metadata }) => metadata.name)).toEqual(["used"]);
+});
+
+test("a run names the Templates that it deletes, and deletes no others", async () => {
+  const [stays, unused, used, theirs] = ["stays", "unused", "used", "theirs"].map((name) =>
+    sampleTemplate(name, "dropped"),
+  );
+  await cluster.apply(theirs, vmFrom(used, "dropped/web"));
+  const files = [fileOf(stays, unused, used, theirs, sampleTemplate("app", "elsewhere"))];
+  const stack = new PropagationStack(cluster, { files, adopt: true });
+  expect((await stack.up()).deletions).toEqual([]);
+
+  stack.args = { files: [fileOf(stays)] };
+  const { deletions, output } = await stack.preview();
+  expect(deletions).toEqual(
+    ["dropped/unused", "elsewhere/app"].map((name) => ({ action: "delete", kind: "Template", name })),
+  );
+  expect(output).toContain("Template dropped/unused has left templatePropagation.files, and is deleted");
+  await stack.up();
+  const left = await cluster.api.list(TEMPLATES, { namespace: "dropped" });
+  expect(left.map(({ metadata }) => metadata.name)).toEqual(["stays", "theirs", "used"]);
+  expect([await served("elsewhere"), (await stack.preview()).deletions]).toEqual([undefined, []]);
+});
+
+test("replacing the resource that claims a Template leaves the Template, still the stack's own", async () => {
+  const stack = await stackWithFile("replaced");
+  const before = await served("replaced");
+  const { id, inputs, outputs } = stack.state.get("claim-replaced/app");
+  const provider = createCleanupProvider();
+  await provider.create((await provider.check({}, inputs)).inputs);
+  await provider.delete(id, outputs);
+  expect(await served("replaced")).toEqual(before);
 });
 
 test("another stack is refused a Template that a stack applies, even with adopt", async () => {

@@ -105,7 +105,7 @@ test("a VM from before a Template was deleted and made again still gets the chan
   expect(await scenario.each(memory)).toEqual({ web: "4Gi" });
 });
 
-test("a Template with an error is reported, the others go on, and the run fails at its end", async () => {
+test("a Template with an error gives a warning, changes nothing, and the others go on", async () => {
   const scenario = await Scenario.create(cluster, "sound", { namespaces: ["sound", "flawed"] });
   const [typo, garbled, bare] = ["typo", "garbled", "bare"].map((name) => sampleTemplate(name, "flawed"));
   bare.objects[0].spec = { runStrategy: "Halted", template: { spec: { domain: { devices: {} } } } };
@@ -121,15 +121,29 @@ test("a Template with an error is reported, the others go on, and the run fails 
   await scenario.changeTemplate(moreMemory);
 
   const { output, report } = await scenario.preview();
-  expect(output).toMatch(/flawed\/typo: domain\.cpu\.cores .* `up` goes on with the other Templates/);
+  expect(output).toMatch(/flawed\/typo: domain\.cpu\.cores .* Its VMs are left as they are/);
+  expect(report.errors).toHaveLength(2);
   expect(report.templates.map(({ template }) => template)).toEqual(["flawed/bare", "sound/app"]);
-  const failed = await refusal(scenario.up());
-  expect(failed).toMatch(/flawed\/typo\s+their Template flawed\/typo has errors/);
-  expect(failed).toContain("Template flawed/garbled: parameters[0].name");
+  const done = (await scenario.up()).output;
+  expect(done).toMatch(/flawed\/typo\s+their Template flawed\/typo has errors/);
+  expect(done).toContain("Template flawed/garbled: parameters[0].name");
   expect(await scenario.each(memory)).toEqual({ web: "4Gi" });
   expect(memory(domainOf(await cluster.api.get(VMS, { namespace: "flawed", name: "typo" })))).toBe("2Gi");
-  // With nothing else left to do, preview fails too.
-  expect(await refusal(scenario.preview())).toContain("Template flawed/typo: domain.cpu.cores");
+});
+
+test("a slip of indentation in a Template takes nothing from its VMs", async () => {
+  const scenario = await Scenario.create(cluster, "slipped");
+  await scenario.changeTemplate(({ spec }) => (spec.nodeSelector = { rack: "a" }));
+  await scenario.add(["web"]);
+  await scenario.up();
+  const before = await scenario.vm("web");
+
+  await scenario.changeTemplate(({ vm, spec }) => (vm.spec.template = { metadata: { spec } }));
+  expect((await scenario.up()).report.errors).toEqual([
+    "Template slipped/app: spec.template.metadata.spec belongs directly under spec.template. Check its indentation.",
+  ]);
+  const after = await scenario.vm("web");
+  expect([after.spec, after.metadata.annotations]).toEqual([before.spec, before.metadata.annotations]);
 });
 
 test("an error in a Template in files fails the run before any write", async () => {

@@ -156,7 +156,7 @@ test("an undeclared parameter is an error, as it is for KubeVirt", async () => {
   await cluster.apply(
     asVmTemplate(edit(scenario.template, ({ vm }) => (vm.metadata.labels.team = "${TEAM}"))),
   );
-  expect(await refusal(scenario.up())).toContain("VirtualMachineTemplate undeclared/app: it uses ${TEAM}");
+  expect((await scenario.up()).output).toContain("VirtualMachineTemplate undeclared/app: it uses ${TEAM}");
 });
 
 test("plain KubeVirt 1.8, with only v1alpha1 and no OpenShift, works unless Templates are asked for", async () => {

@@ -5,11 +5,7 @@ import { resolveConfig } from "../../../components/template-propagation/config/r
 import { childKey } from "../../../components/template-propagation/plan/applied-templates.ts";
 import { connect, readCurrentState } from "../../../components/template-propagation/plan/current-state.ts";
 import { makePlan } from "../../../components/template-propagation/plan/plan.ts";
-import {
-  checkPlan,
-  checkSkippedTemplates,
-  checkTemplates,
-} from "../../../components/template-propagation/plan/preflight.ts";
+import { checkPlan, checkTemplates } from "../../../components/template-propagation/plan/preflight.ts";
 import { createCleanupProvider } from "../../../components/template-propagation/resources/cleanup-provider.ts";
 import memoryProvider, { offer, recall } from "../../../components/template-propagation/resources/memory.ts";
 import {
@@ -85,9 +81,9 @@ export class PropagationStack {
       }),
     );
     const failures = rollouts.map(({ outputs }) => outputs.failure);
-    run.report([...checkSkippedTemplates(spec, plan, run.preview), ...checkRollouts(failures, runId)]);
+    run.report(checkRollouts(failures, runId));
     const statuses = rollouts.map(({ plan, outputs }) => [plan.template, statusOf(plan, outputs)]);
-    return { report: plan.report, templates: Object.fromEntries(statuses) };
+    return { report: plan.report, deletions: plan.deletions, templates: Object.fromEntries(statuses) };
   }
 }
 

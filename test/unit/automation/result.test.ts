@@ -5,7 +5,8 @@ const ERROR = "Template team/typo: its VirtualMachine has no spec.";
 const OTHER_WORK = [{ action: "create", type: "x:y:MachineSet", name: "pool", urn: "pool", paths: [] }];
 
 it.each([
-  ["plan", "other work", "changes", OTHER_WORK],
+  ["plan", "other work", "failed", OTHER_WORK],
+  ["apply", "other work", "failed", OTHER_WORK],
   ["plan", "nothing else to do", "failed", []],
   ["drift", "other work", "failed", OTHER_WORK],
   ["drift", "nothing else to do", "failed", []],
@@ -15,7 +16,7 @@ it.each([
     const report = stackReport(command, "prod", {
       steps,
       propagation: [{ templates: [], leftAlone: [], notes: [], errors: [ERROR] }],
-      messages: [{ severity: "warning", text: `${ERROR} \`up\` goes on.` }],
+      messages: [{ severity: "warning", text: `${ERROR} Its VMs are left as they are.` }],
       errors: [],
     });
     expect([report.result, report.steps]).toEqual([result, steps]);

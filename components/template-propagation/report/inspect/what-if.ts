@@ -6,7 +6,7 @@ import { count, oneLine, someOf } from "../../../platform/text.ts";
 import { BASE_ANNOTATION } from "../../vm/annotations.ts";
 import { followedKinds, GLOBAL_NAMESPACE, selectsTemplate, watchedNamespaces } from "../../config/scope.ts";
 import { listVms } from "../../plan/list-vms.ts";
-import { checkPlan, checkSkippedTemplates } from "../../plan/preflight.ts";
+import { checkPlan } from "../../plan/preflight.ts";
 import type { PropagationReport } from "../../plan/types.ts";
 import { readCatalog } from "../../sources/templates/catalog.ts";
 import { nameOf, namespaceOf } from "../../sources/templates/links.ts";
@@ -43,7 +43,6 @@ export async function planWhatIf(
     findings: [
       ...(supposed.size === 0 ? [Finding.warning(followsNone(documents))] : []),
       ...checkPlan(spec, plan),
-      ...checkSkippedTemplates(spec, plan, true),
     ].filter(({ level }) => level !== "note"),
   };
 }

@@ -4,7 +4,7 @@ import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
 import { type OtherObject, otherObjectsOf } from "./other-objects.ts";
-import { type TemplateVm, templateVmsOf } from "./template-vm.ts";
+import { isVirtualMachine, type TemplateVm, templateVmsOf } from "./template-vm.ts";
 import { lintTemplateVm, undeclaredParameters } from "./lint.ts";
 import type { TemplateKind } from "../../config/args.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
@@ -109,14 +109,15 @@ function contentOf(
   try {
     const template = parseTemplate({ ...object, kind }, place);
     const vms = templateVmsOf(template);
-    const errors = vms.flatMap((templateVm) => [
-      ...lintTemplateVm({ ...templateVm, template: key }),
+    const objects = template.objects?.filter(isVirtualMachine) ?? [];
+    const errors = vms.flatMap((templateVm, index) => [
+      ...lintTemplateVm({ ...templateVm, template: key }, objects[index] ?? {}),
       ...(template.spec ? undeclaredParameters(templateVm) : []),
     ]);
     return {
       vms,
       otherObjects: otherObjectsOf(template, vms),
-      errors: errors.map((error) => `${place}: ${error}`),
+      errors: errors.slice(0, MAX_ERRORS).map((error) => `${place}: ${error}`),
     };
   } catch (error) {
     const lines = messageOf(error).split("\n", MAX_ERRORS);

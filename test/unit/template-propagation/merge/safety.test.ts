@@ -149,7 +149,8 @@ test("a Template whose VM has only a run strategy and empty devices is adopted, 
   const bare = edit(T, ({ vm }) => {
     vm.spec = { runStrategy: "Halted", template: { spec: { domain: { devices: {} } } } };
   });
-  const lint = (template) => lintTemplateVm({ ...templateVmsOf(template)[0], template: "a/b" });
+  const lint = (template) =>
+    lintTemplateVm({ ...templateVmsOf(template)[0], template: "a/b" }, template.objects[0]);
   expect(lint(bare)).toEqual([]);
   expect(lint(edit(bare, ({ vm }) => delete vm.spec))).toEqual(["its VirtualMachine has no spec."]);
   expect(propagate(made(bare), bare).action).toBe("none");

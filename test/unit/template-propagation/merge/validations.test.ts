@@ -1,6 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { lintTemplateVm } from "../../../../components/template-propagation/sources/templates/lint.ts";
-import { templateVmsOf } from "../../../../components/template-propagation/sources/templates/template-vm.ts";
 import { vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import { adopted, ALL_HOLDS, edit, propagate } from "../../../support/template-propagation/merging.ts";
 import { A, live, withRules } from "../../../support/template-propagation/rule-samples.ts";
@@ -79,12 +77,5 @@ describe("checks on the merged VM", () => {
     const result = propagate(vmFrom(A, "team/web"), next, { history: [A] });
     expect(result.action).toBe("adopt");
     expect(result.vm).toEqual(adopted(vmFrom(A, "team/web"), A));
-  });
-
-  test("a number given as ${N} is an error in the Template, with the fix", () => {
-    const [templateVm] = templateVmsOf(edit(A, ({ domain }) => (domain.cpu.cores = "${N}")));
-    expect(lintTemplateVm({ ...templateVm, template: "a/b" })).toEqual([
-      'domain.cpu.cores is "${N}", which always gives text. Write "${{N}}".',
-    ]);
   });
 });
