@@ -1,4 +1,4 @@
-import pMap from "p-map";
+import pLimit from "p-limit";
 import { z } from "zod";
 import { describeError, ShiftyardError } from "../../components/platform/errors.ts";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
@@ -100,5 +100,5 @@ async function eachStack(
     progress(`done: ${report.result}`);
     return report;
   };
-  return combineReports(command, await pMap(await project.chooseStacks(stacks), one, { concurrency }));
+  return combineReports(command, await pLimit(concurrency).map(await project.chooseStacks(stacks), one));
 }
