@@ -192,7 +192,7 @@ test("rights in one namespace are enough, and a reader's preview says that it sk
   expect(await scenario.each(memory)).toEqual({ web: "4Gi" });
 });
 
-test("onConflict: fail, and a number written as ${N}, stop the run before any write", async () => {
+test("onConflict: fail stops the run before any write, and a number written as ${N} is reported", async () => {
   const scenario = await Scenario.create(cluster, "strict", { onConflict: "fail" });
   await scenario.add(["plain"]);
   await scenario.add(["edited"], ({ domain }) => (domain.memory.guest = "8Gi"));
@@ -205,7 +205,7 @@ test("onConflict: fail, and a number written as ${N}, stop the run before any wr
     (domain.cpu.cores = "${N}"),
     template.parameters.push({ name: "N", value: "2" }),
   ]);
-  expect(await refusal(scenario.preview())).toContain(
+  expect((await scenario.preview()).output).toContain(
     'Template strict/app: domain.cpu.cores is "${N}", which always gives text. Write "${{N}}"',
   );
 });
