@@ -31,6 +31,7 @@ const MODULES = {
   "rhel-workers/join-probe": "components/rhel-workers/ansible/join-probe",
   "rhel-workers/join-round": "components/rhel-workers/resources/join-round",
   "rhel-workers/memory": "components/rhel-workers/resources/memory",
+  "rhel-workers/removal": "components/rhel-workers/resources/removal",
   "rhel-workers/ssh-probe": "components/rhel-workers/hosts/ssh-probe",
 
   "template-propagation/claim": "components/template-propagation/resources/cleanup-provider",
@@ -43,6 +44,7 @@ const MODULES = {
   "worker-pools/cleanup": "components/worker-pools/resources/cleanup",
   "worker-pools/guard": "components/worker-pools/resources/guard",
   "worker-pools/memory": "components/worker-pools/resources/memory",
+  "worker-pools/removal": "components/worker-pools/resources/removal",
 };
 
 // A checkout runs its TypeScript. Node strips no types under node_modules, so a package runs its build.

@@ -1,9 +1,15 @@
 // A clone: a MachineSet that a stack owns, made from another one, its source.
 import { digest } from "../../platform/json.ts";
+import type { Metadata } from "../../platform/kube/objects.ts";
 import type { SourceRecord } from "./annotations.ts";
 import type { MachineSet } from "../objects.ts";
 
 const MAX_LABEL_LENGTH = 63;
+
+export interface Limits {
+  min: number;
+  max: number;
+}
 
 export interface Clone {
   name: string;
@@ -16,6 +22,8 @@ export interface Clone {
   amiId: string | undefined;
   /** Whether the AMI is left to the cluster, which may rewrite it. */
   keepsImage?: boolean;
+  /** Those of its MachineAutoscaler, if it has one. */
+  limits?: Limits | undefined;
   /** The set as the cluster has it. Unset until it has been created. */
   live?: MachineSet;
 }
@@ -31,8 +39,12 @@ export interface ClonePlan<Planned extends Clone = Clone> {
   clones: Planned[];
   /** Clones on the cluster that the config no longer asks for, and that `up` deletes. */
   retired: MachineSet[];
+  /** Clones that run on, and are no longer the stack's after `up`. */
+  released?: MachineSet[];
   removedNodes: RemovedNode[];
-  /** The names of the stack's MachineAutoscalers that the config no longer asks for. */
+  /** The MachineAutoscalers on the cluster that have the stack's label. */
+  ownAutoscalers?: { metadata: Metadata }[];
+  /** The names of those that the config no longer asks for. */
   retiredAutoscalers?: string[];
 }
 

@@ -10,7 +10,7 @@ import {
   NAMESPACE,
   type Selector,
 } from "../objects.ts";
-import { OWNER_ANNOTATION, OWNER_LABEL, ownerLabel } from "../ownership.ts";
+import { FIELD_MANAGER, OWNER_ANNOTATION, OWNER_LABEL, ownerLabel } from "../ownership.ts";
 
 export interface Manifest {
   apiVersion: string;
@@ -76,7 +76,7 @@ export function ownMetadata(name: string, owner: string): Manifest["metadata"] {
       [OWNER_ANNOTATION]: owner,
       // With a fixed field manager, a stack that lost its state still owns the fields that it set.
       // Forcing lets it take over a field that someone has set with `oc`.
-      "pulumi.com/patchFieldManager": "shiftyard",
+      "pulumi.com/patchFieldManager": FIELD_MANAGER,
       "pulumi.com/patchForce": "true",
     },
   };

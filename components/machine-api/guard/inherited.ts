@@ -15,7 +15,7 @@ export function declaredClones<Planned extends Clone>(
 
 /** Refuses a run whose plan shows a change to such a clone. The stack must first claim them with `reclaim`. */
 export function checkInherited(
-  { clones, retired, retiredAutoscalers = [] }: ClonePlan,
+  { clones, retired, released = [], retiredAutoscalers = [] }: ClonePlan,
   inherited: readonly string[],
   { deleteJoined }: { deleteJoined: boolean },
   configPath: string,
@@ -23,6 +23,7 @@ export function checkInherited(
   if (inherited.length === 0) return [];
   const changes = [
     ...retired.flatMap(({ metadata: { name } }) => (inherited.includes(name) ? `delete ${name}` : [])),
+    ...released.flatMap(({ metadata: { name } }) => (inherited.includes(name) ? `release ${name}` : [])),
     ...retiredAutoscalers.flatMap((name) => (inherited.includes(name) ? `stop autoscaling ${name}` : [])),
     ...clones.filter(({ name }) => inherited.includes(name)).flatMap(changesTo),
     ...(deleteJoined ? ["let their Nodes be deleted (deleteJoined)"] : []),

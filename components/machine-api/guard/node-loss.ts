@@ -14,7 +14,7 @@ export function joinedNodeErrors(
   const nodes = nodesOf(set, machines);
   if (nodes.length === 0) return [];
   return [
-    `MachineSet ${set.metadata.name} would be deleted with ${count(nodes.length, "joined Node")} (${someOf(nodes)}). If you mean that, set ${configPath}.deleteJoined to true and run \`pulumi up\`. That stores it for \`destroy\` and \`--replace\`.`,
+    `MachineSet ${set.metadata.name} would be deleted with ${count(nodes.length, "joined Node")} (${someOf(nodes)}). If you mean that, set ${configPath}.deleteJoined to true and run \`pulumi up\`. That stores it for \`destroy\`.`,
   ];
 }
 

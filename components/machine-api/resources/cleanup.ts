@@ -1,92 +1,92 @@
-// The cleanup is made before any clone, and on `destroy` it deletes them in place of the Kubernetes plugin. The guard
-// comes after the clones, so without the cleanup a first `up` that was killed would leave Nodes unguarded.
+// The cleanup is stored before any clone is made, with the names that are about to be made. On `destroy` it deletes
+// the objects of those names, so it misses none after a killed `up`, and takes no copy that has kept the owner's label.
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { dynamic } from "@pulumi/pulumi";
-import { failOn, ShiftyardError } from "../../platform/errors.ts";
-import {
-  type ClusterIdentity,
-  connectVerified,
-  isSameCluster,
-} from "../../platform/kube/cluster-identity.ts";
-import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
+import { failOn } from "../../platform/errors.ts";
+import { sameJson } from "../../platform/json.ts";
+import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
-import { count, someOf } from "../../platform/text.ts";
-import { joinedNodeErrors } from "../guard/node-loss.ts";
-import { pendingDrains } from "../nodes.ts";
-import { MACHINE_SETS } from "../objects.ts";
-import { isOwnedBy } from "../ownership.ts";
-import { readMachineApi, readSetsAndMachines } from "../read.ts";
+import { deleteClones } from "../delete.ts";
+import { type MachineSet, NAMESPACE } from "../objects.ts";
+import { isAppliedByShiftyard, OWNER_LABEL } from "../ownership.ts";
+import { type CloneOwner, isSameOwner } from "./owner.ts";
 
-/** Deleting a set drains its Nodes, which the Kubernetes plugin's own 10 minutes often do not cover. */
-export const DELETE_MINUTES = 45;
-
-export interface CleanupState {
-  cluster: ClusterRef;
-  identity: ClusterIdentity;
-  /** The owner's name. */
-  stack: string;
-  deleteJoined: boolean;
+export interface CleanupState extends CloneOwner {
   /** Clones that may be another stack's, and so stay. */
   inherited: string[];
+  /** The names of the stack's sets and MachineAutoscalers. A cleanup of format 2 has neither. */
+  sets?: string[];
+  autoscalers?: string[];
+}
+
+/** An object on the cluster that has the owner's label. */
+export interface LabelledObject {
+  kind: "MachineSet" | "MachineAutoscaler";
+  name: string;
+  isAppliedByShiftyard: boolean;
+}
+
+export interface CleanupProps extends CleanupState {
+  /** Those that the run treats as its own, on the label's word alone. */
+  labelled: LabelledObject[];
 }
 
 /** The type of a component's cleanup. `module` names in runtime.cjs the file that calls `defineCleanup`. */
 export function cleanupType(name: string, module: string): DynamicType<CleanupState> {
-  return { name, module, outputs: ["cluster", "identity", "stack", "deleteJoined", "inherited"] };
+  const outputs = [
+    "cluster",
+    "identity",
+    "stack",
+    "deleteJoined",
+    "inherited",
+    "sets",
+    "autoscalers",
+  ] as const;
+  return { name, module, outputs };
 }
 
 export function defineCleanup(configPath: string, report = progress): dynamic.ResourceProvider {
-  // The engine also deletes a cleanup that `up --replace` has replaced, and the clones must outlive that one.
-  // It checks what the program declares before it deletes anything, and `destroy` checks nothing.
-  const declared: CleanupState[] = [];
-  const hasSuccessor = (old: CleanupState) =>
-    declared.some(({ stack, identity }) => stack === old.stack && isSameCluster(identity, old.identity));
-  return defineProvider<CleanupState, CleanupState, CleanupState>({
+  return defineProvider<CleanupProps, CleanupState, CleanupState>({
     ...storeOnly<CleanupState>(() => randomUUID()),
-    check(given) {
-      declared.push(given);
-      return given;
+    check({ labelled, ...inputs }, old) {
+      failOn(
+        labelled.filter((object) => !isRecorded(object, old)).map((copy) => copyError(copy, configPath)),
+      );
+      return inputs;
     },
-    async delete(_id, old) {
-      if (!hasSuccessor(old)) await deleteClones(old, configPath, report);
+    // A name leaves the inputs one run after its object has gone, and that run must show no change.
+    diff: (old, inputs) => ({ changes: !sameJson(old, { ...inputs, ...namesIfCovered(old, inputs) }) }),
+    succeeds: isSameOwner,
+    async delete(_id, old, successor) {
+      if (successor) return;
+      const { sets, inherited } = old;
+      const api = await connectVerified(old.cluster, old.identity);
+      const isChosen = (set: MachineSet) =>
+        !inherited.includes(set.metadata.name) &&
+        (sets?.includes(set.metadata.name) ?? isAppliedByShiftyard(set));
+      await deleteClones(api, { ...old, isChosen }, configPath, report);
+      if (inherited.length > 0)
+        report(
+          `These MachineSets stay, as they existed before this stack's state did: ${inherited.join(", ")}.`,
+        );
     },
   });
 }
 
-async function deleteClones(
-  { cluster, identity, stack, deleteJoined, inherited }: CleanupState,
-  configPath: string,
-  report: (line: string) => void,
-): Promise<void> {
-  const api = await connectVerified(cluster, identity);
-  const { sets, machines } = await readMachineApi(api, configPath);
-  const clones = sets.filter((set) => isOwnedBy(set, stack) && !inherited.includes(set.metadata.name));
-  if (!deleteJoined) failOn(clones.flatMap((set) => joinedNodeErrors(set, machines, configPath)));
-  if (inherited.length > 0) {
-    report(`These MachineSets stay, as they existed before this stack's state did: ${inherited.join(", ")}.`);
-  }
-  // In the foreground, a set remains until its Machines are gone.
-  const deleteOptions = { propagationPolicy: "Foreground" };
-  await Promise.all(clones.map(({ metadata }) => api.delete(MACHINE_SETS, metadata, deleteOptions)));
+function namesIfCovered(old: CleanupState, inputs: CleanupState): Partial<CleanupState> {
+  const covers = (key: "sets" | "autoscalers") =>
+    old[key] && inputs[key]?.every((name) => old[key]?.includes(name));
+  return covers("sets") && covers("autoscalers") ? { sets: old.sets, autoscalers: old.autoscalers } : {};
+}
 
-  const [started, reported] = [Date.now(), new Set<string>()];
-  for (;;) {
-    const now = await readSetsAndMachines(api, configPath);
-    const left = now.sets.filter((set) => clones.some(({ metadata }) => metadata.uid === set.metadata.uid));
-    if (left.length === 0) return;
-    const drains = left.flatMap((set) => pendingDrains(set, now.machines));
-    const waited = Date.now() - started;
-    if (waited > DELETE_MINUTES * 60_000) {
-      const start = `Gave up after ${DELETE_MINUTES} min, with ${count(left.length, "MachineSet")} still being deleted (${someOf(left.map(({ metadata }) => metadata.name))}).`;
-      throw new ShiftyardError([start, ...drains, "Run the command again to go on waiting."].join("\n"));
-    }
-    // A drain that has only just begun is not worth a line.
-    for (const line of waited > 10_000 ? drains : []) {
-      if (!reported.has(line)) report(line);
-      reported.add(line);
-    }
-    await sleep(Math.min(5000, 200 + waited / 4));
-  }
+/** Where no names are stored yet, the API server's record of who wrote an object tells a copy from the original. */
+function isRecorded(object: LabelledObject, old: CleanupState | undefined): boolean {
+  const names = object.kind === "MachineSet" ? old?.sets : old?.autoscalers;
+  return names?.includes(object.name) ?? object.isAppliedByShiftyard;
+}
+
+function copyError({ kind, name }: LabelledObject, configPath: string): string {
+  const resource = kind === "MachineSet" ? "machineset.machine.openshift.io" : "machineautoscaler";
+  return `${kind} ${name} has this stack's label, but the stack has no record of making it. If it is a copy, run \`oc label -n ${NAMESPACE} ${resource} ${name} ${OWNER_LABEL}-\`. If it is the stack's own, set ${configPath}.reclaim to true for one \`pulumi up\`.`;
 }

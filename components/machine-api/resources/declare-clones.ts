@@ -1,99 +1,95 @@
-// The resources that stand for the clones: their cleanup, one MachineSet each, and their Node guard.
+// The resources that stand for the clones: their cleanup, one MachineSet each, their Node guard, and their removal.
 import * as pulumi from "@pulumi/pulumi";
-import type { apiextensions } from "@pulumi/kubernetes";
 import { failOn } from "../../platform/errors.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { DynamicResource, type DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { isProtected, knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { autoscalerManifest } from "../clones/autoscaler.ts";
 import type { Clone, ClonePlan } from "../clones/clone.ts";
 import type { Manifest } from "../clones/manifest.ts";
 import { declaredClones } from "../guard/inherited.ts";
 import { deletionsOf, lowerCountsOf } from "../guard/losses.ts";
 import { awsOf } from "../objects.ts";
-import { type CleanupState, DELETE_MINUTES } from "./cleanup.ts";
+import type { CleanupState } from "./cleanup.ts";
 import type { GuardState } from "./guard.ts";
 import type { CloneMemory } from "./memory.ts";
+import { cleanupProps, guardProps, removalProps } from "./props.ts";
+import type { RemovalState } from "./removal.ts";
+import { retainedObject } from "./retained-object.ts";
 
 const AMI_PATH = "spec.template.spec.providerSpec.value.ami.id";
 
+/** The types of one component's dynamic resources. */
+export interface CloneTypes {
+  cleanup: DynamicType<CleanupState>;
+  guard: DynamicType<GuardState>;
+  removal: DynamicType<RemovalState>;
+}
+
 export interface DeclareOptions<Planned extends Clone> {
-  cluster: ClusterRef;
-  deleteJoined: boolean;
-  cleanupType: DynamicType<CleanupState>;
-  guardType: DynamicType<GuardState>;
+  spec: { cluster: ClusterRef; deleteJoined: boolean; reclaim: boolean };
+  types: CloneTypes;
   /** The component's memory, which must be stored before any clone is made. */
   memory: { kept: CloneMemory; resource: pulumi.Resource };
   manifestOf(clone: Planned): Manifest;
   /** The config key that gives the clone's count, for messages. */
   replicasPathOf(clone: Planned): string;
-  /** Declares the clone's MachineAutoscaler, if it has one. */
-  declareAutoscaler?(
-    clone: Planned,
-    set: apiextensions.CustomResource,
-    provider: pulumi.ProviderResource,
-  ): pulumi.CustomResource | undefined;
 }
 
-/** Gives the guard, which comes after every clone, and whether the engine has applied them all. */
+export interface DeclaredClones {
+  /** It comes after every clone. */
+  guard: pulumi.Resource;
+  /** Whether the engine has applied them all. */
+  applied: boolean;
+  /** Deletes the retired clones. Call it last, once the others can take their load. */
+  declareRemoval: () => void;
+}
+
 export async function declareClones<Planned extends Clone>(
   scope: Scope,
   plan: ClonePlan<Planned>,
   options: DeclareOptions<Planned>,
-): Promise<{ guard: pulumi.Resource; applied: boolean }> {
-  const { clones, retired, retiredAutoscalers } = plan;
+): Promise<DeclaredClones> {
+  const { spec, types, memory } = options;
+  const { cluster: identity, stack } = memory.kept;
+  if (isProtected(scope.parent)) failOn(protectedErrors(scope.name, plan));
   await scope.willDelete(deletionsOf(plan, (set) => scope.childName(set)));
   await scope.willDisrupt(lowerCountsOf(plan));
-  const { apiextensions } = await import("@pulumi/kubernetes");
-  const { cluster: identity, stack, hasCleanup, inherited = [] } = options.memory.kept;
+
   // The plan has refused any set that is someone else's, so one that exists is being taken back or adopted.
-  const provider = await kubernetesProvider(scope, options.cluster, identity, { upsert: true });
-  const { deleteJoined, memory } = options;
-  const guarded = { cluster: scope.storedCluster(options.cluster), identity, stack, deleteJoined };
-  const cleanup = hasCleanup
-    ? new DynamicResource(
-        scope,
-        "cleanup",
-        options.cleanupType,
-        { ...guarded, inherited },
-        { dependsOn: memory.resource },
-      )
-    : undefined;
-  const declared = declaredClones(clones, memory.kept).map((clone) => {
-    const manifest = options.manifestOf(clone);
-    const set = new apiextensions.CustomResource(
-      scope.childName(clone.name),
-      { ...manifest, spec: { ...manifest.spec, template: scope.markSecret(manifest.spec.template) } },
-      scope.options({
-        provider,
-        dependsOn: cleanup ?? memory.resource,
-        deletedWith: cleanup,
-        ignoreChanges: [
-          ...(clone.countConfigured ? [] : ["spec.replicas"]),
-          ...(clone.keepsImage ? [AMI_PATH] : []),
-        ],
-        // The name is fixed, so creating first would delete the replacement.
-        deleteBeforeReplace: true,
-        customTimeouts: { delete: `${DELETE_MINUTES}m` },
-      }),
-    );
-    return { clone, manifest, set };
-  });
-  const autoscalers = declared.flatMap(
-    ({ clone, set }) => options.declareAutoscaler?.(clone, set, provider) ?? [],
-  );
-  const guardProps = {
-    ...guarded,
-    sets: Object.fromEntries(declared.map(({ clone, set }) => [clone.name, set.id])),
-    retired: retired.map(({ metadata }) => metadata.name),
-    retiredAutoscalers,
-    inherited: memory.kept.inherited,
+  const provider = await kubernetesProvider(scope, spec.cluster, identity, { upsert: true });
+  const owner = {
+    cluster: scope.storedCluster(spec.cluster),
+    identity,
+    stack,
+    deleteJoined: spec.deleteJoined,
   };
-  const guard = new DynamicResource(scope, "guard", options.guardType, guardProps, {
-    dependsOn: autoscalers,
-  });
-  const ids = await knownValue(pulumi.all([guard.id, ...declared.map(({ set }) => set.id)]));
+  const dynamic = (role: keyof CloneTypes, props: object, dependsOn: pulumi.Resource[]) =>
+    new DynamicResource<never>(scope, role, types[role], { ...owner, ...props }, { dependsOn });
+
+  const cleanup = dynamic("cleanup", cleanupProps(plan, memory.kept, spec), [memory.resource]);
+  const declared = await Promise.all(
+    declaredClones(plan.clones, memory.kept).map(async (clone) => {
+      const { name, limits } = clone;
+      const manifest = options.manifestOf(clone);
+      const { inputs, ignoreChanges } = setInputs(scope, clone, manifest);
+      const set = await retainedObject(scope, name, inputs, { provider, dependsOn: cleanup, ignoreChanges });
+      const autoscaler =
+        limits &&
+        (await retainedObject(scope, `${name}-autoscaler`, autoscalerManifest(name, limits, stack), {
+          provider,
+          dependsOn: set,
+        }));
+      return { clone, manifest, set, autoscaler };
+    }),
+  );
+  const sets = Object.fromEntries(declared.map(({ clone, set }) => [clone.name, set.id]));
+  const autoscalers = declared.flatMap(({ autoscaler }) => autoscaler ?? []);
+  const guard = dynamic("guard", { ...guardProps(plan, memory.kept), sets }, [cleanup, ...autoscalers]);
+
+  const ids = await knownValue(pulumi.all([guard.id, ...Object.values(sets)]));
   const errors = declared.map(async ({ clone, manifest, set }) =>
     missedDriftErrors(
       clone,
@@ -103,7 +99,34 @@ export async function declareClones<Planned extends Clone>(
     ),
   );
   failOn((await Promise.all(errors)).flat());
-  return { guard, applied: ids !== undefined && !pulumi.runtime.isDryRun() };
+  const isPreview = pulumi.runtime.isDryRun();
+  const applied = ids !== undefined && !isPreview;
+  // A run that has skipped the new sets keeps the old ones.
+  const removal = applied || isPreview ? removalProps(plan) : { retired: [] };
+  return { guard, applied, declareRemoval: () => void dynamic("removal", removal, [cleanup]) };
+}
+
+/** A set's manifest as its resource gets it, and the fields that are left to the cluster. */
+function setInputs(
+  scope: Scope,
+  clone: Clone,
+  manifest: Manifest,
+): { inputs: Omit<Manifest, "spec"> & { spec: object }; ignoreChanges: string[] } {
+  return {
+    inputs: { ...manifest, spec: { ...manifest.spec, template: scope.markSecret(manifest.spec.template) } },
+    ignoreChanges: [
+      ...(clone.countConfigured ? [] : ["spec.replicas"]),
+      ...(clone.keepsImage ? [AMI_PATH] : []),
+    ],
+  };
+}
+
+/** The engine refuses to drop a protected resource only at the end of a run, by when its set would be gone. */
+function protectedErrors(component: string, { retired, released = [] }: ClonePlan): string[] {
+  return [...retired, ...released].map(
+    ({ metadata }) =>
+      `MachineSet ${metadata.name} would leave the stack, but ${component} has the option protect. If you mean that, first run \`pulumi up\` with the old config and without that option.`,
+  );
 }
 
 /**

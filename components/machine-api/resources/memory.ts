@@ -9,8 +9,6 @@ export interface CloneMemory {
   stack: string;
   /** The clones that had the owner's label before this memory was made, until `reclaim` claims them. */
   inherited?: string[] | undefined;
-  /** Unset in a stack from before there were cleanups. Its guard exists by now, so it needs none. */
-  hasCleanup?: boolean | undefined;
 }
 
 export interface CloneOffer {
@@ -41,6 +39,5 @@ export function keepClones(kept: CloneMemory | undefined, offered: CloneOffer): 
     cluster: keepCluster(kept?.cluster, offered.cluster, offered.moveTo),
     stack,
     inherited: inherited.length > 0 && !offered.reclaim ? inherited : undefined,
-    hasCleanup: kept ? kept.hasCleanup : true,
   };
 }

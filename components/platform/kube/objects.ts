@@ -32,7 +32,13 @@ export interface Metadata {
   annotations?: Record<string, string>;
   ownerReferences?: OwnerReference[];
   finalizers?: string[];
-  managedFields?: { manager?: string; time?: string; subresource?: string; fieldsV1?: Json }[];
+  managedFields?: {
+    manager?: string;
+    operation?: string;
+    time?: string;
+    subresource?: string;
+    fieldsV1?: Json;
+  }[];
 }
 
 export interface KubeObject {

@@ -31,6 +31,11 @@ export async function urnOf(resource: pulumi.Resource): Promise<string> {
   return (await knownValue(resource.urn)) ?? "";
 }
 
+/** Whether a resource has the option `protect`, of its own or from a parent. */
+export function isProtected(resource: pulumi.Resource): boolean {
+  return (resource as unknown as { __protect?: boolean }).__protect === true;
+}
+
 /**
  * An arg that a provider resource was made with, as an Input. The provider's own output will not do: in preview it
  * counts as unknown also where the arg is only unset.

@@ -1,5 +1,5 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { recheckRemovals } from "../../machine-api/guard/recheck.ts";
+import { checkDrains } from "../../machine-api/guard/drains.ts";
 import { manifestOf } from "../../machine-api/clones/manifest.ts";
 import { declareClones } from "../../machine-api/resources/declare-clones.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
@@ -14,10 +14,9 @@ import { describeHosts } from "../plan/plan-text.ts";
 import type { Plan } from "../plan/plan.ts";
 import { isJoinPending } from "../plan/preflight.ts";
 import { chooseImage, keyPairName } from "./aws.ts";
-import { CLEANUP } from "./cleanup.ts";
-import { GUARD } from "./guard.ts";
 import { handOver } from "./hand-over.ts";
 import type { Memory } from "./load-memory.ts";
+import { TYPES } from "./types.ts";
 
 export async function declareResources(
   scope: Scope,
@@ -36,11 +35,9 @@ export async function declareResources(
     image,
     await keyPairName(scope, spec, memory.kept.publicKey, clones),
   );
-  const { guard, applied } = await declareClones(scope, plan, {
-    cluster: spec.cluster,
-    deleteJoined: spec.deleteJoined,
-    cleanupType: CLEANUP,
-    guardType: GUARD,
+  const { guard, applied, declareRemoval } = await declareClones(scope, plan, {
+    spec,
+    types: TYPES,
     memory,
     replicasPathOf: () => `${CONFIG_PATH}.replicas`,
     manifestOf: (clone) => manifestOf(clone, settings),
@@ -55,7 +52,8 @@ export async function declareResources(
     readAgain: wait,
   });
   if (handed.hosts) scope.info(describeHosts(handed.hosts, image, files.inventoryFile));
-  if (applied) scope.report(await recheckRemovals(current.api, plan, spec, CONFIG_PATH));
+  if (applied) scope.report(await checkDrains(current.api, plan, CONFIG_PATH));
+  declareRemoval();
 
   return handed.ready.apply(({ hosts, connections }) => ({
     ami: image.id,

@@ -52,6 +52,11 @@ export interface WorkerPoolArgs {
   readonly rootDisk?: Input<WorkerPoolRootDiskArgs>;
   /** Node taints besides the source's. */
   readonly taints?: Input<readonly Input<WorkerPoolTaintArgs>[]>;
+  /**
+   * Stop managing the pool. Its sets and autoscalers run on, and are no longer this stack's. Default:
+   * `false`.
+   */
+  readonly release?: Input<boolean>;
 }
 
 /**

@@ -12,6 +12,11 @@ const argsSchema = workerPoolsSchema.extend({ cluster: clusterSchema.prefault({}
 export type Spec = z.output<typeof argsSchema>;
 export type PoolSpec = Spec["pools"][string];
 
+/** The pools that are not released, each with its name. */
+export function managedPools({ pools }: Spec): [name: string, pool: PoolSpec][] {
+  return Object.entries(pools).filter(([, { release }]) => !release);
+}
+
 export function resolveConfig(args: unknown): Spec {
   const spec = parseConfig(argsSchema, args, CONFIG_PATH);
   failOn(

@@ -60,6 +60,10 @@ const pool = z
       .array(taint.meta({ title: "WorkerPoolTaintArgs" }))
       .default([])
       .describe("Node taints besides the source's."),
+    release: z
+      .boolean()
+      .default(false)
+      .describe("Stop managing the pool. Its sets and autoscalers run on, and are no longer this stack's."),
   })
   .refine(({ replicas, autoscale }) => !(replicas && autoscale), "has both replicas and autoscale. Keep one.")
   .meta({ title: "WorkerPoolArgs" });

@@ -1,4 +1,5 @@
 // Everything that planning and preflight need to know, read once.
+import { type Autoscaler, parseAutoscaler } from "../../machine-api/clones/autoscaler.ts";
 import { MACHINE_AUTOSCALERS, NAMESPACE } from "../../machine-api/objects.ts";
 import {
   ifAllowed,
@@ -11,7 +12,6 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { Kind } from "../../platform/kube/objects.ts";
 import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
-import { type Autoscaler, parseAutoscaler } from "./autoscalers.ts";
 import { readReleaseImages, type ReleaseImages } from "./image.ts";
 
 const CLUSTER_AUTOSCALERS: Kind = { apiVersion: "autoscaling.openshift.io/v1", plural: "clusterautoscalers" };

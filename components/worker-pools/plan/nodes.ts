@@ -3,7 +3,7 @@ import { type MachineGoal, progressOf, type SetProgress } from "../../machine-ap
 import type { SetsAndMachines } from "../../machine-api/read.ts";
 import { waitForMachines } from "../../machine-api/wait.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
-import type { Spec } from "../config/resolve.ts";
+import { managedPools, type Spec } from "../config/resolve.ts";
 import type { WorkerPoolStatus } from "../outputs.ts";
 import { type Plan, setsOf } from "./plan.ts";
 import { isMadeFrom } from "./template.ts";
@@ -49,7 +49,7 @@ function goalOf({ clones }: Plan): MachineGoal {
   };
 }
 
-function statusesOf({ pools }: Spec, plan: Plan, progress: readonly SetProgress[]): PoolStatuses {
+function statusesOf(spec: Spec, plan: Plan, progress: readonly SetProgress[]): PoolStatuses {
   const byName = new Map(progress.map((set) => [set.name, set]));
   const statusOf = (pool: string): WorkerPoolStatus => {
     const sets = setsOf(plan, pool).map((set) => ({
@@ -64,5 +64,5 @@ function statusesOf({ pools }: Spec, plan: Plan, progress: readonly SetProgress[
       ),
     };
   };
-  return Object.fromEntries(Object.keys(pools).map((pool) => [pool, statusOf(pool)]));
+  return Object.fromEntries(managedPools(spec).map(([pool]) => [pool, statusOf(pool)]));
 }

@@ -10,7 +10,7 @@ import { type Plan, poolOf, type PoolSet } from "./plan.ts";
 import { isMadeFrom } from "./template.ts";
 
 export function describePlan(plan: Plan, server: string): string {
-  const { clones, retired, skipped } = plan;
+  const { clones, retired, released, skipped } = plan;
   const pools = new Set(clones.map(({ pool }) => pool));
   const rows = [
     ...retired.map((set): Row => {
@@ -19,6 +19,11 @@ export function describePlan(plan: Plan, server: string): string {
         : `there is no pool ${poolOf(set)}`;
       return ["-", set.metadata.name, `deleted: ${reason}`];
     }),
+    ...released.map(({ metadata }): Row => [
+      "/",
+      metadata.name,
+      "released: it runs on, and is no longer this stack's",
+    ]),
     ...clones.map(rowOf),
     ...skipped.map(({ name, reason = "no pool needs it" }): Row => [" ", name, `skipped: ${reason}`]),
   ];

@@ -8,8 +8,7 @@ import { isOwnedBy } from "../../machine-api/ownership.ts";
 import { configuredReplicas } from "../../machine-api/clones/replicas.ts";
 import { isLeftOut, recordSource, selectorFor } from "../../machine-api/clones/sources.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
-import type { PoolSpec, Spec } from "../config/resolve.ts";
-import type { Limits } from "./autoscalers.ts";
+import { managedPools, type PoolSpec, type Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";
 import { chooseImage } from "./image.ts";
 import { sourcesByZone, whyNotSource, whyNotUsable } from "./sources.ts";
@@ -19,16 +18,15 @@ import { POOL_LABEL, poolTemplate } from "./template.ts";
 export interface PoolSet extends Clone {
   pool: string;
   zone: string;
-  /** Unset once the source has been deleted. */
+  /** Unset once the source has been deleted, or has left the zone. */
   source: MachineSet | undefined;
   template: MachineTemplate;
   architecture: Architecture;
-  /** This set's share of the pool's `autoscale`. */
-  limits: Limits | undefined;
 }
 
 export interface Plan extends ClonePlan<PoolSet> {
   owner: string;
+  released: MachineSet[];
   /** The sets that are not this stack's and are the source of no pool. */
   skipped: { name: string; reason: string | undefined }[];
 }
@@ -40,14 +38,17 @@ export function makePlan(spec: Spec, current: Cluster): Plan {
   const { owner, sets, matching, autoscalers = [] } = current;
   const own = sets.filter((set) => isOwnedBy(set, owner));
   const candidates = sets.filter((set) => !whyNotSource(set, spec, matching));
-  const clones = Object.entries(spec.pools).flatMap(([name, pool]) => {
+  const clones = managedPools(spec).flatMap(([name, pool]) => {
     // Only the config retires a set. A source that is deleted, or no longer matches the selector, never does.
     const existing = own
       .filter((set) => poolOf(set) === name)
-      .map((set) => existingSet(set, sets))
+      .map((set) => existingSet(set, sets, pool))
       .filter(({ record }) => !isLeftOut(record.source, spec.sources));
     const added = [...sourcesByZone(candidates, pool)]
-      .filter(([zone]) => !existing.some(({ record }) => zoneOf(record) === zone))
+      .filter(
+        ([zone, { metadata }]) =>
+          !existing.some(({ record }) => zoneOf(record) === zone || record.source === metadata.name),
+      )
       .flatMap(([, source]) => newSet(source, name));
     const drafts = [...existing, ...added]
       .filter(({ record }) => pool.zones.length === 0 || pool.zones.includes(zoneOf(record)))
@@ -55,16 +56,27 @@ export function makePlan(spec: Spec, current: Cluster): Plan {
     return withConfig(drafts, name, pool, current);
   });
 
-  const retired = own.filter((set) => !clones.some(({ live }) => live === set));
-  const retiredAutoscalers = autoscalers
-    .filter((autoscaler) => isOwnedBy(autoscaler, owner))
+  const released = own.filter((set) => spec.pools[poolOf(set)]?.release);
+  const retired = own.filter((set) => !released.includes(set) && !clones.some(({ live }) => live === set));
+  const ownAutoscalers = autoscalers.filter((autoscaler) => isOwnedBy(autoscaler, owner));
+  const retiredAutoscalers = ownAutoscalers
     .map(({ metadata }) => metadata.name)
+    .filter((name) => !released.some(({ metadata }) => metadata.name === name))
     .filter((name) => !clones.some((clone) => clone.name === name && clone.limits));
   const skipped = sets
     .filter((set) => !own.includes(set) && !clones.some(({ source }) => source === set))
     .map((set) => ({ name: set.metadata.name, reason: whyNotSource(set, spec, matching) }));
   const removed = removedNodes(clones, retired, current);
-  return { owner, clones, retired, retiredAutoscalers, removedNodes: removed, skipped };
+  return {
+    owner,
+    clones,
+    retired,
+    released,
+    ownAutoscalers,
+    retiredAutoscalers,
+    removedNodes: removed,
+    skipped,
+  };
 }
 
 export function setsOf({ clones }: Plan, pool: string): PoolSet[] {
@@ -79,11 +91,13 @@ export function poolOf({ metadata: { name, labels } }: MachineSet): string {
   );
 }
 
-/** A set follows its source's Machine template for as long as the source exists. */
-function existingSet(live: MachineSet, sets: Cluster["sets"]): Draft {
+/** A set follows its source's Machine template for as long as the source exists, but not out of a listed zone. */
+function existingSet(live: MachineSet, sets: Cluster["sets"], { zones }: PoolSpec): Draft {
   const stored = sourceRecordOn(live);
   refuseCopy(live.metadata.name, cloneName(stored.source, poolOf(live)));
-  const source = sets.find((set) => set.metadata.name === stored.source && !whyNotUsable(set));
+  const found = sets.find((set) => set.metadata.name === stored.source && !whyNotUsable(set));
+  const hasMoved = found && zones.includes(zoneOf(stored)) && zoneOf(found.spec) !== zoneOf(stored);
+  const source = hasMoved ? undefined : found;
   const template = source?.spec.template;
   const record = template ? recordSource(stored.source, template, stored.selector) : stored;
   return { name: live.metadata.name, record, live, source };

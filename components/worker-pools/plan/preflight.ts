@@ -1,8 +1,8 @@
 // What can be known to go wrong before any instance is paid for, or any Node is lost.
 import { grows, regionOf } from "../../machine-api/clones/clone.ts";
 import { shrinkErrors } from "../../machine-api/guard/node-loss.ts";
-import { NAMESPACE } from "../../machine-api/objects.ts";
-import { isOwnedBy, OWNER_ANNOTATION } from "../../machine-api/ownership.ts";
+import { NAMESPACE, zoneOf } from "../../machine-api/objects.ts";
+import { isOwnedBy, isReleased, labelCommand, OWNER_ANNOTATION } from "../../machine-api/ownership.ts";
 import { checkClones, sourceReservationOf, tagWarnings } from "../../machine-api/preflight.ts";
 import { countErrors } from "../../machine-api/clones/replicas.ts";
 import { misnamedCloneErrors, unknownSourceErrors } from "../../machine-api/clones/sources.ts";
@@ -10,7 +10,7 @@ import { Finding } from "../../platform/findings.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
 import { count, someOf } from "../../platform/text.ts";
 import { CONFIG_PATH, poolPath } from "../config/path.ts";
-import type { PoolSpec, Spec } from "../config/resolve.ts";
+import { managedPools, type PoolSpec, type Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";
 import { BOOT_IMAGES } from "./image.ts";
 import { changesArchitecture } from "./manifest.ts";
@@ -20,7 +20,7 @@ import { sourcesByZone, whyNotSource } from "./sources.ts";
 type Cluster = Omit<CurrentState, "api">;
 
 export function checkPlan(spec: Spec, current: Cluster, plan: Plan): Finding[] {
-  const pools = Object.entries(spec.pools).flatMap(([name, pool]) => {
+  const pools = managedPools(spec).flatMap(([name, pool]) => {
     const [sets, path] = [setsOf(plan, name), poolPath(name)];
     const { replicas } = pool;
     const errors = [
@@ -32,7 +32,11 @@ export function checkPlan(spec: Spec, current: Cluster, plan: Plan): Finding[] {
       ...errors.map(Finding.error),
       ...checkArchitecture(sets, pool, path, current),
       ...checkAutoscaling(sets, pool, path, current),
-      ...[...tagWarnings(pool.tags, path), ...sets.flatMap(reservationWarnings)].map(Finding.warning),
+      ...[
+        ...tagWarnings(pool.tags, path),
+        ...sets.flatMap(reservationWarnings),
+        ...sets.flatMap((set) => movedSourceWarnings(set, current)),
+      ].map(Finding.warning),
     ];
   });
   return [
@@ -53,7 +57,7 @@ function sourceErrors({ sources }: Spec, { sets, owner }: Cluster, { clones, ski
   ];
 }
 
-function nameErrors({ sets }: Cluster, { clones }: Plan): string[] {
+function nameErrors({ sets }: Cluster, { clones, owner: stack }: Plan): string[] {
   return clones
     .filter(({ live }) => !live)
     .flatMap((clone) => {
@@ -63,6 +67,8 @@ function nameErrors({ sets }: Cluster, { clones }: Plan): string[] {
       const taken = sets.find(({ metadata }) => metadata.name === clone.name);
       const owner = taken?.metadata.annotations?.[OWNER_ANNOTATION];
       if (!taken) return [];
+      if (isReleased(taken))
+        return `${start}, which was released. To manage it again, run \`${labelCommand(clone.name, stack)}\`, and set ${CONFIG_PATH}.reclaim to true for one \`pulumi up\`.`;
       return `${start}, which exists and ${owner ? `belongs to ${owner}` : "is not this stack's"}. Rename the pool.`;
     });
 }
@@ -77,9 +83,10 @@ function zoneErrors(sets: PoolSet[], pool: PoolSpec, path: string, spec: Spec, c
   }
   return pool.zones
     .filter((zone) => !sets.some((set) => set.zone === zone))
-    .map(
-      (zone) =>
-        `${path}.zones: no source is in ${zone}. The sources are in: ${someOf(zones, 12) || "no zone"}.`,
+    .map((zone) =>
+      zones.includes(zone)
+        ? `${path}.zones: the source in ${zone} has moved there, and this pool has its clone in another zone. Give ${zone} a source of its own, or leave one of the two zones out.`
+        : `${path}.zones: no source is in ${zone}. The sources are in: ${someOf(zones, 12) || "no zone"}.`,
     );
 }
 
@@ -178,6 +185,15 @@ function belowMinimumWarnings({ name, replicas, limits }: PoolSet): string[] {
   if (!limits || replicas >= limits.min) return [];
   return [
     `${name} has ${count(replicas, "Machine")}, below its minimum of ${limits.min}, and the autoscaler may add more only when pods need them. To add them now, run \`oc scale -n ${NAMESPACE} machineset.machine.openshift.io ${name} --replicas=${limits.min}\`.`,
+  ];
+}
+
+function movedSourceWarnings({ name, zone, record, pool }: PoolSet, { sets }: Cluster): string[] {
+  const source = sets.find(({ metadata }) => metadata.name === record.source);
+  const moved = source && zoneOf(source.spec);
+  if (!moved || moved === zone) return [];
+  return [
+    `${record.source} is now in ${moved}. Its clone ${name} stays in ${zone}, as ${poolPath(pool)}.zones says, and no longer follows it.`,
   ];
 }
 

@@ -169,7 +169,7 @@ describe("up --replace of the cleanup", () => {
     const old = stack.state.cleanup;
     const runDeclaring = async (declared) => {
       const provider = defineCleanup("rhelWorkers", stack.print);
-      await provider.check({}, declared);
+      await provider.check({}, { ...declared, labelled: [] });
       await provider.delete("old", old);
       return world.clones();
     };

@@ -1,19 +1,18 @@
 // What the engine and the Kubernetes plugin do for a component with clones, in this process.
 import { expect } from "vitest";
 import { declaredClones } from "../../../components/machine-api/guard/inherited.ts";
-import { MACHINE_SETS } from "../../../components/machine-api/objects.ts";
 import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
 import { defineGuard } from "../../../components/machine-api/resources/guard.ts";
 import { offerClones } from "../../../components/machine-api/resources/memory.ts";
+import { cleanupProps, guardProps, removalProps } from "../../../components/machine-api/resources/props.ts";
+import { defineRemoval } from "../../../components/machine-api/resources/removal.ts";
 import { describeError, failOn } from "../../../components/platform/errors.ts";
 import { failOnErrors } from "../../../components/platform/findings.ts";
-import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { pathOf } from "../../../components/platform/kube/objects.ts";
 import { KubeTransport } from "../../../components/platform/kube/transport.ts";
 import { kindOf } from "../../../sandbox/cluster.ts";
-import { named } from "./cluster.ts";
 
-/** The memory, the cleanup, the clones and the guard of one stack, in the order of declare-clones.ts. */
+/** The memory, the cleanup, the clones, the guard and the removal of one stack, in the order of declare-clones.ts. */
 export class CloneDriver {
   /** What the latest run has printed so far. */
   lines = [];
@@ -32,6 +31,7 @@ export class CloneDriver {
       memory,
       cleanup: defineCleanup(configPath, this.print),
       guard: defineGuard(configPath),
+      removal: defineRemoval(configPath, this.print),
     };
   }
 
@@ -53,38 +53,40 @@ export class CloneDriver {
     return checked(this.#providers.memory, this.state.memory, { offered });
   }
 
-  checkGuard({ cluster, deleteJoined }, plan, { kept }) {
-    return checked(this.#providers.guard, this.state.guard ?? {}, {
-      cluster,
+  /** Gives the inputs of the cleanup, the guard and the removal. */
+  async checkChildren(spec, plan, { kept }) {
+    const owner = {
+      cluster: spec.cluster,
       identity: kept.cluster,
       stack: kept.stack,
-      sets: Object.fromEntries(declaredClones(plan.clones, kept).map(({ name }) => [name, name])),
-      retired: plan.retired.map(({ metadata }) => metadata.name),
-      retiredAutoscalers: plan.retiredAutoscalers,
-      inherited: kept.inherited,
-      deleteJoined,
-    });
+      deleteJoined: spec.deleteJoined,
+    };
+    const check = (role, props) =>
+      checked(this.#providers[role], this.state[role] ?? {}, { ...owner, ...props });
+    const sets = Object.fromEntries(declaredClones(plan.clones, kept).map(({ name }) => [name, name]));
+    return {
+      cleanup: await check("cleanup", cleanupProps(plan, kept, spec)),
+      guard: await check("guard", { ...guardProps(plan, kept), sets }),
+      removal: await check("removal", removalProps(plan)),
+    };
   }
 
-  /** `wait` is the rest of the program, after which the engine deletes what is no longer declared. */
-  async apply({ memory, guardInputs }, manifests, wait) {
-    const { sets, retired, retiredAutoscalers, inherited = [], ...guarded } = guardInputs;
-    const { guard } = this.#providers;
-    const old = this.state.guard;
-    this.state.memory = memory;
-    if (memory.kept.hasCleanup) this.state.cleanup = { ...guarded, inherited };
-    const declared = manifests.filter(({ metadata }) => metadata.name in sets);
+  /** `wait` is the part of the program between the guard and the removal. */
+  async apply({ memory, children }, manifests, wait) {
+    const { cleanup, guard, removal } = children;
+    Object.assign(this.state, { memory, cleanup });
+    const declared = manifests.filter(({ metadata }) => metadata.name in guard.sets);
     for (const manifest of declared.slice(0, this.killAfter))
-      await serverSideApply(guarded.cluster, manifest);
+      await serverSideApply(cleanup.cluster, manifest);
     if (this.killAfter !== undefined) return void (this.killAfter = undefined);
-    this.state.guard = (
-      await (old ? guard.update("guard", old, guardInputs) : guard.create(guardInputs))
-    ).outs;
+    this.state.guard = (await this.#providers.guard.create(guard)).outs;
     const result = await wait();
-    for (const name of Object.keys(old?.sets ?? {})) {
-      if (!(name in sets)) await new KubeApi(guarded.cluster).delete(MACHINE_SETS, named(name));
-    }
+    await this.#providers.removal.create(removal);
     return result;
+  }
+
+  diff(role, inputs) {
+    return this.#providers[role].diff(role, this.state[role], inputs);
   }
 
   async refresh() {
@@ -94,7 +96,7 @@ export class CloneDriver {
   async destroy() {
     // This run has a provider process of its own, which has checked nothing.
     if (this.state.guard) await defineGuard(this.#configPath).delete("guard", this.state.guard);
-    await this.#providers.cleanup.delete("cleanup", this.state.cleanup);
+    await defineCleanup(this.#configPath, this.print).delete("cleanup", this.state.cleanup);
   }
 }
 

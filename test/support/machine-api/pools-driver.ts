@@ -1,8 +1,8 @@
 // WorkerPools without the engine: its Pulumi-free steps and providers, in the order of resources/declare.ts.
-import { recheckRemovals } from "../../../components/machine-api/guard/recheck.ts";
+import { checkDrains } from "../../../components/machine-api/guard/drains.ts";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
-import { autoscalerManifest } from "../../../components/worker-pools/plan/autoscalers.ts";
+import { autoscalerManifest } from "../../../components/machine-api/clones/autoscaler.ts";
 import { readCurrentState } from "../../../components/worker-pools/plan/current-state.ts";
 import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
 import { waitForNodes } from "../../../components/worker-pools/plan/nodes.ts";
@@ -42,7 +42,7 @@ export class PoolsDriver extends CloneDriver {
     const plan = makePlan(spec, current);
     this.print(describePlan(plan, api.server));
     this.report(checkPlan(spec, current, plan));
-    return { spec, api, plan, memory, guardInputs: await this.checkGuard(spec, plan, memory) };
+    return { spec, api, plan, memory, children: await this.checkChildren(spec, plan, memory) };
   }
 
   /** Gives the output `pools`. */
@@ -56,7 +56,7 @@ export class PoolsDriver extends CloneDriver {
     return this.apply(run, manifests, async () => {
       const statuses = await waitForNodes(api, spec, plan, this.print);
       this.print(describePools(statuses));
-      this.report(await recheckRemovals(api, plan, spec, "workerPools"));
+      this.report(await checkDrains(api, plan, "workerPools"));
       return statuses;
     });
   }

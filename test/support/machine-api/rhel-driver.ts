@@ -1,7 +1,7 @@
 // RhelWorkers without the engine: its Pulumi-free steps, providers and probes, in the order of resources/declare.ts.
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { recheckRemovals } from "../../../components/machine-api/guard/recheck.ts";
+import { checkDrains } from "../../../components/machine-api/guard/drains.ts";
 import { manifestOf } from "../../../components/machine-api/clones/manifest.ts";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { joinProbeInput, writeFiles } from "../../../components/rhel-workers/ansible/files.ts";
@@ -49,7 +49,7 @@ export class StackDriver extends CloneDriver {
     const plan = makePlan(spec, current);
     this.print(describePlan(plan, api.server));
     this.report(await checkPlan(spec, current, plan));
-    return { spec, current, plan, memory, guardInputs: await this.checkGuard(spec, plan, memory) };
+    return { spec, current, plan, memory, children: await this.checkChildren(spec, plan, memory) };
   }
 
   /** Gives the hosts. */
@@ -74,7 +74,7 @@ export class StackDriver extends CloneDriver {
           found = await handOver();
         }
         this.print(describeHosts(found.hosts, spec.ami, files.inventoryFile));
-        this.report(await recheckRemovals(api, plan, spec, "rhelWorkers"));
+        this.report(await checkDrains(api, plan, "rhelWorkers"));
         return found.hosts;
       },
     );

@@ -14,7 +14,6 @@ it("remembers the public key where its file is absent, and the stack's first nam
       .inputs.kept;
   expect(await later(true)).toEqual({
     cluster: offered.cluster,
-    hasCleanup: true,
     stack: "first",
     publicKey: "key",
   });

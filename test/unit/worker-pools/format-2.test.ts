@@ -1,7 +1,7 @@
 // The fixtures were saved from a real run. Never regenerate them: users' stacks hold the same.
 import { expect, it } from "vitest";
 import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
-import { autoscalerManifest, parseAutoscaler } from "../../../components/worker-pools/plan/autoscalers.ts";
+import { autoscalerManifest, parseAutoscaler } from "../../../components/machine-api/clones/autoscaler.ts";
 import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
 import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
 import { parsedSet } from "../../support/machine-api/rhel-objects.ts";

@@ -1,7 +1,8 @@
-// The MachineAutoscalers of autoscaled pools: one for each set, under the set's name.
+// The MachineAutoscalers of autoscaled clones: one for each set, under the set's name.
 import { z } from "zod";
-import { ownMetadata } from "../../machine-api/clones/manifest.ts";
-import { MACHINE_AUTOSCALERS, MACHINE_SETS } from "../../machine-api/objects.ts";
+import type { Limits } from "./clone.ts";
+import { ownMetadata } from "./manifest.ts";
+import { MACHINE_AUTOSCALERS, MACHINE_SETS } from "../objects.ts";
 import type { KubeObject, Metadata } from "../../platform/kube/objects.ts";
 
 const targetSchema = z.object({ scaleTargetRef: z.object({ name: z.string() }) });
@@ -10,11 +11,6 @@ export interface Autoscaler {
   metadata: Metadata;
   /** The name of the set that it scales. */
   target: string | undefined;
-}
-
-export interface Limits {
-  min: number;
-  max: number;
 }
 
 export interface AutoscalerManifest {

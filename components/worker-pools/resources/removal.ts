@@ -1,0 +1,6 @@
+import { defineRemoval, removalType } from "../../machine-api/resources/removal.ts";
+import { CONFIG_PATH } from "../config/path.ts";
+
+export const REMOVAL = removalType("WorkerPoolsRemoval", "worker-pools/removal");
+
+export default defineRemoval(CONFIG_PATH);
