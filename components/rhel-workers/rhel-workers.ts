@@ -1,8 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Component } from "../platform/pulumi/component.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
 import type { SshConnection } from "../platform/ssh/connection.ts";
 import type { RhelWorkersArgs } from "./config/args.ts";
 import type { RhelHost, RhelWorkersOutputs } from "./outputs.ts";
+
+/** The args that only shape new Machines. */
+const MACHINE_SETTINGS = /^(extraSecurityGroups|tags|nodeLabels|taints|rootDisk|userDataSecret)$/;
 
 /** Clones AWS MachineSets onto a RHEL AMI, waits for their hosts, and hands them over to Ansible. */
 export class RhelWorkers extends Component implements RhelWorkersOutputs {
@@ -18,7 +22,7 @@ export class RhelWorkers extends Component implements RhelWorkersOutputs {
 
   constructor(name: string, args: RhelWorkersArgs, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:RhelWorkers", name, {}, opts);
-    const result = this.fromClusterArgs(name, args, async (plain, scope) => {
+    const build = async (plain: unknown, scope: Scope) => {
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(plain);
       const api = new steps.KubeApi(spec.cluster);
@@ -29,6 +33,10 @@ export class RhelWorkers extends Component implements RhelWorkersOutputs {
       scope.info(steps.describePlan(plan, api.server));
       scope.report(await steps.checkPlan(spec, current, plan));
       return steps.declareResources(scope, spec, current, plan, memory);
+    };
+    const result = this.fromClusterArgs(name, args, build, {
+      dispensable: MACHINE_SETTINGS,
+      redeclare: async (scope) => (await import("./steps.ts")).redeclareResources(scope, args),
     });
     this.outputs = {
       ami: (this.ami = result.ami),

@@ -7,3 +7,4 @@ export { makePlan } from "./plan/plan.ts";
 export { checkPlan } from "./plan/preflight.ts";
 export { declareResources } from "./resources/declare.ts";
 export { loadMemory } from "./resources/load-memory.ts";
+export { redeclareResources } from "./resources/redeclare.ts";

@@ -1,7 +1,11 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { Component } from "../platform/pulumi/component.ts";
+import type { Scope } from "../platform/pulumi/scope.ts";
 import type { WorkerPoolsArgs } from "./config/args.ts";
 import type { WorkerPoolStatus, WorkerPoolsOutputs } from "./outputs.ts";
+
+/** The args that only shape new Machines. */
+const MACHINE_SETTINGS = /^pools\.[^.]+\.(extraSecurityGroups|tags|nodeLabels|taints|rootDisk)$/;
 
 /** Clones AWS MachineSets as pools of CoreOS workers, one set for each zone, and waits until their Nodes are Ready. */
 export class WorkerPools extends Component implements WorkerPoolsOutputs {
@@ -11,7 +15,7 @@ export class WorkerPools extends Component implements WorkerPoolsOutputs {
 
   constructor(name: string, args: WorkerPoolsArgs, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:WorkerPools", name, {}, opts);
-    const result = this.fromClusterArgs(name, args, async (plain, scope) => {
+    const build = async (plain: unknown, scope: Scope) => {
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(plain);
       const api = new steps.KubeApi(spec.cluster);
@@ -21,6 +25,10 @@ export class WorkerPools extends Component implements WorkerPoolsOutputs {
       scope.info(steps.describePlan(plan, api.server));
       scope.report(steps.checkPlan(spec, current, plan));
       return steps.declareResources(scope, spec, current, plan, memory);
+    };
+    const result = this.fromClusterArgs(name, args, build, {
+      dispensable: MACHINE_SETTINGS,
+      redeclare: async (scope) => (await import("./steps.ts")).redeclareResources(scope),
     });
     this.outputs = { pools: (this.pools = result.pools) };
     this.registerOutputs();

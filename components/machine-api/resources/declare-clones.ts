@@ -18,8 +18,7 @@ import type { CloneMemory } from "./memory.ts";
 import { cleanupProps, guardProps, removalProps } from "./props.ts";
 import type { RemovalState } from "./removal.ts";
 import { retainedObject } from "./retained-object.ts";
-
-const AMI_PATH = "spec.template.spec.providerSpec.value.ami.id";
+import { setInputs } from "./set-inputs.ts";
 
 /** The types of one component's dynamic resources. */
 export interface CloneTypes {
@@ -106,21 +105,6 @@ export async function declareClones<Planned extends Clone>(
   return { guard, applied, declareRemoval: () => void dynamic("removal", removal, [cleanup]) };
 }
 
-/** A set's manifest as its resource gets it, and the fields that are left to the cluster. */
-function setInputs(
-  scope: Scope,
-  clone: Clone,
-  manifest: Manifest,
-): { inputs: Omit<Manifest, "spec"> & { spec: object }; ignoreChanges: string[] } {
-  return {
-    inputs: { ...manifest, spec: { ...manifest.spec, template: scope.markSecret(manifest.spec.template) } },
-    ignoreChanges: [
-      ...(clone.countConfigured ? [] : ["spec.replicas"]),
-      ...(clone.keepsImage ? [AMI_PATH] : []),
-    ],
-  };
-}
-
 /** The engine refuses to drop a protected resource only at the end of a run, by when its set would be gone. */
 function protectedErrors(component: string, { retired, released = [] }: ClonePlan): string[] {
   return [...retired, ...released].map(
@@ -130,11 +114,11 @@ function protectedErrors(component: string, { retired, released = [] }: ClonePla
 }
 
 /**
- * The engine compares the config with its state, so it misses a count or an AMI that was changed on the cluster.
+ * The engine compares the config with its state, so it misses a count, an AMI or an instance type that was changed on the cluster.
  * Whether it has written the set shows in the set's generation, which then rises.
  */
 export function missedDriftErrors(
-  { name, replicas, live }: Clone,
+  { name, replicas, instanceType, live }: Clone,
   manifest: Manifest,
   replicasPath: string,
   generation = Infinity,
@@ -150,6 +134,12 @@ export function missedDriftErrors(
   if (liveAmi !== ami) {
     errors.push(
       `MachineSet ${name} has the AMI ${liveAmi} in place of ${ami}, and this run would leave it so. Run \`pulumi up --refresh\` to put it back. If the cluster's boot image updates rewrote it, turn them off for this set first.`,
+    );
+  }
+  const liveType = awsOf(live)?.instanceType;
+  if (instanceType && liveType !== instanceType) {
+    errors.push(
+      `MachineSet ${name} has the instance type ${liveType} in place of ${instanceType}, and this run would leave it so. Run \`pulumi up --refresh\` to put it back, or set instanceType to ${liveType}.`,
     );
   }
   return errors;

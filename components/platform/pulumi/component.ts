@@ -6,6 +6,7 @@ import { contextOf, givenProvider, type ProviderSettings, settingsOf } from "./g
 import { Scope } from "./scope.ts";
 import { knownValue, urnOf, withBareMessage } from "./sdk-internals.ts";
 import { exitWithEngine } from "./stopping.ts";
+import { type WhileUnknown, withoutUnknown } from "./unknown-args.ts";
 
 type Build<Result> = (args: unknown, scope: Scope) => Promise<Result>;
 type Built<Result> = pulumi.Output<pulumi.Unwrap<Result>>;
@@ -44,14 +45,20 @@ export abstract class Component extends pulumi.ComponentResource {
   }
 
   /** `fromArgs` for a component that has a `cluster` arg, which a Kubernetes provider can stand in for. */
-  protected fromClusterArgs<Result>(name: string, args: object, build: Build<Result>): Built<Result> {
+  protected fromClusterArgs<Result>(
+    name: string,
+    args: object,
+    build: Build<Result>,
+    whileUnknown?: WhileUnknown,
+  ): Built<Result> {
     const given = givenProvider(this);
     const provider = given && settingsOf(given);
     const mayBeSecret = [withoutKubeconfig(args), given && contextOf(given)];
-    return this.whenKnown(name, { args, provider }, mayBeSecret, async ({ args, provider }, scope) => {
+    const buildOnCluster = async ({ args, provider }: Given, scope: Scope) => {
       const { withChosenCluster } = await import("./choose-cluster.ts");
       return build(await withChosenCluster(name, args, provider), scope);
-    });
+    };
+    return this.whenKnown(name, { args, provider }, mayBeSecret, buildOnCluster, whileUnknown);
   }
 
   private whenKnown<Result>(
@@ -59,26 +66,26 @@ export abstract class Component extends pulumi.ComponentResource {
     given: pulumi.Inputs,
     mayBeSecret: unknown,
     build: (given: Given, scope: Scope) => Promise<Result>,
+    whileUnknown?: WhileUnknown,
   ): Built<Result> {
     exitWithEngine();
     const resolved = pulumi.output(given) as pulumi.Output<Given>;
     const built = (async () => {
-      const plain = await knownValue(resolved);
-      if (plain === undefined) {
-        publishUnseen(await urnOf(this));
-        await pulumi.log.info(
-          "Some args are not known yet, so this preview cannot tell what will be made or changed here. It may list existing children as deleted; `up` decides again with the real values.",
-          this,
-        );
-        return undefined;
-      }
+      const { args, omitted } = whileUnknown
+        ? await withoutUnknown(given.args, whileUnknown.dispensable)
+        : { args: given.args as unknown, omitted: [] };
+      const plain = await knownValue(
+        pulumi.output({ ...given, args } as pulumi.Inputs) as pulumi.Output<Given>,
+      );
       // An Output in dependsOn stands for its value and for the resources that it comes from.
       const dependsOn = pulumi
         .unsecret(resolved)
         .apply(() => pulumi.output(this.after ?? []).apply((after) => [after].flat()));
-      const { cluster } = (plain.args ?? {}) as { cluster?: { kubeconfig?: unknown } };
+      const { cluster } = (plain?.args ?? {}) as { cluster?: { kubeconfig?: unknown } };
       const isSecret = await pulumi.isSecret(pulumi.output(mayBeSecret));
-      const scope = new Scope(this, name, isSecret, dependsOn, cluster?.kubeconfig);
+      const scope = new Scope(this, name, isSecret, dependsOn, cluster?.kubeconfig, omitted.length > 0);
+      if (plain === undefined) return void (await this.previewUnseen(scope, whileUnknown));
+      if (scope.isPartial) scope.info(`Not known yet, and left out of this plan: ${omitted.join(", ")}.`);
       return { result: scope.markSecret(await build(plain, scope)) };
     })().catch((error: unknown) => {
       throw asRunError(error);
@@ -89,6 +96,15 @@ export abstract class Component extends pulumi.ComponentResource {
       .unsecret(resolved)
       .apply(async () => (await built)?.result)
       .apply((result) => pulumi.output(result as Result));
+  }
+
+  private async previewUnseen(scope: Scope, whileUnknown: WhileUnknown | undefined): Promise<void> {
+    publishUnseen(await urnOf(this));
+    const falseDeletions = whileUnknown ? "" : " It may list existing children as deleted.";
+    scope.info(
+      `Some args are not known yet, so this preview cannot tell what will be made or changed here.${falseDeletions} \`up\` decides again with the real values.`,
+    );
+    await whileUnknown?.redeclare(scope);
   }
 }
 

@@ -74,6 +74,8 @@ export function defineProvider<Given, Inputs, Outputs>(
     // Only Pulumi's host calls this, so a process that merely imports a provider is left alone.
     configure: async () => followEngine(),
     async check(olds, news) {
+      // See `redeclared`, which only a preview calls.
+      if (news.__asStored) return { inputs: news };
       try {
         const old = "__format" in olds ? open<Inputs>(olds) : undefined;
         const inputs = await lifecycle.check(open<Given>(news), old);
@@ -83,7 +85,10 @@ export function defineProvider<Given, Inputs, Outputs>(
         return { failures: [{ property: "", reason: describeError(error) }] };
       }
     },
-    diff: (_id, olds, news) => reporting("diff", news, () => lifecycle.diff(open(olds), open(news))),
+    diff: (_id, olds, news) =>
+      reporting("diff", news, () =>
+        news.__asStored ? { changes: false } : lifecycle.diff(open(olds), open(news)),
+      ),
     create: (news) =>
       reporting("create", news, async () => {
         const { id, outputs } = await lifecycle.create(open(news));

@@ -53,6 +53,15 @@ export class DynamicResource<Outputs> extends pulumi.CustomResource {
   }
 }
 
+/** For a preview that cannot plan: declares a resource as unchanged, whatever the state holds of it. */
+export function redeclared<Outputs>(
+  scope: Scope,
+  role: string,
+  type: DynamicType<Outputs>,
+): DynamicResource<Outputs> {
+  return new DynamicResource(scope, role, type, { __asStored: true });
+}
+
 /** Offers values to a component's memory (see `defineMemory`), and gives back what it keeps. */
 export async function remember<Offered, Kept>(
   scope: Scope,

@@ -14,6 +14,8 @@ export class Scope {
   readonly secret: boolean;
   /** A fingerprint of `cluster.kubeconfig`, if that is content and not a path. */
   readonly loginDigest: string | undefined;
+  /** True in a preview that plans without some args, because it does not know them yet. */
+  readonly isPartial: boolean;
   private readonly argSources: pulumi.Output<pulumi.Resource[]>;
 
   constructor(
@@ -22,12 +24,14 @@ export class Scope {
     secret: boolean,
     argSources: pulumi.Output<pulumi.Resource[]>,
     kubeconfig?: unknown,
+    isPartial = false,
   ) {
     const isContent = typeof kubeconfig === "string" && isKubeconfigContent(kubeconfig);
     this.loginDigest = isContent ? digest(kubeconfig) : undefined;
     this.parent = parent;
     this.name = name;
     this.secret = secret;
+    this.isPartial = isPartial;
     this.argSources = argSources;
   }
 

@@ -2,6 +2,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { type Clone, regionOf } from "../../machine-api/clones/clone.ts";
 import { messageOf, ShiftyardError } from "../../platform/errors.ts";
+import { orUnknown } from "../../platform/pulumi/component.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { Spec } from "../config/resolve.ts";
@@ -60,6 +61,13 @@ export async function keyPairName(
   const { ec2 } = await import("@pulumi/aws");
   const args = { publicKey: scope.markSecret(publicKey), region: soleRegion(clones) };
   return new ec2.KeyPair(scope.childName("key-pair"), args, scope.options()).keyName;
+}
+
+/** For a preview that cannot plan: the key pair as the state has it. */
+export async function redeclareKeyPair(scope: Scope): Promise<void> {
+  const { ec2 } = await import("@pulumi/aws");
+  const options = scope.options({ ignoreChanges: ["publicKey", "region"] });
+  new ec2.KeyPair(scope.childName("key-pair"), { publicKey: orUnknown<string>(undefined) }, options);
 }
 
 function soleRegion(clones: readonly Clone[]): string {

@@ -17,6 +17,9 @@ import type { SshProbeInput } from "../hosts/ssh-probe.ts";
 import type { RhelHost } from "../outputs.ts";
 import { JOIN_ROUND } from "./join-round.ts";
 
+export const SSH_PROBE = "rhel-workers/ssh-probe";
+export const JOIN_PROBE = "rhel-workers/join-probe";
+
 const STILL_UNJOINED =
   "rhelWorkers.joinCommand succeeded, but some hosts still lack a Node. The next `up` runs it again.";
 
@@ -75,7 +78,7 @@ async function declareSshCommand(
   if (!spec.waitForSsh) return undefined;
   const input = found && sshProbeInput(spec, found, knownHostsFile);
   const args = {
-    probe: "rhel-workers/ssh-probe",
+    probe: SSH_PROBE,
     input: orUnknown(input),
     triggers: orUnknown(found && sshTriggers(found)),
   };
@@ -99,7 +102,7 @@ async function declareJoinCommand(
   const round = new DynamicResource(scope, "join-round", JOIN_ROUND, { offered: joinPending, kept: 0 });
   const input = found && joinProbeInput(spec.joinCommand, spec, files, found);
   const args = {
-    probe: "rhel-workers/join-probe",
+    probe: JOIN_PROBE,
     input: pulumi.secret(orUnknown(input)) as pulumi.Output<JoinProbeInput>,
     triggers: [round.output("kept").apply(String)],
   };

@@ -31,7 +31,7 @@ export async function declareResources(
   const pools = applied
     ? await waitForNodes(current.api, spec, plan, scope.status)
     : unchangedPools(spec, current, plan);
-  if (pools && plan.clones.length > 0) scope.info(describePools(pools));
+  if (pools && plan.clones.length > 0 && !scope.isPartial) scope.info(describePools(pools));
   if (applied) scope.report(await checkDrains(current.api, plan, CONFIG_PATH));
   declareRemoval();
   return { pools: pulumi.all([orUnknown(pools), guard.urn]).apply(([statuses]) => statuses) };

@@ -1,5 +1,7 @@
 import { expect, it } from "vitest";
 import { MACHINE_AUTOSCALERS, MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
+import { missedDriftErrors } from "../../../components/machine-api/resources/declare-clones.ts";
+import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
 import { RELEASE_AMIS } from "../../../sandbox/machine-api/objects.ts";
 import { until } from "../../../sandbox/site.ts";
 import { refusal } from "../../support/machine-api/clone-driver.ts";
@@ -113,6 +115,24 @@ it("never reverts an image that the cluster wrote, and names the Machines that p
     outdatedMachines: [],
     nodes: [expect.any(String)],
   });
+});
+
+it("refuses a run that shows an instance type which the engine would not put back", async () => {
+  const stack = await stackIn("a");
+  const pools = { web: { replicas: { total: 0 } } };
+  await stack.up(pools);
+  const stored = (await world.set(setOf("a", "web"))).metadata.generation;
+  const value = { instanceType: "m5.large" };
+  await world.patchSet(setOf("a", "web"), { spec: { template: { spec: { providerSpec: { value } } } } });
+  const { plan } = await stack.preview(pools);
+  expect(stack.output).toContain("m5.large -> m6i.xlarge");
+
+  const [set] = plan.clones;
+  const errorsAt = (generation) =>
+    missedDriftErrors(set, poolManifest(set, plan.owner), "replicas", generation);
+  expect(errorsAt(stored)).toEqual([expect.stringMatching(/m5.large in place of m6i.xlarge.*up --refresh/)]);
+  await stack.up(pools);
+  expect(errorsAt((await world.set(set.name)).metadata.generation)).toEqual([]);
 });
 
 it("explains a failed Machine at once, and a Node that is not Ready at the timeout", async () => {

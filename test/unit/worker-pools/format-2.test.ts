@@ -35,5 +35,5 @@ it.each(["memory", "cleanup", "guard"])(
 it("goes on from what the saved memory holds, in a renamed stack", async () => {
   const offered = { cluster: kept.cluster, stack: "renamed", found: [] };
   const { inputs } = await providerOf(saved("memory")).check(saved("memory").inputs, { offered });
-  expect(inputs.kept).toEqual(kept);
+  expect(inputs.kept).toEqual({ cluster: kept.cluster, stack: kept.stack });
 });
