@@ -1,7 +1,4 @@
 // Stacks that a released Shiftyard made, taken over by today's code.
-import { rmSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
-import { execa, execaSync } from "execa";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { sampleTemplate } from "../../sandbox/kubevirt/samples.ts";
@@ -10,34 +7,18 @@ import { Unavailable } from "../../sandbox/site.ts";
 import { CHECKOUT } from "../../toolchain/cache.ts";
 import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
 import { destroyWatcher } from "../support/automation.ts";
+import { hasCommit, install, unpackRelease } from "../support/releases.ts";
 import { useSite } from "../support/site.ts";
 
 /** One commit for each released format. */
 const RELEASES = ["eb75382"];
 
 const site = useSite();
-const git = { cwd: CHECKOUT, reject: false };
-
-async function unpackRelease(commit) {
-  const folder = site.folder("release");
-  await execa("git", ["archive", commit], { cwd: CHECKOUT }).pipe("tar", ["-x", "-C", folder]);
-  symlinkSync(join(CHECKOUT, "node_modules"), join(folder, "node_modules"));
-  return folder;
-}
-
-function install(project, folder) {
-  const link = join(project.dir, "node_modules/shiftyard");
-  rmSync(link);
-  symlinkSync(folder, link);
-}
 
 test.for(RELEASES)(
   "previews, updates and destroys a stack of four components from %s",
   async (commit, { skip }) => {
-    skip(
-      execaSync("git", ["cat-file", "-e", commit], git).failed,
-      `this clone does not have commit ${commit}`,
-    );
+    skip(!hasCommit(commit), `this clone does not have commit ${commit}`);
     await ensureKubernetesPlugin();
     const sandbox = await Sandbox.start(site);
     const parts = await Promise.all(PARTS.map((part) => sandbox.add(part)));
@@ -61,7 +42,7 @@ test.for(RELEASES)(
     await project.configure(config);
     const before = await uids("vm,machinesets,templates,deployments");
 
-    install(project, await unpackRelease(commit));
+    install(project, await unpackRelease(site, commit));
     await project.up();
     const made = [await uids("vm,machinesets,machines,templates,deployments,secrets,pvc"), await domainId()];
 

@@ -30,6 +30,9 @@ it.skipIf(!hasShared)(
 
     // The machine-config operator updates the image, and the autoscaler adds a Machine.
     await rewrite(gpu, { replicas: 1 });
+    // One update leaves the count to the autoscaler for good.
+    await project.up();
+    await rewrite(gpu, { replicas: 2 });
     await project.preview("--expect-no-changes");
     await project.preview("--refresh", "--expect-no-changes");
     expect(await project.refused(...DESTROY)).toMatch(/infra would be deleted with 3 joined Nodes/);
@@ -39,7 +42,7 @@ it.skipIf(!hasShared)(
     await project.configure({ workerPools: { pools: tagged, deleteJoined: true } });
     await project.up();
     const updated = await world.set(gpu);
-    expect([awsOf(updated).ami, updated.spec.replicas]).toEqual([ami, 1]);
+    expect([awsOf(updated).ami, updated.spec.replicas]).toEqual([ami, 2]);
 
     await project.destroy(...(process.env.SHIFTYARD_PULUMI === "current" ? ["--run-program"] : []));
     expect([(await world.sets()).length, await autoscalers()]).toEqual([1, []]);
