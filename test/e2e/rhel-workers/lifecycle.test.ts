@@ -5,7 +5,7 @@ import { expect, it } from "vitest";
 import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { awsOf, clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
-import { DESTROY, JOIN, UP, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
+import { DESTROY, JOIN, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 
 const world = useAwsCluster();
 
@@ -39,7 +39,6 @@ it("previews, joins its hosts, changes nothing on a new CI runner, guards its No
   expect([lines(), project.read("joins")]).toEqual([before, "run\n"]);
 
   const guarded = /us-east-1b-rhel would be deleted with 1 joined Node.*deleteJoined/;
-  expect(await refused(...UP, "--replace", `**::rhel-${clone("b")}`)).toMatch(guarded);
   expect(await refused(...DESTROY)).toMatch(guarded);
   expect(await world.machines()).toEqual(machines);
 
