@@ -21,6 +21,11 @@ export interface TemplatePropagationArgs {
   /** Take over a Template in `files` that exists already. Default: `false`. */
   readonly adopt?: Input<boolean>;
   /**
+   * After a lost state file, set this for one `up` to confirm that the Templates with this stack's name
+   * are its own. Default: `false`.
+   */
+  readonly reclaim?: Input<boolean>;
+  /**
    * Files, or folders of them, with earlier releases of the Templates: single Templates, Lists or release
    * bundles.
    */

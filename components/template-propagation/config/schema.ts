@@ -161,6 +161,12 @@ export const templatePropagationSchema = z
         "The namespace of Templates in `files` that name none. If unset: the only entry of `namespaces`.",
       ),
     adopt: z.boolean().default(false).describe("Take over a Template in `files` that exists already."),
+    reclaim: z
+      .boolean()
+      .default(false)
+      .describe(
+        "After a lost state file, set this for one `up` to confirm that the Templates with this stack's name are its own.",
+      ),
     history: z
       .array(text)
       .default([])

@@ -21,6 +21,8 @@ export interface Remembered {
   versions: Versions;
   /** The `shiftyard/applied-by` of the stack's own Templates. */
   owner: string;
+  /** The Templates in `files` that this stack may apply. */
+  files: string[];
 }
 
 export interface CurrentState {

@@ -6,7 +6,7 @@ import type { ResolvedSpec } from "../config/resolve.ts";
 import type { TemplatePlan } from "./types.ts";
 import type { CatalogEntry } from "../sources/templates/catalog.ts";
 import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
-import type { CurrentState } from "./current-state.ts";
+import type { CurrentState, Remembered } from "./current-state.ts";
 import { unreviewed } from "../config/run-limits.ts";
 import { fleetText } from "../report/text/fleet-text.ts";
 import { leftAloneText } from "../report/text/left-alone.ts";
@@ -15,7 +15,7 @@ import type { Plan } from "./plan.ts";
 /** Templates in `files` that cannot be applied. This comes before the plan, which would mislead for them. */
 export function checkTemplates(spec: ResolvedSpec, { catalog, remembered }: CurrentState): Finding[] {
   return entriesFromFiles(catalog)
-    .flatMap((entry) => whyNotApplicable(entry, remembered.owner, spec.adopt) ?? [])
+    .flatMap((entry) => whyNotApplicable(entry, remembered, spec.adopt) ?? [])
     .map(Finding.error);
 }
 
@@ -43,10 +43,17 @@ export function checkPlan(spec: ResolvedSpec, { report, deletions }: Plan): Find
   ];
 }
 
-function whyNotApplicable(entry: CatalogEntry, owner: string, adopt: boolean): string | undefined {
+function whyNotApplicable(
+  entry: CatalogEntry,
+  { owner, files }: Remembered,
+  adopt: boolean,
+): string | undefined {
   const other = appliedBy(entry);
-  if (!entry.live || other === owner) return undefined;
+  if (!entry.live || (other === owner && files.includes(entry.key))) return undefined;
   const place = `templatePropagation.files: ${entry.kind} ${entry.key}`;
+  if (other === owner) {
+    return `${place} has this stack's name on it, but this stack's state does not hold it. A stack of the same name in another organization or backend may apply it. If this stack has lost its state, set templatePropagation.reclaim to true for one \`up\`.`;
+  }
   if (other) {
     return `${place} is applied by ${oneLine(other)}. Take it out of that stack first, or remove its ${APPLIED_BY_ANNOTATION} annotation. If that is this stack's earlier name, rename the stack back, run \`pulumi up\`, and rename it again.`;
   }

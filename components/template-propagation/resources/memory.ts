@@ -17,12 +17,21 @@ export interface Kept {
   templates: string;
   /** The name under which the stack first applied `files`, so that it still owns them after a rename. */
   owner?: string | undefined;
+  /**
+   * The Templates in `files` that this stack has made, adopted or reclaimed. The owner name cannot tell, since a
+   * stack of another organization or backend can have it too. Earlier releases did not keep this.
+   */
+  files?: string[] | undefined;
 }
 
 /** Whoever may make Templates must not be able to grow the state without end. A cluster has about 100 stock ones. */
 const MAX_ABSENT = 500;
 
-export type Offered = Kept & { moveTo?: string | undefined };
+export interface Offered extends Kept {
+  moveTo?: string | undefined;
+  /** Those of `files` that are this stack's only if it remembers them. */
+  contested?: string[];
+}
 
 /** What this run tells the memory. `owner` is the component's owner name under the stack's present name. */
 export function offer(
@@ -40,6 +49,10 @@ export function offer(
     moveTo: spec.cluster.moveTo,
     templates: pack(versionsOf(catalog)),
     ...(ownsFiles && { owner }),
+    files: files.map(({ key }) => key),
+    contested: files
+      .filter((entry) => entry.live && !(appliedBy(entry) ? spec.reclaim : spec.adopt))
+      .map(({ key }) => key),
   };
 }
 
@@ -59,12 +72,24 @@ export function fold(kept: Kept | undefined, offered: Offered): Kept {
     // Two builds of zlib may pack the same data differently.
     templates: kept && sameJson(versions, old) ? kept.templates : pack(versions),
     ...(owner && { owner }),
+    files: ownFiles(kept, offered),
   };
+}
+
+function ownFiles(kept: Kept | undefined, { files = [], contested = [] }: Offered): string[] | undefined {
+  // A memory of an earlier release goes by the owner name once more, and stays as it is while it has no files.
+  if (kept && !kept.files) return files.length > 0 ? files : undefined;
+  return files.filter((key) => !contested.includes(key) || kept?.files?.includes(key));
 }
 
 /** The memory as the steps use it. `owner` stands in if none is kept. */
 export function recall(kept: Kept, owner: string): Remembered {
-  return { identity: kept.cluster, versions: unpack<Versions>(kept.templates), owner: kept.owner ?? owner };
+  return {
+    identity: kept.cluster,
+    versions: unpack<Versions>(kept.templates),
+    owner: kept.owner ?? owner,
+    files: kept.files ?? [],
+  };
 }
 
 export default defineMemory(fold);

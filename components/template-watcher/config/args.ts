@@ -31,4 +31,9 @@ export interface TemplateWatcherArgs {
   readonly memoryGiB?: Input<number>;
   /** Whether `up` waits until the watcher has passed its first preview. Default: `true`. */
   readonly waitForReady?: Input<boolean>;
+  /**
+   * After a lost state file, set this for one `up` to confirm that the watcher with this stack's name is
+   * its own. Default: `false`.
+   */
+  readonly reclaim?: Input<boolean>;
 }

@@ -47,6 +47,12 @@ export const templateWatcherSchema = z
       .boolean()
       .default(true)
       .describe("Whether `up` waits until the watcher has passed its first preview."),
+    reclaim: z
+      .boolean()
+      .default(false)
+      .describe(
+        "After a lost state file, set this for one `up` to confirm that the watcher with this stack's name is its own.",
+      ),
   })
   .describe("Runs `shiftyard watch` in the cluster, with only the rights that it needs.")
   .meta({ title: "TemplateWatcherArgs" });

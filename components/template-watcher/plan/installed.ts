@@ -10,6 +10,8 @@ export const STACK_ANNOTATION = "shiftyard/stack";
 const NAME_LABEL = "app.kubernetes.io/name";
 
 export interface Installed {
+  /** Whether any object of a watcher with this name is there. */
+  exists: boolean;
   /** Opens the state on the watcher's volume. */
   passphrase: string | undefined;
   /** Unset for a watcher from before the annotation. */
@@ -48,6 +50,7 @@ export async function readInstalled(api: KubeApi, spec: Spec): Promise<Installed
   const secret = isForeign(found[0].object) ? undefined : found[0].object;
   const encoded = (secret?.data as Record<string, string> | undefined)?.[PASSPHRASE_KEY];
   return {
+    exists: found.some(({ object }) => object && !isForeign(object)),
     passphrase: encoded && Buffer.from(encoded, "base64").toString(),
     stack: secret?.metadata.annotations?.[STACK_ANNOTATION],
     foreignKinds: found.filter(({ object }) => isForeign(object)).map(({ kind }) => resourceName(kind)),

@@ -13,15 +13,17 @@ export interface Memory {
   resource: pulumi.Resource;
 }
 
-/** Fails if the kubeconfig leads to another cluster than the one that the stack remembers. */
+/** Fails if the kubeconfig leads to another cluster than the one that the stack remembers, or to another stack's watcher. */
 export function loadMemory(
   scope: Scope,
-  { cluster }: Spec,
+  { cluster, reclaim }: Spec,
   { identity, installed }: CurrentState,
 ): Promise<Memory> {
   const offered = {
     cluster: identity,
     moveTo: cluster.moveTo,
+    reclaim,
+    isInstalled: installed.exists,
     installedPassphrase: installed.passphrase && pulumi.secret(installed.passphrase),
     otherStack: installed.stack === ownerName(scope.owner) ? undefined : installed.stack,
   } satisfies Record<keyof Offered, unknown>;

@@ -8,7 +8,10 @@ import { oneLine } from "../../platform/text.ts";
 export interface Offered {
   cluster: ClusterIdentity;
   moveTo: string | undefined;
-  /** The passphrase of a watcher that is on the cluster already. */
+  reclaim?: boolean;
+  /** Whether a watcher of this name is on the cluster already. */
+  isInstalled?: boolean;
+  /** That watcher's passphrase. */
   installedPassphrase?: string | undefined;
   /** The stack that installed that watcher, if it has another name than this one. */
   otherStack?: string | undefined;
@@ -19,15 +22,31 @@ export interface Kept {
   passphrase: string;
 }
 
-export default defineMemory<Offered, Kept>((kept, { cluster, moveTo, installedPassphrase, otherStack }) => {
-  // With a memory, the other name is this stack's own from before a rename.
-  if (!kept && otherStack) {
+export default defineMemory<Offered, Kept>((kept, offered) => {
+  const cluster = keepCluster(kept?.cluster, offered.cluster, offered.moveTo);
+  if (isTakeover(kept, offered)) checkTakeover(offered);
+  return {
+    cluster,
+    passphrase: offered.installedPassphrase ?? kept?.passphrase ?? randomBytes(32).toString("base64url"),
+  };
+});
+
+/**
+ * A stack's name proves nothing: it changes in a rename, and a stack of another organization or backend can have
+ * it too. Only the stack that installed a watcher remembers its passphrase.
+ */
+function isTakeover(kept: Kept | undefined, { isInstalled = false, installedPassphrase }: Offered): boolean {
+  return kept ? (installedPassphrase ?? kept.passphrase) !== kept.passphrase : isInstalled;
+}
+
+function checkTakeover({ otherStack, reclaim }: Offered): void {
+  if (otherStack) {
     throw new ShiftyardError(
       `templateWatcher.name: a watcher of this name was installed by ${oneLine(otherStack)}. Choose another name or namespace, or destroy that stack first.`,
     );
   }
-  return {
-    cluster: keepCluster(kept?.cluster, cluster, moveTo),
-    passphrase: kept?.passphrase ?? installedPassphrase ?? randomBytes(32).toString("base64url"),
-  };
-});
+  if (reclaim) return;
+  throw new ShiftyardError(
+    "templateWatcher.name: a watcher of this name exists, and this stack's state does not hold it. A stack of the same name in another organization or backend may manage it. If this stack has lost its state, set templateWatcher.reclaim to true for one `up`. Otherwise choose another name or namespace.",
+  );
+}

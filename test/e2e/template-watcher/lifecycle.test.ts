@@ -57,12 +57,13 @@ it("installs under its released names, survives a mistake in its config and a lo
   const { data } = await live("Secret");
   const config = { templateWatcher: { image: "shiftyard:test", waitForReady: false } };
   const afterLoss = new Project(site, cluster.env);
-  await afterLoss.configure(config, "stranger");
-  expect(await afterLoss.refused("preview")).toContain("was installed by shiftyard/test/watcher");
   await afterLoss.configure(config);
+  expect(await afterLoss.refused("preview")).toContain("set templateWatcher.reclaim to true");
+  await afterLoss.configure({ templateWatcher: { ...config.templateWatcher, reclaim: true } });
   const recovered = await afterLoss.up("--diff");
   expect((await live("Secret")).data).toEqual(data);
   expect(recovered.output + (await afterLoss.state())).not.toContain(atob(data.passphrase));
+  await afterLoss.configure(config);
   await afterLoss.preview("--expect-no-changes");
   await destroyWatcher(cluster, afterLoss);
 });

@@ -38,10 +38,13 @@ async function stackWithFile(namespace) {
   return stack;
 }
 
-/** Earlier releases kept no owner name. */
+/** The first release kept no owner name, and no list of its Templates. */
 function forgetOwner(stack) {
   const { inputs, outputs } = stack.state.get("memory");
-  for (const { kept } of [inputs, outputs]) delete kept.owner;
+  for (const { kept } of [inputs, outputs]) {
+    delete kept.owner;
+    delete kept.files;
+  }
 }
 
 test("a Template that exists is taken over only with adopt, and its effect on VMs shows before it is applied", async () => {
@@ -114,6 +117,31 @@ test("another stack is refused a Template that a stack applies, even with adopt"
   const rival = Object.assign(new PropagationStack(cluster, { ...args, adopt: true }), { name: "rival" });
   expect(await refusal(rival.up())).toContain("is applied by shiftyard/test/templates");
   expect(await refusal(rival.up())).toContain("is applied by shiftyard/test/templates");
+});
+
+test("a stack of the same name neither changes nor deletes a Template until it is told to reclaim it", async () => {
+  await stackWithFile("namesake");
+  const files = [fileOf(edit(sampleTemplate("app", "namesake"), moreMemory))];
+  const stray = new PropagationStack(cluster, { files, adopt: true });
+  // The second run has the memory that the first one stored.
+  for (let run = 0; run < 2; run++)
+    expect(await refusal(stray.up())).toContain("set templatePropagation.reclaim to true");
+  await stray.destroy();
+  expect(memoryOf(await served("namesake"))).toBe("2Gi");
+
+  stray.args = { files, reclaim: true };
+  await stray.up();
+  expect(memoryOf(await served("namesake"))).toBe("4Gi");
+  stray.args = { files };
+  expect((await stray.preview()).changed).toEqual([]);
+});
+
+test("a stack of the same name is also refused a Template that it adds to its files later", async () => {
+  const { args } = await stackWithFile("later");
+  const stray = new PropagationStack(cluster, { namespaces: ["later"] });
+  await stray.up();
+  stray.args = args;
+  expect(await refusal(stray.up())).toContain("set templatePropagation.reclaim to true");
 });
 
 test("a renamed stack still changes, adds and deletes its Templates", async () => {

@@ -10,6 +10,7 @@ it("learns from a stored Secret which stack installed the watcher, and its passp
       plural === "secrets" && name === secret.metadata.name ? secret : undefined,
   };
   expect(await readInstalled(api, resolveConfig({ image: "shiftyard:test" }))).toEqual({
+    exists: true,
     stack: "shiftyard/test/watcher",
     passphrase: "example-passphrase",
     foreignKinds: [],
