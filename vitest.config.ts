@@ -10,14 +10,21 @@ const NODE_COMPILE_CACHE = join(tmpdir(), "node-compile-cache");
 const STRIP_TYPES_ONCE = join(import.meta.dirname, "test/support/strip-types-once.cjs");
 const SANDBOX_NODE_OPTIONS = `--require=${JSON.stringify(STRIP_TYPES_ONCE)} --disable-warning=ExperimentalWarning`;
 
-const withServers = (name: string, include = [`test/${name}/**/*.test.ts`], env = {}) => ({
+// The API server, etcd and Pulumi are Go programs. With a larger heap they spend a quarter less CPU on starting.
+const GOGC = "400";
+
+/** A worker keeps its modules and its API server from one file to the next. */
+const SHARED_WORKERS = { isolate: false, setupFiles: "test/support/restore-process.ts" };
+
+const withServers = (name: string, include: string[], { env = {}, ...options } = {}) => ({
   test: {
     name,
     include,
-    env: { NODE_COMPILE_CACHE, SANDBOX_NODE_OPTIONS, ...env },
+    env: { NODE_COMPILE_CACHE, SANDBOX_NODE_OPTIONS, GOGC, ...env },
     testTimeout: 10 * MINUTE,
     // A first run may have to compile the Kubernetes plugin.
     hookTimeout: 45 * MINUTE,
+    ...options,
   },
 });
 
@@ -25,6 +32,7 @@ export default defineConfig({
   test: {
     // Tests mostly wait for other processes, so it takes four of them to fill two cores.
     maxWorkers: 4,
+    fsModuleCache: true,
     projects: [
       {
         test: {
@@ -37,14 +45,14 @@ export default defineConfig({
           hookTimeout: MINUTE,
         },
       },
-      withServers("scenarios"),
-      withServers("e2e"),
+      withServers("scenarios", ["test/scenarios/**/*.test.ts"], SHARED_WORKERS),
+      withServers("e2e", ["test/e2e/**/*.test.ts"]),
       withServers("long", ["test/long/**/!(faults).test.ts", "!test/long/libvirt-cluster/**"]),
-      withServers("long-faults", ["test/**/faults.test.ts"], { SHIFTYARD_SEED_COUNT: "3" }),
+      withServers("long-faults", ["test/**/faults.test.ts"], { env: { SHIFTYARD_SEED_COUNT: "3" } }),
       withServers("long-machine-api", ["test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts"], {
-        SHIFTYARD_MACHINE_API: "real",
+        env: { SHIFTYARD_MACHINE_API: "real" },
       }),
-      withServers("long-properties", ["test/unit/**/*properties.test.ts"], { SHIFTYARD_SOAK: "1" }),
+      withServers("long-properties", ["test/unit/**/*properties.test.ts"], { env: { SHIFTYARD_SOAK: "1" } }),
       // Each component's lifecycle, and the CI commands. The demo boots a libvirt cluster on the older Pulumi.
       withServers("pulumi-current", [
         "test/{e2e,long}/*/lifecycle.test.ts",

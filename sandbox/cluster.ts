@@ -6,6 +6,7 @@ import { KubeApi } from "../components/platform/kube/api.ts";
 import { type Kind, type KubeObject, NAMESPACES } from "../components/platform/kube/objects.ts";
 import { hasStatus, KubeTransport } from "../components/platform/kube/transport.ts";
 import { condaTools } from "../toolchain/conda.ts";
+import { Etcd } from "./etcd.ts";
 import { type Daemon, freePort, type Site, until } from "./site.ts";
 
 export interface PolicyRule {
@@ -15,6 +16,9 @@ export interface PolicyRule {
 }
 
 const RBAC = "rbac.authorization.k8s.io";
+const SYSTEM_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
+
+const isBuiltIn = (group: string) => !group.includes(".") || group.endsWith(".k8s.io");
 
 export function kindOf({ apiVersion = "v1", kind = "" }: Pick<KubeObject, "apiVersion" | "kind">): Kind {
   if (kind === "NetworkAttachmentDefinition") return { apiVersion, plural: "network-attachment-definitions" };
@@ -31,6 +35,8 @@ export class Cluster {
   readonly #site: Site;
   readonly #dir: string;
   readonly #command: string[];
+  readonly #etcd: Etcd;
+  #emptyRevision = 0;
   #apiServer: Daemon | undefined;
   #api: KubeApi | undefined;
 
@@ -38,36 +44,28 @@ export class Cluster {
   static async start(site: Site, flags: readonly string[] = []): Promise<Cluster> {
     const bin = await condaTools("cluster");
     const dir = site.folder("cluster");
-    const [client, peer] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
-    site.spawn("etcd", [
-      join(bin, "etcd"),
-      `--data-dir=${join(dir, "etcd")}`,
-      `--listen-client-urls=${client}`,
-      `--advertise-client-urls=${client}`,
-      `--listen-peer-urls=${peer}`,
-      `--initial-advertise-peer-urls=${peer}`,
-      `--initial-cluster=default=${peer}`,
-      "--unsafe-no-fsync",
-    ]);
-    const cluster = new Cluster(site, dir, bin, client, await freePort());
+    const etcd = await Etcd.start(site, bin, join(dir, "etcd"));
+    const cluster = new Cluster(site, dir, bin, etcd, await freePort());
     cluster.#command.push(...flags);
     await cluster.resume();
+    cluster.#emptyRevision = await etcd.revision();
     return cluster;
   }
 
-  private constructor(site: Site, dir: string, bin: string, etcd: string, port: number) {
+  private constructor(site: Site, dir: string, bin: string, etcd: Etcd, port: number) {
     this.#site = site;
+    this.#etcd = etcd;
     this.#dir = dir;
     this.server = `https://127.0.0.1:${port}`;
     this.kubeconfig = join(dir, "admin.kubeconfig");
     this.env = { KUBECONFIG: this.kubeconfig, PATH: `${bin}${delimiter}${process.env.PATH}` };
     const [tokens, key] = [join(dir, "tokens.csv"), join(dir, "accounts.key")];
-    const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
-    writeFileSync(key, privateKey.export({ type: "pkcs1", format: "pem" }));
+    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+    writeFileSync(key, privateKey.export({ type: "sec1", format: "pem" }));
     writeFileSync(tokens, `${this.adminToken},admin,admin,system:masters\n`);
     this.#command = [
       join(bin, "kube-apiserver"),
-      `--etcd-servers=${etcd}`,
+      `--etcd-servers=${etcd.url}`,
       "--bind-address=127.0.0.1",
       "--advertise-address=127.0.0.1",
       `--secure-port=${port}`,
@@ -96,16 +94,32 @@ export class Cluster {
   /** Kills the API server. Its data stays. */
   async halt(): Promise<void> {
     await this.#apiServer?.stop();
+    this.#apiServer = undefined;
   }
 
   async resume(): Promise<void> {
     const daemon = (this.#apiServer = this.#site.spawn("kube-apiserver", this.#command));
     await until("kube-apiserver to be ready", async () => {
+      if (daemon.process.exitCode !== null) return true;
       if (!existsSync(join(this.#dir, "apiserver.key"))) throw new Error(daemon.log());
       this.writeKubeconfig("admin", this.adminToken);
       const transport = new KubeTransport({ kubeconfig: this.kubeconfig });
       (await transport.open({ method: "GET", path: "/readyz", action: "ask for readiness" })).resume();
-      return this.api.get(NAMESPACES, { name: "kube-system" });
+      const names = (await this.api.list(NAMESPACES)).map(({ metadata }) => metadata.name);
+      return SYSTEM_NAMESPACES.every((name) => names.includes(name));
+    });
+    if (daemon.process.exitCode !== null) throw new Error(`kube-apiserver did not start:\n${daemon.log()}`);
+  }
+
+  /** Removes every object that was made since the start. It does so in etcd, past finalizers and webhooks. */
+  async reset(): Promise<void> {
+    await this.#etcd.deleteSince(this.#emptyRevision);
+    if (!this.#apiServer) await this.resume();
+    // The server learns of the deletions through its watches.
+    await until("the removed APIs to be gone", async () => {
+      const transport = new KubeTransport({ kubeconfig: this.kubeconfig });
+      const discovery = await transport.send({ method: "GET", path: "/apis", action: "discover APIs" });
+      return (discovery as { groups: { name: string }[] }).groups.every(({ name }) => isBuiltIn(name));
     });
   }
 

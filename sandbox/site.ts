@@ -23,6 +23,7 @@ export class Unavailable extends Error {}
 export class Site {
   readonly dir = mkdtempSync(join(tmpdir(), "shiftyard-"));
   readonly #cleanups: (() => unknown)[] = [];
+  readonly #children: ChildProcess[] = [];
   readonly #stopping = new AbortController();
 
   /** Aborts when the site stops. */
@@ -51,10 +52,10 @@ export class Site {
     closeSync(output);
     const exited = once(child, "exit").catch(() => undefined);
     const stop = async () => {
-      if (child.pid && child.exitCode === null && child.signalCode === null)
-        process.kill(-child.pid, "SIGKILL");
+      killGroup(child);
       await exited;
     };
+    this.#children.push(child);
     this.defer(stop);
     return { process: child, log: () => readFileSync(logFile, "utf8").slice(-3000), stop };
   }
@@ -70,6 +71,16 @@ export class Site {
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
     if (failures.length > 0) throw new AggregateError(failures, "The sandbox did not stop cleanly.");
   }
+
+  /** Kills the servers and removes the folder, for a process that is exiting and cannot wait for `stop`. */
+  abandon(): void {
+    this.#children.forEach(killGroup);
+    rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+function killGroup({ pid, exitCode, signalCode }: ChildProcess): void {
+  if (pid && exitCode === null && signalCode === null) process.kill(-pid, "SIGKILL");
 }
 
 /** A loopback port that nothing listens on, below the range that the kernel gives to clients. */

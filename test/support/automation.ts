@@ -8,16 +8,17 @@ import { LEASES } from "../../automation/watch/lease.ts";
 import { TEMPLATES, VMS } from "../../components/template-propagation/contract.ts";
 import { resolveConfig } from "../../components/template-watcher/config/resolve.ts";
 import { rolesOf } from "../../components/template-watcher/plan/roles.ts";
-import { Cluster, kindOf } from "../../sandbox/cluster.ts";
+import { kindOf } from "../../sandbox/cluster.ts";
 import { installKubeVirtCrds } from "../../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../../sandbox/kubevirt/samples.ts";
 import { until } from "../../sandbox/site.ts";
+import { borrowCluster } from "./cluster.ts";
 
 const nameOf = (key) => ({ namespace: key.split("/")[0], name: key.split("/")[1] });
 
 /** A cluster that serves Templates and VMs. */
 export async function startCluster(site) {
-  const cluster = await Cluster.start(site);
+  const cluster = await borrowCluster(site);
   await installKubeVirtCrds(cluster);
   return cluster;
 }

@@ -1,7 +1,8 @@
 import { beforeAll, expect, it } from "vitest";
-import { Cluster, kindOf } from "../../../sandbox/cluster.ts";
+import { kindOf } from "../../../sandbox/cluster.ts";
 import { Project } from "../../../sandbox/project.ts";
 import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { destroyWatcher } from "../../support/automation.ts";
 import { expectReleasedNames } from "../../support/released-names.ts";
 import { useSite } from "../../support/site.ts";
@@ -14,7 +15,7 @@ beforeAll(async () => {
 });
 
 it("installs under its released names, survives a mistake in its config and a lost state, and leaves nothing behind", async () => {
-  const cluster = await Cluster.start(site);
+  const cluster = await borrowCluster(site);
   for (const namespace of ["shiftyard", "openshift"]) await cluster.namespace(namespace);
   const project = new Project(site, cluster.env);
   const configure = (propagation) =>

@@ -2,9 +2,10 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, it } from "vitest";
 import { readDocuments } from "../../../components/platform/yaml.ts";
-import { Cluster, kindOf } from "../../../sandbox/cluster.ts";
+import { kindOf } from "../../../sandbox/cluster.ts";
 import { CHECKOUT } from "../../../toolchain/cache.ts";
 import { condaTools } from "../../../toolchain/conda.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -21,7 +22,7 @@ describe("examples/", () => {
   it.skipIf(!hasShared)(
     "has a Stack that the operator's real CRD accepts, with no unknown field",
     async () => {
-      const cluster = await Cluster.start(site);
+      const cluster = await borrowCluster(site);
       await cluster.apply(...sharedDocuments("pulumi-operator/pulumi.com_stacks.yaml"));
       await cluster.namespace("shiftyard");
       const objects = readDocuments(join(CHECKOUT, "examples/operator-stack.yaml"), "example");

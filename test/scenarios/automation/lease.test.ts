@@ -2,8 +2,8 @@ import { aborted } from "node:util";
 import { beforeAll, describe, it } from "vitest";
 import { Lease, LEASES } from "../../../automation/watch/lease.ts";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { capturedLog } from "../../support/automation.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -12,7 +12,7 @@ const namespace = "default";
 let cluster;
 
 beforeAll(async () => {
-  cluster = await Cluster.start(site);
+  cluster = await borrowCluster(site);
 });
 
 /** Asks for the Lease, and holds it until it is lost or `stop` is called. */

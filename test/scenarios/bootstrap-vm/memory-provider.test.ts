@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { openCrd } from "../../../sandbox/crd.ts";
 import { startHypervisor } from "../../../sandbox/hypervisor/hypervisor.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 import { ETCD_STATUS } from "../../support/libvirt/bootstrap-samples.ts";
 
@@ -32,7 +32,7 @@ describe.skipIf(noHypervisor)("a stack", () => {
   });
 
   test("learns from the cluster that the installation is complete, and then starts or builds no VM", async () => {
-    const cluster = await Cluster.start(lab.site);
+    const cluster = await borrowCluster(lab.site);
     const stack = await lab.withoutGuest();
     stack.writeIgnition({ "/opt/openshift/auth/kubeconfig": readFileSync(cluster.kubeconfig, "utf8") });
     await stack.up();

@@ -1,9 +1,9 @@
 import { beforeAll, beforeEach, expect, test } from "vitest";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { listWatch } from "../../../components/platform/kube/list-watch.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -12,7 +12,7 @@ const named = (name, namespace = "default") => ({ metadata: { namespace, name } 
 let cluster, proxy, api;
 
 beforeAll(async () => {
-  cluster = await Cluster.start(site);
+  cluster = await borrowCluster(site);
   proxy = await FaultProxy.start(site, cluster);
   api = new KubeApi({ kubeconfig: proxy.kubeconfig, requestTimeoutSeconds: 3 });
   await api.list(MAPS);

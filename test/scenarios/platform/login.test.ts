@@ -6,8 +6,8 @@ import { beforeAll, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { NAMESPACES } from "../../../components/platform/kube/objects.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { CHECKOUT } from "../../../toolchain/cache.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import {
   makeCertificates,
   startGateway,
@@ -24,7 +24,7 @@ const write = (name, content) => writeFileSync(join(folder, name), content, { mo
 let cluster, token, gateway, httpProxy, socksProxy;
 
 beforeAll(async () => {
-  [cluster] = await Promise.all([Cluster.start(site), makeCertificates(folder)]);
+  [cluster] = await Promise.all([borrowCluster(site), makeCertificates(folder)]);
   token = cluster.adminToken;
   write("ca.crt", cluster.tls.cert);
   write("token", `${token}\n`);

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { MACHINES, NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { SERVICES } from "../../../components/rhel-workers/hosts/bastion.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { KEY_PAIR, RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { clusterVersion, sampleSet } from "../../../sandbox/machine-api/objects.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { refusal } from "../../support/machine-api/clone-driver.ts";
 import { named, useMachineApi } from "../../support/machine-api/cluster.ts";
 import { StackDriver } from "../../support/machine-api/rhel-driver.ts";
@@ -205,12 +205,11 @@ describe("the Node guard", () => {
     copyFileSync(world.cluster.kubeconfig, kubeconfig);
     const stack = new StackDriver(world, { cluster: { kubeconfig }, waitForSsh: false });
     await stack.up();
-    const other = await Cluster.start(world.site);
+    const other = await borrowCluster(world.site);
     copyFileSync(other.kubeconfig, kubeconfig);
     for (const command of ["preview", "refresh", "destroy"]) {
       expect(await refusal(stack[command]())).toContain(`this stack belongs to ${world.cluster.server}`);
     }
-    await other.halt();
     expect(await world.clones()).toEqual([clone("a")]);
   });
 });

@@ -2,9 +2,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test, vi } from "vitest";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { openCrd } from "../../../sandbox/crd.ts";
 import { freePort } from "../../../sandbox/site.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { PropagationStack, refusal } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -12,7 +12,7 @@ const site = useSite();
 const write = (name, content) => writeFileSync(join(site.dir, name), content);
 let cluster;
 beforeAll(async () => {
-  cluster = await Cluster.start(site);
+  cluster = await borrowCluster(site);
   // Paths in config are relative to the folder that Pulumi runs in.
   vi.spyOn(process, "cwd").mockReturnValue(site.dir);
   vi.stubEnv("HOME", site.dir);

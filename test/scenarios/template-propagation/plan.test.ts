@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { TEMPLATES, VMS } from "../../../components/template-propagation/vm/kinds.ts";
 import { unpack } from "../../../components/template-propagation/plan/packing.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { installKubeVirtCrds } from "../../../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import {
   addRng,
   hasRng,
@@ -222,7 +222,7 @@ test("each Template with VMs gets a rollout of its own, and one with no VM in it
 test("a stack refuses another cluster, until it is moved on purpose", async () => {
   const scenario = await Scenario.create(cluster, "home");
   await scenario.up();
-  const other = await Cluster.start(site);
+  const other = await borrowCluster(site);
   await installKubeVirtCrds(other);
   scenario.stack.login.kubeconfig = other.kubeconfig;
   const refused = await refusal(scenario.preview());
@@ -231,7 +231,6 @@ test("a stack refuses another cluster, until it is moved on purpose", async () =
   scenario.stack.login.moveTo = /set cluster\.moveTo to "(.*)"/.exec(refused)[1];
   await scenario.up();
   expect(await other.api.list(TEMPLATES)).toEqual([]);
-  await other.halt();
 });
 
 describe.skipIf(!hasShared)("exported VMs", () => {

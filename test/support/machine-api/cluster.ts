@@ -8,11 +8,11 @@ import {
   NAMESPACE,
 } from "../../../components/machine-api/objects.ts";
 import { SERVICES } from "../../../components/rhel-workers/hosts/bastion.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { publishDefaults, startAwsCluster } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { CRDS } from "../../../sandbox/machine-api/objects.ts";
 import { startRealControllers } from "../../../sandbox/machine-api/real/controllers.ts";
 import { until } from "../../../sandbox/site.ts";
+import { borrowCluster } from "../cluster.ts";
 import { sharedDocuments, sharedFiles } from "../shared.ts";
 import { useSite } from "../site.ts";
 
@@ -72,7 +72,7 @@ export function useMachineApi({ real = process.env.SHIFTYARD_MACHINE_API === "re
     },
   };
   beforeAll(async () => {
-    world.cluster = await Cluster.start(site);
+    world.cluster = await borrowCluster(site);
     const options = { crds: crds(), startControllers: real ? startRealControllers : undefined };
     Object.assign(world, await startAwsCluster(site, world.cluster, options));
   });

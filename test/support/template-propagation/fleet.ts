@@ -1,19 +1,19 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { VMS } from "../../../components/template-propagation/vm/kinds.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
 import { installKubeVirtCrds, installOptionalCrds } from "../../../sandbox/kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { KubeVirt } from "../../../sandbox/kubevirt/simulator.ts";
 import { Project } from "../../../sandbox/project.ts";
 import { until } from "../../../sandbox/site.ts";
+import { borrowCluster } from "../cluster.ts";
 import { edit } from "./merging.ts";
 import { PropagationStack } from "./propagation-stack.ts";
 import { hasShared, sharedDocuments } from "../shared.ts";
 
 /** A cluster with a simulated KubeVirt, and KubeVirt's real schema where that is at hand. */
 export async function startVirtualization(site, optionalCrds = [], realCrds = []) {
-  const cluster = await Cluster.start(site);
+  const cluster = await borrowCluster(site);
   const real = hasShared && sharedDocuments("kubevirt/crds/virtualmachine.openapi.v1.9.0.yaml")[0];
   await installKubeVirtCrds(cluster, real ? real.openAPIV3Schema : undefined);
   await installOptionalCrds(cluster, optionalCrds, realCrds);
