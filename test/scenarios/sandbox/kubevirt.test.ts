@@ -8,14 +8,13 @@ import { until } from "../../../sandbox/site.ts";
 import { startVirtualization } from "../../support/template-propagation/fleet.ts";
 import {
   CATALOG,
-  fieldsOf,
   outcomeOf,
   recordedChanges,
   recordedVm,
   STRATEGIES,
   withFields,
 } from "../../support/template-propagation/recorded.ts";
-import { hasShared } from "../../support/shared.ts";
+import { causeOf } from "../../support/template-propagation/causes.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -48,7 +47,7 @@ const sample = (name, runStrategy, fields = {}) =>
     withFields(vmFrom(sampleTemplate(), `team/${name}`), { "/spec/runStrategy": runStrategy, ...fields }),
   );
 
-test.skipIf(!hasShared).each(STRATEGIES.flatMap(recordedChanges).filter(({ name }) => ROWS.test(name)))(
+test.each(STRATEGIES.flatMap(recordedChanges).filter(({ name }) => ROWS.test(name)))(
   "$name under $strategy goes as recorded",
   async ({ name, row, strategy, did }) => {
     await kubevirt.configure({ strategy });
@@ -58,8 +57,8 @@ test.skipIf(!hasShared).each(STRATEGIES.flatMap(recordedChanges).filter(({ name 
     await change(row.earlier);
     const before = await read();
     if (!did.accepted)
-      return expect(change(fieldsOf(row))).rejects.toThrow(did.message.split("request: ")[1]);
-    await change(fieldsOf(row));
+      return expect(change(row.fields)).rejects.toSatisfy(({ detail }) => causeOf(detail) === did.cause);
+    await change(row.fields);
     const { vm, instance } = await read();
     expect(outcomeOf(vm, before.instance, instance)).toEqual(did);
   },

@@ -127,35 +127,32 @@ describe("a move", () => {
     expect(await scenario.memory("run-a")).toBe("6Gi");
   });
 
-  test.skipIf(!hasShared)(
-    "makes a revision like KubeVirt's recorded ones, as the simulator does",
-    async () => {
-      const scenario = await create("shape");
-      await scenario.add(["a"]);
-      const simulated = await scenario.revision("a");
-      await scenario.setSize("4Gi");
-      await scenario.stack.up();
-      const shape = ({
-        metadata: {
-          name,
-          labels,
-          ownerReferences: [owner],
-        },
-        data,
-        revision,
-      }) => ({
-        isNamedAsKubeVirtDoes:
-          name ===
-          [owner.name, data.metadata.name, "v1beta1", data.metadata.uid, data.metadata.generation].join("-"),
-        labels: Object.keys(labels).sort(),
-        owner: [owner.apiVersion, owner.kind, owner.controller],
-        data: Object.keys(data).sort(),
-        revision,
-      });
-      const recorded = shape(recordedStates().instancetype.revisions[0]);
-      expect([simulated, await scenario.revision("a")].map(shape)).toEqual([recorded, recorded]);
-    },
-  );
+  test("makes a revision like KubeVirt's recorded ones, as the simulator does", async () => {
+    const scenario = await create("shape");
+    await scenario.add(["a"]);
+    const simulated = await scenario.revision("a");
+    await scenario.setSize("4Gi");
+    await scenario.stack.up();
+    const shape = ({
+      metadata: {
+        name,
+        labels,
+        ownerReferences: [owner],
+      },
+      data,
+      revision,
+    }) => ({
+      isNamedAsKubeVirtDoes:
+        name ===
+        [owner.name, data.metadata.name, "v1beta1", data.metadata.uid, data.metadata.generation].join("-"),
+      labels: Object.keys(labels).sort(),
+      owner: [owner.apiVersion, owner.kind, owner.controller],
+      data: Object.keys(data).sort(),
+      revision,
+    });
+    const recorded = shape(recordedStates().instancetype.revisions[0]);
+    expect([simulated, await scenario.revision("a")].map(shape)).toEqual([recorded, recorded]);
+  });
 
   test("is held as a whole, and leaves out what the VM sets itself", async () => {
     const scenario = await create("whole");

@@ -1,20 +1,34 @@
-// What the real KubeVirt did with changes to running VMs, as inputs and expectations. Empty without the shared data.
+// What the real KubeVirt did with changes to running VMs, as inputs and expectations.
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { sameJson } from "../../../components/platform/json.ts";
+import { readDocuments } from "../../../components/platform/yaml.ts";
 import { kindOf } from "../../../sandbox/cluster.ts";
 import { whyRefused, withDefaults } from "../../../sandbox/kubevirt/rules/admission.ts";
 import { sync } from "../../../sandbox/kubevirt/rules/controller.ts";
-import { hasShared, SHARED } from "../shared.ts";
+import { causeOf } from "./causes.ts";
 
-const read = (name) => JSON.parse(readFileSync(join(SHARED, "kubevirt/recorded", name), "utf8"));
-const CHANGES = hasShared ? read("changes.json") : { rows: [] };
+const [BASE, CHANGES, STATES] = ["base", "changes", "states"].map(
+  (name) => readDocuments(join(import.meta.dirname, `../../fixtures/kubevirt/${name}.yaml`), "recording")[0],
+);
+
+const USUAL_OUTCOME = {
+  restartRequired: false,
+  instanceChanged: [],
+  hotplugPending: [],
+  observedGenerationCaughtUp: true,
+  desiredGenerationCaughtUp: true,
+};
+
+/** The `vm`, `instance` and `revisions` that the server held in a recording. */
+const heldIn = (name, { held }) =>
+  JSON.parse(JSON.stringify(setFields(BASE.booted, held)).replaceAll("${NAME}", name));
 
 export const STRATEGIES = ["LiveUpdate", "Stage"];
 
-/** `{ story, vm, instance, revisions }` by name. */
-export const recordedStates = () => (hasShared ? read("states.json") : {});
+/** `{ vm, instance, revisions }` by name. */
+export const recordedStates = () =>
+  Object.fromEntries(Object.entries(STATES).map(([name, state]) => [name, heldIn(name, state)]));
 
 /** The cluster-wide instancetypes and preferences that the recordings name. */
 export const CATALOG = [
@@ -30,10 +44,12 @@ export const CATALOG = [
 }));
 
 /** A copy with values set by JSON pointer. Null removes, and `${NAME}` is the VM's name. */
-export function withFields(vm, fields) {
-  const copy = structuredClone(vm);
-  const named = JSON.parse(JSON.stringify(fields ?? {}).replaceAll("${NAME}", vm.metadata.name));
-  for (const [pointer, value] of Object.entries(named)) {
+export const withFields = (vm, fields) =>
+  setFields(vm, JSON.parse(JSON.stringify(fields ?? {}).replaceAll("${NAME}", vm.metadata.name)));
+
+function setFields(original, fields = {}) {
+  const copy = structuredClone(original);
+  for (const [pointer, value] of Object.entries(fields)) {
     const keys = pointer
       .split("/")
       .slice(1)
@@ -49,9 +65,7 @@ export function withFields(vm, fields) {
 
 /** The VM that all recordings start from, as it is sent to the server. */
 export const recordedVm = (name, setup = {}, namespace = "team") =>
-  withFields({ ...CHANGES.base, metadata: { ...CHANGES.base.metadata, namespace, name } }, setup);
-
-export const fieldsOf = (row) => Object.fromEntries(row.fields.map(({ field, after }) => [field, after]));
+  withFields({ ...BASE.sent, metadata: { ...BASE.sent.metadata, namespace, name } }, setup);
 
 /** One VM under the simulator's rules, with no API server. */
 export class SimulatedVm {
@@ -123,7 +137,8 @@ export function replay(row, strategy) {
  * KubeVirt `did`. VM and instance were recorded under LiveUpdate only, so under Stage they are the simulator's.
  */
 export function recordedChanges(strategy) {
-  return CHANGES.rows.map((row) => {
+  return Object.entries(CHANGES).map(([name, recorded]) => {
+    const row = { name, migratable: true, ...recorded, ...heldIn(name, recorded) };
     const simulated = replay(row, strategy);
     const { vm: before, instance } = strategy === "LiveUpdate" ? structuredClone(row) : simulated;
     // The simulator's revisions, under the names that this VM knows them by.
@@ -138,16 +153,16 @@ export function recordedChanges(strategy) {
         JSON.stringify(simulated.objects),
       ),
     );
-    const after = withFields(before, fieldsOf(row));
+    const after = withFields(before, row.fields);
     return {
-      name: row.name,
+      name,
       strategy,
       migratable: row.migratable,
       before,
       instance,
       objects,
       after,
-      did: row[strategy],
+      did: { ...USUAL_OUTCOME, ...row[strategy] },
       row,
     };
   });
@@ -175,8 +190,8 @@ export function outcomeOf(vm, instanceBefore, instance) {
   return {
     accepted: true,
     restartRequired: Boolean(condition(vm, "RestartRequired")),
-    message: condition(vm, "RestartRequired")?.message ?? null,
-    failure: condition(vm, "Failure")?.message ?? null,
+    cause: causeOf(condition(vm, "RestartRequired")?.message),
+    failure: causeOf(condition(vm, "Failure")?.message),
     instanceChanged: [...new Set([...was.keys(), ...is.keys()])]
       .filter((path) => was.get(path) !== is.get(path))
       .sort(),

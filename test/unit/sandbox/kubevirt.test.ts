@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import { withDefaults } from "../../../sandbox/kubevirt/rules/admission.ts";
 import { expand } from "../../../sandbox/kubevirt/rules/expand.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { causeOf } from "../../support/template-propagation/causes.ts";
 import {
-  fieldsOf,
   outcomeOf,
   recordedChanges,
   recordedStates,
@@ -37,7 +37,10 @@ const comparable = (value) =>
     JSON.stringify(value ?? null, (key, part) => {
       if (/Time(stamps?)?$|^(resourceVersion|guestOSInfo|runtimeUser|linkState|volumeStatus)$/.test(key))
         return undefined;
-      return key === "conditions" ? part.toSorted((a, b) => a.type.localeCompare(b.type)) : part;
+      if (key !== "conditions") return part;
+      return part
+        .map(({ message, ...condition }) => ({ cause: causeOf(message), ...condition }))
+        .toSorted((a, b) => a.type.localeCompare(b.type));
     }).replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, "UID"),
   );
 const contentOf = ({ vm, instance }) =>
@@ -48,14 +51,27 @@ const contentOf = ({ vm, instance }) =>
       : null,
   });
 
-describe.skipIf(!hasShared)("as recorded from KubeVirt", () => {
+describe("as recorded from KubeVirt", () => {
   test.each(STRATEGIES.flatMap(recordedChanges))("$name under $strategy", ({ row, strategy, did }) => {
     const simulated = replay(row, strategy);
     if (strategy === "LiveUpdate") expect(contentOf(simulated)).toEqual(contentOf(row));
     const { instance } = simulated;
-    const refusal = simulated.change(fieldsOf(row));
+    const refusal = simulated.change(row.fields);
     if (did.accepted) expect(refusal ?? outcomeOf(simulated.vm, instance, simulated.instance)).toEqual(did);
-    else expect(did.message).toContain(`denied the request: ${refusal}`);
+    else expect(causeOf(refusal)).toBe(did.cause);
+  });
+
+  test.skipIf(!hasShared)("the simulator gives KubeVirt's own messages", () => {
+    const [{ rows }] = sharedDocuments("kubevirt/recorded/changes.json");
+    for (const { name, row, strategy } of STRATEGIES.flatMap(recordedChanges)) {
+      const { accepted, message, failure } = rows.find((each) => each.name === name)[strategy];
+      const simulated = replay(row, strategy);
+      const refusal = simulated.change(row.fields);
+      const messages = simulated.vm.status.conditions.map((condition) => condition.message);
+      if (accepted)
+        expect(messages, name).toEqual(expect.arrayContaining([message, failure].filter(Boolean)));
+      else expect(message, name).toContain(`denied the request: ${refusal}`);
+    }
   });
 
   test("a row comes with the revisions that its VM and instance name", () => {
@@ -88,7 +104,7 @@ describe.skipIf(!hasShared)("as recorded from KubeVirt", () => {
     "memory-hotplug-failed": { given: "hotplugFails", change: { [MEMORY]: "4Gi" } },
     "disk-importing": {
       given: "importing",
-      change: { "/spec": recordedStates()["disk-importing"]?.vm.spec },
+      change: { "/spec": recordedStates()["disk-importing"].vm.spec },
     },
     instancetype: { setup: BY_INSTANCETYPE },
     "instancetype-missing": { setup: BY_INSTANCETYPE, change: { "/spec/instancetype/name": "smal" } },
@@ -110,7 +126,7 @@ describe.skipIf(!hasShared)("as recorded from KubeVirt", () => {
     );
   });
 
-  test("the stock preference windows.11 gains a persistent TPM and EFI between its releases", () => {
+  test.skipIf(!hasShared)("a later stock windows.11 has a persistent TPM and EFI", () => {
     const [older, newer] = ["v1.1.0", "v1.7.0"].map((release) => {
       const objects = sharedDocuments(`kubevirt/instancetypes/common-instancetypes.${release}.yaml`);
       const { spec } = objects.find(({ metadata }) => metadata.name === "windows.11");

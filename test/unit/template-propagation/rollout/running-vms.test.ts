@@ -20,7 +20,6 @@ import {
   STRATEGIES,
   withFields,
 } from "../../../support/template-propagation/recorded.ts";
-import { hasShared } from "../../../support/shared.ts";
 
 const templateOf = ({ metadata: { name, labels, annotations }, spec }) => ({
   kind: "Template",
@@ -75,7 +74,7 @@ function planAfter({ setup = {}, earlier, fields, unmigratable, ...cluster }, se
   );
 }
 
-describe.skipIf(!hasShared).each(STRATEGIES)("the plan foretells what KubeVirt did under %s", (strategy) => {
+describe.each(STRATEGIES)("the plan foretells what KubeVirt did under %s", (strategy) => {
   // These depend on the cluster's configuration, so the dry run finds them.
   const LEFT_TO_DRY_RUN = ["machine-type-unsupported", "memory-unaligned-with-max"];
   // KubeVirt takes each of these under one strategy, although the guest could not boot with it.
@@ -108,7 +107,7 @@ describe.skipIf(!hasShared).each(STRATEGIES)("the plan foretells what KubeVirt d
   });
 });
 
-describe.skipIf(!hasShared)("each recorded state", () => {
+describe("each recorded state", () => {
   const states = recordedStates();
   // With Shiftyard's mark on the VM: whether it awaits a restart, and gets one; whether its guest has yet to show its
   // instance's size; and the effect of a node selector.
@@ -165,7 +164,7 @@ describe.skipIf(!hasShared)("each recorded state", () => {
   });
 });
 
-describe.skipIf(!hasShared)("a running VM", () => {
+describe("a running VM", () => {
   const BOOTLOADER = "~/domain/firmware/bootloader";
   const EFI = { [BOOTLOADER]: { efi: { secureBoot: false } } };
   const RNG = { "~/domain/devices/rng": {} };
