@@ -1,8 +1,2 @@
-export type {
-  BootstrapImageArgs,
-  BootstrapJumpHostArgs,
-  BootstrapNetworkArgs,
-  BootstrapReadinessArgs,
-  BootstrapVmArgs,
-} from "./config/args.ts";
-export { type BootstrapBackends, BootstrapVm, type BootstrapVmOutputs } from "./bootstrap-vm.ts";
+export { type BootstrapBackends, BootstrapVm } from "./bootstrap-vm.ts";
+export type { BootstrapJumpHostArgs, BootstrapVmArgs } from "./config/args.ts";

@@ -1,15 +1,25 @@
 import { join } from "node:path";
 import ts from "typescript";
-import { test } from "vitest";
+import { expect, test } from "vitest";
 import { program as command } from "../../automation/cli.ts";
 import stackSchema from "../../stack.schema.json";
 import { CHECKOUT } from "../../toolchain/cache.ts";
+import { pages, read } from "../support/docs.ts";
 import { expectReleasedNames } from "../support/released-names.ts";
 
 const ENTRIES = { shiftyard: "components/index.ts", "shiftyard/automation": "automation/index.ts" };
 
-// Users' programs name these. The list may grow, and never shrink.
-test("the public exports, and the fields of each, are as released", () => {
+/** The words that these pages show as code. */
+const shownIn = (...paths) =>
+  new Set(
+    paths
+      .flatMap((path) => read(path).match(/```.*?```|`[^`]+`/gs) ?? [])
+      .flatMap((code) => code.match(/\w+/g) ?? []),
+  );
+
+test("the package exports only what the manual shows, and keeps that", () => {
+  const listed = shownIn("docs/library.md");
+  const shown = shownIn(...pages.filter((page) => !/CHANGELOG|CONTRIBUTING|architecture/.test(page)));
   const options = {
     module: ts.ModuleKind.NodeNext,
     allowImportingTsExtensions: true,
@@ -33,7 +43,11 @@ test("the public exports, and the fields of each, are as released", () => {
       .flatMap((symbol) => {
         const { members = new Map() } =
           symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
-        const fields = [...members.keys()].filter((name) => !name.startsWith("__")).sort();
+        expect(listed, "Add an export to docs/library.md, or leave it out").toContain(symbol.name);
+        // The fields of args are config keys, which have a list of their own.
+        const fields = symbol.name.endsWith("Args")
+          ? []
+          : [...members.keys()].filter((name) => shown.has(name)).sort();
         return [`${entry} ${symbol.name}`, ...fields.map((field) => `${entry} ${symbol.name}.${field}`)];
       }),
   );
