@@ -1,4 +1,5 @@
-import { readdirSync } from "node:fs";
+import { hash } from "node:crypto";
+import { globSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
@@ -37,6 +38,16 @@ const forbid = (files, ...patterns) => ({
   rules: { "@typescript-eslint/no-restricted-imports": ["error", { patterns: [noSandbox, ...patterns] }] },
 });
 
+// ESLint's cache looks at a file and its config, but a rule that uses types also depends on what the file imports.
+// With this in their config, the typed files are linted again whenever one of them, or a dependency, changes.
+const { include } = JSON.parse(readFileSync(join(import.meta.dirname, "tsconfig.json"), "utf8"));
+const typesDigest = globSync(["{package-lock,tsconfig}.json", "*.ts", `{${include}}/**/*.ts`], {
+  cwd: import.meta.dirname,
+})
+  .sort()
+  .map((path) => hash("sha256", readFileSync(join(import.meta.dirname, path))))
+  .reduce((digest, next) => hash("sha256", digest + next));
+
 export default defineConfig(
   { ignores: ["dist"] },
   js.configs.recommended,
@@ -46,6 +57,7 @@ export default defineConfig(
     files: ["**/*.ts"],
     ignores: ["test/**", "vitest.config.ts"],
     languageOptions: { parserOptions: { projectService: true } },
+    settings: { typesDigest },
     rules: {
       "@typescript-eslint/explicit-module-boundary-types": "error",
       "@typescript-eslint/no-floating-promises": "error",
