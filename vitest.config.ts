@@ -1,6 +1,6 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
 
 const MINUTE = 60_000;
 
@@ -33,6 +33,7 @@ export default defineConfig({
     // Tests mostly wait for other processes, so it takes four of them to fill two cores.
     maxWorkers: 4,
     fsModuleCache: true,
+    reporters: [...configDefaults.reporters, "./test/support/skips-reporter.ts"],
     projects: [
       {
         test: {

@@ -6,6 +6,7 @@ import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { awsOf, clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
 import { DESTROY, JOIN, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
+import { sshFolders } from "../../support/ssh-folders.ts";
 
 const world = useAwsCluster();
 
@@ -14,6 +15,7 @@ it("previews, joins its hosts, changes nothing on a new CI runner, guards its No
   const { project, configure, refused, outputs, groups } = await world.stack({
     joinCommand: `echo run >>joins; ${JOIN}`,
   });
+  const sshBefore = sshFolders(project);
   const exists = (path) => existsSync(join(project.dir, path));
 
   expect((await project.preview()).output).toContain(
@@ -29,7 +31,7 @@ it("previews, joins its hosts, changes nothing on a new CI runner, guards its No
   expect(groups()).toEqual({ new_workers: [], workers: hosts.map((host) => host.name) });
   expect(connections[hosts[0].name].hostKey).toBe(world.ec2.instanceOf(hosts[0].machine).hostKey);
   expect(await project.state()).not.toContain("PRIVATE KEY");
-  expect(existsSync(join(project.env.HOME, ".ssh"))).toBe(false);
+  expect(sshFolders(project)).toEqual(sshBefore);
 
   const files = ["inventory.yaml", ".shiftyard/test/rhel/ssh_config", ".shiftyard/test/rhel/known_hosts"];
   const lines = () => files.map((file) => project.read(file).split("\n").sort());

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { AMI, awsOf, clone, clonesOf, planOf, worker } from "../../support/machine-api/rhel-objects.ts";
-import { hasShared, sharedDocuments, sharedFiles } from "../../support/shared.ts";
+import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 it("gives a source with only ami.filters an ami of exactly { id }", () => {
   const [made] = clonesOf([
@@ -95,45 +95,40 @@ describe.skipIf(!hasShared)("real MachineSets", () => {
     "worker-two-disks.yaml": ["set rhelWorkers.rootDisk.sizeGiB", { rootDisk: { sizeGiB: 120 } }],
   };
 
-  it.each(sharedFiles("machine-api/machinesets"))(
-    "%s is cloned rightly, or refused with a reason",
-    (file) => {
-      const [reason, config] = CASES[file];
-      const sets = sharedDocuments(`machine-api/machinesets/${file}`).filter(
-        ({ kind }) => kind === "MachineSet",
-      );
-      const sources = { names: sets.map((set) => set.metadata.name) };
-      expect(planOf(sets).skipped.map((set) => set.reason)).toEqual(
-        reason ? sets.map(() => expect.stringContaining(reason)) : [],
-      );
-      if (!config) return expect(planOf(sets, { sources }).errors).toEqual([expect.stringContaining(reason)]);
+  it.each(Object.keys(CASES))("%s is cloned rightly, or refused with a reason", (file) => {
+    const [reason, config] = CASES[file];
+    const sets = sharedDocuments(`machine-api/machinesets/${file}`).filter(
+      ({ kind }) => kind === "MachineSet",
+    );
+    const sources = { names: sets.map((set) => set.metadata.name) };
+    expect(planOf(sets).skipped.map((set) => set.reason)).toEqual(
+      reason ? sets.map(() => expect.stringContaining(reason)) : [],
+    );
+    if (!config) return expect(planOf(sets, { sources }).errors).toEqual([expect.stringContaining(reason)]);
 
-      const made = clonesOf(sets, { ...config, sources });
-      expect(made.map((set) => set.metadata.name)).toEqual(sources.names.map((name) => `${name}-rhel`));
-      sets.forEach((set, index) => {
-        const { metadata, spec } = made[index];
-        const { metadata: unset, blockDevices, ...aws } = awsOf(set);
-        const root = config.rootDisk
-          ? [{ ebs: { encrypted: true, volumeType: "gp3", volumeSize: 120 } }]
-          : [];
-        expect(awsOf(made[index])).toEqual({
-          ...aws,
-          metadata: {},
-          blockDevices: [...root, ...blockDevices],
-          ami: { id: AMI },
-          keyName: "ops",
-        });
-        expect([spec.replicas, spec.template.spec.taints]).toEqual([
-          set.spec.replicas ?? 1,
-          set.spec.template.spec.taints,
-        ]);
-        expect(spec.template.metadata.labels).toEqual({
-          ...set.spec.template.metadata.labels,
-          "machine.openshift.io/cluster-api-machineset": metadata.name,
-        });
-        expect(Object.keys(metadata)).toEqual(["name", "namespace", "labels", "annotations"]);
-        expect(Object.keys(metadata.annotations).join()).not.toMatch(/openshift|autoscaler/);
+    const made = clonesOf(sets, { ...config, sources });
+    expect(made.map((set) => set.metadata.name)).toEqual(sources.names.map((name) => `${name}-rhel`));
+    sets.forEach((set, index) => {
+      const { metadata, spec } = made[index];
+      const { metadata: unset, blockDevices, ...aws } = awsOf(set);
+      const root = config.rootDisk ? [{ ebs: { encrypted: true, volumeType: "gp3", volumeSize: 120 } }] : [];
+      expect(awsOf(made[index])).toEqual({
+        ...aws,
+        metadata: {},
+        blockDevices: [...root, ...blockDevices],
+        ami: { id: AMI },
+        keyName: "ops",
       });
-    },
-  );
+      expect([spec.replicas, spec.template.spec.taints]).toEqual([
+        set.spec.replicas ?? 1,
+        set.spec.template.spec.taints,
+      ]);
+      expect(spec.template.metadata.labels).toEqual({
+        ...set.spec.template.metadata.labels,
+        "machine.openshift.io/cluster-api-machineset": metadata.name,
+      });
+      expect(Object.keys(metadata)).toEqual(["name", "namespace", "labels", "annotations"]);
+      expect(Object.keys(metadata.annotations).join()).not.toMatch(/openshift|autoscaler/);
+    });
+  });
 });
