@@ -33,6 +33,13 @@ const noPulumi = {
     "Resolving, reading, planning and checking need no Pulumi, so that tests and commands can call them.",
 };
 
+/** TemplatePropagation's folders. Each imports only from those before it. */
+const LAYERS = ["vm", "config", "kubevirt", "sources", "decide", "plan", "rollout", "report", "resources"];
+const onlyEarlierLayers = (layer) => ({
+  regex: `^(\\.\\./)+((${LAYERS.slice(LAYERS.indexOf(layer) + 1).join("|")})/|(contract|steps|template-propagation)\\.ts$)`,
+  message: `Import only from the folders before ${layer}/ in: ${LAYERS.join(", ")}.`,
+});
+
 const forbid = (files, ...patterns) => ({
   files,
   rules: { "@typescript-eslint/no-restricted-imports": ["error", { patterns: [noSandbox, ...patterns] }] },
@@ -77,6 +84,15 @@ export default defineConfig(
     return [
       forbid([`components/${name}/**`], ...limits),
       forbid([`components/${name}/{config,plan}/**`, `components/${name}/contract.ts`], ...limits, noPulumi),
+      ...(name === "template-propagation" ? LAYERS.slice(0, -1) : []).map((layer) =>
+        forbid(
+          [`components/${name}/${layer}/**`],
+          ...limits,
+          onlyEarlierLayers(layer),
+          // A rollout runs in a provider, and hears from its host that the run is cancelled.
+          ...(layer === "rollout" ? [] : [noPulumi]),
+        ),
+      ),
     ];
   }),
   forbid([`components/{platform,${DOMAINS}}/**`], noProgram, noComponent, noDomain),

@@ -1,6 +1,6 @@
 import {
   aligner,
-  blockedText,
+  blockedTexts,
   type PlannedChange,
   type Row,
   rowOf,
@@ -27,7 +27,7 @@ export function explanationText(report: ExplainReport): string {
     [`${vm}: ${state}`, facts(report)],
     ["Not followed", isFollowed ? [] : [reason, ...advice.map((each) => `-> ${each}`)]],
     ["Where it differs from its base", ownerLines(report.ownerChanges)],
-    ["Nothing is changed", blockedBy.map(blockedText)],
+    ["Nothing is changed", blockedTexts(report)],
     ...Object.entries(TITLES).map(([outcome, title]): [string, string[]] => [
       outcome === "apply" && blockedBy.length > 0 ? "Not applied" : title,
       changeLines(report, outcome),
@@ -90,10 +90,13 @@ function policyLine({ index, allow, ignore, onConflict, restart }: ExplainedPoli
 function changeLines({ changes, running, blockedBy }: ExplainReport, outcome: string): string[] {
   const shown = changes
     .filter((change) => change.outcome === outcome)
-    .map((change) => ({ ...change, row: rowOf(change, { running: Number(running), blockedBy }) }));
+    .map((change) => ({
+      ...change,
+      row: rowOf(change, { running: Number(running), blockedBy, isOneVm: true }),
+    }));
   const line = aligner(shown.map(({ row }) => row));
   return shown.flatMap(({ row, remedies }) => [
-    line(row).replace(" (1 running)", ""),
+    line(row),
     ...remedies.map((remedy, index) => `    ${index === 0 ? "->" : "or"} ${remedy}`),
   ]);
 }

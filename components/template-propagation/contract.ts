@@ -20,25 +20,21 @@ export { nextOpening } from "./config/window.ts";
 export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK } from "./vm/annotations.ts";
 export { TEMPLATE_KINDS, TEMPLATES, VMS } from "./vm/kinds.ts";
 export { INSTANCETYPE_KINDS, type InstancetypeKind, objectKey } from "./kubevirt/instancetypes/kinds.ts";
-export { Linker, type LinkRules, linkRulesOf } from "./sources/templates/links.ts";
+export { Linker } from "./sources/templates/links.ts";
+export { type LinkRules, linkRulesOf } from "./config/link-rules.ts";
 
 // What a caller may ask of a run, and what the run reports.
-export {
-  LIMITS_VARIABLE,
-  type ReviewedPlan,
-  reviewedPlan,
-  type RunLimits,
-  toReviewed,
-  unreviewed,
-} from "./config/run-limits.ts";
-export type { PlanCounts, PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "./plan/types.ts";
+export { LIMITS_VARIABLE, type ReviewedPlan, reviewedPlan, type RunLimits } from "./config/run-limits.ts";
+export { toReviewed, unreviewed } from "./plan/limits.ts";
+export type { PlanCounts, PropagationReport, TemplatePlan, VmGroup } from "./plan/types.ts";
+export type { PlannedChange } from "./vm/change.ts";
 
 // The plan as people read it.
-export { waitingSentence } from "./plan/one-vm/waiting.ts";
+export { waitingSentence } from "./report/text/waiting.ts";
 export { summarize, type SummaryRow } from "./report/text/fleet-summary.ts";
 export { fleetText, notableTemplates } from "./report/text/fleet-text.ts";
 export { leftAloneText } from "./report/text/left-alone.ts";
-export { aligner, blockedText, countSources, type Row, rowOf, transitionOf } from "./report/text/rows.ts";
+export { aligner, blockedTexts, countSources, type Row, rowOf, transitionOf } from "./report/text/rows.ts";
 export { restartLines } from "./report/text/template-text.ts";
 
 // Reading a stack's fleet without the engine.

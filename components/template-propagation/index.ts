@@ -8,4 +8,5 @@ export type {
   VmStatus,
 } from "./report/inspect/types.ts";
 export type * from "./plan/types.ts";
+export type { PlannedChange } from "./vm/change.ts";
 export { TemplatePropagation } from "./template-propagation.ts";

@@ -4,5 +4,6 @@ export { connect, readCurrentState } from "./plan/current-state.ts";
 export { readCatalog } from "./sources/templates/catalog.ts";
 export { makePlan } from "./plan/plan.ts";
 export { checkPlan, checkTemplates } from "./plan/preflight.ts";
+export { planNotes, reportOf } from "./report/report.ts";
 export { publishReport } from "../platform/run-report.ts";
 export { declareResources, loadMemory } from "./resources/declare.ts";

@@ -1,4 +1,4 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { Component } from "../platform/pulumi/component.ts";
 import type { TemplatePropagationArgs } from "./config/args.ts";
 import type { TemplateStatus } from "./plan/types.ts";
@@ -23,8 +23,9 @@ export class TemplatePropagation extends Component {
       const current = await steps.readCurrentState(spec, cluster, catalog, memory);
       scope.report(steps.checkTemplates(spec, current));
       const plan = await steps.makePlan(spec, current);
-      steps.publishReport(name, plan.report);
-      scope.report(steps.checkPlan(spec, plan));
+      const report = steps.reportOf(plan);
+      steps.publishReport(name, report);
+      scope.report([...steps.planNotes(report), ...steps.checkPlan(spec, plan)]);
       return steps.declareResources(scope, spec, plan, (await memory).resource);
     });
     this.templates = result.templates;

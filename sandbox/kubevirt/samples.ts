@@ -2,10 +2,8 @@ import { join } from "node:path";
 import type { JsonObject } from "../../components/platform/json.ts";
 import type { KubeObject } from "../../components/platform/kube/objects.ts";
 import { readDocuments } from "../../components/platform/yaml.ts";
-import {
-  isVirtualMachine,
-  type TemplateBody,
-} from "../../components/template-propagation/sources/templates/template-vm.ts";
+import { isVirtualMachine } from "../../components/template-propagation/vm/kinds.ts";
+import type { TemplateBody } from "../../components/template-propagation/sources/templates/template-vm.ts";
 import { substitute } from "../../components/template-propagation/sources/templates/parameters/substitute.ts";
 import { setAt } from "../../components/template-propagation/vm/model/tree.ts";
 

@@ -1,7 +1,7 @@
 // Which of `policies` match a VM, and the settings that follow for it.
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import type { Metadata } from "../../platform/kube/objects.ts";
-import { namespaceOf } from "../sources/templates/links.ts";
+import { namespaceOf } from "../vm/kinds.ts";
 import type { Spec } from "./schema.ts";
 import { vmScope, watchedNamespaces } from "./scope.ts";
 

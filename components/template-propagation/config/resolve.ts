@@ -4,12 +4,13 @@ import { parseConfig } from "../../platform/config/parse-config.ts";
 import { failOn, ShiftyardError } from "../../platform/errors.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
-import { readLimits, type RunLimits } from "./run-limits.ts";
-import { type LinkRules, linkRulesOf, namespaceOf } from "../sources/templates/links.ts";
-import { kindOf, readBundles, readTemplates, type Template } from "./template-documents.ts";
+import { namespaceOf } from "../vm/kinds.ts";
 import type { HoldKind, OnConflict, VmManager } from "./args.ts";
+import { type LinkRules, linkRulesOf } from "./link-rules.ts";
+import { readLimits, type RunLimits } from "./run-limits.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
 import { followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
+import { kindOf, readBundles, readTemplates, type Template } from "./template-documents.ts";
 import { type Opening, openingAt } from "./window.ts";
 
 const argsSchema = templatePropagationSchema.extend({ cluster: clusterSchema.prefault({}) });

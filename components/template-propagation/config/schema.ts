@@ -1,25 +1,9 @@
 import { z } from "zod";
 import { labelSelector, namespaceName, narrowingList, seconds, text } from "../../platform/config/values.ts";
+import { HAZARDS, type HoldKind } from "../vm/reasons/hazards.ts";
 import { windowSchema } from "./window.ts";
 
-const holdKind = z
-  .enum([
-    "lessCpu",
-    "lessMemory",
-    "firmware",
-    "tpm",
-    "machineType",
-    "architecture",
-    "diskBus",
-    "addDisk",
-    "removeDisk",
-    "removeNic",
-    "nicModel",
-    "nicBinding",
-    "otherHardware",
-    "parameterDefault",
-  ] as const)
-  .meta({ title: "HoldKind" });
+const holdKind = z.enum(Object.keys(HAZARDS) as HoldKind[]).meta({ title: "HoldKind" });
 
 const templateName = z
   .string()

@@ -3,7 +3,7 @@ import type { Json } from "../../platform/json.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import type { KubeObject, Metadata, ObjectName } from "../../platform/kube/objects.ts";
 import { APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
-import { isVirtualMachine } from "../sources/templates/template-vm.ts";
+import { isVirtualMachine } from "../vm/kinds.ts";
 import type { TemplateKind } from "./args.ts";
 import type { Spec } from "./schema.ts";
 

@@ -1,37 +1,18 @@
 // What a change can do to a guest, and so which changes wait until they are allowed.
 import type { Json, JsonObject } from "../../platform/json.ts";
 import type { HoldKind } from "../config/args.ts";
-import type { Difference } from "../sources/templates/merge/differences.ts";
+import type { Change } from "../vm/change.ts";
 import { FIRST_BOOT_SOURCES } from "../vm/masking.ts";
+import { changesBetween } from "../vm/model/changed-paths.ts";
 import { sameEffect } from "../vm/model/equality.ts";
-import { DOMAIN, deviceAt, INTERFACES, SOURCE, shapeOf } from "../vm/model/model.ts";
+import { deviceAt, DOMAIN, INTERFACES, shapeOf, SOURCE } from "../vm/model/model.ts";
 import { parseQuantity } from "../vm/model/quantity.ts";
-import { child, getAt, keysOf } from "../vm/model/tree.ts";
-
-export const HOLD_REASONS: Record<HoldKind, string> = {
-  lessCpu: "the guest would have less CPU",
-  lessMemory: "the guest would have less memory",
-  firmware: "installed guests may not boot",
-  tpm: "encrypted disks may not unlock",
-  machineType: "the guest would see another machine",
-  architecture: "installed guests will not boot",
-  diskBus: "the guest may lack the driver",
-  addDisk: "every VM would get a new disk",
-  removeDisk: "the guest would lose the disk",
-  removeNic: "the guest would lose the network",
-  nicModel: "the guest may lack the driver",
-  nicBinding: "the guest's address may change",
-  otherHardware: "its effect on the guest is not known",
-  parameterDefault: "the VM may have been made with a value other than the default",
-};
+import { guestCpus, guestMemory, SIZE_FIELDS } from "../vm/model/sizes.ts";
+import { child, getAt, keysOf, type Path } from "../vm/model/tree.ts";
 
 export function isFirstBootSource(source: Json | undefined): boolean {
   return keysOf(source).some((kind) => FIRST_BOOT_SOURCES.includes(kind));
 }
-
-/** The fields that say how much CPU and memory a guest has. */
-export const SIZE_FIELDS =
-  /^domain\.(cpu\.(sockets|cores|threads)|memory\.guest|resources\.(requests|limits)\.(cpu|memory))$/;
 
 const BY_SHAPE: [RegExp, HoldKind | undefined][] = [
   [/^domain\.(firmware\.|features\.smm\b)/, "firmware"],
@@ -55,24 +36,24 @@ const BY_SHAPE: [RegExp, HoldKind | undefined][] = [
   [/^(domain\.|spec\.(instancetype|preference)\b|resourceClaims|utilityVolumes)/, "otherHardware"],
 ];
 
-/** What must be in `allow` for a change to be made. `merged` is the VM with every wanted change in it. */
-export function holdsOn(difference: Difference, live: JsonObject, merged: JsonObject): HoldKind[] {
-  const { path, live: has, wanted } = difference;
-  if (difference.movedFrom) return [];
+/** What must be in `allow` for a change to be made. `merged` is the VM with every desired change in it. */
+export function holdsOn(change: Change, live: JsonObject, merged: JsonObject): HoldKind[] {
+  const { path, live: has, desired } = change;
+  if (change.movedFrom) return [];
   const shape = shapeOf(path);
-  if (SIZE_FIELDS.test(shape)) return sizeHolds(shape, difference, live, merged);
-  if (sameEffect(path, has, wanted)) return [];
+  if (SIZE_FIELDS.test(shape)) return sizeHolds(shape, change, live, merged);
+  if (sameEffect(path, has, desired)) return [];
   const device = deviceAt(path);
   if (device?.below.length === 0) {
-    if (device.family.name === "disk") return [wanted === undefined ? "removeDisk" : "addDisk"];
+    if (device.family.name === "disk") return [desired === undefined ? "removeDisk" : "addDisk"];
     // A VM that lists no NIC has an implicit one on the pod network, which the first listed one replaces.
     const implicit =
       !getAt(live, INTERFACES) && getAt(live, [...DOMAIN, "devices", "autoattachPodInterface"]) !== false;
-    return wanted === undefined ? ["removeNic"] : implicit ? ["nicBinding"] : [];
+    return desired === undefined ? ["removeNic"] : implicit ? ["nicBinding"] : [];
   }
   if (shape === "volumes[].source") {
-    const sameKind = keysOf(has).join() === keysOf(wanted).join() || [has, wanted].every(isFirstBootSource);
-    return sameKind && claimOf(has) === claimOf(wanted) ? [] : ["addDisk", "removeDisk"];
+    const sameKind = keysOf(has).join() === keysOf(desired).join() || [has, desired].every(isFirstBootSource);
+    return sameKind && claimOf(has) === claimOf(desired) ? [] : ["addDisk", "removeDisk"];
   }
   if (shape === "volumes[].name") {
     // Under a new name, a hot-plugged disk is unplugged from the running guest.
@@ -93,7 +74,7 @@ function claimOf(source: Json | undefined): Json | undefined {
 
 function sizeHolds(
   shape: string,
-  { live: has, wanted }: Difference,
+  { live: has, desired }: Change,
   live: JsonObject,
   merged: JsonObject,
 ): HoldKind[] {
@@ -102,7 +83,7 @@ function sizeHolds(
     : (["lessCpu", guestCpus] as const);
   // The fields count together: 4 x 1 to 2 x 2 loses nothing, and dropping a limit may shrink a guest that it sized.
   if (total(merged) < total(live)) return [kind];
-  const [before, after] = [parseQuantity(has), parseQuantity(wanted)];
+  const [before, after] = [parseQuantity(has), parseQuantity(desired)];
   if (shape.includes(".limits.")) return (after ?? Infinity) < (before ?? Infinity) ? [kind] : [];
   if (!shape.includes(".requests.")) return [];
   // Without a request, KubeVirt asks for all of the guest's memory, and by default for a tenth of its CPUs.
@@ -111,18 +92,9 @@ function sizeHolds(
   return request < (before ?? implied) ? [kind] : [];
 }
 
-function quantityAt(model: JsonObject, ...path: string[]): number | undefined {
-  return parseQuantity(getAt(model, [...DOMAIN, ...path]));
-}
-
-export function guestMemory(model: JsonObject): number {
-  const resource = (kind: string) => quantityAt(model, "resources", kind, "memory");
-  return quantityAt(model, "memory", "guest") ?? resource("requests") ?? resource("limits") ?? 0;
-}
-
-export function guestCpus(model: JsonObject): number {
-  const topology = ["sockets", "cores", "threads"].map((field) => quantityAt(model, "cpu", field));
-  if (topology.some(Boolean)) return topology.reduce<number>((product, factor) => product * (factor || 1), 1);
-  const resource = (kind: string) => quantityAt(model, "resources", kind, "cpu");
-  return Math.ceil(resource("limits") ?? resource("requests") ?? 1);
+/** The same for a VM that goes from one expanded model to another, as under a new instancetype or preference. */
+export function holdsBetween(before: JsonObject, after: JsonObject, paths?: Path[]): HoldKind[] {
+  return [
+    ...new Set(changesBetween(before, after, paths).flatMap((change) => holdsOn(change, before, after))),
+  ];
 }

@@ -1,13 +1,13 @@
-// What the changes of one merge do to the VM's guest, one by one and together.
+// What the changes of one write do to the VM's guest, one by one and together.
 import type { Json, JsonObject } from "../../platform/json.ts";
-import { changedPaths, overlaps } from "../vm/model/changed-paths.ts";
 import type { Delivery } from "../kubevirt/forecast.ts";
-import type { PlannedChange } from "../plan/types.ts";
-import type { Decision } from "./fields.ts";
-import { type Guest, matcherAt } from "./guest.ts";
+import { matcherAt } from "../kubevirt/instancetypes/expand.ts";
+import type { Change, PlannedChange } from "../vm/change.ts";
+import { changedPaths, overlaps } from "../vm/model/changed-paths.ts";
 import { sameEffect } from "../vm/model/equality.ts";
 import { DISKS, fromModel, pathLabel, shapeOf, SOURCE, toModel, VOLUMES } from "../vm/model/model.ts";
 import { getAt, keysOf, type Path } from "../vm/model/tree.ts";
+import type { Guest } from "./guest.ts";
 import { isFirstBootSource } from "./holds.ts";
 
 export type Effect = Pick<PlannedChange, "effect" | "effectReason">;
@@ -40,13 +40,14 @@ const WORST_FIRST: Delivery["how"][] = ["stuck", "staged", "nextStart", "live", 
 /** `merged` is the VM's model with the `applied` changes in it. */
 export function assess(
   guest: Guest,
-  applied: readonly Decision[],
+  applied: readonly Change[],
   merged: JsonObject,
-): { impact: Impact; effects: Map<Decision, Effect>; effectAt: (path: Path) => Effect } {
-  const effects = new Map<Decision, Effect>();
+): { impact: Impact; effectOf: (change: Change) => Effect | undefined; effectAt: (path: Path) => Effect } {
+  const effects = new Map<Change, Effect>();
+  const effectOf = (change: Change) => effects.get(change);
   const inSpec = applied.filter(({ path }) => !isOutsideGuest(path));
-  for (const decision of applied.filter(({ path }) => isOutsideGuest(path)))
-    effects.set(decision, waitsForStart(decision.path) ? NEXT_START : LIVE);
+  for (const change of applied.filter(({ path }) => isOutsideGuest(path)))
+    effects.set(change, waitsForStart(change.path) ? NEXT_START : LIVE);
   // These can get a guest evicted, or its staged disks migrated.
   const mayMove = applied.some(({ path }) =>
     path[1] === "template"
@@ -54,20 +55,20 @@ export function assess(
       : path[1] === "updateVolumesStrategy" && overlaps(guest.unmet, VOLUMES),
   );
   if (inSpec.length === 0)
-    return { impact: { ...NO_IMPACT, mayAct: mayMove }, effects, effectAt: () => LIVE };
+    return { impact: { ...NO_IMPACT, mayAct: mayMove }, effectOf, effectAt: () => LIVE };
 
   const after = guest.expand(merged);
   const { deliveries, mayAct, mayRequireRestart, restartRequired } = guest.forecast(after);
   const isFirstBoot = (path: Path) => isFirstBootData(path, guest.before, after);
   const [own, warnings]: [Delivery[], string[]] = [[], []];
-  for (const decision of inSpec) {
-    const matcher = matcherAt(decision.path);
-    const paths = guest.pathsOf(decision, merged);
+  for (const change of inSpec) {
+    const matcher = matcherAt(change.path);
+    const paths = guest.pathsOf(change, merged);
     const found = deliveries.filter(({ path }) => overlaps(paths, path));
     own.push(...found);
-    effects.set(decision, effectOf(found, isFirstBoot));
+    effects.set(change, worstEffect(found, isFirstBoot));
     if (!matcher || guest.canCompare(matcher, merged)) continue;
-    effects.set(decision, { effect: "needs restart", effectReason: "or it is live, which cannot be told" });
+    effects.set(change, { effect: "needs restart", effectReason: "or it is live, which cannot be told" });
     warnings.push(`the two ${matcher}s were not compared, since one of them cannot be read`);
   }
 
@@ -100,19 +101,19 @@ export function assess(
     impact.remaining = restartFor(fromTemplate, isFirstBoot);
   }
   const effectAt = (path: Path) =>
-    effectOf(
+    worstEffect(
       deliveries.filter((each) => overlaps([path], each.path)),
       isFirstBoot,
     );
-  return { impact, effects, effectAt };
+  return { impact, effectOf, effectAt };
 }
 
 /** Whether a restart would boot the guest with a value that the Template has withdrawn, but that stays for now. */
-export function keepsWithdrawn(guest: Guest, held: readonly Decision[], wanted: () => JsonObject): boolean {
+export function keepsWithdrawn(guest: Guest, held: readonly Change[], desired: () => JsonObject): boolean {
   if (held.length === 0 || guest.unmet.length === 0) return false;
-  const model = wanted();
+  const model = desired();
   const changed = changedPaths(guest.before, guest.expand(model));
-  const paths = held.flatMap((decision) => guest.pathsOf(decision, model));
+  const paths = held.flatMap((change) => guest.pathsOf(change, model));
   return paths.some((path) => overlaps(guest.unmet, path) && overlaps(changed, path));
 }
 
@@ -129,7 +130,7 @@ function restartFor(staged: Path[], isFirstBoot: (path: Path) => boolean): "none
   return staged.length === 0 ? "none" : staged.every(isFirstBoot) ? "firstBoot" : "needed";
 }
 
-function effectOf(deliveries: Delivery[], isFirstBoot: (path: Path) => boolean): Effect {
+function worstEffect(deliveries: Delivery[], isFirstBoot: (path: Path) => boolean): Effect {
   const [worst] = deliveries.toSorted((a, b) => WORST_FIRST.indexOf(a.how) - WORST_FIRST.indexOf(b.how));
   if (!worst || worst.how === "returns")
     return { effect: "live", effectReason: "the guest has this already" };

@@ -1,6 +1,7 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
 import { KEEP_ANNOTATION } from "../vm/annotations.ts";
+import type { Move } from "../vm/change.ts";
 import { entryKey, isEntryKey, isOneOfKey, pathLabel } from "../vm/model/model.ts";
 import { getAt, keysOf, leaves, type Path } from "../vm/model/tree.ts";
 
@@ -27,20 +28,20 @@ export function parseKeepPaths(text = ""): string[] {
 }
 
 /** Whether `shiftyard/keep` names a path, or something above or below it. */
-export function isPinned(keepPaths: readonly string[], path: Path, live: JsonObject): boolean {
+function isKeptByOwner(keepPaths: readonly string[], path: Path, live: JsonObject): boolean {
   return keepPaths.length > 0 && keepPaths.some(pins(path, live));
 }
 
-/** Like `isPinned`, but both ends of a moved field count if one does, or the VM would get neither or both. */
+/** Like `isKeptByOwner`, but both ends of a moved field count if one does, or the VM would get neither or both. */
 export function coveredBy(
   keepPaths: readonly string[],
-  moves: readonly { from: Path; to: Path }[],
+  moves: readonly Move[],
   live: JsonObject,
 ): (path: Path) => boolean {
   const ends = moves
-    .filter(({ from, to }) => [from, to].some((end) => isPinned(keepPaths, end, live)))
+    .filter(({ from, to }) => [from, to].some((end) => isKeptByOwner(keepPaths, end, live)))
     .flatMap(({ from, to }) => [from.join(), to.join()]);
-  return (path) => ends.includes(path.join()) || isPinned(keepPaths, path, live);
+  return (path) => ends.includes(path.join()) || isKeptByOwner(keepPaths, path, live);
 }
 
 function pins(path: Path, live: JsonObject): (keepPath: string) => boolean {

@@ -135,16 +135,16 @@ function architectureOf({ instance }: SpecChange): string {
 
 function whyNoCpuHotplug(change: SpecChange): string | undefined {
   const { model } = change.instance;
-  const [wanted, limit] = [sizeAt(change.after, SOCKETS), sizeAt(model, MAX_SOCKETS)];
-  if (wanted < sizeAt(model, SOCKETS)) return "sockets cannot be unplugged";
+  const [desired, limit] = [sizeAt(change.after, SOCKETS), sizeAt(model, MAX_SOCKETS)];
+  if (desired < sizeAt(model, SOCKETS)) return "sockets cannot be unplugged";
   if (architectureOf(change) === "arm64") return "arm64 has no CPU hotplug";
   if (limit === 0) return "the guest booted with no room for more sockets";
-  return wanted > limit ? "it is more than the instance's maxSockets" : undefined;
+  return desired > limit ? "it is more than the instance's maxSockets" : undefined;
 }
 
 function whyNoMemoryHotplug(change: SpecChange): string | undefined {
   const { after, instance } = change;
-  const [wanted, limit] = [sizeAt(after, GUEST_MEMORY), sizeAt(instance.model, MAX_GUEST)];
+  const [desired, limit] = [sizeAt(after, GUEST_MEMORY), sizeAt(instance.model, MAX_GUEST)];
   const domain = (...path: string[]) => getAt(after, [...DOMAIN, ...path]);
   const atBoot = parseQuantity(instance.memoryAtBoot) ?? 0;
   const [block, blockName] =
@@ -152,12 +152,12 @@ function whyNoMemoryHotplug(change: SpecChange): string | undefined {
   const unsupported =
     domain("cpu", "realtime") ?? domain("cpu", "numa", "guestMappingPassthrough") ?? domain("launchSecurity");
   if (instance.memoryHotplugFailed) return "an earlier memory hotplug failed";
-  if (wanted < atBoot) return "it is less than the guest booted with";
+  if (desired < atBoot) return "it is less than the guest booted with";
   if (!instance.migratable) return CANNOT_MIGRATE;
   if (limit === 0 || unsupported || architectureOf(change) !== "amd64" || atBoot < 2 ** 30)
     return "this guest has no memory hotplug";
-  if (wanted > limit) return "it is more than the instance's maxGuest";
-  return wanted % block || limit % block ? `a hotplug needs a multiple of ${blockName}` : undefined;
+  if (desired > limit) return "it is more than the instance's maxGuest";
+  return desired % block || limit % block ? `a hotplug needs a multiple of ${blockName}` : undefined;
 }
 
 /** Any other field. Disks and NICs are hot-plugged under either strategy, and whatever else is staged. */

@@ -1,11 +1,12 @@
 // A VirtualMachineInstance: what a guest runs with, whatever its VM says by now.
 import { isObject, type Json, type JsonObject, sameJson } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
+import { changedPaths } from "../vm/model/changed-paths.ts";
 import { sameEffect } from "../vm/model/equality.ts";
 import { DOMAIN, entryKey, NETWORKS, shapeOf, SOURCE, SPEC, toModel, VOLUMES } from "../vm/model/model.ts";
 import { parseQuantity, sameQuantity } from "../vm/model/quantity.ts";
-import { child, getAt, keysOf, objectsIn, type Path, setAt } from "../vm/model/tree.ts";
-import { changedPaths } from "../vm/model/changed-paths.ts";
+import { child, getAt, keysOf, type Path, setAt } from "../vm/model/tree.ts";
+import { condition } from "../vm/status.ts";
 
 export const SOCKETS: Path = [...DOMAIN, "cpu", "sockets"];
 export const MAX_SOCKETS: Path = [...DOMAIN, "cpu", "maxSockets"];
@@ -28,17 +29,6 @@ export interface Instance {
   paused: boolean;
   /** Its guest has shut down or crashed. Under `Manual` and `Once` such an instance stays. */
   finished: boolean;
-}
-
-/** The condition of a type on a VM or an instance. */
-export function conditionOf(object: KubeObject | undefined, type: string): JsonObject | undefined {
-  return objectsIn(child(object?.status, "conditions")).find((entry) => entry.type === type);
-}
-
-/** The status of that condition. Undefined if there is none. */
-export function condition(object: KubeObject | undefined, type: string): boolean | undefined {
-  const found = conditionOf(object, type);
-  return found && found.status === "True";
 }
 
 export function parseInstance(object: KubeObject): Instance {

@@ -5,13 +5,12 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject, type ObjectName } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import type { RevisionMove } from "../sources/instancetypes/moves.ts";
-import { kindNamedBy } from "./instancetypes/kinds.ts";
 import { INSTANCES, KUBEVIRTS, REVISIONS } from "../vm/kinds.ts";
 import { child, getAt } from "../vm/model/tree.ts";
 import type { KubeVirtSettings } from "./forecast.ts";
 import { type Instance, parseInstance } from "./instance.ts";
 import type { Matcher } from "./instancetypes/expand.ts";
+import { kindNamedBy } from "./instancetypes/kinds.ts";
 
 /** This many instances are read one by one. From then on, each namespace's are listed. */
 const MAX_SINGLE_READS = 8;
@@ -32,8 +31,8 @@ export interface Facts {
   instance(): Instance | undefined;
   /** What the VM gets if its `spec.instancetype` or `spec.preference` has this value. */
   matched(matcher: Matcher, value: Json): Matched;
-  /** Its revisions that are behind. Absent unless the stack follows instancetypes. */
-  moves?: RevisionMove[];
+  /** Whether the stack carries changes of instancetypes and preferences. */
+  followsRevisions?: true;
 }
 
 const UNKNOWN_SETTINGS: KubeVirtSettings = { strategy: undefined, hotplugsVolumes: true };

@@ -3,12 +3,12 @@ import { KubeApi } from "../../platform/kube/api.ts";
 import { type ClusterIdentity, identify } from "../../platform/kube/cluster-identity.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import { RevisionIndex } from "../sources/instancetypes/revisions.ts";
+import { SOURCE_KINDS, type SourceKindName } from "../sources/index.ts";
+import type { FleetContext, FollowedSources } from "../sources/source.ts";
 import type { Catalog } from "../sources/templates/catalog.ts";
-import { Linker } from "../sources/templates/links.ts";
 import type { Versions } from "../sources/templates/versions.ts";
 import { listVms } from "./list-vms.ts";
-import { type ScannedTemplate, VmScan } from "./scan.ts";
+import { VmScan } from "./scan.ts";
 
 export interface Connection {
   api: KubeApi;
@@ -29,13 +29,9 @@ export interface CurrentState {
   api: KubeApi;
   catalog: Catalog;
   remembered: Remembered;
-  /** The Templates that have VMs, with those VMs in groups. */
-  templates: ScannedTemplate[];
-  /** VM names, by the reason that they are not written. */
-  leftAlone: VmScan["leftAlone"];
-  /** The errors of the cluster's Templates that have VMs. */
-  errors: string[];
-  notes: string[];
+  followed: FollowedSources[];
+  /** The VMs, in groups or left alone. */
+  scan: VmScan;
 }
 
 export async function connect({ cluster }: ResolvedSpec): Promise<Connection> {
@@ -51,18 +47,18 @@ export async function readCurrentState(
   memory: Promise<{ remembered: Remembered }>,
   vms: AsyncIterable<KubeObject[]> = listVms(api, spec.vmScope, { cached: true }),
 ): Promise<CurrentState> {
-  const scan = new VmScan(api, {
-    catalog,
-    history: spec.historyTemplates,
-    linker: new Linker(catalog.existing, spec.linkRules),
-    revisions: new RevisionIndex(api, spec.vmScope),
-    settings: spec.settings,
-    concurrency: spec.rollout.concurrency,
-    isWindowClosed: () => spec.opening?.isOpen === false,
-    versions: async () => (await memory).remembered.versions,
-  });
-  const [{ remembered }] = await Promise.all([memory, scan.read(vms)]);
-  const { templates, leftAlone, notes } = scan;
-  const errors = [...scan.withErrors].flatMap((entry) => entry.errors);
-  return { api, catalog, remembered, templates, leftAlone, errors, notes };
+  const context = { api, spec, catalog, versions: async () => (await memory).remembered.versions };
+  const [{ remembered }, scanned] = await Promise.all([memory, scanVms(context, vms)]);
+  return { api, catalog, remembered, ...scanned };
+}
+
+async function scanVms(context: FleetContext, vms: AsyncIterable<KubeObject[]>) {
+  const followed = new Map<SourceKindName, FollowedSources>();
+  for (const name of Object.keys(SOURCE_KINDS) as SourceKindName[]) {
+    const sources = await SOURCE_KINDS[name].open(context);
+    if (sources) followed.set(name, sources);
+  }
+  const scan = new VmScan(context.api, context.spec, [...followed]);
+  await scan.read(vms);
+  return { followed: [...followed.values()], scan };
 }

@@ -5,14 +5,14 @@ import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { withoutPins } from "../sources/instancetypes/pins.ts";
 import { createRevision } from "../sources/instancetypes/revisions.ts";
-import { REVISIONS, VMS } from "../vm/kinds.ts";
-import { redact } from "../sources/templates/merge/describe.ts";
-import type { VmGroup } from "./types.ts";
-import { nameOf, namespaceOf } from "../sources/templates/links.ts";
-import type { VmPlan } from "./one-vm/planner.ts";
-import type { ScannedTemplate } from "./scan.ts";
-import { groupKey } from "./vm-groups.ts";
+import { nameOf, namespaceOf, VMS } from "../vm/kinds.ts";
+import type { Reason } from "../vm/reasons/reasons.ts";
+import { redact } from "../vm/show-value.ts";
 import { isRunning } from "../vm/status.ts";
+import type { VmPlan } from "./one-vm/planner.ts";
+import type { ScannedRollout } from "./scan.ts";
+import type { VmGroup } from "./types.ts";
+import { groupKey } from "./vm-groups.ts";
 
 export interface DryRuns {
   /** By Template, the keys of the groups in which the server refused a VM. */
@@ -25,57 +25,50 @@ export function isRefusal({ status, detail }: KubeError): boolean {
   return [400, 403, 413, 422].includes(status) && !/User ".*" cannot/.test(detail);
 }
 
-/** The server's message, without the VM's secrets or name. */
-export function refusalText(error: KubeError, vm: KubeObject, plan: VmPlan): string {
-  return redact(error.detail, plan.secrets()).replaceAll(`"${vm.metadata.name}" `, "");
+/** The server's refusal, without the VM's secrets or name. */
+export function refusalIn(error: KubeError, vm: KubeObject, plan: VmPlan): Reason {
+  const detail = redact(error.detail, plan.secrets()).replaceAll(`"${vm.metadata.name}" `, "");
+  return { kind: "serverRefuses", detail };
 }
 
 /** Tries one VM of each group. If that is refused, it tries them all, and holds those that are refused. */
 export async function dryRun(
   api: KubeApi,
-  templates: ScannedTemplate[],
+  rollouts: ScannedRollout[],
   concurrency: number,
 ): Promise<DryRuns> {
   const result: DryRuns = { refusedGroups: new Map(), notes: new Set() };
   const limit = pLimit(concurrency);
 
-  async function refusalOf(
-    scanned: ScannedTemplate,
-    vm: KubeObject | undefined,
-  ): Promise<VmPlan | undefined> {
+  async function refusalOf(scanned: ScannedRollout, vm: KubeObject | undefined): Promise<VmPlan | undefined> {
     const planned = vm && (await scanned.plan(vm));
     if (!vm || !planned || "leftAlone" in planned) return undefined;
     // A write that waits for the window is tried too, so that its refusal is known in good time.
     const plan = planned.whenOpen ?? planned;
     if (!plan.patch) return undefined;
+    let right = "patch VMs";
     try {
       await api.patch(VMS, vm.metadata, withoutPins(plan.patch), {
         dryRun: true,
         strict: true,
         metadataOnly: true,
       });
+      right = "create ControllerRevisions";
       for (const revision of plan.revisions ?? []) await createRevision(api, revision, { dryRun: true });
     } catch (error) {
       if (!(error instanceof KubeError) || [0, 401].includes(error.status)) throw error;
-      if (isRefusal(error))
-        return {
-          ...plan,
-          action: "none",
-          blockedBy: [`the server refuses it: ${refusalText(error, vm, plan)}`],
-        };
+      if (isRefusal(error)) return { ...plan, action: "none", blockedBy: [refusalIn(error, vm, plan)] };
       if (error.status === 403)
-        result.notes.add(
-          `The server dry run was skipped where this login may not ${error.message.includes(REVISIONS.plural) ? "create ControllerRevisions" : "patch VMs"}.`,
-        );
+        result.notes.add(`The server dry run was skipped where this login may not ${right}.`);
       else if (error.status !== 404)
         result.notes.add(`The server dry run got no answer for ${keyOf(vm.metadata)} (${error.status}).`);
     }
     return undefined;
   }
 
-  async function tryGroup(scanned: ScannedTemplate, group: VmGroup, sample: KubeObject): Promise<void> {
+  async function tryGroup(scanned: ScannedRollout, group: VmGroup, sample: KubeObject): Promise<void> {
     if (!(await limit(() => refusalOf(scanned, sample)))) return;
-    const { key } = scanned.source;
+    const { key } = scanned;
     result.refusedGroups.set(key, (result.refusedGroups.get(key) ?? new Set<string>()).add(groupKey(group)));
     const refused = new Set<string>();
     const tryOne = async (name: string) => {
@@ -91,7 +84,7 @@ export async function dryRun(
   }
 
   await Promise.all(
-    templates.flatMap((each) => [...each.samples].map(([group, vm]) => tryGroup(each, group, vm))),
+    rollouts.flatMap((each) => [...each.samples].map(([group, vm]) => tryGroup(each, group, vm))),
   );
   return result;
 }

@@ -1,18 +1,17 @@
 // Without these notes, a misspelt selector or path in `policies` would go unnoticed.
-import { Comparison } from "../sources/templates/merge/comparison.ts";
 import type { Policy } from "../config/policies.ts";
 import { parseKeepPaths, unmatchedKeepPaths } from "../decide/keep-annotation.ts";
-import type { ScannedTemplate } from "./scan.ts";
+import type { ScannedRollout } from "./scan.ts";
 
 /** `existing` are the Templates on the cluster and in `files`, as `namespace/name`. */
 export function policyNotes(
   policies: readonly Policy[],
-  templates: readonly ScannedTemplate[],
+  rollouts: readonly ScannedRollout[],
   existing: readonly string[],
 ): string[] {
   return policies.flatMap((policy, index) => {
     const place = `templatePropagation.policies[${index}]`;
-    const matched = templates.filter(({ groups }) =>
+    const matched = rollouts.filter(({ groups }) =>
       groups.all.some((group) => group.policies?.includes(index)),
     );
     const missing = (policy.templates ?? [])
@@ -37,17 +36,14 @@ function advice({ templates, namespaces, selector }: Policy): string {
 }
 
 /** A field that the Template has dropped counts for as long as the plan shows its removal. */
-function hasField({ source, groups }: ScannedTemplate, path: string): boolean {
+function hasField({ sources, groups }: ScannedRollout, path: string): boolean {
   const isIgnored = groups.all.some(({ changes }) =>
     changes.some(
       (change) => change.outcome === "ignored" && (path.includes(change.path) || change.path.includes(path)),
     ),
   );
+  const models = [...sources.values()].flatMap((source) => source.models?.() ?? []);
   return (
-    isIgnored ||
-    source.templateVms.some((templateVm) => {
-      const model = new Comparison(templateVm, templateVm).template;
-      return unmatchedKeepPaths(parseKeepPaths(path), model, {}).length === 0;
-    })
+    isIgnored || models.some((model) => unmatchedKeepPaths(parseKeepPaths(path), model, {}).length === 0)
   );
 }

@@ -1,16 +1,14 @@
 // Step 4: what stops a run before any Template or VM is written.
 import { Finding } from "../../platform/findings.ts";
 import { count, oneLine, someOf } from "../../platform/text.ts";
-import { APPLIED_BY_ANNOTATION, KEEP_ANNOTATION } from "../vm/annotations.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import type { TemplatePlan } from "./types.ts";
 import type { CatalogEntry } from "../sources/templates/catalog.ts";
+import { APPLIED_BY_ANNOTATION, KEEP_ANNOTATION, PROPAGATE_MARK } from "../vm/annotations.ts";
 import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
 import type { CurrentState, Remembered } from "./current-state.ts";
-import { unreviewed } from "../config/run-limits.ts";
-import { fleetText } from "../report/text/fleet-text.ts";
-import { leftAloneText } from "../report/text/left-alone.ts";
+import { unreviewed } from "./limits.ts";
 import type { Plan } from "./plan.ts";
+import type { RolloutPlan } from "./types.ts";
 
 /** Templates in `files` that cannot be applied. This comes before the plan, which would mislead for them. */
 export function checkTemplates(spec: ResolvedSpec, { catalog, remembered }: CurrentState): Finding[] {
@@ -20,18 +18,13 @@ export function checkTemplates(spec: ResolvedSpec, { catalog, remembered }: Curr
 }
 
 export function checkPlan(spec: ResolvedSpec, { report, deletions }: Plan): Finding[] {
-  const { templates, leftAlone, notes, errors: templateErrors = [] } = report;
+  const { templates, errors: templateErrors = [] } = report;
   const { reviewed } = spec.limits;
   const errors = [
     ...templates.flatMap((plan) => conflictsIn(spec, plan)),
     ...(reviewed ? unreviewed(templates, reviewed[spec.name] ?? []) : []),
   ];
-  // One message, since Pulumi prints those of different resources in any order.
-  const text = fleetText(report);
   return [
-    ...(text ? [Finding.note(text)] : []),
-    ...(leftAlone.length > 0 ? [Finding.note(leftAloneText(leftAlone))] : []),
-    ...notes.map(Finding.note),
     ...deletions.map(({ kind, name }) =>
       Finding.note(`${kind} ${name} has left templatePropagation.files, and is deleted from the cluster.`),
     ),
@@ -41,6 +34,14 @@ export function checkPlan(spec: ResolvedSpec, { report, deletions }: Plan): Find
     ),
     ...errors.map(Finding.error),
   ];
+}
+
+/** For the end of a run, so that the other VMs go on. `pulumi up` stops if its preview fails, so that only warns. */
+export function checkInternalError({ internalError, report }: Plan, isPreview: boolean): Finding[] {
+  if (!internalError) return [];
+  const goesOn = isPreview && report.templates.some(({ pending }) => pending);
+  const message = `An error in Shiftyard itself kept it from planning ${internalError}\nPlease report it. To pass over the VM, label it ${PROPAGATE_MARK}=false.`;
+  return [goesOn ? Finding.warning(message) : Finding.error(message)];
 }
 
 function whyNotApplicable(
@@ -62,7 +63,7 @@ function whyNotApplicable(
     : `${place} exists already. Set templatePropagation.adopt to true to take it over.`;
 }
 
-function conflictsIn(spec: ResolvedSpec, { template, groups }: TemplatePlan): string[] {
+function conflictsIn(spec: ResolvedSpec, { template, groups }: RolloutPlan): string[] {
   return groups.flatMap(({ vms, changes, policies }) => {
     const policy = policies?.findLast((index) => spec.policies[index]?.onConflict);
     if ((spec.policies[policy ?? -1] ?? spec).onConflict !== "fail") return [];

@@ -1,15 +1,18 @@
 // The plan as data. It is what SHIFTYARD_REPORT_DIR receives, and holds no secret.
-import type { HoldKind } from "../config/args.ts";
+import type { SourceKindName } from "../sources/index.ts";
+import type { PlannedChange } from "../vm/change.ts";
+import type { ReasonKind } from "../vm/reasons/reasons.ts";
 
-export interface PropagationReport {
+export interface PropagationReport<Plan = TemplatePlan> {
   format: 1;
   component: "TemplatePropagation";
   name: string;
   server: string;
   /** Every Template that has VMs. */
-  templates: TemplatePlan[];
+  templates: Plan[];
   /** VMs that are not written, by reason. */
   leftAlone: {
+    kind: ReasonKind;
     reason: string;
     vms: string[];
     /** The release that they come from, if the reason is that `history` lacks it. */
@@ -20,7 +23,14 @@ export interface PropagationReport {
   errors?: string[];
 }
 
-export interface TemplatePlan {
+export interface TemplatePlan extends RolloutPlan {
+  /** This plan as text. */
+  text: string;
+}
+
+export interface RolloutPlan {
+  /** The kind of source that its VMs were linked by. */
+  sourceKind: SourceKindName;
   /** `namespace/name`. For VMs that follow no Template, their instancetype or else preference, as `Kind/name`. */
   template: string;
   /** A fingerprint of the Template and of the settings that decide what is done with it. */
@@ -40,8 +50,8 @@ export interface TemplatePlan {
   restarts: string[];
   /** Running VMs that lack a change after `up`, and take no live updates, until someone restarts them. */
   leftAwaitingRestart: string[];
-  /** This Template's plan as text. */
-  text: string;
+  /** The VMs that would be restarted, had the saved plan named them. */
+  notInSavedPlan?: string[];
 }
 
 export interface WaitingWork {
@@ -84,38 +94,12 @@ export interface VmGroup {
   changes: PlannedChange[];
   /** Rules that the changes would break, or the server's refusal. If there are any, no change is made. */
   blockedBy: string[];
+  blockedKind?: ReasonKind;
+  /** Why their guests are not restarted, although the settings and the changes call for it. */
+  notRestarted?: { kind: ReasonKind; reason: string };
   warnings: string[];
   /** The indexes of the `policies` that match these VMs, if any do. */
   policies?: number[] | undefined;
-}
-
-export interface PlannedChange {
-  id: string;
-  /** `waiting` is made once `rollout.window` opens. `ignored` is left out by one of `policies`. */
-  outcome: "apply" | "waiting" | "held" | "conflict" | "pinned" | "ignored" | "newVmsOnly";
-  path: string;
-  /** The instancetype or preference that it comes from, as `Kind/name`. Absent for a Template's change. */
-  source?: string;
-  /** The VM's value and the template's, as text. One is absent where a field is added or removed. */
-  from?: string | undefined;
-  to?: string | undefined;
-  /** What the template changes inside a value that is too long to show whole, such as a rule of `validations`. */
-  difference?: string;
-  /** The template's own values, with its defaults, where they are not `from` and `to`. Only for what is applied. */
-  inTemplate?: { from?: string | undefined; to?: string | undefined };
-  /** The value moves here from that path. */
-  movedFrom?: string;
-  effect?: "live" | "needs restart" | "first boot only";
-  /** Why it has that effect on these VMs, where the field alone does not say. */
-  effectReason?: string;
-  /** It replaces the owner's value, under `onConflict: useTemplate`. */
-  overwrites?: boolean;
-  /** Why it is not applied. */
-  reason?: string;
-  /** What `allow` must name to let it through. */
-  allow?: HoldKind[];
-  /** What it is held for, as `Kind namespace/name`: missing objects, or those that would stop selecting the VMs. */
-  objects?: string[];
 }
 
 /** How one Template's VMs stand after `up`. */

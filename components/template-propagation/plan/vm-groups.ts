@@ -1,10 +1,11 @@
 import { digest } from "../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import type { PlanCounts, VmGroup, WaitingWork } from "./types.ts";
-import type { VmPlan } from "./one-vm/planner.ts";
+import { sentenceOf, told } from "../vm/reasons/reasons.ts";
 import { isRunning } from "../vm/status.ts";
+import type { VmPlan } from "./one-vm/planner.ts";
 import type { RestartPlan } from "./one-vm/restarts.ts";
 import { hasWaitingChange } from "./one-vm/waiting.ts";
+import type { PlanCounts, VmGroup, WaitingWork } from "./types.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 export const RESUME_ID = "resume-restarts";
@@ -34,19 +35,20 @@ export class VmGroups {
 
   /** A VM that is added again, as after its dry run, keeps only the later plan's restart. */
   add(vm: KubeObject, plan: VmPlan): VmGroup {
-    const { action, changes, blockedBy, warnings, policies } = plan;
+    const { action, changes, blockedBy, warnings, policies, restart } = plan;
     // Each VM may wait for a Secret of its own. They are one group all the same, which lists all those Secrets.
     const alike = changes.map((change) => (change.objects ? { ...change, objects: [] } : change));
-    const signature = JSON.stringify([action, alike, blockedBy, warnings, policies]);
-    const group = this.#groups.get(signature) ?? {
-      vms: [],
-      running: 0,
+    const treatment = {
       action,
       changes: alike,
-      blockedBy,
+      blockedBy: blockedBy.map(sentenceOf),
+      ...(blockedBy[0] && { blockedKind: blockedBy[0].kind }),
+      ...(restart.whyNot && { notRestarted: told(restart.whyNot) }),
       warnings,
       ...(policies && { policies }),
     };
+    const signature = JSON.stringify(treatment);
+    const group = this.#groups.get(signature) ?? { vms: [], running: 0, ...treatment };
     this.#groups.set(signature, group);
     group.vms.push(keyOf(vm.metadata));
     changes.forEach(({ objects = [] }, index) => this.#addObjects(group.changes[index]?.objects, objects));

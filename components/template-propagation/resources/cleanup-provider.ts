@@ -1,16 +1,15 @@
 // Deletes or releases a Template from `files` when the stack lets go of it.
-import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
+import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { ObjectName } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
-import { nameOf, namespaceOf } from "../sources/templates/links.ts";
+import type { TemplateKind } from "../config/args.ts";
 import { childKey, type TemplateCleanup } from "../plan/applied-templates.ts";
 import { whyKept } from "../plan/released-templates.ts";
-import { TEMPLATE_KINDS } from "../vm/kinds.ts";
-import type { TemplateKind } from "../config/args.ts";
 import { otherKind } from "../sources/templates/list-templates.ts";
 import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
+import { nameOf, namespaceOf, TEMPLATE_KINDS } from "../vm/kinds.ts";
 
 async function findTemplate(api: KubeApi, kind: TemplateKind, name: ObjectName) {
   for (const version of TEMPLATE_KINDS[kind]) {

@@ -10,11 +10,12 @@ import { failStalePlan, knownValue } from "../../platform/pulumi/sdk-internals.t
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
+import { type Kept, offer, type Offered, recall } from "../plan/memory.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
+import { checkInternalError } from "../plan/preflight.ts";
 import type { TemplateStatus } from "../plan/types.ts";
 import type { Catalog } from "../sources/templates/catalog.ts";
 import { versionsOf } from "../sources/templates/versions.ts";
-import { type Kept, offer, type Offered, recall } from "./memory.ts";
 import { checkRollouts, rolloutProps, statusOf } from "./rollout-props.ts";
 import type { RolloutOutputs } from "./rollout-provider.ts";
 
@@ -72,7 +73,7 @@ export async function declareResources(
   const failures = await Promise.all(declared.map(({ resource }) => knownValue(resource.output("failure"))));
   // A failure would cut short the writing of a Template that has no rollout to wait for it.
   await Promise.all([...templates.values()].map(({ urn }) => knownValue(urn)));
-  scope.report(checkRollouts(failures, runId));
+  scope.report([...checkInternalError(plan, pulumi.runtime.isDryRun()), ...checkRollouts(failures, runId)]);
   const statuses = declared.map(({ plan, resource }) => {
     const outputs = {
       updated: resource.output("updated"),

@@ -2,7 +2,7 @@
 import { Finding } from "../../platform/findings.ts";
 import { digest } from "../../platform/json.ts";
 import type { PlannedRollout } from "../plan/plan.ts";
-import type { TemplatePlan, TemplateStatus } from "../plan/types.ts";
+import type { RolloutPlan, TemplateStatus } from "../plan/types.ts";
 import { transitionOf } from "../report/text/rows.ts";
 import { pack } from "../plan/packing.ts";
 import type { RolloutOutputs, RolloutProps } from "./rollout-provider.ts";
@@ -26,7 +26,7 @@ export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): Rol
  * One masked line for each change. These are the Template's own values, and name no VM, so that a saved plan stays
  * valid while VMs come and go.
  */
-function changeLines({ groups, changeIds }: TemplatePlan): string[] {
+function changeLines({ groups, changeIds }: RolloutPlan): string[] {
   const planned = new Set(changeIds);
   const lines = groups
     .flatMap(({ changes }) => changes.filter(({ id, outcome }) => outcome === "apply" && planned.has(id)))
@@ -45,7 +45,7 @@ export function checkRollouts(failures: (RolloutOutputs["failure"] | undefined)[
 
 /** `Count` is a number, or an Output of one. */
 export function statusOf<Count>(
-  { counts, pending, deferred }: TemplatePlan,
+  { counts, pending, deferred }: RolloutPlan,
   outputs: { updated: Count; awaitingRestart: Count },
 ): Record<keyof TemplateStatus, number | Count> {
   return {

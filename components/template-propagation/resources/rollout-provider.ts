@@ -1,9 +1,9 @@
 // The dynamic resource of one Template. Deleting it leaves the VMs as they are.
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";
-import type { RolloutSpec } from "../rollout/rollout-spec.ts";
-import type { Scheduler } from "../rollout/scheduler.ts";
 import { unpack } from "../plan/packing.ts";
+import type { RolloutSpec } from "../plan/rollout-spec.ts";
+import type { Scheduler } from "../rollout/scheduler.ts";
 
 export interface RolloutProps {
   template: string;

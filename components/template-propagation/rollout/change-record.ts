@@ -3,8 +3,9 @@ import { z } from "zod";
 import { parseJson } from "../../platform/json.ts";
 import type { Metadata } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
+import type { RecordedChange } from "../plan/types.ts";
 import { CHANGES_ANNOTATION } from "../vm/annotations.ts";
-import type { PlannedChange, RecordedChange } from "../plan/types.ts";
+import { isMetadata, type PlannedChange } from "../vm/change.ts";
 
 const FORMAT = 1;
 const MAX_ENTRIES = 20;
@@ -38,11 +39,10 @@ export function extendChangeRecord(
 ): string | undefined {
   const earlier = entriesOf(vm);
   const time = write.time.toISOString().replace(/\.\d+Z$/, "Z");
-  const isMetadata = ({ path }: PlannedChange) => Number(/^(spec\.template\.)?metadata\./.test(path));
   const added = write.changes
     .filter(({ outcome }) => outcome === "apply")
     // If one write has more than fits, its labels and annotations are dropped first.
-    .sort((a, b) => isMetadata(b) - isMetadata(a))
+    .sort((a, b) => Number(isMetadata(b)) - Number(isMetadata(a)))
     .map(({ path, from, to, movedFrom, difference }) => ({
       time,
       stack: write.stack,

@@ -4,9 +4,8 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import { shortName } from "../kubevirt/instancetypes/kinds.ts";
+import type { PlannedChange } from "../vm/change.ts";
 import { VMS } from "../vm/kinds.ts";
-import type { PlannedChange } from "../plan/types.ts";
 
 const EVENTS = { apiVersion: "v1", plural: "events" };
 
@@ -27,7 +26,7 @@ export class EventRecorder {
     if (this.error !== undefined || this.#forbiddenIn.has(namespace)) return;
     const applied = changes.filter(({ outcome }) => outcome === "apply");
     const paths = applied.map(({ path }) => path);
-    const sources = applied.map(({ source }) => (source ? shortName(source) : `Template ${this.#template}`));
+    const sources = applied.map(({ sourceName }) => sourceName ?? `Template ${this.#template}`);
     const now = new Date().toISOString();
     const event = {
       // A dot before the hyphen would make the name invalid.

@@ -6,13 +6,13 @@ import { cancelled } from "../../platform/pulumi/stopping.ts";
 import { count } from "../../platform/text.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
 import { hasUnfinishedChange, restartMark, shouldWaitForReady } from "../plan/one-vm/restarts.ts";
-import { PinReleaser } from "./pin-releaser.ts";
+import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import { INSTANCES, VMS } from "../vm/kinds.ts";
 import { isRunning } from "../vm/status.ts";
-import { GuestError, VmWaiter } from "./wait-for-vm.ts";
 import { EventRecorder } from "./events.ts";
-import type { RolloutSpec } from "./rollout-spec.ts";
+import { PinReleaser } from "./pin-releaser.ts";
 import type { Scheduler } from "./scheduler.ts";
+import { GuestError, VmWaiter } from "./wait-for-vm.ts";
 import { Writer, type Written } from "./writer.ts";
 
 const PROGRESS_EVERY_MS = 5000;
@@ -66,7 +66,7 @@ class Rollout {
     this.#spec = spec;
     this.#writer = new Writer(scheduler, spec);
     this.#pins = new PinReleaser(scheduler.api, spec.rollout.timeoutSeconds);
-    this.#events = new EventRecorder(scheduler.api, spec.source.key);
+    this.#events = new EventRecorder(scheduler.api, spec.key);
   }
 
   async run(): Promise<RolloutResult> {
@@ -236,7 +236,7 @@ class Rollout {
     const unnamed = this.#failures.length - MAX_NAMED_FAILURES;
     const outcome = this.#failures.length > 0 ? `${count(this.#failures.length, "VM")} failed` : "stopped";
     const lines = [
-      `${this.#spec.source.key}: ${outcome}.`,
+      `${this.#spec.key}: ${outcome}.`,
       ...this.#failures
         .sort()
         .slice(0, MAX_NAMED_FAILURES)
@@ -265,6 +265,6 @@ class Rollout {
 
   #report(line: string): void {
     this.#reportedAt = Date.now();
-    this.#log(`${this.#spec.source.key}: ${line}`);
+    this.#log(`${this.#spec.key}: ${line}`);
   }
 }

@@ -1,25 +1,27 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
+import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { cancelled } from "../../platform/pulumi/stopping.ts";
-import { RevisionIndex } from "../sources/instancetypes/revisions.ts";
 import { KubeVirtReader } from "../kubevirt/reader.ts";
-import { Linker, nameOf } from "../sources/templates/links.ts";
 import { listVms } from "../plan/list-vms.ts";
-import type { RolloutSpec } from "./rollout-spec.ts";
+import type { RolloutSpec } from "../plan/rollout-spec.ts";
+import { SOURCE_KINDS } from "../sources/index.ts";
+import type { Source } from "../sources/source.ts";
+import { Linker } from "../sources/templates/links.ts";
+import { nameOf } from "../vm/kinds.ts";
 import { ServerErrors } from "./server-errors.ts";
 
 /** What one component's Templates share during an `up`: one listing, the limits, and the decision to stop. */
 export class Scheduler {
   readonly api: KubeApi;
   readonly kubevirt: KubeVirtReader;
-  readonly revisions: RevisionIndex;
   /** Bounds the writes that disrupt no guest. */
   readonly writeLimit: LimitFunction;
   /** Lets one batch of running VMs go at a time, whichever Template they have. */
   readonly batchLimit: LimitFunction = pLimit(1);
   readonly serverErrors = new ServerErrors();
+  readonly #restorers: Map<string, (order: never) => Source>;
   readonly #byName: Map<string, KubeObject[]>;
   readonly #byKey: Map<string, KubeObject>;
   readonly #maxFailures: number;
@@ -36,7 +38,8 @@ export class Scheduler {
   private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules, scope }: RolloutSpec) {
     this.api = api;
     this.kubevirt = new KubeVirtReader(api);
-    this.revisions = new RevisionIndex(api, scope);
+    const kinds = Object.entries(SOURCE_KINDS);
+    this.#restorers = new Map(kinds.map(([name, kind]) => [name, kind.restorer({ api, scope })]));
     this.#byKey = new Map(vms.map((vm) => [keyOf(vm.metadata), vm]));
     this.writeLimit = pLimit(rollout.concurrency);
     this.#maxFailures = rollout.maxFailures;
@@ -44,10 +47,14 @@ export class Scheduler {
     this.#byName = Map.groupBy(vms, ({ metadata }) => linker.templateName(metadata) ?? "");
   }
 
+  sourcesOf({ sources }: RolloutSpec): Source[] {
+    return sources.flatMap(([kind, order]) => this.#restorers.get(kind)?.(order as never) ?? []);
+  }
+
   /** The VMs that could be a Template's: those that name it, and those that name none. */
-  candidatesFor({ source, vms }: RolloutSpec): KubeObject[] {
-    if (vms) return vms.flatMap((key) => this.#byKey.get(key) ?? []);
-    return [nameOf(source.key), ""].flatMap((name) => this.#byName.get(name) ?? []);
+  candidatesFor({ key, vms }: RolloutSpec): KubeObject[] {
+    if (vms) return vms.flatMap((name) => this.#byKey.get(name) ?? []);
+    return [nameOf(key), ""].flatMap((name) => this.#byName.get(name) ?? []);
   }
 
   /** Counts a VM whose restart or live update did not finish. */

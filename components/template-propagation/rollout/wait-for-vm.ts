@@ -7,29 +7,31 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import { INSTANCES, VM_ACTIONS, VMS } from "../vm/kinds.ts";
-import { condition, conditionOf, GUEST_MEMORY, parseInstance, SOCKETS } from "../kubevirt/instance.ts";
-import {
-  hasLastingFailure,
-  hasRestartableStrategy,
-  isObserved,
-  isRunning,
-  whyNotRestartable,
-} from "../vm/status.ts";
-import { redact } from "../sources/templates/merge/describe.ts";
-import { child, objectsIn } from "../vm/model/tree.ts";
+import { GUEST_MEMORY, parseInstance, SOCKETS } from "../kubevirt/instance.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
 import {
   cannotFinishLive,
   hasUnfinishedChange,
   needsRestart,
   restartAnnotation,
-  type RestartMark,
   restartMark,
+  type RestartMark,
   shouldWaitForReady,
 } from "../plan/one-vm/restarts.ts";
+import { INSTANCES, VM_ACTIONS, VMS } from "../vm/kinds.ts";
+import { child, objectsIn } from "../vm/model/tree.ts";
+import { redact } from "../vm/show-value.ts";
+import {
+  condition,
+  conditionOf,
+  hasLastingFailure,
+  hasRestartableStrategy,
+  isObserved,
+  isRunning,
+  whyNotRestartable,
+} from "../vm/status.ts";
 import { isInSpec, lastMigration, needsMigration, whatIsUnderWay } from "./arrival.ts";
-import { TooLate, type WindowEnd } from "./window-end.ts";
+import { WindowClosed, type WindowEnd } from "./window-end.ts";
 
 /** How long to wait for a sign that is expected, but that KubeVirt need not give. */
 const SIGN_SECONDS = 20;
@@ -86,7 +88,7 @@ export class VmWaiter {
     // A restart that the VM awaited already, and that no change of the Template calls for, is its owner's.
     const isOurs = plan.restart.due || plan.restart.planned || !condition(before, "RestartRequired");
     if (!lacks || !isOurs) return "current";
-    if (mayRestart && this.#isRipe(vm)) {
+    if (mayRestart && this.#isReadyToRestart(vm)) {
       await this.#mark({ ...mark, state: "requested" });
       return this.#restart(mark);
     }
@@ -95,7 +97,7 @@ export class VmWaiter {
   }
 
   /** Whether KubeVirt has done all that it can without a restart. It does nothing while a new disk imports. */
-  #isRipe(vm: KubeObject): boolean {
+  #isReadyToRestart(vm: KubeObject): boolean {
     const { restart } = this.#options.plan.impact;
     return restart === "urgent" || condition(vm, "RestartRequired") === true || cannotFinishLive(vm);
   }
@@ -103,7 +105,7 @@ export class VmWaiter {
   /** Waits until KubeVirt has done what it will do with the write. */
   async #settle(mark: RestartMark): Promise<Observation> {
     const { vm: before, plan, windowEnd, timeoutSeconds } = this.#options;
-    const ended = (seen: Observation) => !isGuestOf(mark, seen) || windowEnd.hurries(plan);
+    const ended = (seen: Observation) => !isGuestOf(mark, seen) || windowEnd.mustRestartBeforeClose(plan);
     const signSeconds = Math.min(SIGN_SECONDS, timeoutSeconds);
     const signed = await this.#poll(signSeconds, (seen) => ended(seen) || this.#hasSign(seen));
     if (!shouldWaitForReady(before)) return signed;
@@ -199,7 +201,7 @@ export class VmWaiter {
   async #requestRestart(attempt: number): Promise<boolean> {
     const { vm, windowEnd } = this.#options;
     const beforeAttempt = () => {
-      if (windowEnd.hasPassed) throw new TooLate();
+      if (windowEnd.hasPassed) throw new WindowClosed();
     };
     try {
       await this.#api.update(
@@ -210,7 +212,7 @@ export class VmWaiter {
       );
       return true;
     } catch (error) {
-      if (error instanceof TooLate) return false;
+      if (error instanceof WindowClosed) return false;
       if (hasStatus(error, 404) && !(await this.#read()).vm) return false;
       const temporary = error instanceof KubeError && (error.retryable || error.status === 409);
       if (!temporary || attempt >= RESTART_ATTEMPTS) throw error;

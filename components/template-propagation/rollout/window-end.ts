@@ -6,7 +6,7 @@ const URGENT_WRITE_MS = 60_000;
 const URGENT_RESTART_MS = 30_000;
 
 /** Keeps a request from being sent, or sent again. */
-export class TooLate extends Error {}
+export class WindowClosed extends Error {}
 
 export class WindowEnd {
   readonly #closes: number;
@@ -25,7 +25,7 @@ export class WindowEnd {
   }
 
   /** Whether the restart that must follow this plan's write can wait no longer for KubeVirt. */
-  hurries({ impact }: VmPlan): boolean {
+  mustRestartBeforeClose({ impact }: VmPlan): boolean {
     return impact.restart === "urgent" && Date.now() + URGENT_RESTART_MS >= this.#closes;
   }
 }

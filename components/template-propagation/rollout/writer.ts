@@ -1,31 +1,28 @@
 import { ShiftyardError } from "../../platform/errors.ts";
-import { type JsonObject, sameJson } from "../../platform/json.ts";
+import type { JsonObject } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
+import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
-import { isRefusal, refusalText } from "../plan/dry-run.ts";
 import { recordedLookups } from "../decide/references/lookups.ts";
-import { Linker } from "../sources/templates/links.ts";
-import { Planner, type VmPlan } from "../plan/one-vm/planner.ts";
-import { matchesSelector } from "../../platform/kube/label-selector.ts";
-import { appliedIds, groupKey } from "../plan/vm-groups.ts";
-import { Follower } from "../sources/instancetypes/source.ts";
-import { keysNamedBy } from "../kubevirt/instancetypes/kinds.ts";
-import { createRevision } from "../sources/instancetypes/revisions.ts";
-import type { Scheduler } from "./scheduler.ts";
 import type { KubeVirtReader } from "../kubevirt/reader.ts";
-import { isRunning } from "../vm/status.ts";
+import { isRefusal, refusalIn } from "../plan/dry-run.ts";
+import { Planner, type VmPlan } from "../plan/one-vm/planner.ts";
 import { restartAnnotation } from "../plan/one-vm/restarts.ts";
-import { INSTANCES, VMS } from "../vm/kinds.ts";
-import { redact } from "../sources/templates/merge/describe.ts";
-import { child } from "../vm/model/tree.ts";
-import { CHANGES_ANNOTATION } from "../vm/annotations.ts";
-import { matchingPolicies, withPolicies } from "../config/policies.ts";
+import { roomFor } from "../plan/one-vm/room.ts";
 import { actsOnGuest, hasWaitingChange } from "../plan/one-vm/waiting.ts";
-import { roomFor } from "../plan/one-vm/write-checks.ts";
+import type { RolloutSpec } from "../plan/rollout-spec.ts";
+import { appliedIds, groupKey } from "../plan/vm-groups.ts";
+import { createRevision } from "../sources/instancetypes/revisions.ts";
+import { CHANGES_ANNOTATION } from "../vm/annotations.ts";
+import { INSTANCES, VMS } from "../vm/kinds.ts";
+import { child } from "../vm/model/tree.ts";
+import { sentenceOf } from "../vm/reasons/reasons.ts";
+import { redact } from "../vm/show-value.ts";
+import { isRunning } from "../vm/status.ts";
 import { extendChangeRecord } from "./change-record.ts";
-import type { RolloutSpec } from "./rollout-spec.ts";
-import { TooLate, WindowEnd } from "./window-end.ts";
+import type { Scheduler } from "./scheduler.ts";
+import { WindowClosed, WindowEnd } from "./window-end.ts";
 
 const MAX_CONFLICTS = 10;
 
@@ -37,48 +34,39 @@ export class Writer {
   readonly #api: KubeApi;
   readonly #spec: RolloutSpec;
   readonly #planner: Planner;
-  readonly #linker: Linker;
   readonly #kubevirt: KubeVirtReader;
-  readonly #follower: Follower | undefined;
   readonly #restarts: Set<string>;
   readonly windowEnd: WindowEnd;
 
-  constructor({ api, kubevirt, revisions }: Scheduler, spec: RolloutSpec) {
-    this.#follower = spec.instancetypes && new Follower(spec.instancetypes, revisions);
-    this.#kubevirt = kubevirt;
+  constructor(scheduler: Scheduler, spec: RolloutSpec) {
+    this.#kubevirt = scheduler.kubevirt;
     this.#restarts = new Set(spec.restarts);
-    this.#api = api;
+    this.#api = scheduler.api;
     this.#spec = spec;
     this.windowEnd = new WindowEnd(spec.windowCloses);
-    this.#linker = new Linker(spec.sameNameTemplates, spec.rules);
-    const context = {
-      linker: this.#linker,
+    this.#planner = new Planner(scheduler.sourcesOf(spec), {
+      key: spec.key,
+      settings: spec.settings,
       lookups: recordedLookups(spec.answers),
-      isWindowClosed: (plan: VmPlan) => this.windowEnd.hasPassedFor(plan),
-    };
-    this.#planner = new Planner(spec.source, spec.settings, context);
+      isWindowClosed: (plan) => this.windowEnd.hasPassedFor(plan),
+    });
   }
 
-  /** The VM's plan, if the VM is this Template's and the plan stays within what preview showed. */
+  /** The VM's plan, if the VM is this rollout's and the plan stays within what preview showed. */
   async plan(vm: KubeObject, options: { fresh?: boolean } = {}): Promise<VmPlan | undefined> {
-    const { source, scope, settings, changeIds } = this.#spec;
-    const link = this.#linker.resolve(vm.metadata);
-    if (!source.baseless && !sameJson(link, { template: source.key })) return undefined;
+    const { scope, changeIds } = this.#spec;
+    if (this.#planner.sources[0]?.isNamedBy?.(vm) === false) return undefined;
     if (!matchesSelector(scope.selector, vm.metadata.labels)) return undefined;
-    const withMoves = await this.#follower?.factsFor(vm);
-    const plan = await this.#kubevirt.withFacts(
-      vm,
-      (facts) => this.#planner.plan(vm, withMoves?.(facts) ?? facts),
-      options,
-    );
-    if ("leftAlone" in plan || !appliedIds(plan).every((id) => changeIds.includes(id))) return undefined;
+    await this.#planner.load(vm);
+    const plan = await this.#kubevirt.withFacts(vm, (facts) => this.#planner.plan(vm, facts), options);
+    if ("leftAlone" in plan) {
+      if (plan.leftAlone.kind === "internalError") throw new ShiftyardError(plan.leftAlone.trace);
+      return undefined;
+    }
     // Without its restart, this write could get the guest evicted.
-    if (isRunning(vm) && plan.impact.restart === "urgent" && !this.mayRestart(vm, plan)) return undefined;
-    const policies = matchingPolicies(settings.policies ?? [], [source.key, ...keysNamedBy(vm)], vm.metadata);
-    return withPolicies(settings, policies).onConflict === "fail" &&
-      plan.changes.some(({ outcome }) => outcome === "conflict")
-      ? undefined
-      : plan;
+    const lacksRestart = isRunning(vm) && plan.impact.restart === "urgent" && !this.mayRestart(vm, plan);
+    const wasShown = appliedIds(plan).every((id) => changeIds.includes(id));
+    return wasShown && !lacksRestart && !plan.failsOnConflict ? plan : undefined;
   }
 
   mayRestart({ metadata }: KubeObject, { restart }: VmPlan): boolean {
@@ -109,7 +97,7 @@ export class Writer {
           strict: true,
           metadataOnly: true,
           beforeAttempt() {
-            if (isTooLate()) throw new TooLate();
+            if (isTooLate()) throw new WindowClosed();
           },
         });
         return plan;
@@ -118,7 +106,7 @@ export class Writer {
           const expected = isRefusal(error) && this.#spec.refusedGroups.includes(groupKey(plan));
           if (error.status === 404 || expected) return "nothing";
           if (error.status !== 409) throw withoutSecrets(error, vm, plan);
-        } else if (!(error instanceof TooLate)) throw error;
+        } else if (!(error instanceof WindowClosed)) throw error;
       }
       tried = plan;
       vm = await this.#api.get(VMS, listed.metadata);
@@ -150,7 +138,7 @@ export class Writer {
 
 function withoutSecrets(error: KubeError, vm: KubeObject, plan: VmPlan): KubeError {
   const message = isRefusal(error)
-    ? `the server refuses it: ${refusalText(error, vm, plan)}`
+    ? sentenceOf(refusalIn(error, vm, plan))
     : redact(error.message, plan.secrets());
   return new KubeError(message, error.status, "");
 }

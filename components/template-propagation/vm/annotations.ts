@@ -22,3 +22,12 @@ export const KEEP_ANNOTATION = "shiftyard/keep";
 export const APPLIED_BY_ANNOTATION = "shiftyard/applied-by";
 /** On a Template from `files`: it existed before the stack, and so outlives it. */
 export const ADOPTED_ANNOTATION = "shiftyard/adopted";
+
+/** On a VM: its Template, in today's spelling. */
+export const LINK_LABELS = {
+  name: "vm.kubevirt.io/template",
+  namespace: "vm.kubevirt.io/template.namespace",
+};
+
+/** On a VM, set by KubeVirt: its last restore from a snapshot. */
+export const LAST_RESTORE_ANNOTATION = "restore.kubevirt.io/lastRestoreUID";

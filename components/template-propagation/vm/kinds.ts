@@ -1,4 +1,6 @@
+import type { Json, JsonObject } from "../../platform/json.ts";
 import type { Kind } from "../../platform/kube/objects.ts";
+import { child } from "./model/tree.ts";
 
 export const TEMPLATES: Kind = { apiVersion: "template.openshift.io/v1", plural: "templates" };
 /** KubeVirt's own kind of Template, newest API version first. KubeVirt 1.8 has only the second. */
@@ -14,3 +16,20 @@ export const VM_ACTIONS: Kind = { apiVersion: "subresources.kubevirt.io/v1", plu
 export const KUBEVIRTS: Kind = { apiVersion: "kubevirt.io/v1", plural: "kubevirts" };
 /** These hold each VM's copy of its instancetype and preference. */
 export const REVISIONS: Kind = { apiVersion: "apps/v1", plural: "controllerrevisions" };
+
+export function nameOf(template: string): string {
+  return template.slice(template.indexOf("/") + 1);
+}
+
+export function namespaceOf(template: string): string {
+  return template.slice(0, template.indexOf("/"));
+}
+
+export function isVirtualMachine(object: Json): object is JsonObject {
+  const version = child(object, "apiVersion");
+  return (
+    child(object, "kind") === "VirtualMachine" &&
+    typeof version === "string" &&
+    version.startsWith("kubevirt.io/")
+  );
+}

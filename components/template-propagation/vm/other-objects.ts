@@ -38,3 +38,10 @@ export function selectorOf(kind: KindName, spec: Json | undefined): LabelSelecto
   const selector = child(spec, kind === "NetworkPolicy" ? "podSelector" : "selector");
   return selectorSchema.safeParse(kind === "Service" ? selector && { matchLabels: selector } : selector).data;
 }
+
+/** An object that a Template makes beside its VM. It holds nothing else, so no Secret's content. */
+export interface OtherObject {
+  kind: KindName;
+  name: string;
+  selector?: LabelSelector | undefined;
+}

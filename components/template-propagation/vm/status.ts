@@ -1,9 +1,9 @@
 // What a VM's spec and status say about its guest.
-import type { Json } from "../../platform/json.ts";
+import type { Json, JsonObject } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
-import { NO_RESTART_MARK } from "./annotations.ts";
-import { child } from "./model/tree.ts";
-import { condition, conditionOf } from "../kubevirt/instance.ts";
+import { LAST_RESTORE_ANNOTATION, NO_RESTART_MARK } from "./annotations.ts";
+import { child, getAt, objectsIn } from "./model/tree.ts";
+import type { Reason } from "./reasons/reasons.ts";
 
 /** Whether a guest exists, or is about to. A VM that no controller has seen yet goes by its spec. */
 export function isRunning(vm: KubeObject): boolean {
@@ -20,14 +20,14 @@ export function hasRestartableStrategy(vm: KubeObject): boolean {
 }
 
 /** Why a running VM is left to its owner to restart, if so. */
-export function whyNotRestartable(vm: KubeObject): string | undefined {
+export function whyNotRestartable(vm: KubeObject): Reason | undefined {
   const { labels, annotations } = vm.metadata;
   // An owner who writes "yes" means it too.
   if ([labels, annotations].some((map) => (map?.[NO_RESTART_MARK] ?? "false").toLowerCase() !== "false"))
-    return `the VM has ${NO_RESTART_MARK}`;
-  if (!hasRestartableStrategy(vm)) return "KubeVirt does not restart a VM with this runStrategy";
-  if (hasLastingFailure(vm)) return "KubeVirt reports a Failure, and might not start it again";
-  return condition(vm, "Paused") ? "the guest is paused, and a restart would lose its memory" : undefined;
+    return { kind: "noRestartMark" };
+  if (!hasRestartableStrategy(vm)) return { kind: "runStrategy" };
+  if (hasLastingFailure(vm)) return { kind: "lastingFailure" };
+  return condition(vm, "Paused") ? { kind: "paused" } : undefined;
 }
 
 /** The controller also reports as a Failure what it only has to try again, such as a hotplug during a migration. */
@@ -49,4 +49,19 @@ export function mayLagBehind(vm: KubeObject): boolean {
 
 function runStrategy({ spec }: KubeObject): Json {
   return child(spec, "runStrategy") ?? (child(spec, "running") === true ? "Always" : "Halted");
+}
+
+/** The condition of a type on a VM or an instance. */
+export function conditionOf(object: KubeObject | undefined, type: string): JsonObject | undefined {
+  return objectsIn(child(object?.status, "conditions")).find((entry) => entry.type === type);
+}
+
+/** The status of that condition. Undefined if there is none. */
+export function condition(object: KubeObject | undefined, type: string): boolean | undefined {
+  const found = conditionOf(object, type);
+  return found && found.status === "True";
+}
+
+export function lastRestore(vm: JsonObject): Json | undefined {
+  return getAt(vm, ["metadata", "annotations", LAST_RESTORE_ANNOTATION]);
 }

@@ -74,7 +74,8 @@ test("status has a row for every VM, with the first state that applies, and need
   const reader = stored(fleet, await cluster.user("reader", { rows: rules }));
   const { vms } = await readStatus(reader);
   const tpm = "held: domain.devices.tpm (allow: [tpm])";
-  expect(vms.map(({ also, ...row }) => Object.values(row))).toEqual([
+  expect(vms.flatMap(({ kind }) => kind ?? [])).toEqual(["templateNotFollowed", "optedOut", "noTemplate"]);
+  expect(vms.map(({ also, kind, ...row }) => Object.values(row))).toEqual([
     ["rows/behind", "rows/app", "behind", `due: domain.memory.guest; ${tpm}`, false],
     ["rows/conflict", "rows/app", "conflict", `in conflict: domain.memory.guest; ${tpm}`, false],
     ["rows/foreign", "openshift/app", "unlinked", "this stack does not follow its Template", false],

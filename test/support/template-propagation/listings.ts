@@ -11,5 +11,7 @@ export async function propagateBeside(objects, vm, template, settings = {}) {
   };
   const names = async (kind) => new Set((await list(kind)).map(({ metadata }) => metadata.name));
   const lookups = new Listings({ list, names }, 1);
-  return lookups.withAnswers(() => propagate(vm, template, { ...settings, context: { lookups } }));
+  return lookups.withAnswers(() =>
+    propagate(vm, template, { ...settings, context: { ...settings.context, lookups } }),
+  );
 }

@@ -2,6 +2,7 @@ import { parseTemplate } from "../../../components/template-propagation/config/t
 import { applyMergePatch } from "../../../components/template-propagation/vm/model/tree.ts";
 import { otherObjectsOf } from "../../../components/template-propagation/sources/templates/other-objects.ts";
 import { Planner } from "../../../components/template-propagation/plan/one-vm/planner.ts";
+import { TemplateSource } from "../../../components/template-propagation/sources/templates/source.ts";
 import { templateVmsOf } from "../../../components/template-propagation/sources/templates/template-vm.ts";
 import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
 
@@ -23,7 +24,7 @@ export function edit(original, change) {
 export function propagate(
   vm,
   template,
-  { history = [], lastWrite = undefined, context = {}, facts = undefined, ...settings } = {},
+  { history = [], lastWrite = undefined, context = {}, linkRules = {}, facts = undefined, ...settings } = {},
 ) {
   const templateVms = (each) => templateVmsOf(parseTemplate(each, "test"));
   const current = templateVms(template);
@@ -32,7 +33,7 @@ export function propagate(
     ...history.flatMap(templateVms).map((templateVm) => ({ templateVm, served: false })),
   ];
   const key = `openshift/${template.metadata.name}`;
-  const source = {
+  const known = {
     key,
     templateVms: current,
     candidates,
@@ -43,13 +44,19 @@ export function propagate(
   const defaults = {
     onConflict: "keepVm",
     allow: [],
-    adoptUnknown: false,
     includeManaged: [],
     restart: "never",
   };
-  const plan = new Planner(source, { ...defaults, ...settings }, context).plan(vm, facts);
+  const rules = { links: [], vmNamespaces: [], ...linkRules };
+  const source = new TemplateSource({ known, adoptUnknown: settings.adoptUnknown, rules, sameName: [key] });
+  const plan = new Planner([source], { key, settings: { ...defaults, ...settings }, ...context }).plan(
+    vm,
+    facts,
+  );
+  if (plan.leftAlone?.kind === "internalError") throw new Error(plan.leftAlone.trace);
+  const kinds = Object.fromEntries((plan.changes ?? []).map((change) => [change.path, change.kind]));
   const outcomes = Object.fromEntries((plan.changes ?? []).map((change) => [change.path, change.outcome]));
-  return { ...plan, outcomes, vm: plan.patch ? applyMergePatch(vm, plan.patch) : vm };
+  return { ...plan, outcomes, kinds, vm: plan.patch ? applyMergePatch(vm, plan.patch) : vm };
 }
 
 /** A VM as KubeVirt's webhook writes it back, for the fields that the tests use. Pointers keep their zero. */

@@ -5,9 +5,15 @@ import { resolveConfig } from "../../../components/template-propagation/config/r
 import { childKey } from "../../../components/template-propagation/plan/applied-templates.ts";
 import { connect, readCurrentState } from "../../../components/template-propagation/plan/current-state.ts";
 import { makePlan } from "../../../components/template-propagation/plan/plan.ts";
-import { checkPlan, checkTemplates } from "../../../components/template-propagation/plan/preflight.ts";
+import {
+  checkInternalError,
+  checkPlan,
+  checkTemplates,
+} from "../../../components/template-propagation/plan/preflight.ts";
+import { planNotes, reportOf } from "../../../components/template-propagation/report/report.ts";
 import { createCleanupProvider } from "../../../components/template-propagation/resources/cleanup-provider.ts";
-import memoryProvider, { offer, recall } from "../../../components/template-propagation/resources/memory.ts";
+import { offer, recall } from "../../../components/template-propagation/plan/memory.ts";
+import memoryProvider from "../../../components/template-propagation/resources/memory.ts";
 import {
   checkRollouts,
   rolloutProps,
@@ -67,7 +73,8 @@ export class PropagationStack {
     const current = await readCurrentState(spec, cluster, catalog, memory);
     run.report(checkTemplates(spec, current));
     const plan = await makePlan(spec, current);
-    run.report(checkPlan(spec, plan));
+    const report = reportOf(plan);
+    run.report([...planNotes(report), ...checkPlan(spec, plan)]);
 
     for (const { manifest, cleanup } of plan.appliedTemplates) {
       await run.register(`claim-${childKey(cleanup)}`, cleanup);
@@ -81,9 +88,9 @@ export class PropagationStack {
       }),
     );
     const failures = rollouts.map(({ outputs }) => outputs.failure);
-    run.report(checkRollouts(failures, runId));
+    run.report([...checkInternalError(plan, run.preview), ...checkRollouts(failures, runId)]);
     const statuses = rollouts.map(({ plan, outputs }) => [plan.template, statusOf(plan, outputs)]);
-    return { report: plan.report, deletions: plan.deletions, templates: Object.fromEntries(statuses) };
+    return { report, deletions: plan.deletions, templates: Object.fromEntries(statuses) };
   }
 }
 

@@ -1,10 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { parseTemplate } from "../../../components/template-propagation/config/template-documents.ts";
 import { lintTemplateVm } from "../../../components/template-propagation/sources/templates/lint.ts";
-import {
-  isVirtualMachine,
-  templateVmsOf,
-} from "../../../components/template-propagation/sources/templates/template-vm.ts";
+import { isVirtualMachine } from "../../../components/template-propagation/vm/kinds.ts";
+import { templateVmsOf } from "../../../components/template-propagation/sources/templates/template-vm.ts";
 import { hasShared, sharedDocuments, sharedFiles } from "../../support/shared.ts";
 import { A } from "../../support/template-propagation/merge-samples.ts";
 import { edit } from "../../support/template-propagation/merging.ts";

@@ -5,7 +5,8 @@ import {
 } from "../../../components/template-propagation/sources/instancetypes/pins.ts";
 import { childKey } from "../../../components/template-propagation/plan/applied-templates.ts";
 import { createCleanupProvider } from "../../../components/template-propagation/resources/cleanup-provider.ts";
-import memoryProvider, { recall } from "../../../components/template-propagation/resources/memory.ts";
+import { recall } from "../../../components/template-propagation/plan/memory.ts";
+import memoryProvider from "../../../components/template-propagation/resources/memory.ts";
 import { pack } from "../../../components/template-propagation/plan/packing.ts";
 import { checkRollouts } from "../../../components/template-propagation/resources/rollout-props.ts";
 import { createRolloutProvider } from "../../../components/template-propagation/resources/rollout-provider.ts";
@@ -75,7 +76,7 @@ test("a stored revision is known to be Shiftyard's, also once KubeVirt keeps pin
   const { name, kind, revisionName } = vms.sized.spec.instancetype;
   const instancetypeRef = { name, kind, controllerRevisionRef: { name: revisionName } };
   const upgraded = { ...vms.sized, status: { instancetypeRef } };
-  expect(pinOf(upgraded, "instancetype")).toEqual({ name: revisionName, chosen: false });
+  expect(pinOf(upgraded, "instancetype")).toEqual({ name: revisionName, chosenByOwner: false });
   expect(withPinsSettled(upgraded, undefined)).toEqual({
     metadata: { annotations: { "shiftyard/revisions": null } },
     spec: { instancetype: { revisionName: null } },

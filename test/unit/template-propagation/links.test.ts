@@ -28,17 +28,16 @@ test("two overriding rules that disagree leave the VM alone", () => {
     template: `openshift/${name}`,
     override: true,
   }));
-  expect(linkerOf(...rules).resolve(vmFrom(OLD, "a/web").metadata).problem).toContain(
-    "narrow their selectors",
-  );
+  expect(linkerOf(...rules).resolve(vmFrom(OLD, "a/web").metadata).problem.kind).toBe("overridesDisagree");
 });
 
 test("a VM stays with its successor when that changes the label by which the rule selects it", () => {
-  const linker = linkerOf({ selector: "app=web", template: "openshift/new", override: true });
+  const links = [{ selector: "app=web", template: "openshift/new", override: true }];
+  const linker = linkerOf(...links);
   const successor = edit(sampleTemplate("new"), ({ vm }) => {
     vm.metadata.labels = { ...OLD.objects[0].metadata.labels, app: "new-${NAME}" };
   });
-  const { vm, warnings } = propagate(adopted(vmFrom(OLD, "a/web"), OLD), successor, { context: { linker } });
+  const { vm, warnings } = propagate(adopted(vmFrom(OLD, "a/web"), OLD), successor, { linkRules: { links } });
   expect([vm.metadata.labels.app, linker.resolve(vm.metadata)]).toEqual([
     "new-web",
     { template: "openshift/new" },
@@ -60,6 +59,6 @@ describe.each(["app.kubernetes.io/instance", "kustomize.toolkit.fluxcd.io/name"]
 
   test("still marks GitOps when it has another value than the Template gave", () => {
     const tracked = edit(updated(), ({ vm }) => (vm.metadata.labels[key] = "team-app"));
-    expect(propagate(tracked, later).leftAlone).toContain("Argo CD or Flux tracks them");
+    expect(propagate(tracked, later).leftAlone).toEqual({ kind: "managed", manager: "gitops" });
   });
 });

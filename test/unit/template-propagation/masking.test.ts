@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { redact } from "../../../components/template-propagation/sources/templates/merge/describe.ts";
+import { redact } from "../../../components/template-propagation/vm/show-value.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, edit, propagate } from "../../support/template-propagation/merging.ts";
 

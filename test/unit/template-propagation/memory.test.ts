@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fold } from "../../../components/template-propagation/resources/memory.ts";
+import { fold } from "../../../components/template-propagation/plan/memory.ts";
 import { pack, unpack } from "../../../components/template-propagation/plan/packing.ts";
 import saved from "../../fixtures/format-3/template-memory.json";
 

@@ -30,7 +30,14 @@ function templatePlan(template, vms, restarts = []) {
       { action, changes, blockedBy: [], warnings: [], restart: NO_RESTART },
     );
   }
-  const plan = { template, counts: groups.counts, groups: groups.all, restarts, leftAwaitingRestart: [] };
+  const plan = {
+    sourceKind: "templates",
+    template,
+    counts: groups.counts,
+    groups: groups.all,
+    restarts,
+    leftAwaitingRestart: [],
+  };
   return { ...plan, pending: plan.counts.toUpdate > 0, text: planText(plan) };
 }
 

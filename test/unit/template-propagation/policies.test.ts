@@ -83,10 +83,7 @@ test("an ignored field is in no conflict, and keeps its owner's value under useT
       (domain.memory.guest = size);
   const settings = { onConflict: "useTemplate", ...ignoring("domain.memory") };
   const { changes, action } = propagate(edit(ADOPTED, memory("8Gi")), edit(OLD, memory("4Gi")), settings);
-  expect([action, changes]).toMatchObject([
-    "none",
-    [{ outcome: "ignored", reason: "policies[0] ignores it" }],
-  ]);
+  expect([action, changes]).toMatchObject(["none", [{ outcome: "ignored", kind: "ignoredByPolicy" }]]);
 });
 
 test("ignoring one end of a moved field leaves both ends as they are", () => {

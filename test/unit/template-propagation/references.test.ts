@@ -90,7 +90,7 @@ test("an object that the VM lacks already holds nothing", async () => {
 test("the provider holds a change for which the program has looked nothing up", () => {
   const context = { lookups: recordedLookups({}) };
   const { changes } = propagate(made(), edit(A, field({ serviceAccountName: "x" })), { context });
-  expect(changes).toMatchObject([{ outcome: "held", reason: expect.stringContaining("a later run") }]);
+  expect(changes).toMatchObject([{ outcome: "held", kind: "changedSincePlan" }]);
 });
 
 test("a clone's source is looked for in its own namespace, even if another disk once came from it", async () => {

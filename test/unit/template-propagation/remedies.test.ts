@@ -1,37 +1,197 @@
-import { expect, test } from "vitest";
-import { remediesFor } from "../../../components/template-propagation/vm/reasons/remedies.ts";
+// Each remedy that `explain` offers for a change is carried out, and the VM is planned again.
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { NO_FACTS } from "../../../components/template-propagation/kubevirt/reader.ts";
+import { REASONS, remediesFor } from "../../../components/template-propagation/vm/reasons/reasons.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
-import { edit, propagate } from "../../support/template-propagation/merging.ts";
+import { propagateBeside } from "../../support/template-propagation/listings.ts";
+import { adopted, domainOf, edit } from "../../support/template-propagation/merging.ts";
 
-const template = sampleTemplate();
-const adopted = () => propagate(vmFrom(template, "team/web"), template).vm;
-const remedies = (vm, change) => remediesFor(propagate(vm, edit(template, change)).changes[0], false);
-const moreMemory = ({ domain }) => (domain.memory.guest = "4Gi");
+const A = sampleTemplate();
+const POLICY = { selector: "", allow: [], ignore: [] };
+const ANY_DISK = { allow: ["addDisk", "removeDisk"] };
 
-test("useTemplate is offered for what an owner changed, and not for what they removed", () => {
-  const changed = edit(adopted(), ({ domain }) => (domain.memory.guest = "3Gi"));
-  const removed = edit(adopted(), ({ domain }) => delete domain.memory.guest);
-  expect(remedies(changed, moreMemory).join()).toContain("useTemplate");
-  expect(remedies(removed, moreMemory).join()).not.toContain("useTemplate");
+/** A VM made from `from` and then edited by its `owner`, beside `objects`, whose Template then gets a `change`. */
+function situation({ from = A, change, owner = () => {}, objects = [], settings = {}, ...rest }) {
+  const vm = edit(adopted(vmFrom(from, "team/web"), from), owner);
+  return { vm, template: edit(from, change), objects, settings, ...rest };
+}
+
+const plan = ({ vm, template, objects, settings }) =>
+  propagateBeside(objects ?? undefined, vm, template, settings);
+const memory = (size) => (parts) => (parts.domain.memory.guest = size);
+const keeping = (path) => (parts) => ((parts.vm.metadata.annotations ??= {})["shiftyard/keep"] = path);
+const secretDisk = (name) => (parts) => {
+  parts.devices.disks.push({ name, disk: {} });
+  parts.spec.volumes.push({ name, secret: { secretName: "x", optional: true } });
+};
+const dataDisk = (name) => (parts) => {
+  parts.devices.disks.push({ name: "data", disk: {} });
+  parts.spec.volumes.push({ name: "data", dataVolume: { name } });
+  parts.vm.spec.dataVolumeTemplates.push({
+    metadata: { name },
+    spec: { source: { blank: {} }, storage: {} },
+  });
+};
+const dropDisk = ({ devices, spec }) => [devices.disks, spec.volumes].forEach((list) => list.pop());
+const sized = (name) => (parts) => {
+  delete parts.domain.cpu;
+  delete parts.domain.memory;
+  parts.vm.spec.instancetype = { name };
+};
+const SIZED = edit(A, sized("small"));
+const knowing = (...names) => ({
+  ...NO_FACTS,
+  matched: (_, { name }) =>
+    names.includes(name) ? { spec: { cpu: { guest: 1 }, memory: { guest: "2Gi" } } } : { missing: name },
 });
-
-test("a change that lacks a parameter's value is lifted by a default", () => {
-  const useZone = (parameter) => (parts) => {
-    parts.template.parameters.push({ name: "ZONE", ...parameter });
-    parts.vm.metadata.labels.zone = "${ZONE}";
+const needsAccount = (parts) => (parts.spec.serviceAccountName = "x");
+const ACCOUNT = { kind: "ServiceAccount", metadata: { name: "x" } };
+const service = (selector) => ({ kind: "Service", metadata: { name: "web" }, spec: { selector } });
+const SERVICE = service({ "kubevirt.io/domain": "web" });
+const dropLabel = ({ vm }) => delete vm.spec.template.metadata.labels["kubevirt.io/domain"];
+const running =
+  (migratable) =>
+  ({ vm }) => {
+    vm.spec.runStrategy = "Always";
+    vm.status = { ready: true, conditions: [{ type: "LiveMigratable", status: migratable }] };
   };
-  expect(remedies(adopted(), useZone({ required: true }))[0]).toBe(
-    "give that parameter a default in the Template",
-  );
-  expect(remedies(adopted(), useZone({ value: "a" }))).toEqual([]);
-});
 
-test.each([
-  ["the VM cannot migrate, so KubeVirt might evict it; stop it, or let Shiftyard restart it", "stop the VM"],
-  ["there is no instancetype u1.huge, so KubeVirt would not start the VM", "create that instancetype"],
-])("a change that is held because %s is not to be made by hand", (reason, remedy) => {
-  expect(remediesFor({ id: "x", outcome: "held", path: "x", to: "2", reason }, false)).toEqual([
-    expect.stringContaining(remedy),
-    expect.stringContaining("shiftyard/keep"),
-  ]);
+const SITUATIONS = [
+  [
+    "ignoredByPolicy",
+    { change: memory("4Gi"), settings: { policies: [{ ...POLICY, ignore: ["domain.memory.guest"] }] } },
+  ],
+  ["keptByOwner", { change: memory("4Gi"), owner: keeping("domain.memory.guest") }],
+  ["keptByOwner", { change: dropDisk, owner: keeping("volumes[cloudinit]"), settings: ANY_DISK }],
+  ["changedByOwner", { change: memory("4Gi"), owner: memory("3Gi") }],
+  ["removedByOwner", { change: memory("4Gi"), owner: (parts) => delete parts.domain.memory }],
+  ["needsAllow", { change: (parts) => (parts.devices.tpm = {}) }],
+  ["needsAllow", { change: dropDisk }],
+  [
+    "lessThroughput",
+    {
+      from: edit(A, (parts) => (parts.devices.blockMultiQueue = true)),
+      change: (parts) => delete parts.devices.blockMultiQueue,
+      owner: (parts) => (parts.domain.cpu.sockets = 8),
+    },
+  ],
+  ["sizingSwitch", { change: sized("small") }],
+  [
+    "unknownParameter",
+    {
+      change({ template, vm }) {
+        template.parameters.push({ name: "ZONE", required: true });
+        vm.metadata.labels.zone = "${ZONE}";
+      },
+    },
+  ],
+  ["diskNameTaken", { change: dataDisk("${NAME}-data"), owner: secretDisk("data"), settings: ANY_DISK }],
+  ["sharedDataVolume", { change: dataDisk("shared"), settings: ANY_DISK }],
+  [
+    "frozenByRevision",
+    {
+      from: SIZED,
+      change: sized("large"),
+      owner: (parts) => (parts.vm.spec.instancetype.revisionName = "chosen"),
+      settings: { facts: knowing("small", "large") },
+    },
+  ],
+  ["missingInstancetype", { from: SIZED, change: sized("large"), settings: { facts: knowing("small") } }],
+  ["cannotMigrate", { change: (parts) => (parts.domain.cpu.sockets = 2), owner: running("False") }],
+  [
+    "dependsOnWithheld",
+    {
+      from: edit(A, (parts) => (parts.domain.resources = { limits: { memory: "2Gi" } })),
+      change: (parts) => (parts.domain.resources.limits.memory = memory("4Gi")(parts)),
+      owner: keeping("domain.resources"),
+    },
+  ],
+  ["missingObject", { change: needsAccount }],
+  [
+    "perhapsMissingObject",
+    { change: (parts) => needsAccount(parts) && parts.template.objects.push(ACCOUNT), objects: null },
+  ],
+  ["deselected", { change: dropLabel, objects: [SERVICE] }],
+  [
+    "perhapsDeselected",
+    { change: (parts) => dropLabel(parts) && parts.template.objects.push(SERVICE), objects: null },
+  ],
+  [
+    "windowClosed",
+    { change: memory("4Gi"), owner: running("True"), settings: { context: { isWindowClosed: () => true } } },
+  ],
+  [
+    "brokenRule",
+    { change: memory("4Gi"), owner: (parts) => (parts.domain.resources = { limits: { memory: "3Gi" } }) },
+  ],
+  [
+    "noRoom",
+    { change: memory("4Gi"), owner: (parts) => (parts.vm.metadata.annotations.log = "x".repeat(262_000)) },
+  ],
+];
+
+const onVm = (now, change) => ({ vm: edit(now.vm, change) });
+const withSettings = (now, more) => ({ settings: { ...now.settings, ...more } });
+/** The value after `key:` in a remedy, read as YAML, as if it had been pasted. */
+const pasted = (text, key) => parse(new RegExp(`${key}: (\\[.*\\]|\\w+)`).exec(text)[1]);
+const named = (text) => /^take (\S+),/.exec(text)[1];
+const asTemplate = (now) =>
+  onVm(now, ({ vm }) => {
+    const { spec } = vmFrom(now.template, "team/web");
+    Object.assign(vm.spec, { instancetype: spec.instancetype });
+    Object.assign(domainOf(vm), { cpu: undefined, memory: undefined }, domainOf({ spec }));
+  });
+
+const CARRY_OUT = {
+  allow: (now, text) => withSettings(now, { allow: pasted(text, "allow") }),
+  ignore: (now, text) => withSettings(now, { policies: [{ ...POLICY, ignore: pasted(text, "ignore") }] }),
+  useTemplate: (now, text) => withSettings(now, { onConflict: pasted(text, "onConflict") }),
+  keep: (now, text) => onVm(now, keeping(/add (\S+) to its/.exec(text)[1])),
+  stopIgnoring: (now, text) =>
+    withSettings(now, {
+      policies: now.settings.policies.map((each) => ({
+        ...each,
+        ignore: each.ignore.filter((path) => path !== named(text)),
+      })),
+    }),
+  stopKeeping: (now, text) =>
+    onVm(now, keeping(now.vm.metadata.annotations["shiftyard/keep"].replace(named(text), ""))),
+  byHand: asTemplate,
+  switchByHand: asTemplate,
+  parameterDefault: (now) => ({
+    template: edit(now.template, ({ template }) => (template.parameters.at(-1).value = "a")),
+  }),
+  renameDisk: (now) => ({
+    template: JSON.parse(JSON.stringify(now.template).replaceAll('"data"', '"more"')),
+  }),
+  nameDataVolume: () => ({ template: edit(A, dataDisk("${NAME}-data")) }),
+  clearRevisionName: (now) => onVm(now, ({ vm }) => delete vm.spec.instancetype.revisionName),
+  createInstancetype: (now) => withSettings(now, { facts: knowing("small", "large") }),
+  createObjects: () => ({ objects: [ACCOUNT] }),
+  changeSelectors: () => ({ objects: [service({ "vm.kubevirt.io/name": "web" })] }),
+  widerLogin: () => ({ objects: [ACCOUNT] }),
+  stopOrRestart: (now, text) => withSettings(now, { restart: pasted(text, "restart") }),
+  liftOther: (now) => onVm(now, keeping("")),
+  meetRule: (now) => onVm(now, ({ domain }) => delete domain.resources),
+  makeRoom: (now) => onVm(now, ({ vm }) => delete vm.metadata.annotations.log),
+  runInWindow: (now) => withSettings(now, { context: {} }),
+};
+
+describe.each(SITUATIONS)("%s", (kind, given) => {
+  test.each(REASONS[kind].remedies.map((remedy, index) => [remedy, index]))(
+    "is lifted by %s",
+    async (remedy, index) => {
+      const now = situation(given);
+      const before = await plan(now);
+      const change = before.changes.find((each) => (each.kind ?? before.blockedBy[0]?.kind) === kind);
+      const text = remediesFor(kind, change)[index];
+      const after = await plan({ ...now, ...CARRY_OUT[remedy](now, text) });
+      const outcome = { keep: "pinned", ignore: "ignored" }[remedy] ?? "apply";
+      // A change that was made by hand, or that now has another path, is no longer listed.
+      expect([outcome, undefined]).toContain(after.outcomes[change.path]);
+      expect(after.blockedBy).toEqual([]);
+      if (outcome === "apply") expect(Object.values(after.kinds).filter(Boolean)).toEqual([]);
+    },
+  );
 });

@@ -3,25 +3,18 @@ import { type Json, type JsonObject, sameJson } from "../../../platform/json.ts"
 import { type LabelSelector, selects } from "../../../platform/kube/label-selector.ts";
 import type { Metadata } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
-import type { ObjectHold, ObjectCheck } from "../fields.ts";
+import type { View } from "../../sources/source.ts";
+import type { Change } from "../../vm/change.ts";
 import { DATA_VOLUMES, put } from "../../vm/model/model.ts";
-import { getAt, type Path } from "../../vm/model/tree.ts";
-import { type KindName, SELECTING_KINDS } from "../../vm/other-objects.ts";
+import { getAt } from "../../vm/model/tree.ts";
+import { type KindName, type OtherObject, SELECTING_KINDS } from "../../vm/other-objects.ts";
+import type { Reason } from "../../vm/reasons/reasons.ts";
 import type { Answer, Lookups } from "./lookups.ts";
 import { type ObjectReference, objectReferences } from "./object-references.ts";
-import { renderOtherObject, type OtherObject } from "../../sources/templates/other-objects.ts";
 
 const POD_LABELS = ["spec", "template", "metadata", "labels"];
 
-const REASONS = {
-  missing: "it needs an object that is missing",
-  perhapsMissing: "it needs an object that only new VMs get, and this login may not look for it",
-  deselected: "the VM would no longer be selected",
-  perhapsDeselected: "the VM may no longer be selected, and this login may not look at the selector",
-  notLookedUp: "the VM has changed since the plan; a later run takes it",
-};
-
-type Problem = ObjectReference & { reason: keyof typeof REASONS };
+type Problem = ObjectReference & { reason: Extract<Reason, { objects: string[] }>["kind"] };
 
 /** A claim and a DataVolume of one name are one disk, and either may exist without the other. */
 const SAME_DISK: Partial<Record<KindName, KindName>> = {
@@ -29,32 +22,29 @@ const SAME_DISK: Partial<Record<KindName, KindName>> = {
   PersistentVolumeClaim: "DataVolume",
 };
 
-export class ReferenceCheck implements ObjectCheck {
+export class ReferenceCheck {
   readonly #vm: Required<Pick<Metadata, "name" | "namespace">>;
-  readonly #otherObjects: readonly OtherObject[];
+  readonly #view: View;
   readonly #lookups: Lookups;
 
-  constructor({ name, namespace = "" }: Metadata, otherObjects: readonly OtherObject[], lookups: Lookups) {
+  constructor({ name, namespace = "" }: Metadata, view: View, lookups: Lookups) {
     this.#vm = { name, namespace };
-    this.#otherObjects = otherObjects;
+    this.#view = view;
     this.#lookups = lookups;
   }
 
-  holdOn(
-    { path, wanted }: { path: Path; wanted: Json | undefined },
-    { live, after }: { live: JsonObject; after: ReadonlyMap<string, string> },
-    merged: JsonObject,
-  ): ObjectHold | undefined {
-    const made = (kind: KindName) =>
-      this.#otherObjects.filter((each) => each.kind === kind).map((each) => renderOtherObject(each, after));
+  /** `merged` is the VM with every desired change in it. */
+  holdOn({ path, desired }: Pick<Change, "path" | "desired">, merged: JsonObject): Reason | undefined {
+    const { live, otherObjects } = this.#view;
+    const made = (kind: KindName) => otherObjects().filter((each) => each.kind === kind);
     const problems = sameJson(path.slice(0, -1), POD_LABELS)
-      ? this.#lostSelectors(path.at(-1) ?? "", live, put(live, path, wanted), made)
-      : this.#missing(objectReferences(wanted, path, this.#vm.namespace), live, merged, made);
+      ? this.#lostSelectors(path.at(-1) ?? "", live, put(live, path, desired), made)
+      : this.#missing(objectReferences(desired, path, this.#vm.namespace), live, merged, made);
     const reason = problems[0]?.reason;
     const objects = problems
       .filter((problem) => problem.reason === reason)
       .map(({ kind, namespace, name }) => oneLine(`${kind} ${namespace}/${name}`));
-    return reason && { reason: REASONS[reason], objects: [...new Set(objects)] };
+    return reason && { kind: reason, objects: [...new Set(objects)] };
   }
 
   #missing(
@@ -77,9 +67,9 @@ export class ReferenceCheck implements ObjectCheck {
       const exists = this.#exists(reference);
       if (exists === true) return [];
       if (exists !== "unlisted")
-        return [{ ...reference, reason: exists === false ? "missing" : "notLookedUp" }];
+        return [{ ...reference, reason: exists === false ? "missingObject" : "changedSincePlan" }];
       const isFromTemplate = [...made(kind), ...(twin ? made(twin) : [])].some((each) => each.name === name);
-      return isLocal && isFromTemplate ? [{ ...reference, reason: "perhapsMissing" }] : [];
+      return isLocal && isFromTemplate ? [{ ...reference, reason: "perhapsMissingObject" }] : [];
     });
   }
 
@@ -101,7 +91,7 @@ export class ReferenceCheck implements ObjectCheck {
       Object.hasOwn(before, key) && (!Object.hasOwn(after, key) || keysIn(selector).includes(key));
     return SELECTING_KINDS.flatMap((kind): Problem[] => {
       const selecting = this.#lookups.selecting(kind, namespace, before);
-      if (!selecting) return [{ kind, namespace, name: "*", reason: "notLookedUp" }];
+      if (!selecting) return [{ kind, namespace, name: "*", reason: "changedSincePlan" }];
       return selecting === "unlisted"
         ? made(kind)
             .filter(({ selector = {} }) => keysIn(selector).length > 0 && mayDeselect(selector))

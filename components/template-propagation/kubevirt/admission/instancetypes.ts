@@ -2,11 +2,11 @@
 // since the new revision does not exist yet.
 import type { JsonObject } from "../../../platform/json.ts";
 import { oneLine } from "../../../platform/text.ts";
-import { expand, instancetypeValues, type MatchedSpecs } from "../instancetypes/expand.ts";
 import { fromModel, pathLabel, SPEC } from "../../vm/model/model.ts";
 import { parseQuantity } from "../../vm/model/quantity.ts";
+import { guestCpus, guestMemory } from "../../vm/model/sizes.ts";
 import { child, getAt, keysOf, setAt } from "../../vm/model/tree.ts";
-import { guestCpus, guestMemory } from "../../decide/holds.ts";
+import { expand, instancetypeValues, type MatchedSpecs } from "../instancetypes/expand.ts";
 import { brokenAdmissionRules } from "./rules.ts";
 
 /** Why KubeVirt would refuse this VM with these specs. */

@@ -59,7 +59,7 @@ export function brokenAdmissionRules(vm: JsonObject): string[] {
     ),
     "each dataVolumeTemplate needs a name of its own, and a volume that uses it": [
       list(DATA_VOLUMES).map((entry) => getAt(entry, ["metadata", "name"])),
-    ].some((wanted) => lacks(claims, wanted) || repeats(wanted)),
+    ].some((desired) => lacks(claims, desired) || repeats(desired)),
     "each dataVolumeTemplate needs exactly one of pvc and storage": list(DATA_VOLUMES).some(
       ({ spec }) => !child(spec, "pvc") === !child(spec, "storage"),
     ),

@@ -5,8 +5,7 @@ import type { Json, JsonObject } from "../../../platform/json.ts";
 import { oneLine } from "../../../platform/text.ts";
 import { Budget } from "../../vm/budget.ts";
 import { parseQuantity } from "../../vm/model/quantity.ts";
-import { asJson } from "../../sources/templates/parameters/substitute.ts";
-import { child, getAt } from "../../vm/model/tree.ts";
+import { asJson, child, getAt } from "../../vm/model/tree.ts";
 
 const ANNOTATIONS = ["metadata", "annotations"];
 // Past these limits, rules are left to the server's dry run: a VM's owner can write them.

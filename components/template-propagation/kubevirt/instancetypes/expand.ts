@@ -192,3 +192,7 @@ function deviceValues(prefers: (name: string) => Json | undefined, model: JsonOb
     [at(DEVICES, "panicDevices"), panic && [{ model: panic }]],
   ];
 }
+
+export function matcherAt([first, second]: Path): Matcher | undefined {
+  return MATCHERS.find((matcher) => first === "spec" && second === matcher);
+}

@@ -51,9 +51,3 @@ export function keyNamedBy(
 export function keysNamedBy(vm: KubeObject): string[] {
   return MATCHERS.flatMap((matcher) => keyNamedBy(vm, matcher) ?? []);
 }
-
-/** `preference windows.11` for an instancetype's or preference's key. Undefined for a Template's. */
-export function shortName(key: string): string | undefined {
-  const [, kind, name] = /^VirtualMachine(?:Cluster)?(Instancetype|Preference)\/(.*)$/.exec(key) ?? [];
-  return kind && `${kind.toLowerCase()} ${name}`;
-}

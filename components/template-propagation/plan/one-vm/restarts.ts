@@ -1,13 +1,14 @@
 // Which VMs await a restart for a Template's sake, and which of them a run restarts.
 import type { KubeObject, Metadata } from "../../../platform/kube/objects.ts";
-import { RESTART_ANNOTATION } from "../../vm/annotations.ts";
 import type { PlanSettings } from "../../config/resolve.ts";
-import { condition, type Instance, lacksVolume } from "../../kubevirt/instance.ts";
-import type { Facts } from "../../kubevirt/reader.ts";
-import { isObserved, isRunning, mayLagBehind, whyNotRestartable } from "../../vm/status.ts";
 import type { Impact } from "../../decide/impact.ts";
+import { type Instance, lacksVolume } from "../../kubevirt/instance.ts";
+import type { Facts } from "../../kubevirt/reader.ts";
+import { RESTART_ANNOTATION } from "../../vm/annotations.ts";
 import { toModel } from "../../vm/model/model.ts";
 import { child } from "../../vm/model/tree.ts";
+import type { Reason } from "../../vm/reasons/reasons.ts";
+import { condition, isObserved, isRunning, mayLagBehind, whyNotRestartable } from "../../vm/status.ts";
 
 const MARK_STATES = ["needed", "firstBoot", "requested", "stuck"] as const;
 
@@ -70,7 +71,7 @@ export interface RestartPlan {
   /** The UID of the instance that all this is about, if it was read. */
   instance?: string | undefined;
   /** Why a restart that `ifRequired` asks for is not made. */
-  whyNot?: string | undefined;
+  whyNot?: Reason | undefined;
 }
 
 export const NO_RESTART: RestartPlan = { awaited: false, resumes: false, planned: false, due: false };
@@ -98,13 +99,11 @@ export function planRestart(
     ? "none"
     : (impact.remaining ?? (mark.state === "firstBoot" ? "firstBoot" : "needed"));
   const needs = touches ? [earlier, impact.restart] : [earlier];
-  const wanted = needs.some((need) => need !== "none" && need !== "firstBoot");
+  const desired = needs.some((need) => need !== "none" && need !== "firstBoot");
   const firstBoot = needs.includes("firstBoot");
-  const whyNot = withdrawn
-    ? "while a change is held, it could boot with a value that the Template has withdrawn"
-    : whyNotRestartable(vm);
-  const planned = restart === "ifRequired" && wanted && !whyNot;
-  const next = wanted ? (underWay && sameGuest ? "requested" : "needed") : firstBoot ? "firstBoot" : null;
+  const whyNot: Reason | undefined = withdrawn ? { kind: "withdrawnValue" } : whyNotRestartable(vm);
+  const planned = restart === "ifRequired" && desired && !whyNot;
+  const next = desired ? (underWay && sameGuest ? "requested" : "needed") : firstBoot ? "firstBoot" : null;
   return {
     awaited: earlier !== "none" || (underWay && !sameGuest),
     resumes: restart === "ifRequired" && ((planned && earlier === "needed") || (underWay && !sameGuest)),
@@ -112,6 +111,6 @@ export function planRestart(
     due: needs.some((need) => need !== "none" && need !== "possible"),
     instance: instance?.uid,
     ...(touches && { mark: next ?? (impact.mayAct ? "needed" : null) }),
-    ...(restart === "ifRequired" && wanted && { whyNot }),
+    ...(restart === "ifRequired" && desired && { whyNot }),
   };
 }

@@ -18,8 +18,8 @@ type Value = Json | undefined;
 const FILLED_IN =
   /^(metadata\.namespace|architecture|domain\.machine\.type|domain\.firmware\.(uuid|serial)|domain\.devices\.interfaces\[\]\.macAddress|metadata\.(labels|annotations)\.(shiftyard\/|vm\.kubevirt\.io\/template).*)$/;
 
-export function ownerChanges(vm: KubeObject, base: TemplateVm): OwnerChange[] {
-  const comparison = new Comparison(base, base);
+export function ownerChanges(vm: KubeObject, templateVm: TemplateVm): OwnerChange[] {
+  const comparison = new Comparison(templateVm, templateVm);
   const aligned = comparison.align(toTemplateVm(vm as unknown as JsonObject, {}).vm);
   // A parameter that is not at its default was its owner's choice too.
   const defaults = [...defaultsOf(comparison.oldParameters)].filter(
@@ -27,18 +27,19 @@ export function ownerChanges(vm: KubeObject, base: TemplateVm): OwnerChange[] {
   );
   const values = new Map([...aligned.before, ...defaults]);
 
-  function compare(path: Path, was: Value, live: Value): OwnerChange[] {
+  function compare(path: Path, base: Value, live: Value): OwnerChange[] {
     const isMap = (value: Value) => isObject(value) || (value === undefined && isContainer(path));
-    if (isMap(was) && isMap(live) && !isIndivisible(path)) {
+    if (isMap(base) && isMap(live) && !isIndivisible(path)) {
       const rendered = (key: string) => (isEntryKey(key) ? key : String(substitute(key, values)));
-      const own = new Map(keysOf(was).map((key) => [rendered(key), child(was, key)]));
+      const own = new Map(keysOf(base).map((key) => [rendered(key), child(base, key)]));
       const keys = new Set([...own.keys(), ...keysOf(live)]);
       return [...keys].flatMap((key) => compare([...path, key], own.get(key), child(live, key)));
     }
-    const had = was === undefined ? was : substitute(was, values);
-    if (sameEffect(path, had, live) || (was === undefined && FILLED_IN.test(shapeOf(path)))) return [];
-    const show = (value: Value) => valueText(path, value, references(was), comparison, aligned);
-    return [{ path: oneLine(pathLabel(path), 120), from: show(had), to: show(live) }];
+    const renderedBase = base === undefined ? base : substitute(base, values);
+    if (sameEffect(path, renderedBase, live) || (base === undefined && FILLED_IN.test(shapeOf(path))))
+      return [];
+    const show = (value: Value) => valueText(path, value, references(base), comparison, aligned);
+    return [{ path: oneLine(pathLabel(path), 120), from: show(renderedBase), to: show(live) }];
   }
   return compare([], comparison.base, aligned.live);
 }

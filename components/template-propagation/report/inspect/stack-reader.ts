@@ -3,8 +3,8 @@
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { resolveConfig, type ResolvedSpec } from "../../config/resolve.ts";
 import { connect, type Connection, type CurrentState, readCurrentState } from "../../plan/current-state.ts";
+import { fold, type Kept, offer, recall } from "../../plan/memory.ts";
 import { makePlan, type Plan } from "../../plan/plan.ts";
-import { fold, type Kept, offer, recall } from "../../resources/memory.ts";
 import { type Catalog, readCatalog } from "../../sources/templates/catalog.ts";
 
 /** One stack's TemplatePropagation, as its config and state describe it. */

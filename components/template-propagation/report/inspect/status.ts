@@ -2,7 +2,7 @@ import { failOn } from "../../../platform/errors.ts";
 import { messagesAt } from "../../../platform/findings.ts";
 import type { VmScope } from "../../config/scope.ts";
 import { listVms } from "../../plan/list-vms.ts";
-import { checkTemplates } from "../../plan/preflight.ts";
+import { checkInternalError, checkTemplates } from "../../plan/preflight.ts";
 import { openStack, planVms, type StoredStack } from "./stack-reader.ts";
 import type { VmStatus } from "./types.ts";
 import { VmStatuses } from "./vm-statuses.ts";
@@ -23,6 +23,7 @@ export async function readStatus(
   const statuses = new VmStatuses(stack);
   const pages = listVms(connection.api, narrowed(spec.vmScope, namespaces), { cached: true });
   const { current, plan } = await planVms(stack, pages, (vm) => statuses.add(vm));
+  failOn(messagesAt("error", checkInternalError(plan, false)));
   const { server, notes, errors = [] } = plan.report;
   return {
     server,

@@ -1,6 +1,8 @@
 // What `shiftyard status` and `explain` say about VMs. These types are public, and hold no secret.
 import type { HoldKind, OnConflict } from "../../config/args.ts";
-import type { PlannedChange, RecordedChange, WaitingWork } from "../../plan/types.ts";
+import type { RecordedChange, WaitingWork } from "../../plan/types.ts";
+import type { PlannedChange } from "../../vm/change.ts";
+import type { ReasonKind } from "../../vm/reasons/reasons.ts";
 
 export const VM_STATES = ["unlinked", "leftAlone", "behind", "conflict", "held", "current"] as const;
 
@@ -15,6 +17,8 @@ export interface VmStatus {
   state: VmState;
   /** Why it is in that state. It may be empty for a VM that is current. */
   reason: string;
+  /** That reason's kind, for a VM that is `unlinked` or `leftAlone`. */
+  kind?: ReasonKind;
   /** Whether its guest lacks a change of Shiftyard's until it restarts. */
   awaitingRestart: boolean;
   /** The later states that apply to it too, such as `held` for a VM that is `behind`. */
@@ -41,6 +45,7 @@ export interface VmExplanation extends VmStatus {
   changes: ExplainedChange[];
   /** Rules that the changes would break, or the server's refusal. If there are any, no change is made. */
   blockedBy: string[];
+  blockedKind?: ReasonKind | undefined;
   warnings: string[];
   /** The entries of `policies` that match it, in their order. */
   policies: ExplainedPolicy[];

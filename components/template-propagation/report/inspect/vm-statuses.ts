@@ -1,16 +1,19 @@
 // Each VM's state, read from the plan, so that it cannot disagree with a preview.
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import { oneLine, someOf } from "../../../platform/text.ts";
-import { condition } from "../../kubevirt/instance.ts";
+import { keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
 import type { CurrentState } from "../../plan/current-state.ts";
 import { restartMark } from "../../plan/one-vm/restarts.ts";
-import { windowText } from "../../plan/one-vm/waiting.ts";
-import type { PlannedChange, PropagationReport, VmGroup, WaitingWork } from "../../plan/types.ts";
+import type { PropagationReport, RolloutPlan, VmGroup, WaitingWork } from "../../plan/types.ts";
 import { Linker, linkOf } from "../../sources/templates/links.ts";
+import type { PlannedChange } from "../../vm/change.ts";
+import { type Reason, told } from "../../vm/reasons/reasons.ts";
+import { condition } from "../../vm/status.ts";
+import { windowText } from "../text/waiting.ts";
 import type { OpenStack } from "./stack-reader.ts";
 import { VM_STATES, type VmState, type VmStatus } from "./types.ts";
 
-type Standing = Pick<VmStatus, "source" | "state" | "reason" | "also">;
+type Standing = Pick<VmStatus, "source" | "state" | "kind" | "reason" | "also">;
 
 /** Notes VMs as they stream past, and gives their rows once the plan is made. */
 export class VmStatuses {
@@ -25,26 +28,40 @@ export class VmStatuses {
   add(vm: KubeObject): void {
     const name = keyOf(vm.metadata);
     const awaitingRestart = restartMark(vm) !== undefined && condition(vm, "RestartRequired") === true;
-    const { source, reason } = this.#linkOf(vm);
-    this.#unplanned.set(name, { vm: name, source, state: "unlinked", reason, awaitingRestart, also: [] });
+    const { source, reason } = this.whyUnlinked(vm);
+    this.#unplanned.set(name, {
+      vm: name,
+      source,
+      state: "unlinked",
+      ...told(reason),
+      awaitingRestart,
+      also: [],
+    });
   }
 
-  #linkOf({ metadata }: KubeObject): Pick<Standing, "source" | "reason"> {
-    const link = this.#linker.resolve(metadata);
-    if (!link) return { source: "", reason: "it names no Template" };
-    if ("template" in link) {
-      // A rule does not move a VM that is not written, so that VM still comes from the Template that it names.
-      const own = this.#linker.overridden(metadata)?.replace(/^\//, "");
-      const which =
-        own && own !== link.template ? `${oneLine(link.template)}, which links names` : "its Template";
-      return { source: oneLine(own ?? link.template), reason: `this stack does not follow ${which}` };
+  /** What the VM names, and why it is not followed, should the plan not mention it. */
+  whyUnlinked(vm: KubeObject): { source: string; reason: Reason } {
+    const link = this.#linker.resolve(vm.metadata);
+    if (!link)
+      return {
+        source: "",
+        reason: { kind: keysNamedBy(vm).length > 0 ? "instancetypeNotFollowed" : "noTemplate" },
+      };
+    if ("problem" in link) {
+      const named = linkOf(vm.metadata);
+      return { source: named ? oneLine(keyOf(named)) : "", reason: link.problem };
     }
-    const named = linkOf(metadata);
-    return { source: named ? oneLine(keyOf(named)) : "", reason: link.problem };
+    // A rule does not move a VM that is not written, so that VM still comes from the Template that it names.
+    const own = this.#linker.overridden(vm.metadata)?.replace(/^\//, "") ?? link.template;
+    const byLinks = own !== link.template;
+    return {
+      source: oneLine(own),
+      reason: { kind: "templateNotFollowed", template: oneLine(link.template), byLinks },
+    };
   }
 
   /** In the order of their names. */
-  rows({ templates, leftAlone }: PropagationReport, current: CurrentState): VmStatus[] {
+  rows({ templates, leftAlone }: PropagationReport<RolloutPlan>, current: CurrentState): VmStatus[] {
     const mentions = Map.groupBy(
       [
         ...templates.flatMap(({ template: source, groups, waiting }) => [
@@ -54,11 +71,12 @@ export class VmStatuses {
           }),
           ...waitingRestarts(waiting).map((standing) => ({ ...standing, source })),
         ]),
-        ...leftAlone.flatMap(({ reason, vms }) =>
+        ...leftAlone.flatMap(({ kind, reason, vms }) =>
           vms.map((vm) => ({
             vm,
             source: this.#unplanned.get(vm)?.source ?? "",
             state: "leftAlone" as const,
+            kind,
             reason,
             also: [],
           })),
@@ -67,7 +85,7 @@ export class VmStatuses {
       ({ vm }) => vm,
     );
     const awaiting = new Set(
-      current.templates.flatMap(({ groups }) => groups.withRestart(({ awaited }) => awaited)),
+      current.scan.rollouts.flatMap(({ groups }) => groups.withRestart(({ awaited }) => awaited)),
     );
     return [...this.#unplanned.values()]
       .map((row) => {
@@ -82,7 +100,7 @@ export class VmStatuses {
   }
 }
 
-// A VM may follow more than one source.
+// The plan may mention a VM more than once.
 function combined(standings: Standing[]): Standing {
   const distinct = (texts: string[]) => [...new Set(texts)].filter(Boolean);
   const [state = "current", ...also] = VM_STATES.filter(
@@ -93,6 +111,7 @@ function combined(standings: Standing[]): Standing {
     source: distinct(standings.map(({ source }) => source)).join(", "),
     state,
     also,
+    ...(standings[0]?.kind && { kind: standings[0].kind }),
     reason: distinct(standings.map(({ reason }) => reason)).join("; "),
   };
 }

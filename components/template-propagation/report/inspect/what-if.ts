@@ -3,15 +3,16 @@ import { ShiftyardError } from "../../../platform/errors.ts";
 import { Finding } from "../../../platform/findings.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import { count, oneLine, someOf } from "../../../platform/text.ts";
-import { BASE_ANNOTATION } from "../../vm/annotations.ts";
 import { followedKinds, GLOBAL_NAMESPACE, selectsTemplate, watchedNamespaces } from "../../config/scope.ts";
+import { kindOf, readBundles, type Template } from "../../config/template-documents.ts";
 import { listVms } from "../../plan/list-vms.ts";
-import { checkPlan } from "../../plan/preflight.ts";
+import { checkInternalError, checkPlan } from "../../plan/preflight.ts";
 import type { PropagationReport } from "../../plan/types.ts";
 import { readCatalog } from "../../sources/templates/catalog.ts";
-import { nameOf, namespaceOf } from "../../sources/templates/links.ts";
-import { kindOf, readBundles, type Template } from "../../config/template-documents.ts";
-import { type OpenStack, openStack, planVms, type StoredStack } from "./stack-reader.ts";
+import { BASE_ANNOTATION } from "../../vm/annotations.ts";
+import { nameOf, namespaceOf } from "../../vm/kinds.ts";
+import { reportOf } from "../report.ts";
+import { openStack, type OpenStack, planVms, type StoredStack } from "./stack-reader.ts";
 
 const PLACE = "--what-if";
 
@@ -30,7 +31,7 @@ export async function planWhatIf(
   const { plan } = await planVms(stack, listVms(api, spec.vmScope, { cached: true }), ({ metadata }) => {
     if (!metadata.annotations?.[BASE_ANNOTATION]) withoutBase.add(keyOf(metadata));
   });
-  const { report } = plan;
+  const report = reportOf(plan);
   const unadopted = report.templates
     .filter(({ template }) => supposed.has(template))
     .flatMap(({ groups }) => groups.flatMap(({ vms }) => vms.filter((vm) => withoutBase.has(vm))));
@@ -43,6 +44,7 @@ export async function planWhatIf(
     findings: [
       ...(supposed.size === 0 ? [Finding.warning(followsNone(documents))] : []),
       ...checkPlan(spec, plan),
+      ...checkInternalError(plan, false),
     ].filter(({ level }) => level !== "note"),
   };
 }

@@ -1,9 +1,10 @@
 // The plans of all Templates as one: each distinct change once, with the VMs that get it.
 import { count, someOf } from "../../../platform/text.ts";
-import { waitingSentence } from "../../plan/one-vm/waiting.ts";
-import type { PlannedChange, PropagationReport, TemplatePlan, VmGroup } from "../../plan/types.ts";
-import { blockedText, countSources, type Row, rowOf } from "./rows.ts";
+import type { PropagationReport, TemplatePlan, VmGroup } from "../../plan/types.ts";
+import type { PlannedChange } from "../../vm/change.ts";
+import { blockedTexts, countSources, type Row, rowOf, warningsOf } from "./rows.ts";
 import { figuresOf } from "./template-text.ts";
+import { waitingSentence } from "./waiting.ts";
 
 const MAX_ROWS = 25;
 /** These only say which release of its Template a VM has. */
@@ -13,6 +14,7 @@ export interface SummaryRow {
   vms: string[];
   /** The columns of a change, or a remark that takes the whole line. */
   content: Row | string;
+  needsRestart?: boolean;
 }
 
 export interface FleetSummary {
@@ -37,17 +39,18 @@ export function summarize({
   const groups = templates.flatMap((plan) => plan.groups);
   const occurrences = groups.flatMap((group) => group.changes.map((change) => ({ change, group })));
   const { applied = [], bookkeeping = [], held = [], kept = [] } = Object.groupBy(occurrences, kindOf);
-  const needsRestart = ({ content }: SummaryRow) => Number(content[2]?.includes("needs restart"));
   const before = [
     remarks(templates, ({ leftAwaitingRestart: vms }) => [{ vms, text: "left awaiting restart" }]),
     remarks(templates, deferrals),
     waitingRow(templates),
-    remarks(groups, ({ vms, blockedBy }) => blockedBy.map((rule) => ({ vms, text: blockedText(rule) }))),
+    remarks(groups, (group) => blockedTexts(group).map((text) => ({ vms: group.vms, text }))),
     changeRows(held),
   ];
   const after = [
     changeRows(kept),
-    remarks(groups, ({ vms, warnings }) => warnings.map((warning) => ({ vms, text: `warning: ${warning}` }))),
+    remarks(groups, (group) =>
+      warningsOf(group).map((warning) => ({ vms: group.vms, text: `warning: ${warning}` })),
+    ),
   ];
   const vms = new Set(groups.flatMap((group) => group.vms)).size;
   const alone = leftAlone.reduce((sum, each) => sum + each.vms.length, 0);
@@ -56,7 +59,7 @@ export function summarize({
     restarts: restartLists(templates),
     rows: [
       ...before.flatMap((rows) => rows.slice(0, MAX_ROWS)),
-      ...changeRows(applied).sort((a, b) => needsRestart(b) - needsRestart(a)),
+      ...changeRows(applied).sort((a, b) => Number(b.needsRestart) - Number(a.needsRestart)),
       ...after.flatMap((rows) => rows.slice(0, MAX_ROWS)),
       ...bookkeepingRow(bookkeeping, groups),
     ],
@@ -147,6 +150,7 @@ function changeRow(occurrences: Occurrence[]): SummaryRow {
   return {
     vms: distinct(occurrences.flatMap(({ group }) => group.vms)),
     content: [field, values, distinct(rows.map(([, , comment]) => comment)).join("; ")],
+    needsRestart: [...byEffect.values()].flat().some(({ change }) => change.effect === "needs restart"),
   };
 }
 

@@ -1,8 +1,9 @@
 // The plan as preview prints it: a summary of the fleet, and then the Templates about which there is more to say.
 import { count, someOf } from "../../../platform/text.ts";
 import type { PropagationReport, TemplatePlan } from "../../plan/types.ts";
+import { isMetadata } from "../../vm/change.ts";
 import { type FleetSummary, summarize } from "./fleet-summary.ts";
-import { aligner, countSources, SEE_ALL } from "./rows.ts";
+import { aligner, countSources, SEE_ALL, warningsOf } from "./rows.ts";
 import { restartLines } from "./template-text.ts";
 
 const MAX_TEMPLATES = 10;
@@ -46,11 +47,9 @@ function goesBeyondMetadata({ groups, counts, waiting }: TemplatePlan): boolean 
     counts.awaitingRestart + counts.held + counts.conflict > 0 ||
     waiting !== undefined ||
     groups.some(
-      ({ changes, warnings }) =>
-        warnings.length > 0 ||
-        changes.some(
-          ({ outcome, path }) => outcome === "apply" && !/^(spec\.template\.)?metadata\./.test(path),
-        ),
+      (group) =>
+        warningsOf(group).length > 0 ||
+        group.changes.some((change) => change.outcome === "apply" && !isMetadata(change)),
     )
   );
 }

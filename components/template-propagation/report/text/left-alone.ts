@@ -1,10 +1,8 @@
 // The VMs that are not written, by reason.
 import { count, someOf } from "../../../platform/text.ts";
 import type { PropagationReport } from "../../plan/types.ts";
+import { REMEDIES } from "../../vm/reasons/remedies.ts";
 import { capped, layOut, namesOf } from "./rows.ts";
-
-export const WHERE_TO_GET_RELEASES =
-  "Stock releases are in data/common-templates-bundle/ of https://github.com/kubevirt/ssp-operator, as common-templates-RELEASE.yaml. Add them, or their folder, to history, or set adoptUnknown to count from today.";
 
 export function leftAloneText(leftAlone: PropagationReport["leftAlone"]): string {
   const total = leftAlone.reduce((sum, { vms }) => sum + vms.length, 0);
@@ -23,7 +21,7 @@ export function leftAloneText(leftAlone: PropagationReport["leftAlone"]): string
     `${count(total, "VM")} left alone`,
     ...layOut(capped(sections)),
     ...(releases.length > 0
-      ? [`  history lacks ${someOf(releases, 60)}.`, `  ${WHERE_TO_GET_RELEASES}`]
+      ? [`  history lacks ${someOf(releases, 60)}.`, `  ${REMEDIES.addRelease()}`]
       : []),
   ].join("\n");
 }

@@ -1,12 +1,14 @@
 // One change as a row of three columns, and the layout of such rows.
 import { count, someOf } from "../../../platform/text.ts";
-import { shortName } from "../../kubevirt/instancetypes/kinds.ts";
-import type { PlannedChange, TemplatePlan, VmGroup } from "../../plan/types.ts";
+import type { RolloutPlan, VmGroup } from "../../plan/types.ts";
+import type { PlannedChange } from "../../vm/change.ts";
 
 export const SEE_ALL = "set SHIFTYARD_REPORT_DIR, or use `shiftyard plan --format json`, to see all";
 const MAX_SECTIONS = 25;
 
 export type Row = [field: string, values: string, comment: string];
+
+type Recipients = Pick<VmGroup, "running" | "blockedBy"> & { isOneVm?: true };
 
 export interface Section {
   heading: string;
@@ -14,9 +16,9 @@ export interface Section {
   remarks: string[];
 }
 
-/** "2 Templates", or "2 sources" if any is an instancetype or preference, whose name begins with its kind. */
-export function countSources(plans: readonly Pick<TemplatePlan, "template">[], qualifier = ""): string {
-  const noun = plans.some(({ template }) => /^[A-Z]/.test(template)) ? "source" : "Template";
+/** "2 Templates", or "2 sources" if any is of another kind. */
+export function countSources(plans: readonly Pick<RolloutPlan, "sourceKind">[], qualifier = ""): string {
+  const noun = plans.every(({ sourceKind }) => sourceKind === "templates") ? "Template" : "source";
   return count(plans.length, `${qualifier}${noun}`);
 }
 
@@ -36,20 +38,20 @@ export function transitionOf({
   );
 }
 
-/** The comment of a change from an instancetype or preference begins with that object's name. */
-export function rowOf(change: PlannedChange, group: Pick<VmGroup, "running" | "blockedBy">): Row {
+/** The comment of a change that is no Template's begins with its source. */
+export function rowOf(change: PlannedChange, group: Recipients): Row {
   const [field, values, comment] = cellsOf(change, group);
-  return [field, values, change.source ? `${shortName(change.source)}: ${comment}` : comment];
+  return [field, values, change.sourceName ? `${change.sourceName}: ${comment}` : comment];
 }
 
-function cellsOf(change: PlannedChange, { running, blockedBy }: Pick<VmGroup, "running" | "blockedBy">): Row {
+function cellsOf(change: PlannedChange, { running, blockedBy, isOneVm }: Recipients): Row {
   const { from, to, reason, outcome, difference, allow, objects = [] } = change;
   const path = change.path.replace(/^spec\.(?=dataVolumeTemplates)/, "");
   const transition = transitionOf(change);
   switch (outcome) {
     case "apply": {
       const sign = from === undefined ? "+" : to === undefined ? "-" : "~";
-      const guests = running > 0 && !path.startsWith("metadata.") ? ` (${running} running)` : "";
+      const guests = running > 0 && !isOneVm && !path.startsWith("metadata.") ? ` (${running} running)` : "";
       const why = running > 0 && change.effectReason ? `: ${change.effectReason}` : "";
       const comment = `${change.effect}${guests}${why}${change.overwrites ? "; replaces the owner's value" : ""}`;
       return blockedBy.length > 0
@@ -77,9 +79,18 @@ function cellsOf(change: PlannedChange, { running, blockedBy }: Pick<VmGroup, "r
   }
 }
 
-/** Why none of a group's changes is made. `rule` is an entry of its `blockedBy`. */
-export function blockedText(rule: string): string {
-  return `! held, because ${rule.startsWith("the server") ? "" : "this would break a rule: "}${rule}`;
+/** Why none of a group's changes is made. */
+export function blockedTexts({
+  blockedBy,
+  blockedKind,
+}: Pick<VmGroup, "blockedBy" | "blockedKind">): string[] {
+  return blockedBy.map(
+    (text) => `! held, because ${blockedKind === "brokenRule" ? "this would break a rule: " : ""}${text}`,
+  );
+}
+
+export function warningsOf({ warnings, notRestarted }: Pick<VmGroup, "warnings" | "notRestarted">): string[] {
+  return notRestarted ? [...warnings, `not restarted: ${notRestarted.reason}`] : warnings;
 }
 
 /** The first sections, and any later one that `mustShow`. */

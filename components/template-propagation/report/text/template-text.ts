@@ -1,30 +1,25 @@
 // One Template's plan as people read it.
 import { count, someOf } from "../../../platform/text.ts";
-import { waitingSentence } from "../../plan/one-vm/waiting.ts";
-import type { PlanCounts, TemplatePlan, VmGroup } from "../../plan/types.ts";
-import { blockedText, capped, layOut, namesOf, rowOf, type Section } from "./rows.ts";
+import type { PlanCounts, RolloutPlan, VmGroup } from "../../plan/types.ts";
+import { blockedTexts, capped, layOut, namesOf, rowOf, type Section, warningsOf } from "./rows.ts";
+import { waitingSentence } from "./waiting.ts";
 
 const NAMES_PER_LINE = 4;
 
-type Shown = Pick<
-  TemplatePlan,
-  "template" | "counts" | "groups" | "restarts" | "leftAwaitingRestart" | "waiting"
->;
-
-/** `unnamed` are the VMs that would be restarted, had a saved plan named them. */
-export function planText(plan: Shown, unnamed: readonly string[] = []): string {
-  const { template, counts, groups } = plan;
+export function planText(plan: RolloutPlan): string {
+  const { template, counts, groups, deferred } = plan;
   const sections = [
     ...groupSections(groups),
     ...capped(heldSections(groups)),
-    ...restartSections(plan, unnamed),
+    ...restartSections(plan),
     ...waitingSections(plan),
+    ...(deferred ? [{ heading: `Nothing is changed: ${deferred}`, rows: [], remarks: [] }] : []),
   ];
   return [`${template}: ${count(counts.vms, "VM")}, ${figuresOf([plan])}`, ...layOut(sections)].join("\n");
 }
 
 /** Such as "5 to update, 2 held". */
-export function figuresOf(plans: readonly Shown[]): string {
+export function figuresOf(plans: readonly RolloutPlan[]): string {
   const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
   const total = (key: keyof PlanCounts) => sum(plans.map(({ counts }) => counts[key]));
   const groups = plans.flatMap((plan) => plan.groups);
@@ -71,8 +66,8 @@ function groupSection(group: VmGroup): Section[] {
     record: "only Shiftyard's own records are written",
   };
   const remarks = [
-    ...group.blockedBy.map(blockedText),
-    ...group.warnings.map((warning) => `warning: ${warning}`),
+    ...blockedTexts(group),
+    ...warningsOf(group).map((warning) => `warning: ${warning}`),
     ...(group.action === "adopt" || group.action === "record" ? [onlyBase[group.action]] : []),
   ];
   return rows.length + remarks.length > 0
@@ -110,10 +105,11 @@ export function restartLines(restarts: readonly string[]): string[] {
   );
 }
 
-function restartSections(
-  { restarts, leftAwaitingRestart: left }: Shown,
-  unnamed: readonly string[],
-): Section[] {
+function restartSections({
+  restarts,
+  leftAwaitingRestart: left,
+  notInSavedPlan: unnamed = [],
+}: RolloutPlan): Section[] {
   const sections: [vms: readonly string[], what: string, remarks: string[]][] = [
     [
       left,
@@ -128,7 +124,7 @@ function restartSections(
   );
 }
 
-function waitingSections({ waiting }: Shown): Section[] {
+function waitingSections({ waiting }: RolloutPlan): Section[] {
   if (!waiting) return [];
   const remarks = waiting.restarts.length > 0 ? [`to restart then: ${waiting.restarts.join(", ")}`] : [];
   return [{ heading: waitingSentence(waiting), rows: [], remarks }];

@@ -14,7 +14,7 @@ const BY_HAND = /^(kubectl-(edit|patch)|Mozilla)$/;
 export interface Pin {
   name: string;
   /** Whether the VM's owner put it in the spec. */
-  chosen: boolean;
+  chosenByOwner: boolean;
 }
 
 export const revisionNamePath = (matcher: Matcher): Path => ["spec", matcher, "revisionName"];
@@ -22,9 +22,9 @@ export const revisionNamePath = (matcher: Matcher): Path => ["spec", matcher, "r
 /** Undefined while KubeVirt has yet to pin the VM. It will then take the newest. */
 export function pinOf(vm: KubeObject, matcher: Matcher): Pin | undefined {
   const inSpec = specPin(vm, matcher);
-  if (inSpec) return { name: inSpec, chosen: isChosen(vm, matcher, inSpec) };
+  if (inSpec) return { name: inSpec, chosenByOwner: hasChosenRevision(vm, matcher, inSpec) };
   const inStatus = statusPin(vm, matcher);
-  return inStatus ? { name: inStatus, chosen: false } : undefined;
+  return inStatus ? { name: inStatus, chosenByOwner: false } : undefined;
 }
 
 function specPin({ spec }: KubeObject, matcher: Matcher): string | undefined {
@@ -40,7 +40,7 @@ function statusPin({ spec, status }: KubeObject, matcher: Matcher): string | und
   return isSameObject && typeof name === "string" ? name : undefined;
 }
 
-function isChosen(vm: KubeObject, matcher: Matcher, name: string): boolean {
+function hasChosenRevision(vm: KubeObject, matcher: Matcher, name: string): boolean {
   if (namedByShiftyard(vm.metadata).includes(name)) return false;
   const managers = (vm.metadata.managedFields ?? [])
     .filter(({ fieldsV1 }) =>

@@ -15,24 +15,29 @@ import type { FollowedObject } from "./objects.ts";
 export class RevisionIndex {
   readonly #api: KubeApi;
   readonly #scope: VmScope;
-  readonly #listings = new Map<string | undefined, Promise<Map<string, JsonObject>>>();
+  readonly #loading = new Map<string | undefined, Promise<void>>();
+  readonly #specs = new Map<string, JsonObject>();
 
   constructor(api: KubeApi, scope: VmScope) {
     this.#api = api;
     this.#scope = scope;
   }
 
-  /** The spec that a revision holds. Undefined if there is no such revision. */
-  async specOf(revision: ObjectName): Promise<JsonObject | undefined> {
-    const namespace = this.#scope.namespaces ? revision.namespace : undefined;
-    const listing = this.#listings.get(namespace) ?? this.#list(namespace);
-    this.#listings.set(namespace, listing);
-    return (await listing).get(keyOf(revision));
+  load(vmNamespace: string | undefined): Promise<void> {
+    const namespace = this.#scope.namespaces ? vmNamespace : undefined;
+    const loading = this.#loading.get(namespace) ?? this.#list(namespace);
+    this.#loading.set(namespace, loading);
+    return loading;
   }
 
-  async #list(namespace: string | undefined): Promise<Map<string, JsonObject>> {
+  /** The spec that a revision holds, once its namespace is loaded. Undefined if there is no such revision. */
+  specOf(revision: ObjectName): JsonObject | undefined {
+    return this.#specs.get(keyOf(revision));
+  }
+
+  async #list(namespace: string | undefined): Promise<void> {
     // Thousands of revisions hold the same few specs, so each is kept once.
-    const [byName, distinct] = [new Map<string, JsonObject>(), new Map<string, JsonObject>()];
+    const distinct = new Map<string, JsonObject>();
     for await (const { items } of this.#api.pages(REVISIONS, {
       namespace,
       labelSelector: `${GROUP}/object-kind`,
@@ -41,10 +46,9 @@ export class RevisionIndex {
         const spec = specIn(revision);
         const text = JSON.stringify(spec);
         if (!distinct.has(text)) distinct.set(text, spec);
-        byName.set(keyOf(revision.metadata), distinct.get(text) ?? spec);
+        this.#specs.set(keyOf(revision.metadata), distinct.get(text) ?? spec);
       }
     }
-    return byName;
   }
 }
 

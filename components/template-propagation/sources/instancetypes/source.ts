@@ -1,79 +1,135 @@
-// Finds the revisions of a VM that are behind their instancetype or preference, as facts for the planner.
-import { type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
-import type { KubeObject } from "../../../platform/kube/objects.ts";
-import { type MatchedSpecs, type Matcher, MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
-import type { Facts } from "../../kubevirt/reader.ts";
-import { child } from "../../vm/model/tree.ts";
+// Proposes a move to each revision of a VM that is behind its instancetype or preference.
+import { digest, type JsonObject, sameJson } from "../../../platform/json.ts";
+import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
+import { oneLine } from "../../../platform/text.ts";
+import { type Matcher, MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
 import { keyNamedBy, kindNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
-import type { RevisionMove } from "./moves.ts";
-import type { FollowedObjects } from "./objects.ts";
-import { pinOf } from "./pins.ts";
-import { isUpToDate, type RevisionIndex, revisionOf } from "./revisions.ts";
+import { applyTo, type Change, type ShownChange } from "../../vm/change.ts";
+import { pathLabel } from "../../vm/model/model.ts";
+import { applyMergePatch, child, getAt } from "../../vm/model/tree.ts";
+import type { Reason } from "../../vm/reasons/reasons.ts";
+import { showValue } from "../../vm/show-value.ts";
+import type { Proposal, ProposedChange, Source } from "../source.ts";
+import type { FollowedObject, FollowedObjects } from "./objects.ts";
+import { type Pin, pinOf, revisionNamePath, withPinsSettled } from "./pins.ts";
+import type { RevisionIndex } from "./revisions.ts";
+import { isUpToDate, revisionOf } from "./revisions.ts";
 
-export class Follower {
-  /** The objects that some VM was found to be behind. A rollout needs no others. */
-  readonly due: FollowedObjects = {};
+/** A VM's revision of one matcher, and the object that it is behind, if it is. */
+interface Standing {
+  matcher: Matcher;
+  key: string;
+  pin: Pin | undefined;
+  newer: FollowedObject | undefined;
+}
+
+export class InstancetypeSource implements Source {
+  readonly fingerprint = [[{ vm: { spec: {} }, parameters: {} }], undefined];
   readonly #objects: FollowedObjects;
   readonly #revisions: RevisionIndex;
+  /** The objects that some VM was found to be behind. A rollout needs no others. */
+  readonly #due: FollowedObjects = {};
 
   constructor(objects: FollowedObjects, revisions: RevisionIndex) {
     this.#objects = objects;
     this.#revisions = revisions;
   }
 
-  /** Gives a function that adds this VM's moves, and the specs on both sides of them, to the other facts. */
-  async factsFor(vm: KubeObject): Promise<(facts: Facts) => Facts> {
-    const pins = MATCHERS.map((matcher) => {
-      const [source = "", pin] = [keyNamedBy(vm, matcher), pinOf(vm, matcher)];
-      const object = this.#objects[source];
+  async order(): Promise<FollowedObjects> {
+    return this.#due;
+  }
+
+  async load(vm: KubeObject): Promise<void> {
+    if (this.#standings(vm).some(({ newer }) => newer)) await this.#revisions.load(vm.metadata.namespace);
+  }
+
+  propose(vm: KubeObject, parts: JsonObject): Proposal {
+    const standings = this.#standings(vm);
+    const changes: ProposedChange[] = [];
+    /** The specs on both sides of each move, by the `revisionName` that the VM has or would have. */
+    const specs = new Map<string, JsonObject | undefined>();
+    // Judging one move takes both specs. A VM with no move needs no listing.
+    for (const { matcher, key, pin, newer } of standings.some(({ newer }) => newer) ? standings : []) {
+      const spec = pin && this.#revisions.specOf({ ...vm.metadata, name: pin.name });
+      specs.set(matcher, spec);
+      if (!pin || !newer) continue;
+      this.#due[key] = newer;
+      if (sameJson(spec, newer.spec)) continue;
+      const veto = pin.chosenByOwner ? "chosenRevision" : !spec && "missingRevision";
+      const change = moveTo(newer, key, matcher, vm, veto ? { kind: veto } : undefined);
+      specs.set(`${matcher} ${String(change.desired)}`, newer.spec);
+      changes.push(change);
+    }
+    return {
+      idle: changes.length === 0,
+      changes: () => changes,
+      withFacts: (facts) => ({
+        ...facts,
+        followsRevisions: true,
+        matched(matcher, value) {
+          const own = child(vm.spec, matcher);
+          const isSameObject =
+            child(value, "name") === child(own, "name") &&
+            kindNamedBy(matcher, value) === kindNamedBy(matcher, own);
+          const spec = specs.get(`${matcher} ${String(child(value, "revisionName"))}`) ?? specs.get(matcher);
+          return isSameObject && spec ? { spec } : facts.matched(matcher, value);
+        },
+      }),
+      remember(written, outcomes) {
+        const moves = changes.filter((change) => outcomes?.get(change) === "apply");
+        const patch = withPinsSettled(vm, moves.length > 0 ? applyTo({}, moves) : undefined);
+        const warning = "an earlier move is finished too, by removing what it left in the VM";
+        if (!patch) return { vm: written };
+        return { vm: applyMergePatch(written, patch), warnings: written === parts ? [warning] : [] };
+      },
+    };
+  }
+
+  #standings(vm: KubeObject): Standing[] {
+    return MATCHERS.map((matcher) => {
+      const key = keyNamedBy(vm, matcher) ?? "";
+      const pin = pinOf(vm, matcher);
+      const object = this.#objects[key];
       return {
         matcher,
-        source,
+        key,
         pin,
         newer: object && pin && !isUpToDate(pin.name, object) ? object : undefined,
       };
     });
-    const moves: RevisionMove[] = [];
-    const pinned: MatchedSpecs = {};
-    // Judging one move takes both specs. A VM with no move needs no listing.
-    for (const { matcher, source, pin, newer: object } of pins.some(({ newer }) => newer) ? pins : []) {
-      if (pin) pinned[matcher] = await this.#revisions.specOf({ ...vm.metadata, name: pin.name });
-      if (!pin || !object) continue;
-      this.due[source] = object;
-      if (sameJson(pinned[matcher], object.spec)) continue;
-      const whyNot = whyNotMoved(pin.chosen, pinned[matcher]);
-      moves.push({
-        matcher,
-        source,
-        object,
-        revision: revisionOf(object, vm.metadata),
-        ...(whyNot && { whyNot }),
-      });
-    }
-    const known = (matcher: Matcher, value: Json): JsonObject | undefined => {
-      const [own, move] = [child(vm.spec, matcher), moves.find((each) => each.matcher === matcher)];
-      if (
-        child(value, "name") !== child(own, "name") ||
-        kindNamedBy(matcher, value) !== kindNamedBy(matcher, own)
-      )
-        return undefined;
-      return move && child(value, "revisionName") === move.revision.metadata.name
-        ? move.object.spec
-        : pinned[matcher];
-    };
-    return (facts) => ({
-      ...facts,
-      moves,
-      matched: (matcher, value) => {
-        const spec = known(matcher, value);
-        return spec ? { spec } : facts.matched(matcher, value);
-      },
-    });
   }
 }
 
-function whyNotMoved(chosen: boolean, spec: JsonObject | undefined): RevisionMove["whyNot"] {
-  if (chosen) return { outcome: "pinned", reason: "the owner chose it with revisionName" };
-  if (spec) return undefined;
-  return { outcome: "held", reason: "the VM's revision is missing, so what would change cannot be told" };
+function moveTo(
+  object: FollowedObject,
+  source: string,
+  matcher: Matcher,
+  vm: KubeObject,
+  veto: Reason | undefined,
+): ProposedChange {
+  const path = revisionNamePath(matcher);
+  const revision = revisionOf(object, vm.metadata);
+  const shown = (label: string, values: Pick<ShownChange, "from" | "to">): ShownChange => ({
+    id: digest([source, object.spec, label, values]),
+    path: oneLine(label, 120),
+    source,
+    sourceName: `${matcher} ${keyOf(object.metadata)}`,
+    ...values,
+  });
+  const show = (field?: Change): ShownChange => {
+    if (!field) {
+      const values = { from: "an earlier revision", to: `generation ${object.metadata.generation}` };
+      return {
+        ...shown(`spec.${matcher}`, values),
+        difference: veto ? "new revision" : "new revision, same guest",
+      };
+    }
+    const values = { from: showValue(field.path, field.live), to: showValue(field.path, field.desired) };
+    const becomesPersistent = field.path.at(-1) === "persistent" && field.desired === true;
+    return {
+      ...shown(pathLabel(field.path), values),
+      ...(becomesPersistent && { difference: "becomes persistent" }),
+    };
+  };
+  return { path, live: getAt(vm.spec, path.slice(1)), desired: revision.metadata.name, revision, veto, show };
 }

@@ -3,16 +3,17 @@ import { failOn, messageOf } from "../../../platform/errors.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
-import { type OtherObject, otherObjectsOf } from "./other-objects.ts";
-import { isVirtualMachine, type TemplateVm, templateVmsOf } from "./template-vm.ts";
-import { lintTemplateVm, undeclaredParameters } from "./lint.ts";
 import type { TemplateKind } from "../../config/args.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
 import { coversName, followedKinds, selectsTemplate } from "../../config/scope.ts";
-import { type InstancetypeCatalog, readInstancetypes } from "../instancetypes/objects.ts";
-import { nameOf, namespaceOf } from "./links.ts";
-import { listTemplates, otherKind, type TemplateListing } from "./list-templates.ts";
 import { kindOf, parseTemplate, type Template } from "../../config/template-documents.ts";
+import { isVirtualMachine, nameOf, namespaceOf } from "../../vm/kinds.ts";
+import type { OtherObject } from "../../vm/other-objects.ts";
+import type { Reason } from "../../vm/reasons/reasons.ts";
+import { lintTemplateVm, undeclaredParameters } from "./lint.ts";
+import { listTemplates, otherKind, type TemplateListing } from "./list-templates.ts";
+import { otherObjectsOf } from "./other-objects.ts";
+import { type TemplateVm, templateVmsOf } from "./template-vm.ts";
 
 const MAX_ERRORS = 20;
 
@@ -28,7 +29,7 @@ export interface CatalogEntry {
   /** The cluster's Template, if it has one. */
   live?: KubeObject | undefined;
   served: TemplateVm[];
-  wanted: TemplateVm[];
+  desired: TemplateVm[];
   otherObjects: OtherObject[];
   /** What keeps it from being propagated. It matters only once the Template has VMs, or is in `files`. */
   errors: string[];
@@ -40,29 +41,26 @@ export interface Catalog {
   /** Every Template that could be seen, selected or not. */
   existing: string[];
   /** Why the VMs that name a Template do not follow it, where its kind is the cause. */
-  unfollowed: Map<string, string>;
+  unfollowed: Map<string, Reason>;
   /** Whether a Template of this name would be selected, if it existed. */
   covers(template: string): boolean;
-  instancetypes?: InstancetypeCatalog | undefined;
   notes: string[];
 }
 
 export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Catalog> {
   const files = spec.fileTemplates;
-  const [instancetypes, ...listings] = await Promise.all([
-    readInstancetypes(api, spec),
+  const listings = await Promise.all([
     listTemplates(api, spec, "Template"),
     listTemplates(api, spec, "VirtualMachineTemplate"),
   ]);
   const covers = (key: string) => coversName(spec, { namespace: namespaceOf(key), name: nameOf(key) });
   const existing = [...new Set([...files.keys(), ...listings.flatMap(({ names }) => [...names])])];
-  const [entries, unfollowed] = [new Map<string, CatalogEntry>(), new Map<string, string>()];
+  const [entries, unfollowed] = [new Map<string, CatalogEntry>(), new Map<string, Reason>()];
   for (const key of existing.toSorted()) {
     const present = listings.filter(({ names }) => names.has(key)).map(({ kind }) => kind);
     const [listing, rival] = listings.filter((each) => follows(spec, key, each));
     if (rival) {
-      const reason = `both a Template and a VirtualMachineTemplate are named ${key}, and a VM's link does not say which it means; delete one, or keep one kind in kinds`;
-      unfollowed.set(key, reason);
+      unfollowed.set(key, { kind: "twoKinds", template: key });
     } else if (listing) {
       const other = otherKind(listing.kind);
       entries.set(key, {
@@ -70,12 +68,12 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
         ...(present.includes(other) && { sameNameKind: other }),
       });
     } else if (covers(key) && !present.some((kind) => followedKinds(spec).includes(kind))) {
-      unfollowed.set(key, `${key} is a ${present.join()}; to follow it, add ${present.join()} to kinds`);
+      unfollowed.set(key, { kind: "otherKind", template: key, other: present.join() });
     }
   }
   failOn([...entries.values()].flatMap(({ file, errors }) => (file ? errors : [])));
   const notes = listings.flatMap(({ note }) => note ?? []);
-  return { entries, existing, unfollowed, covers, instancetypes, notes };
+  return { entries, existing, unfollowed, covers, notes };
 }
 
 /** Whether the stack follows the Template of this name and kind. A file settles which kind is meant. */
@@ -93,8 +91,8 @@ function entryOf(
 ): CatalogEntry {
   const live = objects.get(key);
   const onCluster = live ? contentOf(key, kind, live) : NO_CONTENT;
-  const { vms: wanted, otherObjects, errors } = file ? contentOf(key, kind, file) : onCluster;
-  return { key, kind, apiVersion, file, live, served: onCluster.vms, wanted, otherObjects, errors };
+  const { vms: desired, otherObjects, errors } = file ? contentOf(key, kind, file) : onCluster;
+  return { key, kind, apiVersion, file, live, served: onCluster.vms, desired, otherObjects, errors };
 }
 
 const NO_CONTENT = { vms: [], otherObjects: [], errors: [] };

@@ -2,12 +2,15 @@
 import { isObject, type Json } from "../../../platform/json.ts";
 import { keyOf, type Metadata } from "../../../platform/kube/objects.ts";
 import { count, oneLine, someOf } from "../../../platform/text.ts";
+import type { LinkRule } from "../../config/link-rules.ts";
+import { LINK_LABELS } from "../../vm/annotations.ts";
+import { nameOf, namespaceOf } from "../../vm/kinds.ts";
 import { getAt } from "../../vm/model/tree.ts";
-import { defaultsOf } from "./parameters/parameters.ts";
 import type { CatalogEntry } from "./catalog.ts";
-import { type Link, LINK_LABELS, linkOf, type LinkRule, nameOf, namespaceOf } from "./links.ts";
-import type { TemplateVm } from "./template-vm.ts";
+import { type Link, linkOf } from "./links.ts";
+import { defaultsOf } from "./parameters/parameters.ts";
 import { TEXT_REFERENCE } from "./parameters/substitute.ts";
+import type { TemplateVm } from "./template-vm.ts";
 
 const DEPRECATED_ANNOTATION = "template.kubevirt.io/deprecated";
 
@@ -33,9 +36,9 @@ export class IgnoredRules {
 /** Templates whose VMs would not be linked to them, unless a rule already makes up for that. */
 export function labellingNotes(entries: readonly CatalogEntry[], rules: readonly LinkRule[]): string[] {
   const [unlabelled, wrong]: [string[], string[]] = [[], []];
-  for (const { key, wanted } of entries.filter(({ errors }) => errors.length === 0)) {
+  for (const { key, desired } of entries.filter(({ errors }) => errors.length === 0)) {
     const own = rules.filter(({ template }) => template === key);
-    const links = wanted.map(linkMadeBy);
+    const links = desired.map(linkMadeBy);
     const other = links.find((link) => link && !couldMean(link, key));
     if (other && !own.some(({ override }) => override)) wrong.push(`${key} (as ${linkText(other)})`);
     if (links.includes(undefined) && own.length === 0) unlabelled.push(key);

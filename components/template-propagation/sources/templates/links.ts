@@ -1,16 +1,13 @@
 // Which Template a VM belongs to.
+import { type LabelSelector, parseSelector, selects } from "../../../platform/kube/label-selector.ts";
 import type { Metadata } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
-import { BASE_ANNOTATION } from "../../vm/annotations.ts";
+import type { LinkRule, LinkRules } from "../../config/link-rules.ts";
 import type { Spec } from "../../config/schema.ts";
 import { GLOBAL_NAMESPACE } from "../../config/scope.ts";
-import { type LabelSelector, parseSelector, selects } from "../../../platform/kube/label-selector.ts";
-
-/** Today's spelling, which goes before the others. */
-export const LINK_LABELS = {
-  name: "vm.kubevirt.io/template",
-  namespace: "vm.kubevirt.io/template.namespace",
-};
+import { BASE_ANNOTATION, LINK_LABELS } from "../../vm/annotations.ts";
+import { nameOf, namespaceOf } from "../../vm/kinds.ts";
+import type { Reason } from "../../vm/reasons/reasons.ts";
 
 const NAME_KEYS = [LINK_LABELS.name, "vm.cnv.io/template"];
 const NAMESPACE_KEYS = [
@@ -38,30 +35,8 @@ export function linkOf({ labels = {}, annotations = {} }: Metadata): Link | unde
   return combined && { name: combined[1] ?? combined[0] ?? "", namespace: combined[1] && combined[0] };
 }
 
-export interface LinkRule {
-  selector: string;
-  template: string;
-  override?: true;
-}
-
-/** These are stored, and enter a plan's `version`, so a key at its default is left out. */
-export interface LinkRules {
-  links: LinkRule[];
-  /** `vms.namespaces`. */
-  vmNamespaces: string[];
-  reach?: Spec["reach"];
-}
-
-export function linkRulesOf({ links, vms, reach }: Spec): LinkRules {
-  return {
-    links: links.map(({ override, ...rule }) => ({ ...rule, ...(override && { override }) })),
-    vmNamespaces: vms.namespaces,
-    ...(reach.length > 0 && { reach }),
-  };
-}
-
 /** `template` is `namespace/name`, and may not exist. `concerns` lists the Templates that a problem is about. */
-export type Resolution = { template: string } | { problem: string; concerns: string[] };
+export type Resolution = { template: string } | { problem: Reason; concerns: string[] };
 
 export class Linker {
   readonly #templatesByName: Map<string, string[]>;
@@ -80,23 +55,17 @@ export class Linker {
   /** Undefined for a VM that has nothing to do with Templates. */
   resolve(vm: Metadata): Resolution | undefined {
     const overriding = this.#overriding(vm);
-    if (overriding.length > 1) {
-      const problem = `rules with override name ${overriding.join(" and ")}; narrow their selectors in links`;
-      return { problem, concerns: overriding };
-    }
+    if (overriding.length > 1)
+      return { problem: { kind: "overridesDisagree", templates: overriding }, concerns: overriding };
     const link = linkOf(vm);
     const candidates = overriding.length > 0 ? overriding : this.#byLink(vm, link);
     const [template] = candidates;
     if (template === undefined) return link && this.#notFound(vm, link);
-    if (candidates.length > 1) {
-      const problem = `could mean ${oneLine(candidates.join(" or "))}; say which with links, or with the label ${NAMESPACE_KEYS[0]}`;
-      return { problem, concerns: candidates };
-    }
+    const templates = candidates.map((each) => oneLine(each));
+    if (candidates.length > 1) return { problem: { kind: "ambiguousLink", templates }, concerns: candidates };
     if (this.#reaches(template, vm)) return { template };
-    return {
-      problem: `${oneLine(template)} does not reach their namespace; to let it, add to reach: { template: ${oneLine(template)}, namespaces: [${vm.namespace}] }`,
-      concerns: candidates,
-    };
+    const { namespace = "" } = vm;
+    return { problem: { kind: "outOfReach", template: oneLine(template), namespace }, concerns: candidates };
   }
 
   /** The name of the VM's Template, which does not depend on the Templates that exist. */
@@ -143,7 +112,7 @@ export class Linker {
 
   #notFound(vm: Metadata, { name }: Link): Resolution {
     const concerns = [GLOBAL_NAMESPACE, vm.namespace].map((namespace) => `${namespace}/${name}`);
-    return { problem: `no Template named ${oneLine(name)} is within reach`, concerns };
+    return { problem: { kind: "templateNotFound", name: oneLine(name) }, concerns };
   }
 
   #byName(vm: Metadata, name: string): string[] {
@@ -169,12 +138,4 @@ export class Linker {
 
 function templatesOf(rules: LinkRule[]): string[] {
   return [...new Set(rules.map(({ template }) => template))];
-}
-
-export function nameOf(template: string): string {
-  return template.slice(template.indexOf("/") + 1);
-}
-
-export function namespaceOf(template: string): string {
-  return template.slice(0, template.indexOf("/"));
 }

@@ -11,8 +11,7 @@ import {
   sameNameNamespaces,
   watchedNamespaces,
 } from "../../config/scope.ts";
-import { TEMPLATE_KINDS } from "../../vm/kinds.ts";
-import { namespaceOf } from "./links.ts";
+import { namespaceOf, TEMPLATE_KINDS } from "../../vm/kinds.ts";
 
 export interface TemplateListing {
   kind: TemplateKind;

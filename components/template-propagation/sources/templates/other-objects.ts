@@ -2,16 +2,9 @@
 import type { Json } from "../../../platform/json.ts";
 import type { LabelSelector } from "../../../platform/kube/label-selector.ts";
 import { child, getAt } from "../../vm/model/tree.ts";
+import { type KindName, KINDS, type OtherObject, selectorOf } from "../../vm/other-objects.ts";
 import { substitute } from "./parameters/substitute.ts";
 import type { TemplateBody, TemplateVm } from "./template-vm.ts";
-import { type KindName, KINDS, selectorOf } from "../../vm/other-objects.ts";
-
-/** Its name and selector still refer to the VM's parameters. It holds nothing else, so no Secret's content. */
-export interface OtherObject {
-  kind: KindName;
-  name: string;
-  selector?: LabelSelector | undefined;
-}
 
 export function otherObjectsOf(
   { objects, parameters }: TemplateBody,

@@ -7,9 +7,11 @@ import {
   REVISIONS_ANNOTATION,
   SEEN_RESTORE_ANNOTATION,
 } from "../../vm/annotations.ts";
+import { isVirtualMachine } from "../../vm/kinds.ts";
 import { DISKS, DOMAIN, isContainer, VOLUMES } from "../../vm/model/model.ts";
+import { mergeableParts } from "../../vm/model/parts.ts";
+import { getAt, objectsIn, type Path, setAt } from "../../vm/model/tree.ts";
 import { JSON_REFERENCE, references, TEXT_REFERENCE } from "./parameters/substitute.ts";
-import { child, getAt, objectsIn, type Path, setAt } from "../../vm/model/tree.ts";
 
 /** With no `value`, a parameter is generated or required. */
 export interface Parameter {
@@ -33,15 +35,6 @@ export interface TemplateBody {
   labels?: Record<string, string> | null | undefined;
   parameters?:
     { name: string; value?: string | null; generate?: string | null; required?: boolean | null }[] | null;
-}
-
-export function isVirtualMachine(object: Json): object is JsonObject {
-  const version = child(object, "apiVersion");
-  return (
-    child(object, "kind") === "VirtualMachine" &&
-    typeof version === "string" &&
-    version.startsWith("kubevirt.io/")
-  );
 }
 
 /** The VMs in a Template; nearly always one. */
@@ -87,18 +80,6 @@ export function toTemplateVm(
     vm: { ...(isObject(object.spec) && { spec: {} }), ...(isObject(vm) && vm) },
     parameters: Object.fromEntries(Object.entries(parameters).filter(([name]) => used.has(name))),
     ...(declaredOnly.length > 0 && { declaredOnly }),
-  };
-}
-
-/** The parts of a VM that a Template can set. */
-export function mergeableParts(vm: JsonObject): JsonObject {
-  const fields = ["name", "namespace", "labels", "annotations"].map((key) => [
-    key,
-    getAt(vm, ["metadata", key]),
-  ]);
-  return {
-    metadata: Object.fromEntries(fields.filter(([, value]) => value)) as JsonObject,
-    spec: vm.spec ?? {},
   };
 }
 

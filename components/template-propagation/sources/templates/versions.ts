@@ -1,10 +1,10 @@
 // The versions of a Template that a VM may have come from: today's, those that the stack saw, and `history`.
 import { digest } from "../../../platform/json.ts";
 import type { TemplateKind } from "../../config/args.ts";
-import type { OtherObject } from "./other-objects.ts";
-import type { Catalog, CatalogEntry } from "./catalog.ts";
-import { nameOf } from "./links.ts";
 import type { Template } from "../../config/template-documents.ts";
+import { nameOf } from "../../vm/kinds.ts";
+import type { OtherObject } from "../../vm/other-objects.ts";
+import type { Catalog, CatalogEntry } from "./catalog.ts";
 import { type TemplateVm, templateVmsOf } from "./template-vm.ts";
 
 /** By `namespace/name`, a Template's versions, oldest first. */
@@ -18,7 +18,7 @@ export interface Candidate {
 }
 
 /** All that is known of a Template. */
-export interface TemplateSource {
+export interface KnownTemplate {
   /** `namespace/name`. */
   key: string;
   /** One for each VM in the Template; nearly always one. */
@@ -29,8 +29,6 @@ export interface TemplateSource {
   /** Further possible bases, by the name that a VM's own link gives, where a rule overrides that link. */
   predecessors?: { name: string; candidates: Candidate[] }[] | undefined;
   otherObjects?: OtherObject[] | undefined;
-  /** It stands for an instancetype or preference, so its VMs get no base. */
-  baseless?: true;
   /** The kind of another Template with this name, from which a VM with no base may come. */
   sameNameKind?: TemplateKind | undefined;
   /** When the cluster's Template was last written. */
@@ -39,22 +37,22 @@ export interface TemplateSource {
 
 /** What the memory is told: each Template as the cluster has it, and then as this run will leave it. */
 export function versionsOf({ entries }: Catalog): Versions {
-  const valid = [...entries.values()].map(({ key, served, wanted, errors }) => [
+  const valid = [...entries.values()].map(({ key, served, desired, errors }) => [
     key,
-    errors.length > 0 ? [] : [served, wanted].filter((version) => version.length > 0),
+    errors.length > 0 ? [] : [served, desired].filter((version) => version.length > 0),
   ]);
   return Object.fromEntries(valid) as Versions;
 }
 
-export function sourceOf(
-  { key, file, live, served, wanted, otherObjects, sameNameKind }: Omit<CatalogEntry, "kind">,
+export function knownTemplate(
+  { key, file, live, served, desired, otherObjects, sameNameKind }: Omit<CatalogEntry, "kind">,
   remembered: Versions,
   history: Template[],
-): TemplateSource {
+): KnownTemplate {
   const releases = history.filter(({ metadata }) => metadata.name === nameOf(key)).flatMap(templateVmsOf);
   const earlier = (remembered[key] ?? []).toReversed().flat();
   const distinct = new Map<string, TemplateVm>();
-  for (const templateVm of [...served, ...wanted, ...earlier, ...releases]) {
+  for (const templateVm of [...served, ...desired, ...earlier, ...releases]) {
     if (!distinct.has(digest(templateVm))) distinct.set(digest(templateVm), templateVm);
   }
   const writes = [
@@ -63,7 +61,7 @@ export function sourceOf(
   ];
   return {
     key,
-    templateVms: wanted,
+    templateVms: desired,
     otherObjects,
     sameNameKind,
     validations: (file ?? live)?.metadata.annotations?.validations,
@@ -84,6 +82,6 @@ export function predecessorOf(
 ): { name: string; candidates: Candidate[] } {
   const found = entries.get(key);
   const entry =
-    found?.errors.length === 0 ? found : { key, served: [], wanted: [], otherObjects: [], errors: [] };
-  return { name: nameOf(key), candidates: sourceOf(entry, remembered, history).candidates };
+    found?.errors.length === 0 ? found : { key, served: [], desired: [], otherObjects: [], errors: [] };
+  return { name: nameOf(key), candidates: knownTemplate(entry, remembered, history).candidates };
 }

@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import type { Change } from "../change.ts";
 import { sameAt } from "./equality.ts";
 import { isContainer, isIndivisible, SPEC } from "./model.ts";
 import { child, getAt, keysOf, type Path } from "./tree.ts";
@@ -21,4 +22,9 @@ function below(path: Path, a: Json | undefined, b: Json | undefined): Path[] {
 /** Whether one of the paths is this one, or lies above or below it. */
 export function overlaps(paths: readonly Path[], path: Path): boolean {
   return paths.some((other) => other.every((key, index) => index >= path.length || key === path[index]));
+}
+
+/** The same places, with the values on both sides. */
+export function changesBetween(a: JsonObject, b: JsonObject, paths = changedPaths(a, b)): Change[] {
+  return paths.map((path) => ({ path, live: getAt(a, path), desired: getAt(b, path) }));
 }

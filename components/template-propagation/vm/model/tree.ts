@@ -84,3 +84,12 @@ export function applyMergePatch(target: Json | undefined, patch: JsonObject): Js
   }
   return result;
 }
+
+/** The value that a text holds as JSON, or else the text itself. */
+export function asJson(text: string): Json {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return text;
+  }
+}

@@ -1,61 +1,70 @@
-// What would lift each thing that keeps a change from a VM.
+// What a person can do about a reason. reasons.ts says which remedies each kind has.
 import { someOf } from "../../../platform/text.ts";
-import { KEEP_ANNOTATION, NO_RESTART_MARK } from "../annotations.ts";
-import type { PlannedChange } from "../../plan/types.ts";
+import { KEEP_ANNOTATION, LINK_LABELS, NO_RESTART_MARK, PROPAGATE_MARK } from "../annotations.ts";
+import { nameOf, namespaceOf } from "../kinds.ts";
 
-/** Causes that neither `allow` nor a change by hand lifts, by how their reasons read. */
-const BY_REASON: [RegExp, string][] = [
-  [/depends on a change/, "lift the hold or pin on the other change"],
-  [/give it a default/, "give that parameter a default in the Template"],
-  [/this login may not look/, "run with a login that may list these objects"],
-  [/KubeVirt would refuse/, "change the VM or its source so that KubeVirt accepts it"],
-  [
-    /cannot migrate, so KubeVirt might evict it/,
-    `stop the VM and run \`up\`, or let Shiftyard restart it: that needs restart: ifRequired, and no ${NO_RESTART_MARK} on the VM`,
-  ],
-  [
-    /so KubeVirt would not start the VM/,
-    "create that instancetype or preference, or correct its name in the Template",
-  ],
-  [/revision is missing/, "restore the VM's ControllerRevision, or change the name that its spec asks for"],
-  [/with revisionName/, "remove revisionName from the VM's spec"],
-];
-
-/** `blocked` says that a broken rule, or the server, holds all of the VM's changes. */
-export function remediesFor(change: PlannedChange, blocked: boolean): string[] {
-  const { path, from, to, allow, objects = [] } = change;
-  const byHand = to === undefined ? `remove ${path} from the VM` : `give the VM's ${path} the source's value`;
-  const pin = `to keep the VM as it is, add ${path} to its annotation ${KEEP_ANNOTATION}`;
-  const [, special] = BY_REASON.find(([pattern]) => pattern.test(change.reason ?? "")) ?? [];
-  if (special) return change.outcome === "held" ? [special, pin] : [special];
-  switch (change.outcome) {
-    case "apply":
-      return blocked ? ["change the VM or its source so that the rule is met", pin] : [];
-    case "held":
-      if (allow)
-        return [
-          `set allow: [${allow.join(", ")}], in a policy that matches this VM or for the whole stack`,
-          `to do without it, set ignore: [${path}] in such a policy`,
-          pin,
-        ];
-      if (objects.length > 0) return [`create or change ${someOf(objects, 10)}`, pin];
-      return [byHand, pin];
-    case "conflict":
-      // What an owner removed stays removed under any `onConflict`.
-      return from === undefined || change.reason?.includes("removed")
-        ? [byHand, pin]
-        : [
-            byHand,
-            "set onConflict: useTemplate, in a policy or for the whole stack; the change may then be held like any other",
-            pin,
-          ];
-    case "waiting":
-      return ["run `up` while rollout.window is open, or stop the VM first"];
-    case "ignored":
-      return [`take ${path}, or the path above it, out of that policy's ignore`];
-    case "pinned":
-      return [`take ${path}, or the path above it, out of the VM's annotation ${KEEP_ANNOTATION}`];
-    default:
-      return [];
-  }
+/** What a remedy is about: a change as the plan has it, or a VM and the Template that it names. */
+export interface Subject {
+  path?: string;
+  causedBy?: string;
+  to?: string | undefined;
+  allow?: string[];
+  objects?: string[];
+  vm?: string;
+  template?: string;
 }
+
+const linkRule = (more: string) =>
+  `add to templatePropagation.links: { selector: LABEL=VALUE, template: NAMESPACE/TEMPLATE${more} }`;
+
+export const REMEDIES = {
+  allow: ({ allow = [] }) =>
+    `set allow: [${allow.join(", ")}], in a policy that matches this VM or for the whole stack`,
+  ignore: ({ path }) =>
+    `to do without it, set ignore: [${JSON.stringify(path)}] in a policy that matches this VM`,
+  stopIgnoring: ({ path, causedBy = path }) =>
+    `take ${causedBy}, or the path above it, out of that policy's ignore`,
+  keep: ({ path }) => `to keep the VM as it is, add ${path} to its annotation ${KEEP_ANNOTATION}`,
+  stopKeeping: ({ path, causedBy = path }) =>
+    `take ${causedBy}, or the path above it, out of the VM's annotation ${KEEP_ANNOTATION}`,
+  byHand: ({ path, causedBy, to }) => {
+    if (causedBy) return `make this change and that of ${causedBy} on the VM, in one edit`;
+    return to === undefined ? `remove ${path} from the VM` : `give the VM's ${path} the source's value`;
+  },
+  switchByHand: () => "change the VM's instancetype, CPU and memory as the source has, in one edit",
+  useTemplate: () =>
+    "set onConflict: useTemplate, in a policy or for the whole stack; the change may then be held like any other",
+  parameterDefault: () => "give that parameter a default in the Template",
+  renameDisk: () => "give the disk another name in the Template",
+  nameDataVolume: () => "put the parameters of the VM's name into the DataVolume's name in the Template",
+  clearRevisionName: () => "remove revisionName from the VM's spec",
+  restoreRevision: () => "restore the VM's ControllerRevision, or change the name that its spec asks for",
+  createInstancetype: () => "create that instancetype or preference, or correct its name in the Template",
+  createObjects: ({ objects = [] }) => `create ${someOf(objects, 10)}`,
+  changeSelectors: ({ objects = [] }) =>
+    `have ${someOf(objects, 10)} select the VM by a label that it has now and will keep`,
+  widerLogin: () => "run with a login that may list these objects",
+  stopOrRestart: () =>
+    `stop the VM and run \`up\`, or let Shiftyard restart it: that needs restart: ifRequired, and no ${NO_RESTART_MARK} on the VM`,
+  liftOther: () => "lift the hold or pin on the other change",
+  meetRule: () => "change the VM or its source so that the rule is met",
+  makeRoom: () => "remove what the VM no longer needs, such as a long annotation",
+  runInWindow: () => "run `up` while rollout.window is open, or stop the VM first",
+
+  optIn: () => `remove the VM's label or annotation ${PROPAGATE_MARK}`,
+  labelVm: ({ vm = "" }) =>
+    `oc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} ${LINK_LABELS.name}=TEMPLATE ${LINK_LABELS.namespace}=NAMESPACE`,
+  linkBySelector: () => `to link many VMs by a label that they have, ${linkRule("")}`,
+  moveToTemplate: () => `to have it follow another Template, ${linkRule(", override: true")}`,
+  followTemplate: ({ template = "" }) =>
+    `have templatePropagation.namespaces include ${namespaceOf(template)}, and any names or selector there include ${nameOf(template)}`,
+  followInstancetypes: () =>
+    "to follow its instancetype and preference, have templatePropagation.instancetypes select them",
+  addRelease: () =>
+    "Stock releases are in data/common-templates-bundle/ of https://github.com/kubevirt/ssp-operator, as common-templates-RELEASE.yaml. Add them, or their folder, to history, or set adoptUnknown to count from today.",
+  addNamespace: ({ vm = "" }) =>
+    `add ${namespaceOf(vm)} to templatePropagation.vms.namespaces if that is set, and otherwise to reach or namespaces`,
+  widenSelector: () => "label the VM so that it matches, or widen templatePropagation.vms.selector",
+} satisfies Record<string, (subject: Subject) => string>;
+
+export type Remedy = keyof typeof REMEDIES;

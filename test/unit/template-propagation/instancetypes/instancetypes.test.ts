@@ -3,7 +3,7 @@ import { changedPaths } from "../../../../components/template-propagation/vm/mod
 import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes/expand.ts";
 import { unknownChanges } from "../../../../components/template-propagation/kubevirt/instancetypes/unknown-fields.ts";
 import { fromModel } from "../../../../components/template-propagation/vm/model/model.ts";
-import { holdsBetween } from "../../../../components/template-propagation/decide/spec-holds.ts";
+import { holdsBetween } from "../../../../components/template-propagation/decide/holds.ts";
 import { domainOf } from "../../../support/template-propagation/merging.ts";
 import { hasShared, sharedDocuments } from "../../../support/shared.ts";
 

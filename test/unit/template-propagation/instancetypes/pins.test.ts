@@ -38,8 +38,8 @@ test.each([
   ["in the spec up to 1.4 is KubeVirt's", { revisionName: OWN }, false],
   ["that was edited in up to 1.4 is the owner's", { revisionName: OWN, manager: "kubectl-edit" }, true],
   ["with a name of its own up to 1.4 is the owner's", { revisionName: "golden" }, true],
-])("a pin %s", (_, given, chosen) => {
-  expect(pinOf(vm(given), "instancetype")).toEqual({ name: given.revisionName ?? OWN, chosen });
+])("a pin %s", (_, given, chosenByOwner) => {
+  expect(pinOf(vm(given), "instancetype")).toEqual({ name: given.revisionName ?? OWN, chosenByOwner });
 });
 
 test.each([{ name: "large" }, { kind: "VirtualMachineInstancetype" }])(

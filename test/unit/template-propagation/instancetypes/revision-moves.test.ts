@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Follower } from "../../../../components/template-propagation/sources/instancetypes/source.ts";
-import { sourceWithoutTemplate } from "../../../../components/template-propagation/sources/instancetypes/links.ts";
+import { InstancetypeSource } from "../../../../components/template-propagation/sources/instancetypes/source.ts";
 import { parseInstance } from "../../../../components/template-propagation/kubevirt/instance.ts";
 import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes/expand.ts";
 import { NO_FACTS } from "../../../../components/template-propagation/kubevirt/reader.ts";
@@ -29,14 +28,19 @@ const VM = {
   },
 };
 
+/** For VMs whose revision of `object` holds the spec `pinned`. */
+function plannerFor(key, object, pinned, allow = []) {
+  const source = new InstancetypeSource({ [key]: object }, { specOf: () => pinned });
+  return new Planner([source], { key, settings: { ...SETTINGS, allow } });
+}
+
 /** The guest booted with one preference, the VM has that and a staged TPM, and the preference is now `newest`. */
 async function planAfterStagedTpm(booted, newest) {
   const staged = { ...booted, devices: { ...booted.devices, preferredTPM: {} } };
   const object = { metadata: { name: "linux", uid: "uid", generation: 3 }, spec: newest };
-  const withMoves = await new Follower({ [KEY]: object }, { specOf: async () => staged }).factsFor(VM);
   const spec = specOf(fromModel(expand(VM, { preference: booted })));
-  const facts = withMoves({ ...NO_FACTS, instance: () => parseInstance({ metadata: {}, spec }) });
-  return new Planner(sourceWithoutTemplate(KEY), SETTINGS).plan(VM, facts);
+  const facts = { ...NO_FACTS, instance: () => parseInstance({ metadata: {}, spec }) };
+  return plannerFor(KEY, object, staged).plan(VM, facts);
 }
 
 const BOOTED = [
@@ -71,10 +75,9 @@ async function rowsOf(matcher, from, to, template = {}, allow = []) {
     status: { [`${matcher}Ref`]: VM.status.preferenceRef },
   };
   const object = { metadata: { name: "linux", uid: "uid", generation: 3 }, spec: to };
-  const withMoves = await new Follower({ [key]: object }, { specOf: async () => from }).factsFor(vm);
-  const planner = new Planner(sourceWithoutTemplate(key), { ...SETTINGS, allow });
+  const planner = plannerFor(key, object, from, allow);
   return planner
-    .plan(vm, withMoves(NO_FACTS))
+    .plan(vm)
     .changes.map(({ outcome, path, to, allow = [] }) => [outcome, path, to, ...allow].join(" "));
 }
 

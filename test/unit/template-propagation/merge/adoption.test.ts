@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Linker } from "../../../../components/template-propagation/sources/templates/links.ts";
-import { fold } from "../../../../components/template-propagation/resources/memory.ts";
+import { fold } from "../../../../components/template-propagation/plan/memory.ts";
 import { pack, unpack } from "../../../../components/template-propagation/plan/packing.ts";
 import { sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import { adopted, domainOf, edit, propagate } from "../../../support/template-propagation/merging.ts";
@@ -36,7 +36,10 @@ describe("choosing a base", () => {
 
   test("leaves a VM of an unknown release alone, until adoptUnknown says to count from today", () => {
     const vm = vmFrom(release("v1", "2Gi"), "a/b");
-    expect(propagate(vm, release("v3", "4Gi")).leftAlone).toMatch(/^base unknown.*v1.*history/);
+    expect(propagate(vm, release("v3", "4Gi")).leftAlone).toMatchObject({
+      kind: "unknownBase",
+      release: "v1",
+    });
     expect(propagate(vm, release("v3", "4Gi"), { adoptUnknown: true })).toMatchObject({
       action: "adopt",
       changes: [],
@@ -86,8 +89,11 @@ describe("the link from a VM to its Template", () => {
   test("with no namespace, it resolves only if one Template could be meant", () => {
     expect(resolve(bare, ["openshift/t", "elsewhere/t"])).toEqual({ template: "openshift/t" });
     expect(resolve(bare, ["team/t"])).toEqual({ template: "team/t" });
-    expect(resolve(bare, ["openshift/t", "team/t"]).problem).toContain("could mean openshift/t or team/t");
-    expect(resolve(bare, []).problem).toContain("no Template named t");
+    expect(resolve(bare, ["openshift/t", "team/t"]).problem).toEqual({
+      kind: "ambiguousLink",
+      templates: ["openshift/t", "team/t"],
+    });
+    expect(resolve(bare, []).problem).toEqual({ kind: "templateNotFound", name: "t" });
   });
 
   test("a Template of the same name that appears after adoption does not make it ambiguous", () => {
@@ -104,7 +110,7 @@ describe("the link from a VM to its Template", () => {
 
   test("a VM cannot reach a Template in another team's namespace by naming it", () => {
     const marks = { labels: { ...bare.labels, "vm.kubevirt.io/template.namespace": "private" } };
-    expect(resolve(marks, ["private/t"]).problem).toContain("does not reach");
+    expect(resolve(marks, ["private/t"]).problem.kind).toBe("outOfReach");
     expect(resolve(marks, ["private/t"], { vmNamespaces: ["team"] })).toEqual({ template: "private/t" });
   });
 });

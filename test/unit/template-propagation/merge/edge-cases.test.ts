@@ -33,11 +33,11 @@ const dataVolumes = (vm) => vm.spec.dataVolumeTemplates.map(({ metadata }) => me
 test("a VM that its Template no longer holds is never merged with a sibling", () => {
   const [db, web] = ["db", "web"].map((role) => named(`\${NAME}-${role}`).objects[0]);
   const vm = vmFrom({ ...T, objects: [db] }, "team/shop");
-  expect(propagate(adopted(vm, { ...T, objects: [db, web] }), { ...T, objects: [web] }).leftAlone).toContain(
-    "no VM in its Template",
-  );
-  expect(propagate(vm, { ...T, objects: [web, named("${NAME}-cache").objects[0]] }).leftAlone).toContain(
-    "base unknown",
+  expect(
+    propagate(adopted(vm, { ...T, objects: [db, web] }), { ...T, objects: [web] }).leftAlone.problem,
+  ).toContain("no VM in its Template");
+  expect(propagate(vm, { ...T, objects: [web, named("${NAME}-cache").objects[0]] }).leftAlone.kind).toBe(
+    "unknownBase",
   );
 });
 
@@ -104,7 +104,7 @@ test("a new DataVolume is refused where two VMs could get the same", () => {
 test("an owner's disk survives a Template that adds one of its name and is then reverted", () => {
   const vm = withDisk(made(), "web-data", "500Gi");
   const added = propagate(vm, withDisk(T, "${NAME}-data"), ALL);
-  expect(added.changes[0]).toMatchObject({ outcome: "held", reason: "the VM has another disk of that name" });
+  expect(added.changes[0]).toMatchObject({ outcome: "held", kind: "diskNameTaken" });
   expect(propagate(added.vm, T, ALL).vm.spec).toEqual(vm.spec);
 });
 

@@ -49,7 +49,7 @@ describe("never changed", () => {
       ({ vm }) => (vm.spec.dataVolumeTemplates[0].spec.storage.resources.requests.storage = "50Gi"),
     );
     expect(propagate(live(), next).changes).toMatchObject([
-      { from: "30Gi", to: "50Gi", reason: "an existing disk is not made again" },
+      { from: "30Gi", to: "50Gi", kind: "existingDisk" },
     ]);
   });
 
@@ -70,7 +70,7 @@ describe("never changed", () => {
     const frozen = edit(live(before), ({ vm }) => (vm.spec[matcher].revisionName = "mine"));
     const result = propagate(frozen, after, { allow: ALL_HOLDS, onConflict: "useTemplate" });
     expect(result.vm.spec[matcher]).toEqual({ name: "old", revisionName: "mine" });
-    expect(result.changes).toMatchObject([{ outcome: "held", reason: expect.stringContaining("frozen") }]);
+    expect(result.changes).toMatchObject([{ outcome: "held", kind: "frozenByRevision" }]);
   });
 
   test("what an instancetype sets", () => {

@@ -38,25 +38,21 @@ describe("shiftyard/keep and opt-outs", () => {
   });
 
   test.each([
-    [{ labels: { "shiftyard/propagate": "false" } }, "opted out", undefined],
-    [{ annotations: { "shiftyard/propagate": "False" } }, "opted out", undefined],
-    [
-      { ownerReferences: [{ kind: "VirtualMachinePool", controller: true }] },
-      "VirtualMachinePool",
-      "controller",
-    ],
-    [{ annotations: { "argocd.argoproj.io/tracking-id": "app" } }, "Argo CD", "gitops"],
-    [{ labels: { "kustomize.toolkit.fluxcd.io/name": "app" } }, "Flux", "gitops"],
-    [{ labels: { migration: "m", plan: "p", vmID: "vm-1" } }, "MTV", "import"],
-  ])("leaves alone a VM with %j", (metadata, reason, manager) => {
+    [{ labels: { "shiftyard/propagate": "false" } }, "optedOut", undefined],
+    [{ annotations: { "shiftyard/propagate": "False" } }, "optedOut", undefined],
+    [{ ownerReferences: [{ kind: "VirtualMachinePool", controller: true }] }, "managed", "controller"],
+    [{ annotations: { "argocd.argoproj.io/tracking-id": "app" } }, "managed", "gitops"],
+    [{ labels: { "kustomize.toolkit.fluxcd.io/name": "app" } }, "managed", "gitops"],
+    [{ labels: { migration: "m", plan: "p", vmID: "vm-1" } }, "managed", "import"],
+  ])("leaves alone a VM with %j", (metadata, kind, manager) => {
     const vm = edit(vmFrom(A, "team/web"), ({ vm }) => Object.assign(vm.metadata, metadata));
-    expect(propagate(vm, A).leftAlone).toContain(reason);
+    expect(propagate(vm, A).leftAlone).toEqual({ kind, manager });
     expect(propagate(vm, A, { includeManaged: [manager] }).action).toBe(manager && "adopt");
   });
 
   test("defers a VM while it is being snapshotted", () => {
-    expect(propagate({ ...fresh(), status: { snapshotInProgress: "nightly" } }, next).leftAlone).toContain(
-      "snapshot",
+    expect(propagate({ ...fresh(), status: { snapshotInProgress: "nightly" } }, next).leftAlone.kind).toBe(
+      "snapshotUnderWay",
     );
   });
 });

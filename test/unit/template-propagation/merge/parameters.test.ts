@@ -50,9 +50,7 @@ describe("a text that fits its pattern in several ways", () => {
     expect(specOf(first.vm)).toEqual({ ...specOf(vm), domain: domainOf(vmFrom(next, "team/web")) });
     const second = propagate(first.vm, next, FORCED);
     expect(second.patch).toBeUndefined();
-    expect(second.changes).toMatchObject([
-      { outcome: "held", reason: expect.stringContaining("cannot be told") },
-    ]);
+    expect(second.changes).toMatchObject([{ outcome: "held", kind: "unclearParameter" }]);
   });
 
   test("shows no guess, and is current once the change is made by hand", () => {
@@ -183,7 +181,7 @@ describe("values that KubeVirt does not store", () => {
   ])("%s: %j is stored, so its deletion is respected", (field, zero, value, parentOf) => {
     const [old, next] = [zero, value].map((each) => set((parts) => (parentOf(parts)[field] = each)));
     const vm = edit(adopted(vmFrom(old, "team/web"), old), (parts) => delete parentOf(parts)[field]);
-    expect(propagate(vm, next, FORCED).changes).toMatchObject([{ reason: "the owner removed it" }]);
+    expect(propagate(vm, next, FORCED).changes).toMatchObject([{ kind: "removedByOwner" }]);
   });
 
   test.each(["", "version: 2"])("an empty parameter stays empty, with the default %j", (NETWORK) => {

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import { sameJson } from "../../../../components/platform/json.ts";
-import { condition } from "../../../../components/template-propagation/kubevirt/instance.ts";
+import { condition } from "../../../../components/template-propagation/vm/status.ts";
 import { KubeVirtReader } from "../../../../components/template-propagation/kubevirt/reader.ts";
 import { applyMergePatch } from "../../../../components/template-propagation/vm/model/tree.ts";
 import {

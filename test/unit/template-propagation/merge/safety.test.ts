@@ -1,6 +1,6 @@
 // What the merge holds, hides and refuses on Templates that people write themselves.
 import { describe, expect, test } from "vitest";
-import { redact } from "../../../../components/template-propagation/sources/templates/merge/describe.ts";
+import { redact } from "../../../../components/template-propagation/vm/show-value.ts";
 import { validate } from "../../../../components/template-propagation/kubevirt/admission/validations.ts";
 import { lintTemplateVm } from "../../../../components/template-propagation/sources/templates/lint.ts";
 import { templateVmsOf } from "../../../../components/template-propagation/sources/templates/template-vm.ts";
@@ -98,14 +98,14 @@ describe("the work for one VM is bounded", () => {
 
   test("a VM with too many pins is left alone, so that none is ignored", () => {
     const keep = `${"domain.cpu ".repeat(100)}domain.devices`;
-    expect(propagate(annotated({ "shiftyard/keep": keep }), withRng).leftAlone).toContain(
+    expect(propagate(annotated({ "shiftyard/keep": keep }), withRng).leftAlone.problem).toContain(
       "more than 100 paths",
     );
   });
 
   test("a VM with too many values is left alone", () => {
     const vm = edit(made(), ({ spec }) => (spec.tolerations = Array(5000).fill({ key: "a" })));
-    expect(propagate(vm, withRng).leftAlone).toContain("more than 5000 values");
+    expect(propagate(vm, withRng).leftAlone.problem).toContain("more than 5000 values");
   });
 
   test("a large VM may have fewer changes than a small one", () => {
@@ -115,7 +115,7 @@ describe("the work for one VM is bounded", () => {
         Array.from({ length: n }, (_, index) => (vm.metadata.labels[`l${n}-${index}`] = "x"));
     const next = edit(T, labels(51));
     expect(propagate(made(), next).action).toBe("update");
-    expect(propagate(edit(made(), labels(1000)), next).leftAlone).toContain("more than 50 places");
+    expect(propagate(edit(made(), labels(1000)), next).leftAlone.problem).toContain("more than 50 places");
   });
 
   const broken = (tolerations, ...rules) => {

@@ -137,7 +137,8 @@ describe("a base of format 1", () => {
       { ...fresh(), status: { created: true, ready: true, printableStatus: "Running" } },
       { "shiftyard/base": baseOf(format2.vms.web) },
     );
-    const { patch } = propagate(vm, withMemory("16Gi"), { onConflict: "useTemplate" }).baseOnly();
+    const settings = { onConflict: "useTemplate", context: { isWindowClosed: () => true } };
+    const { patch } = propagate({ ...vm, status: { ready: true } }, withMemory("8Gi"), settings);
     expect([Object.keys(patch), JSON.parse(baseOf(patch)).format]).toEqual([["metadata"], 2]);
   });
 });

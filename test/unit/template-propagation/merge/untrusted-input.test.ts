@@ -22,7 +22,7 @@ describe("a VM's owner cannot break the run", () => {
     ["seals of too much text", withSpec({ a: "<sealed:9999999:0123456789abcdef>" }), "larger than 64 KiB"],
     ["thousands of values", withSpec({ a: Array(5000).fill(1) }), "more than 2000 values"],
   ])("a base with %s is reported and left alone", (_what, text, reason) => {
-    expect(propagate(withBase(text), A).leftAlone).toContain(reason);
+    expect(propagate(withBase(text), A).leftAlone.problem).toContain(reason);
   });
 
   test("a forged base cannot make Shiftyard remove a finalizer or change the run state", () => {

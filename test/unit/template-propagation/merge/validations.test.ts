@@ -47,7 +47,7 @@ describe("checks on the merged VM", () => {
       };
       domain.memory.guest = "4Gi";
     });
-    expect(propagate(live(), next).blockedBy).toEqual(["rule cap: m"]);
+    expect(propagate(live(), next).blockedBy).toEqual([{ kind: "brokenRule", rule: "rule cap: m" }]);
   });
 
   test.each([
@@ -69,7 +69,10 @@ describe("checks on the merged VM", () => {
     ],
   ])("%s", (rule, owners, templates) => {
     const result = propagate(edit(live(), owners), edit(A, templates), { allow: ALL_HOLDS });
-    expect([result.blockedBy.join(), result.patch]).toEqual([expect.stringContaining(rule), undefined]);
+    expect([result.blockedBy.map(({ rule }) => rule).join(), result.patch]).toEqual([
+      expect.stringContaining(rule),
+      undefined,
+    ]);
   });
 
   test("a VM that is blocked at first sight still gets the base that it came from", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withinLimits } from "../../../../components/template-propagation/config/run-limits.ts";
+import { withinLimits } from "../../../../components/template-propagation/plan/limits.ts";
 
 const plan = (runningToUpdate, runningSpecsToUpdate = runningToUpdate) => ({
   pending: true,

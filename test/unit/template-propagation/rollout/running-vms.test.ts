@@ -187,7 +187,7 @@ describe("a running VM", () => {
   test("is not restarted while it keeps a staged value that the Template has replaced", async () => {
     const plan = await planAfter({ earlier: EFI, fields: { [`${BOOTLOADER}/efi/persistent`]: true } });
     expect(plan).toMatchObject({ changes: [{ outcome: "held" }], restart: { planned: false, due: true } });
-    expect(plan.warnings.join()).toContain("the Template has withdrawn");
+    expect(plan.restart.whyNot.kind).toBe("withdrawnValue");
   });
 
   test("gets its own machine type back when the Template withdraws a staged one", async () => {
@@ -221,7 +221,7 @@ describe("a running VM", () => {
   test("is not restarted under runStrategy: Once", async () => {
     const plan = await planAfter({ setup: { "/spec/runStrategy": "Once" }, fields: RNG });
     expect(plan.restart).toMatchObject({ due: true, planned: false });
-    expect(plan.warnings.join()).toContain("does not restart a VM with this runStrategy");
+    expect(plan.restart.whyNot.kind).toBe("runStrategy");
   });
 
   test("is not restarted while KubeVirt could not start it again", async () => {
@@ -233,7 +233,7 @@ describe("a running VM", () => {
     instance.metadata.uid = "booted";
     const plan = await planFor({ vm: marked(simulated.vm, instance), base, after: base, instance, objects });
     expect(plan.restart).toMatchObject({ awaited: true, planned: false });
-    expect(plan.warnings.join()).toContain("might not start it again");
+    expect(plan.restart.whyNot.kind).toBe("lastingFailure");
   });
 
   test("may be restarted after a live change where the strategy cannot be read", async () => {

@@ -4,17 +4,16 @@ import { ShiftyardError } from "../../../../platform/errors.ts";
 import { refuseNewerFormat } from "../../../../platform/format-version.ts";
 import { canonical, deeperThan, isObject, type JsonObject } from "../../../../platform/json.ts";
 import { BASE_ANNOTATION } from "../../../vm/annotations.ts";
-import { toTemplateVm, type TemplateVm } from "../template-vm.ts";
-import { asJson, references } from "../parameters/substitute.ts";
-import { countLeaves } from "../../../vm/model/tree.ts";
 import { SEAL } from "../../../vm/masking.ts";
+import { asJson, countLeaves } from "../../../vm/model/tree.ts";
+import { references } from "../parameters/substitute.ts";
+import { type TemplateVm, toTemplateVm } from "../template-vm.ts";
 import { findInVm, open, type Opened, seal, type SealPlace, sealsIn } from "./seals.ts";
 
 /** Format 1 had no seals and no `declaredOnly`, so it reads as a base in which nothing is sealed yet. */
 const FORMAT = 2;
 const LIMITS = { bytes: 64 * 1024, depth: 32, values: 2000, references: 500 };
 const TOO_LARGE = `is larger than ${LIMITS.bytes / 1024} KiB`;
-const MAX_VM_VALUES = 5000;
 const MAX_CACHED_BASES = 200;
 
 export interface Base extends TemplateVm {
@@ -116,11 +115,6 @@ function decodeBase(text: string): Base & { format: number } {
   if (sealedLength > LIMITS.bytes) throw refuse(TOO_LARGE);
   const { format, template, vm, parameters, declaredOnly, hasSiblings } = withinLimits(parsed.data);
   return { format, template, hasSiblings, ...toTemplateVm(vm, parameters, declaredOnly) };
-}
-
-/** Refuses a VM that is too large to merge quickly. One with 256 disks has about 2,500 values. */
-export function refuseOversized(vm: JsonObject): void {
-  if (countLeaves(vm) > MAX_VM_VALUES) throw new ShiftyardError(`it has more than ${MAX_VM_VALUES} values`);
 }
 
 /** The limit that a base exceeds, if any. The limits keep the work for one VM small. */

@@ -1,8 +1,8 @@
 import { digest, type Json, type JsonObject } from "../../../../platform/json.ts";
-import { LINK_KEYS } from "../links.ts";
-import { alignDevices } from "./align.ts";
-import { toTemplateVm, type TemplateVm } from "../template-vm.ts";
+import type { Move } from "../../../vm/change.ts";
 import { DOMAIN, fromModel, put, toModel } from "../../../vm/model/model.ts";
+import { getAt, keysOf, type Path } from "../../../vm/model/tree.ts";
+import { LINK_KEYS } from "../links.ts";
 import {
   bind,
   type Bindings,
@@ -14,16 +14,11 @@ import {
   SECRET_NAME,
 } from "../parameters/parameters.ts";
 import { recover, type Recovered } from "../parameters/recover.ts";
-import { type VmValues, vmValues } from "../parameters/vm-values.ts";
-import { followDeviceRenames, followParameterRenames } from "./renames.ts";
 import { references, renameReferences, type Values } from "../parameters/substitute.ts";
-import { getAt, keysOf, type Path } from "../../../vm/model/tree.ts";
-
-/** A field that the template has moved elsewhere. */
-export interface Move {
-  from: Path;
-  to: Path;
-}
+import { vmValues, type VmValues } from "../parameters/vm-values.ts";
+import { type TemplateVm, toTemplateVm } from "../template-vm.ts";
+import { alignDevices } from "./align.ts";
+import { followDeviceRenames, followParameterRenames } from "./renames.ts";
 
 /** A VM, aligned with a comparison and with its parameter values recovered. */
 export interface AlignedVm extends VmValues {
@@ -128,8 +123,8 @@ export class Comparison {
   }
 
   /** The VM's values as one field alone has them, and its other values where that field says nothing. */
-  valuesAt(was: Json | undefined, live: Json | undefined, others: VmValues): VmValues {
-    const here = recover(parameterUses(was, this.oldParameters), live, this.oldParameters);
+  valuesAt(base: Json | undefined, live: Json | undefined, others: VmValues): VmValues {
+    const here = recover(parameterUses(base, this.oldParameters), live, this.oldParameters);
     const isHere = (name: string) => here.readings[0].has(name);
     const elsewhere = (...sets: ReadonlySet<string>[]) =>
       sets.flatMap((set) => [...set].filter((name) => !isHere(name)));
@@ -152,13 +147,13 @@ export class Comparison {
   }
 
   /** The next base: the template, but with the old base's value wherever a change was not taken. */
-  nextBase(withheld: readonly { basePath: Path; was: Json | undefined }[], aligned: AlignedVm): TemplateVm {
+  nextBase(withheld: readonly { basePath: Path; base: Json | undefined }[], aligned: AlignedVm): TemplateVm {
     const aliases = this.aliases(aligned);
-    const key = JSON.stringify([withheld.map(({ basePath, was }) => [basePath, was]), [...aliases]]);
+    const key = JSON.stringify([withheld.map(({ basePath, base }) => [basePath, base]), [...aliases]]);
     const cached = this.#nextBases.get(key);
     if (cached) return cached;
-    const keep = (model: JsonObject, { basePath, was }: (typeof withheld)[number]) =>
-      put(model, basePath, was === undefined ? was : renameReferences(was, aliases));
+    const keep = (model: JsonObject, { basePath, base }: (typeof withheld)[number]) =>
+      put(model, basePath, base === undefined ? base : renameReferences(base, aliases));
     const old = [...this.oldParameters].map(
       ([name, parameter]) => [aliases.get(name) ?? name, parameter] as const,
     );

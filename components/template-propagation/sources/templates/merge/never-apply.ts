@@ -1,94 +1,87 @@
 // Changes that no setting lets through: those that only new VMs get, and those that need a person.
 import type { JsonObject } from "../../../../platform/json.ts";
-import { LINK_KEYS } from "../links.ts";
-import type { Comparison, AlignedVm } from "./comparison.ts";
-import type { Difference } from "./differences.ts";
-import { SIZE_FIELDS } from "../../../decide/holds.ts";
 import { deviceAt, isContainer, shapeOf, SOURCE, VOLUMES } from "../../../vm/model/model.ts";
-import { references, substitute } from "../parameters/substitute.ts";
+import { SIZE_FIELDS } from "../../../vm/model/sizes.ts";
 import { getAt, keysOf } from "../../../vm/model/tree.ts";
+import type { Reason } from "../../../vm/reasons/reasons.ts";
+import { LINK_KEYS } from "../links.ts";
+import { references, substitute } from "../parameters/substitute.ts";
+import type { AlignedVm, Comparison } from "./comparison.ts";
+import { DEFAULTED, type Difference } from "./differences.ts";
 
 const IDENTITY =
   /^(metadata\.name(space)?|domain\.firmware\.(uuid|serial)|domain\.devices\.interfaces\[\]\.macAddress)$/;
 const PERSISTENT = ["dataVolume", "persistentVolumeClaim", "hostDisk"];
 const NAME = ["metadata", "name"];
 
-/** Why a change is never made to an existing VM, if so. `template` is `namespace/name`. */
+/** Why a change is never made to an existing VM, if so. `key` is the Template's `namespace/name`. */
 export function whyNewVmsOnly(
   difference: Difference,
   comparison: Comparison,
   live: JsonObject,
-  template: string,
-): string | undefined {
-  const { path, was, now, wanted } = difference;
+  key: string,
+): Reason | undefined {
+  const { path, base, template, desired } = difference;
   const shape = shapeOf(path);
-  if (IDENTITY.test(shape)) return "it identifies the VM";
+  if (IDENTITY.test(shape)) return { kind: "identity" };
   if (
     path[0] === "metadata" &&
     LINK_KEYS.includes(path[2] ?? "") &&
-    !template.split("/").includes(String(wanted))
+    !key.split("/").includes(String(desired))
   ) {
-    return "it ties the VM to its Template";
+    return { kind: "templateLink" };
   }
-  if (/^(architecture|domain\.machine\.type)$/.test(shape) && wanted === undefined)
-    return "KubeVirt would fill in today's default";
-  if (getAt(live, ["spec", "instancetype"]) && SIZE_FIELDS.test(shape))
-    return "the VM's instancetype sets it";
-  if (touchesData(difference, comparison.template, live)) return "an existing disk is not made again";
+  if (DEFAULTED.has(shape) && desired === undefined) return { kind: "kubeVirtDefault" };
+  if (getAt(live, ["spec", "instancetype"]) && SIZE_FIELDS.test(shape)) return { kind: "setByInstancetype" };
+  if (touchesData(difference, comparison.template, live)) return { kind: "existingDisk" };
   const generated = (name: string) =>
     comparison.oldParameters.get(name)?.generated && !comparison.naming.has(name);
   const replaced =
-    now !== undefined && references(was).some((name) => generated(name) && !references(now).includes(name));
-  return replaced && !isContainer(path) ? "it would replace a generated value" : undefined;
+    template !== undefined &&
+    references(base).some((name) => generated(name) && !references(template).includes(name));
+  return replaced && !isContainer(path) ? { kind: "generatedValue" } : undefined;
 }
 
-function touchesData({ path, was, now }: Difference, template: JsonObject, live: JsonObject): boolean {
+function touchesData({ path, base, template }: Difference, model: JsonObject, live: JsonObject): boolean {
   const shape = shapeOf(path);
   const volume = [...VOLUMES, deviceAt(path)?.key ?? ""];
   const holdsData = keysOf(getAt(live, [...volume, SOURCE])).some((kind) => PERSISTENT.includes(kind));
   if (shape === "volumes[].source") return holdsData;
   if (shape !== "spec.dataVolumeTemplates[]") return shape.startsWith("spec.dataVolumeTemplates[].");
   // An entry comes or goes only with its disk. Otherwise it would change whether the disk dies with the VM.
-  return (was !== undefined && now !== undefined) || (holdsData && getAt(template, volume) !== undefined);
+  return (base !== undefined && template !== undefined) || (holdsData && getAt(model, volume) !== undefined);
 }
 
 /** Why a change is held whatever `allow` says, if so. */
-export function whyNeedsManualChange(
-  { path, now, live: has, wanted }: Difference,
+export function whyNeedsPerson(
+  { path, template, live: has, desired, unknown, unclear }: Difference,
   comparison: Comparison,
   aligned: AlignedVm,
-): string | undefined {
+): Reason | undefined {
   const { live } = aligned;
-  if (isContainer(path))
-    return "it is replaced as a whole, so its parts cannot be checked; change it by hand";
+  if (unknown.length > 0) return { kind: "unknownParameter", names: unknown };
+  if (unclear.length > 0) return { kind: "unclearParameter", names: unclear };
+  if (isContainer(path)) return { kind: "replacedWhole" };
   const shape = shapeOf(path);
   if (shape === "volumes[]" && has === undefined) {
     const taken = keysOf(getAt(live, VOLUMES)).some(
-      (key) => getAt(live, [...VOLUMES, key, "name"]) === getAt(wanted, ["name"]),
+      (key) => getAt(live, [...VOLUMES, key, "name"]) === getAt(desired, ["name"]),
     );
-    if (taken) return "the VM has another disk of that name";
+    if (taken) return { kind: "diskNameTaken" };
   }
-  if (shape === "spec.dataVolumeTemplates[]" && wanted !== undefined) {
+  if (shape === "spec.dataVolumeTemplates[]" && desired !== undefined) {
     // VM names are unique in a namespace, so a DataVolume's name is too if it uses all the same parameters.
     const pattern = getAt(comparison.base, NAME) ?? "";
-    const own = references(getAt(now, NAME));
+    const own = references(getAt(template, NAME));
     const hasAll = references(pattern).length > 0 && references(pattern).every((name) => own.includes(name));
-    if (!hasAll) return "VMs would share one DataVolume; put the VM's name parameters in its name";
-    if (substitute(pattern, aligned.after) !== getAt(live, NAME))
-      return "the VM's name does not fit the template's, so it could get another VM's DataVolume";
+    if (!hasAll) return { kind: "sharedDataVolume" };
+    if (substitute(pattern, aligned.after) !== getAt(live, NAME)) return { kind: "foreignDataVolume" };
   }
   if (
     /^spec\.(instancetype|preference)\b/.test(shape) &&
     getAt(live, [...path.slice(0, 2), "revisionName"])
   ) {
-    return "it is frozen until the owner clears its revisionName";
+    return { kind: "frozenByRevision" };
   }
   return undefined;
-}
-
-/** Whether a difference is part of a switch to or from an instancetype, half of which leaves a VM with no size. */
-export function switchesSizing(found: readonly Difference[]): (difference: Difference) => boolean {
-  const isSwitch = ({ path }: Difference) => shapeOf(path) === "spec.instancetype";
-  const switching = found.some(isSwitch);
-  return (difference) => switching && (isSwitch(difference) || SIZE_FIELDS.test(shapeOf(difference.path)));
 }

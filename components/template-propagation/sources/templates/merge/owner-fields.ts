@@ -2,8 +2,7 @@
 // them from the Template's own, so an annotation lists them.
 import { canonical, digest, isObject, type Json } from "../../../../platform/json.ts";
 import { deviceAt, pathLabel } from "../../../vm/model/model.ts";
-import type { Path } from "../../../vm/model/tree.ts";
-import { asJson } from "../parameters/substitute.ts";
+import { asJson, type Path } from "../../../vm/model/tree.ts";
 
 const ADDED = "added";
 
@@ -31,9 +30,9 @@ export class OwnerFields {
   }
 
   /** Whether the Template drops a value that the owner had first, or returns to the one that it replaced. */
-  wouldUndo(path: Path, wanted: Json | undefined): boolean {
+  wouldUndo(path: Path, desired: Json | undefined): boolean {
     const how = this.#get(path);
-    return how !== undefined && (wanted === undefined || how === digest(wanted));
+    return how !== undefined && (desired === undefined || how === digest(desired));
   }
 
   hasAnyIn(path: Path, value: Json | undefined): boolean {

@@ -1,19 +1,14 @@
 // A restore from a snapshot puts back a VM's old spec and keeps its present annotations. So its base may be
 // newer than its spec, and the changes that the restore took back would pass for the owner's edits.
-import type { Json, JsonObject } from "../../../../platform/json.ts";
+import type { JsonObject } from "../../../../platform/json.ts";
 import type { Metadata } from "../../../../platform/kube/objects.ts";
-import { SEEN_RESTORE_ANNOTATION } from "../../../vm/annotations.ts";
+import { LAST_RESTORE_ANNOTATION, SEEN_RESTORE_ANNOTATION } from "../../../vm/annotations.ts";
+import { setAt } from "../../../vm/model/tree.ts";
+import { lastRestore } from "../../../vm/status.ts";
 import type { TemplateVm } from "../template-vm.ts";
 import type { Comparison } from "./comparison.ts";
 import { differences } from "./differences.ts";
-import { getAt, setAt } from "../../../vm/model/tree.ts";
 import { OwnerFields } from "./owner-fields.ts";
-
-const LAST_RESTORE_ANNOTATION = "restore.kubevirt.io/lastRestoreUID";
-
-export function lastRestore(vm: JsonObject): Json | undefined {
-  return getAt(vm, ["metadata", "annotations", LAST_RESTORE_ANNOTATION]);
-}
 
 export function hasUnseenRestore({ annotations = {} }: Metadata): boolean {
   const restore = annotations[LAST_RESTORE_ANNOTATION];
@@ -33,8 +28,8 @@ export function rewoundBase(vm: JsonObject, earlier: readonly Comparison[]): Tem
     const aligned = comparison.align(vm);
     // A third value may come from a version that is not known. It is then in conflict, and so not "current".
     const lacking = differences(comparison, aligned, () => false, new OwnerFields()).found.filter(
-      ({ path, edited, was, live }) =>
-        path[0] === "spec" && (!edited || (was !== undefined && live !== undefined)),
+      ({ path, edited, base, live }) =>
+        path[0] === "spec" && (!edited || (base !== undefined && live !== undefined)),
     );
     const exact = lacking.filter(({ edited }) => !edited).length;
     return { comparison, aligned, lacking, exact };

@@ -1,16 +1,15 @@
 // Which rules of a VM's `validations` a Template changes. The annotation is too long to show whole, and its
 // beginning rarely changes.
 import { isObject, type Json, type JsonObject, sameJson } from "../../../../platform/json.ts";
-import type { Path } from "../../../vm/model/tree.ts";
-import { asJson } from "../parameters/substitute.ts";
+import { asJson, type Path } from "../../../vm/model/tree.ts";
 
 export function isValidations(path: Path): boolean {
   return path.at(-1) === "vm.kubevirt.io/validations";
 }
 
 /** Such as `rule minimal-memory: min 1024 -> 2048`. Undefined if either text is no list of named rules. */
-export function validationChanges(was: Json | undefined, now: Json | undefined): string | undefined {
-  const [before, after] = [rulesByName(was), rulesByName(now)];
+export function validationChanges(base: Json | undefined, template: Json | undefined): string | undefined {
+  const [before, after] = [rulesByName(base), rulesByName(template)];
   if (!before || !after) return undefined;
   const changes = [...new Set([...before.keys(), ...after.keys()])].flatMap((name) => {
     const [old, next] = [before.get(name), after.get(name)];

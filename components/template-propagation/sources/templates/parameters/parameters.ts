@@ -1,12 +1,12 @@
 // Where a Template's VM uses parameters, and what becomes of a VM's values when their defaults change.
 import type { Json } from "../../../../platform/json.ts";
-import type { Parameter } from "../template-vm.ts";
 import { SEAL } from "../../../vm/masking.ts";
 import { equal } from "../../../vm/model/equality.ts";
 import { isEntryKey, shapeOf } from "../../../vm/model/model.ts";
 import { sameQuantity } from "../../../vm/model/quantity.ts";
-import { asJson, references, type Values } from "./substitute.ts";
-import type { Path } from "../../../vm/model/tree.ts";
+import { asJson, type Path } from "../../../vm/model/tree.ts";
+import type { Parameter } from "../template-vm.ts";
+import { references, type Values } from "./substitute.ts";
 
 export type Parameters = ReadonlyMap<string, Parameter>;
 

@@ -1,7 +1,7 @@
 // Parameter substitution, as OpenShift's template processor does it.
 import { ShiftyardError } from "../../../../platform/errors.ts";
 import type { Json } from "../../../../platform/json.ts";
-import { mapStrings } from "../../../vm/model/tree.ts";
+import { asJson, mapStrings } from "../../../vm/model/tree.ts";
 
 /** `${NAME}`, anywhere in a string. The result is always a string. */
 export const TEXT_REFERENCE = /\$\{(\w+)\}/g;
@@ -28,14 +28,6 @@ function substituteText(text: string, values: Values): Json {
     if (result.length > MAX_LENGTH) throw new ShiftyardError("a parameter makes a value longer than 1 MiB");
   }
   return result;
-}
-
-export function asJson(text: string): Json {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return text;
-  }
 }
 
 /** Every name that a value refers to, in keys too, once for each reference. */

@@ -35,17 +35,17 @@ export function vmValues(
 }
 
 /** The parameters that leave it open what `now` is for this VM. None, if every reading gives the same. */
-export function uncertainParameters(was: Json, now: Json, values: VmValues): string[] {
+export function uncertainParameters(base: Json, template: Json, values: VmValues): string[] {
   const { ambiguous, inPlaceOnly, readings, before } = values;
   if (ambiguous.size + inPlaceOnly.size === 0) return [];
-  const needed = [...new Set(references(now))];
-  const first = substitute(now, readings[0].after);
+  const needed = [...new Set(references(template))];
+  const first = substitute(template, readings[0].after);
   const differs =
     needed.some((name) => ambiguous.has(name)) &&
-    readings.some(({ after }) => !equal(substitute(now, after), first));
+    readings.some(({ after }) => !equal(substitute(template, after), first));
   const isMoved = (name: string) => {
     const isMultiLine = before.get(name)?.includes("\n") ?? false;
-    return !equal(placesOf(name, was, isMultiLine), placesOf(name, now, isMultiLine));
+    return !equal(placesOf(name, base, isMultiLine), placesOf(name, template, isMultiLine));
   };
   return needed.filter(
     (name) => (differs && ambiguous.has(name)) || (inPlaceOnly.has(name) && isMoved(name)),

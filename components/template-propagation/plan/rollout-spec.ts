@@ -1,16 +1,13 @@
 import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
-import type { FollowedObjects } from "../sources/instancetypes/objects.ts";
-import type { LinkRules } from "../sources/templates/links.ts";
-import type { VmScope } from "../config/scope.ts";
+import type { LinkRules } from "../config/link-rules.ts";
 import type { PlanSettings } from "../config/resolve.ts";
-import type { TemplateSource } from "../sources/templates/versions.ts";
-import type { Answers } from "../decide/references/lookups.ts";
 import type { Spec } from "../config/schema.ts";
+import type { VmScope } from "../config/scope.ts";
+import type { Answers } from "../decide/references/lookups.ts";
+import type { SourceKindName } from "../sources/index.ts";
 
-/**
- * What the program tells the provider to do for one Template. It is never stored.
- */
+/** What the program tells the provider to do in one rollout. It is never stored. */
 export interface RolloutSpec {
   /** The component's name, which tells apart two components that are configured alike. */
   component: string;
@@ -18,14 +15,13 @@ export interface RolloutSpec {
   identity: ClusterIdentity;
   scope: VmScope;
   rules: LinkRules;
-  /** Every Template of this name, since a link with no namespace could mean any of them. */
-  sameNameTemplates: string[];
-  source: TemplateSource;
+  /** A Template's `namespace/name`, or the key of another source. */
+  key: string;
+  /** The order of each source, with its kind. */
+  sources: (readonly [SourceKindName, unknown])[];
   /** What the program found out about the objects that the changes depend on. */
   answers: Answers;
-  /** The instancetypes and preferences that the plan moves VMs to. Absent unless the stack follows those. */
-  instancetypes?: FollowedObjects | undefined;
-  /** The VMs, if the source is no Template. A new VM has the newest revisions, so none can be missed. */
+  /** The VMs, unless they name their source, and so can be found again. */
   vms?: string[] | undefined;
   settings: PlanSettings;
   rollout: Spec["rollout"];

@@ -1,0 +1,19 @@
+/** The kinds of change that wait until `allow` names them, and what each can do to a guest. */
+export const HAZARDS = {
+  lessCpu: "the guest would have less CPU",
+  lessMemory: "the guest would have less memory",
+  firmware: "installed guests may not boot",
+  tpm: "encrypted disks may not unlock",
+  machineType: "the guest would see another machine",
+  architecture: "installed guests will not boot",
+  diskBus: "the guest may lack the driver",
+  addDisk: "every VM would get a new disk",
+  removeDisk: "the guest would lose the disk",
+  removeNic: "the guest would lose the network",
+  nicModel: "the guest may lack the driver",
+  nicBinding: "the guest's address may change",
+  otherHardware: "its effect on the guest is not known",
+  parameterDefault: "the VM may have been made with a value other than the default",
+};
+
+export type HoldKind = keyof typeof HAZARDS;

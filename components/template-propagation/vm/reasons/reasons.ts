@@ -1,0 +1,282 @@
+// Every reason why a change is not made, a VM is left alone or a guest is not restarted. Code decides by a
+// reason's `kind`. Its sentence and its remedies are here, and a kind that is not in this table does not compile.
+import { NO_RESTART_MARK, PROPAGATE_MARK } from "../annotations.ts";
+import { HAZARDS, type HoldKind } from "./hazards.ts";
+import { REMEDIES, type Remedy, type Subject } from "./remedies.ts";
+
+/** What becomes of a change, in rising order of precedence among the parts of one device. */
+export const OUTCOMES = ["apply", "waiting", "held", "conflict", "pinned", "ignored", "newVmsOnly"] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+const entry =
+  (outcome: Outcome) =>
+  <Details extends object = object>(
+    text: string | ((details: Details) => string),
+    ...remedies: Remedy[]
+  ) => ({
+    outcome,
+    text: typeof text === "string" ? () => text : text,
+    remedies,
+  });
+const newVmsOnly = entry("newVmsOnly");
+const ignored = entry("ignored");
+const pinned = entry("pinned");
+const conflict = entry("conflict");
+const held = entry("held");
+const waiting = entry("waiting");
+
+/** The other field that a change is withheld for: a part of its device, or of the same revision. */
+export interface Cause {
+  cause?: { path: string; is: "partner" | "matcher" | "inRevision" } | undefined;
+}
+type Edit = Cause & { restored: boolean };
+type Template = { template: string };
+type Objects = { objects: string[] };
+
+const it = ({ cause }: Cause) =>
+  !cause
+    ? "it"
+    : {
+        partner: "what goes with it",
+        matcher: cause.path,
+        inRevision: `${cause.path}, and a revision is whole`,
+      }[cause.is];
+const editor = ({ restored }: Edit) => (restored ? "a restore or the owner" : "the owner");
+
+const MANAGERS = {
+  controller: "a controller, such as a VirtualMachinePool, owns them",
+  gitops: "Argo CD or Flux tracks them",
+  import: "MTV imported them, so they never came from their Template",
+};
+
+export const REASONS = {
+  // Why one change is not made.
+  identity: newVmsOnly("it identifies the VM"),
+  templateLink: newVmsOnly("it ties the VM to its Template"),
+  kubeVirtDefault: newVmsOnly("KubeVirt would fill in today's default"),
+  setByInstancetype: newVmsOnly("the VM's instancetype sets it"),
+  existingDisk: newVmsOnly("an existing disk is not made again"),
+  generatedValue: newVmsOnly("it would replace a generated value"),
+  ignoredByPolicy: ignored<Cause & { policy: number }>(
+    (reason) => `policies[${reason.policy}] ignores ${it(reason)}`,
+    "stopIgnoring",
+  ),
+  keptByOwner: pinned<Cause>((reason) => `the owner pinned ${it(reason)}`, "stopKeeping"),
+  chosenRevision: pinned("the owner chose it with revisionName", "clearRevisionName"),
+  changedByOwner: conflict<Edit>(
+    (reason) => `${editor(reason)} changed ${it(reason)}`,
+    "byHand",
+    "useTemplate",
+    "keep",
+  ),
+  // What an owner removed stays removed under any `onConflict`.
+  removedByOwner: conflict<Edit>((reason) => `${editor(reason)} removed ${it(reason)}`, "byHand", "keep"),
+  needsAllow: held<{ allow: HoldKind[]; hazard?: HoldKind }>(
+    ({ allow: [first = "otherHardware"], hazard = first }) => HAZARDS[hazard],
+    "allow",
+    "ignore",
+    "keep",
+  ),
+  lessThroughput: held<{ allow: HoldKind[] }>(
+    "the VM has more vCPUs than the Template, and would lose throughput",
+    "allow",
+    "ignore",
+    "keep",
+  ),
+  wholeRevision: held<{ allow: HoldKind[] }>(
+    "a revision is whole, and another of its changes is held",
+    "allow",
+    "keep",
+  ),
+  sizingSwitch: held(
+    "a switch to or from an instancetype is not carried over; make it by hand",
+    "switchByHand",
+    "ignore",
+  ),
+  unknownParameter: held<{ names: string[] }>(
+    ({ names }) => `this VM's value of ${names.join(", ")} is not known; give it a default`,
+    "parameterDefault",
+    "keep",
+  ),
+  unclearParameter: held<{ names: string[] }>(
+    ({ names }) =>
+      `this VM's value of ${names.join(", ")} cannot be told from its text; make the change by hand`,
+    "byHand",
+    "keep",
+  ),
+  replacedWhole: held(
+    "it is replaced as a whole, so its parts cannot be checked; change it by hand",
+    "byHand",
+    "keep",
+  ),
+  diskNameTaken: held("the VM has another disk of that name", "renameDisk", "keep"),
+  sharedDataVolume: held(
+    "VMs would share one DataVolume; put the VM's name parameters in its name",
+    "nameDataVolume",
+    "keep",
+  ),
+  foreignDataVolume: held(
+    "the VM's name does not fit the template's, so it could get another VM's DataVolume",
+    "keep",
+  ),
+  frozenByRevision: held("it is frozen until the owner clears its revisionName", "clearRevisionName", "keep"),
+  missingInstancetype: held<{ name: string }>(
+    ({ name }) => `there is no ${name}, so KubeVirt would not start the VM`,
+    "createInstancetype",
+    "keep",
+  ),
+  missingRevision: held(
+    "the VM's revision is missing, so what would change cannot be told",
+    "restoreRevision",
+  ),
+  revisionRefused: held<{ rule: string }>(
+    ({ rule }) => `KubeVirt would refuse it: ${rule}`,
+    "meetRule",
+    "keep",
+  ),
+  cannotMigrate: held(
+    "the VM cannot migrate, so KubeVirt might evict it; stop it, or let Shiftyard restart it",
+    "stopOrRestart",
+    "keep",
+  ),
+  dependsOnWithheld: held<{ ignored: boolean }>(
+    ({ ignored }) => `it depends on a change that is ${ignored ? "ignored, " : ""}held or pinned`,
+    "liftOther",
+    "keep",
+  ),
+  missingObject: held<Objects>("it needs an object that is missing", "createObjects", "keep"),
+  perhapsMissingObject: held<Objects>(
+    "it needs an object that only new VMs get, and this login may not look for it",
+    "widerLogin",
+    "keep",
+  ),
+  deselected: held<Objects>("the VM would no longer be selected", "changeSelectors", "keep"),
+  perhapsDeselected: held<Objects>(
+    "the VM may no longer be selected, and this login may not look at the selector",
+    "widerLogin",
+    "keep",
+  ),
+  changedSincePlan: held<Objects>("the VM has changed since the plan; a later run takes it"),
+  windowClosed: waiting("rollout.window is closed", "runInWindow"),
+
+  // Why none of a VM's changes is made.
+  brokenRule: held<{ rule: string }>(({ rule }) => rule, "meetRule", "keep"),
+  serverRefuses: held<{ detail: string }>(
+    ({ detail }) => `the server refuses it: ${detail}`,
+    "meetRule",
+    "keep",
+  ),
+  noRoom: held<{ for: "annotations" | "object" }>(
+    (reason) =>
+      `the server has no room for it: with Shiftyard's records, ${
+        reason.for === "annotations"
+          ? "its annotations would exceed 256 KiB. Remove or shorten some"
+          : "the VM would exceed etcd's limit of 1.5 MiB. Make it smaller"
+      }`,
+    "makeRoom",
+  ),
+
+  // Why a guest is not restarted.
+  noRestartMark: held(`the VM has ${NO_RESTART_MARK}`),
+  runStrategy: held("KubeVirt does not restart a VM with this runStrategy"),
+  lastingFailure: held("KubeVirt reports a Failure, and might not start it again"),
+  paused: held("the guest is paused, and a restart would lose its memory"),
+  withdrawnValue: held("while a change is held, it could boot with a value that the Template has withdrawn"),
+
+  // Why VMs are left alone, worded for a list of them.
+  optedOut: held(`their owners opted out with ${PROPAGATE_MARK}`, "optIn"),
+  beingDeleted: held("they are being deleted"),
+  managed: held<{ manager: keyof typeof MANAGERS }>(
+    ({ manager }) => `${MANAGERS[manager]}; to write them anyway, set vms.includeManaged: [${manager}]`,
+  ),
+  snapshotUnderWay: held("a snapshot or restore is under way; a later run takes them"),
+  cannotMerge: held<{ problem: string }>(({ problem }) => `cannot be merged: ${problem}`),
+  internalError: held<{ trace: string }>("Shiftyard met an error of its own in planning them"),
+  unknownBase: held<Template & { release: string | undefined }>(
+    ({ template, release = "an earlier release" }) =>
+      `base unknown: they come from ${template} at ${release}; add that release to history, or set adoptUnknown to count from today`,
+    "addRelease",
+  ),
+  baseOfEitherKind: held<Template & { other: string }>(
+    ({ template, other }) =>
+      `they have no base, and may come from the ${other} that is also named ${template}; delete that, or set adoptUnknown`,
+  ),
+  templateGone: held<Template>(({ template }) => `their Template ${template} is gone`, "moveToTemplate"),
+  templateBroken: held<Template>(({ template }) => `their Template ${template} has errors`),
+  twoKinds: held<Template>(
+    ({ template }) =>
+      `both a Template and a VirtualMachineTemplate are named ${template}, and a VM's link does not say which it means; delete one, or keep one kind in kinds`,
+  ),
+  otherKind: held<Template & { other: string }>(
+    ({ template, other }) => `${template} is a ${other}; to follow it, add ${other} to kinds`,
+  ),
+  overridesDisagree: held<{ templates: string[] }>(
+    ({ templates }) => `rules with override name ${templates.join(" and ")}; narrow their selectors in links`,
+  ),
+  ambiguousLink: held<{ templates: string[] }>(
+    ({ templates }) =>
+      `could mean ${templates.join(" or ")}; say which with links, or with the label vm.kubevirt.io/template.namespace`,
+    "moveToTemplate",
+  ),
+  outOfReach: held<Template & { namespace: string }>(
+    ({ template, namespace }) =>
+      `${template} does not reach their namespace; to let it, add to reach: { template: ${template}, namespaces: [${namespace}] }`,
+    "moveToTemplate",
+  ),
+  templateNotFound: held<{ name: string }>(
+    ({ name }) => `no Template named ${name} is within reach`,
+    "moveToTemplate",
+  ),
+
+  // Why one VM is in no plan.
+  noTemplate: held("it names no Template", "labelVm", "linkBySelector"),
+  instancetypeNotFollowed: held("it names no Template", "followInstancetypes", "labelVm", "linkBySelector"),
+  templateNotFollowed: held<Template & { byLinks: boolean }>(
+    ({ template, byLinks }) =>
+      `this stack does not follow ${byLinks ? `${template}, which links names` : "its Template"}`,
+    "followTemplate",
+    "moveToTemplate",
+  ),
+  otherNamespace: held<{ namespaces: string[] }>(
+    ({ namespaces }) => `this stack reads VMs only in ${namespaces.join(", ")}`,
+    "addNamespace",
+  ),
+  notSelected: held<{ selector: string }>(
+    ({ selector }) => `it does not match vms.selector, which is "${selector}"`,
+    "widenSelector",
+  ),
+};
+
+export type ReasonKind = keyof typeof REASONS;
+
+export type Reason<Kind extends ReasonKind = ReasonKind> = {
+  [K in Kind]: { kind: K } & Parameters<(typeof REASONS)[K]["text"]>[0];
+}[Kind];
+
+/** A VM that is reported, and not written. */
+export interface LeftAlone {
+  leftAlone: Reason;
+}
+
+export function sentenceOf(reason: Reason): string {
+  return (REASONS[reason.kind].text as (reason: Reason) => string)(reason);
+}
+
+/** A reason as reports hold it. */
+export function told(reason: Reason): { kind: ReasonKind; reason: string } {
+  return { kind: reason.kind, reason: sentenceOf(reason) };
+}
+
+export function outcomeOf(reason: Reason | undefined): Outcome {
+  return reason ? REASONS[reason.kind].outcome : "apply";
+}
+
+/** What `allow` lacks, if that is all that holds a change. */
+export function hazardsOf(reason: Reason | undefined): HoldKind[] {
+  return reason && "allow" in reason ? reason.allow : [];
+}
+
+/** Each way to lift a reason. */
+export function remediesFor(kind: ReasonKind | undefined, subject: Subject): string[] {
+  return kind ? REASONS[kind].remedies.map((remedy) => REMEDIES[remedy](subject)) : [];
+}

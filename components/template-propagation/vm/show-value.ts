@@ -1,0 +1,80 @@
+// Values of a VM as text for people, with whatever may be a password masked.
+import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
+import { oneLine } from "../../platform/text.ts";
+import { isFreeText, queryOf, SEAL, SECRET_FIELDS, URL_CREDENTIAL, URL_LOGIN } from "./masking.ts";
+import { shapeOf, ungroupOneOf } from "./model/model.ts";
+import { child, keysOf, leaves, type Path } from "./model/tree.ts";
+
+export const HIDDEN = "(hidden)";
+
+/** `secrets` are texts to mask wherever they stand. */
+export function showValue(
+  path: Path,
+  value: Json | undefined,
+  secrets: readonly string[] = [],
+): string | undefined {
+  if (shapeOf(path) === "domain.firmware.bootloader") return bootloader(value);
+  if (value === undefined) return undefined;
+  const plain = ungroupOneOf(value);
+  if (secretTexts(plain, path).length > 0) return HIDDEN;
+  const shown = withoutFreeText(plain, path);
+  return oneLine(redact(typeof shown === "string" ? shown || '""' : flow(shown), secrets), 160);
+}
+
+function withoutFreeText(value: Json, path: Path): Json {
+  if (Array.isArray(value)) return value.map((item) => withoutFreeText(item, path));
+  if (isObject(value)) {
+    const fields = Object.entries(value).map(([key, item]) => [key, withoutFreeText(item, [...path, key])]);
+    return Object.fromEntries(fields) as Json;
+  }
+  if (isFreeText(path, value)) return HIDDEN;
+  const query = queryOf(path, value);
+  return query ? String(value).slice(0, -query.length) + HIDDEN : value;
+}
+
+function bootloader(value: Json | undefined): string {
+  const efi = child(value, "efi");
+  const traits = [
+    child(efi, "secureBoot") === false && "no secure boot",
+    child(efi, "persistent") && "persistent",
+  ];
+  return [efi ? "EFI" : "BIOS", ...traits.filter(Boolean)].join(", ");
+}
+
+function flow(value: Json): string {
+  if (Array.isArray(value)) return `[${value.map(flow).join(", ")}]`;
+  return isObject(value)
+    ? `{${keysOf(value)
+        .map((key) => `${key}: ${flow(value[key] ?? null)}`)
+        .join(", ")}}`
+    : String(value);
+}
+
+/** All that an error about these VMs must not quote: each line of a secret field or of free text. */
+export function secretsIn(vms: JsonObject[]): string[] {
+  const free = [...leaves(vms)].flatMap(([path, leaf]) =>
+    isFreeText(path, leaf) ? String(leaf) : (queryOf(path, leaf) ?? []),
+  );
+  const texts = [...secretTexts(vms), ...free];
+  const lines = texts.flatMap((text) => text.split("\n", 200)).map((line) => line.trim());
+  // The base holds the Template's lines as JSON, and an error may quote that as JSON once more.
+  const escape = (text: string) => JSON.stringify(text).slice(1, -1);
+  const spellings = lines.flatMap((line) => [escape(escape(line)), escape(line), line]);
+  return [...new Set(spellings)];
+}
+
+function secretTexts(value: Json, at: Path = []): string[] {
+  const inside = [...leaves(value, at)].filter(([path]) => path.some((key) => SECRET_FIELDS.has(key)));
+  return inside.map(([, leaf]) => String(leaf));
+}
+
+/** The text without these secrets, and without the credentials in any URL. */
+export function redact(text: string, secrets: readonly string[]): string {
+  // The longest goes first, since a shorter one inside it would leave the rest unrecognized.
+  return secrets
+    .toSorted((a, b) => b.length - a.length)
+    .reduce((result, secret) => (secret.length > 3 ? result.replaceAll(secret, HIDDEN) : result), text)
+    .replace(SEAL, HIDDEN)
+    .replace(URL_LOGIN, `://${HIDDEN}@`)
+    .replace(URL_CREDENTIAL, `$1${HIDDEN}`);
+}
