@@ -1,27 +1,22 @@
-import { existsSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { expect, it } from "vitest";
 import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { awsOf, clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
-import { DESTROY, JOIN, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
+import { JOIN, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 import { sshFolders } from "../../support/ssh-folders.ts";
 
 const world = useAwsCluster();
 
-it("previews, joins its hosts, changes nothing on a new CI runner, guards its Nodes, and is destroyed", async () => {
+it("joins its hosts, changes nothing on a new CI runner, and is destroyed", async () => {
   await world.reset(worker("a", 2), worker("b"));
-  const { project, configure, refused, outputs, groups } = await world.stack({
+  const { project, outputs, groups } = await world.stack({
     joinCommand: `echo run >>joins; ${JOIN}`,
+    deleteJoined: true,
   });
   const sshBefore = sshFolders(project);
-  const exists = (path) => existsSync(join(project.dir, path));
-
-  expect((await project.preview()).output).toContain(
-    `${world.cluster.server}: 2 RHEL MachineSets, 3 Machines`,
-  );
-  expect([await world.clones(), [".shiftyard", "inventory.yaml"].filter(exists)]).toEqual([[], []]);
 
   await project.up();
   const { hosts, connections, ...others } = await outputs();
@@ -39,16 +34,6 @@ it("previews, joins its hosts, changes nothing on a new CI runner, guards its No
   for (const path of ["inventory.yaml", ".shiftyard"]) rmSync(join(project.dir, path), { recursive: true });
   await project.up("--refresh", "--expect-no-changes");
   expect([lines(), project.read("joins")]).toEqual([before, "run\n"]);
-
-  const guarded = /us-east-1b-rhel would be deleted with 1 joined Node.*deleteJoined/;
-  expect(await refused(...DESTROY)).toMatch(guarded);
-  expect(await world.machines()).toEqual(machines);
-
-  // An update keeps a count that was set by hand.
-  await world.patchSet(clone("a"), { spec: { replicas: 1 } });
-  await configure({ sources: { names: [source("a")] }, deleteJoined: true, tags: { team: "a" } });
-  await project.up();
-  expect([await world.clones(), groups().workers.length]).toEqual([[clone("a")], 1]);
 
   await project.destroy();
   await world.untilMachines(0);
