@@ -10,7 +10,7 @@ import { withChosenCluster } from "../../../components/platform/pulumi/choose-cl
 import { Component } from "../../../components/platform/pulumi/component.ts";
 import { settingsOf } from "../../../components/platform/pulumi/given-provider.ts";
 import { knownValue } from "../../../components/platform/pulumi/sdk-internals.ts";
-import { Cluster } from "../../../sandbox/cluster.ts";
+import { borrowCluster } from "../../support/cluster.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -18,7 +18,7 @@ let dev, prod;
 let made = 0;
 
 beforeAll(async () => {
-  [dev, prod] = await Promise.all([Cluster.start(site), Cluster.start(site)]);
+  [dev, prod] = await Promise.all([borrowCluster(site), borrowCluster(site)]);
   const newResource = ({ name, inputs }) => ({ id: name, state: inputs });
   await pulumi.runtime.setMocks({ newResource, call: () => ({}) }, "project", "stack", true);
 });

@@ -2,11 +2,11 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { beforeAll, expect, test } from "vitest";
-import { Sandbox } from "../../sandbox/sandbox.ts";
-import { CHECKOUT } from "../../toolchain/cache.ts";
-import { ensureKubernetesPlugin } from "../../toolchain/pulumi.ts";
-import { blocks } from "../support/docs.ts";
-import { useSite } from "../support/site.ts";
+import { Sandbox } from "../../../sandbox/sandbox.ts";
+import { CHECKOUT } from "../../../toolchain/cache.ts";
+import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
+import { blocks } from "../../support/docs.ts";
+import { useSite } from "../../support/site.ts";
 
 const site = useSite();
 beforeAll(() => ensureKubernetesPlugin());
