@@ -9,7 +9,7 @@ export interface ProjectOptions {
 }
 
 export interface StacksOptions extends ProjectOptions {
-  /** Their names, or "all" for every stack of the project that the backend has. */
+  /** Their names, or "all" for every stack of the project in one organization: the only one, or the default. */
   readonly stacks: readonly string[] | "all";
   /** How many stacks run at a time. Default: 1. */
   readonly parallel?: number;

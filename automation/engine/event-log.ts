@@ -1,13 +1,8 @@
 import type { DiagnosticEvent, EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
+import { isGenericFailure, withoutSdkPrefix } from "../../components/platform/pulumi/sdk-internals.ts";
 import type { Message } from "../report.ts";
 import { redactCredentials } from "./pulumi-process.ts";
 import { describeStep, nameInUrn, stepOf } from "./steps.ts";
-
-/** What the SDK puts before a component's error, if it meets that error in the component's outputs. */
-const SDK_PREFIX = /^(error serializing property "[^"]*": )+/;
-/** What the engine adds to every failure, after the cause. */
-const GENERIC_FAILURE =
-  /^(preview|update) (failed|cancell?ed)$|^an unhandled error occurred: Program exited with/;
 
 /** Gathers one run's engine events. */
 export class EventLog {
@@ -41,11 +36,11 @@ export class EventLog {
 
   #diagnostic({ urn, prefix = "", message, severity, ephemeral }: DiagnosticEvent): void {
     const bare = message.startsWith(prefix) ? message.slice(prefix.length) : message;
-    const text = redactCredentials(bare).replace(SDK_PREFIX, "").trimEnd();
+    const text = withoutSdkPrefix(redactCredentials(bare)).trimEnd();
     if (!text || (severity as string) === "debug") return;
     const resource = urn && !urn.includes("::pulumi:pulumi:Stack::") ? nameInUrn(urn) : undefined;
     if (severity === "error") {
-      if (!GENERIC_FAILURE.test(text)) this.errors.add(resource ? `${resource}: ${text}` : text);
+      if (!isGenericFailure(text)) this.errors.add(resource ? `${resource}: ${text}` : text);
       return;
     }
     this.#progress(text.split("\n", 1)[0] ?? "");

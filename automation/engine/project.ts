@@ -1,19 +1,19 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
+import { LocalWorkspace, PulumiCommand, type Stack } from "@pulumi/pulumi/automation/index.js";
 import { z } from "zod";
 import { messageOf, ShiftyardError } from "../../components/platform/errors.ts";
 import { isObject, type Json, type JsonObject } from "../../components/platform/json.ts";
 import { type ClusterRef, isKubeconfigContent } from "../../components/platform/kube/kubeconfig.ts";
-import { oneLine } from "../../components/platform/text.ts";
+import {
+  type CommandRunner,
+  defaultOrganizationIn,
+  openStack,
+  withRunner,
+} from "../../components/platform/pulumi/sdk-internals.ts";
+import { oneLine, someOf } from "../../components/platform/text.ts";
 import { parseDocuments, readDocuments } from "../../components/platform/yaml.ts";
 import { runPulumi } from "./pulumi-process.ts";
-
-export type CommandRunner = (
-  args: string[],
-  cwd: string,
-  env: Record<string, string>,
-) => ReturnType<typeof runPulumi>;
 
 const EXTENSIONS = ["yaml", "yml", "json"];
 const settingsSchema = z.object({ name: z.string(), stackConfigDir: z.string().default(".") });
@@ -75,14 +75,9 @@ export class PulumiProject {
     this.#cli = cli;
   }
 
-  async stackNames(): Promise<string[]> {
-    const stacks = await (await this.#workspace(runPulumi)).listStacks();
-    return stacks.map(({ name }) => name).sort();
-  }
-
   /** The stacks that `--stack` or `--all` asks for. There must be one. */
   async chooseStacks(stacks: readonly string[] | "all"): Promise<string[]> {
-    const names = stacks === "all" ? await this.stackNames() : [...new Set(stacks)];
+    const names = stacks === "all" ? await this.#allStacks() : [...new Set(stacks)];
     if (names.length > 0) return names;
     throw new ShiftyardError(
       stacks === "all"
@@ -112,14 +107,7 @@ export class PulumiProject {
   }
 
   async stack(name: string, runner: CommandRunner = runPulumi): Promise<Stack> {
-    const workspace = await this.#workspace(runner);
-    // Every command names its stack. Selecting it too would redirect the user's next `pulumi up`.
-    workspace.selectStack = () => Promise.resolve();
-    const stack = await Stack.select(name, workspace);
-    // After an update the SDK would start three more processes, and decrypt outputs that nobody here reads.
-    stack.outputs = () => Promise.resolve({});
-    stack.info = () => Promise.resolve(undefined);
-    return stack;
+    return openStack(name, await this.#workspace(runner));
   }
 
   /** The `config` of a stack's file, with its secrets still encrypted. */
@@ -129,12 +117,29 @@ export class PulumiProject {
     return isObject(settings) && isObject(settings.config) ? settings.config : {};
   }
 
-  #workspace(runner: CommandRunner): Promise<LocalWorkspace> {
-    // The SDK's further arguments to `run` differ from version to version.
-    const run: CommandRunner = (args, cwd, env) => runner(args, cwd, env);
-    const pulumiCommand = Object.assign(Object.create(this.#cli) as PulumiCommand, { run });
-    return LocalWorkspace.create({ workDir: this.dir, pulumiCommand });
+  /** Pulumi Cloud lists the stacks of all the login's organizations, and those of one name share a config file. */
+  async #allStacks(): Promise<string[]> {
+    const stacks = await (await this.#workspace(runPulumi)).listStacks();
+    const names = stacks.map(({ name }) => name).sort();
+    const byOrganization = Map.groupBy(names, organizationIn);
+    if (byOrganization.size <= 1) return names;
+    const { stdout } = await runPulumi(["org", "get-default"], this.dir, {});
+    const organization = defaultOrganizationIn(stdout);
+    const chosen = organization && (byOrganization.get(organization) ?? byOrganization.get(undefined));
+    if (chosen) return chosen;
+    throw new ShiftyardError(
+      `--all: the stacks of ${this.name} belong to several organizations (${someOf(names, 10)}). Choose one with \`pulumi org set-default NAME\`, or name each stack with --stack.`,
+    );
   }
+
+  #workspace(runner: CommandRunner): Promise<LocalWorkspace> {
+    return LocalWorkspace.create({ workDir: this.dir, pulumiCommand: withRunner(this.#cli, runner) });
+  }
+}
+
+/** Pulumi leaves out the default organization, or with none, the user's personal one. */
+function organizationIn(stack: string): string | undefined {
+  return stack.includes("/") ? stack.split("/")[0] : undefined;
 }
 
 function projectFile(dir: string): string | undefined {

@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promis
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CommandRunner } from "../../components/platform/pulumi/sdk-internals.ts";
 import { type Permit, PERMIT_VARIABLE, REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
 import {
   LIMITS_VARIABLE,
@@ -10,7 +11,7 @@ import {
   type RunLimits,
 } from "../../components/template-propagation/contract.ts";
 import type { Message } from "../report.ts";
-import type { PulumiProject, CommandRunner } from "./project.ts";
+import type { PulumiProject } from "./project.ts";
 import { PulumiError, runPulumi, type ProcessOptions } from "./pulumi-process.ts";
 import { type EngineStep, stepsOf } from "./steps.ts";
 import { EventLog } from "./event-log.ts";

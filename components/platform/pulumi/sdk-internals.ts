@@ -1,6 +1,7 @@
-// All that Shiftyard assumes about Pulumi's Node SDK beyond its documented API. Check it when the SDK is upgraded.
+// All that Shiftyard assumes about Pulumi's Node SDK and CLI beyond what they document. Check it when either is upgraded.
 import { subscribe } from "node:diagnostics_channel";
 import type * as pulumi from "@pulumi/pulumi";
+import type { LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
 import { isObject } from "../json.ts";
 
 /** What a dynamic provider is given in place of an input that preview does not know yet. */
@@ -113,4 +114,47 @@ export function lockHolders(error: string): { host: string; pid: number; at: str
   const locks = [...error.matchAll(/ created by .*@(\S+) \(pid (\d+)\) at (\S+)$/gm)];
   if (locks.length !== stated) return undefined;
   return locks.map(([, host = "", pid, at = ""]) => ({ host, pid: Number(pid), at }));
+}
+
+/** The organization in the output of `pulumi org get-default`, which prints a sentence if there is none. */
+export function defaultOrganizationIn(stdout: string): string | undefined {
+  return /^\S+$/.exec(stdout.trim())?.[0];
+}
+
+/** A diagnostic without what the SDK puts before a component's error, if it meets that in the component's outputs. */
+export function withoutSdkPrefix(message: string): string {
+  return message.replace(/^(error serializing property "[^"]*": )+/, "");
+}
+
+/** Whether a diagnostic is what the engine adds to every failure, after the cause. */
+export function isGenericFailure(message: string): boolean {
+  return /^(preview|update) (failed|cancell?ed)$|^an unhandled error occurred: Program exited with/.test(
+    message,
+  );
+}
+
+/** Starts `pulumi` in place of the Automation API. It rejects if the command fails. */
+export type CommandRunner = (
+  args: string[],
+  cwd: string,
+  env: Record<string, string>,
+) => Promise<{ stdout: string; stderr: string; code: number }>;
+
+/** The `pulumiCommand` for a workspace whose every command goes through `runner`. */
+export function withRunner(cli: PulumiCommand, runner: CommandRunner): PulumiCommand {
+  // The SDK's further arguments to `run` differ from version to version.
+  const run: CommandRunner = (args, cwd, env) => runner(args, cwd, env);
+  return Object.assign(Object.create(cli) as PulumiCommand, { run });
+}
+
+/** A stack whose operations run their own command and no other. */
+export async function openStack(name: string, workspace: LocalWorkspace): Promise<Stack> {
+  const { Stack } = await import("@pulumi/pulumi/automation/index.js");
+  // Every command names its stack. Selecting it too would redirect the user's next `pulumi up`.
+  workspace.selectStack = () => Promise.resolve();
+  const stack = await Stack.select(name, workspace);
+  // After an update the SDK would start three more processes, and decrypt outputs that nobody here reads.
+  stack.outputs = () => Promise.resolve({});
+  stack.info = () => Promise.resolve(undefined);
+  return stack;
 }
