@@ -68,6 +68,8 @@ export async function declareClones<Planned extends Clone>(
   const dynamic = (role: keyof CloneTypes, props: object, dependsOn: pulumi.Resource[]) =>
     new DynamicResource<never>(scope, role, types[role], { ...owner, ...props }, { dependsOn });
 
+  // A set's template is its source's, with the args merged in.
+  if (scope.secret) scope.planDependsOn(plan.clones.map(({ record }) => record.template));
   const cleanup = dynamic("cleanup", cleanupProps(plan, memory.kept, spec), [memory.resource]);
   const declared = await Promise.all(
     declaredClones(plan.clones, memory.kept).map(async (clone) => {

@@ -1,10 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ShiftyardError } from "../errors.ts";
-import { isObject } from "../json.ts";
 import { publishUnseen } from "../run-report.ts";
 import { contextOf, givenProvider, type ProviderSettings, settingsOf } from "./given-provider.ts";
 import { Scope } from "./scope.ts";
 import { knownValue, urnOf, withBareMessage } from "./sdk-internals.ts";
+import { fingerprintOfSecrets, withoutKubeconfig } from "./secret-args.ts";
 import { exitWithEngine } from "./stopping.ts";
 import { type WhileUnknown, withoutUnknown } from "./unknown-args.ts";
 
@@ -81,9 +81,9 @@ export abstract class Component extends pulumi.ComponentResource {
       const dependsOn = pulumi
         .unsecret(resolved)
         .apply(() => pulumi.output(this.after ?? []).apply((after) => [after].flat()));
-      const { cluster } = (plain?.args ?? {}) as { cluster?: { kubeconfig?: unknown } };
       const isSecret = await pulumi.isSecret(pulumi.output(mayBeSecret));
-      const scope = new Scope(this, name, isSecret, dependsOn, cluster?.kubeconfig, omitted.length > 0);
+      const fingerprint = plain && fingerprintOfSecrets(plain, isSecret);
+      const scope = new Scope(this, name, isSecret, dependsOn, fingerprint, omitted.length > 0);
       if (plain === undefined) return void (await this.previewUnseen(scope, whileUnknown));
       if (scope.isPartial) scope.info(`Not known yet, and left out of this plan: ${omitted.join(", ")}.`);
       return { result: scope.markSecret(await build(plain, scope)) };
@@ -111,14 +111,6 @@ export abstract class Component extends pulumi.ComponentResource {
 /** Pulumi prints a RunError without its stack trace. */
 export function asRunError(error: unknown): unknown {
   return error instanceof ShiftyardError ? withBareMessage(new pulumi.RunError(error.message)) : error;
-}
-
-// A kubeconfig is marked secret by itself wherever it is stored, and nothing is derived from it.
-function withoutKubeconfig(args: object = {}): unknown {
-  const { cluster, ...rest } = args as { cluster?: unknown };
-  const plainCluster =
-    isObject(cluster) && !pulumi.Output.isInstance(cluster) && !(cluster instanceof Promise);
-  return [rest, plainCluster ? { ...cluster, kubeconfig: "" } : cluster];
 }
 
 /** A value, or where a preview does not know it yet, an unknown one. */

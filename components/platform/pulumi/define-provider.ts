@@ -133,10 +133,16 @@ export function storeOnly<State>(id: (state: State) => string): Lifecycle<State,
 export function defineMemory<Offered, Kept>(
   fold: (kept: Kept | undefined, offered: Offered) => Awaitable<Kept>,
 ): dynamic.ResourceProvider<Props, Props> {
-  return defineProvider<{ offered: Offered }, { kept: Kept }, { kept: Kept }>({
-    ...storeOnly<{ kept: Kept }>(() => randomUUID()),
-    check: async ({ offered }, old) => ({ kept: await fold(old?.kept, offered) }),
-  });
+  // `secrets` is only for the engine to compare with a saved plan (see `remember`), and is never a change.
+  type Fingerprinted = { secrets?: string | undefined };
+  return defineProvider<{ offered: Offered } & Fingerprinted, { kept: Kept } & Fingerprinted, { kept: Kept }>(
+    {
+      check: async ({ offered, secrets }, old) => ({ kept: await fold(old?.kept, offered), secrets }),
+      diff: (old, { kept }) => ({ changes: !sameJson(old.kept, kept) }),
+      create: ({ kept }) => ({ id: randomUUID(), outputs: { kept } }),
+      update: (_id, _old, { kept }) => ({ kept }),
+    },
+  );
 }
 
 /** A line for the user while a provider works. */

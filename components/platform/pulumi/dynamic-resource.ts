@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ShiftyardError } from "../errors.ts";
 import type { Scope } from "./scope.ts";
-import { dynamicResource, failStalePlan, knownValue } from "./sdk-internals.ts";
+import { dynamicResource, knownValue } from "./sdk-internals.ts";
 
 export interface DynamicType<Outputs> {
   /** The end of the type token, `pulumi-nodejs:dynamic/shiftyard:<name>`. */
@@ -43,7 +43,10 @@ export class DynamicResource<Outputs> extends pulumi.CustomResource {
         __provider,
       },
       scope.options(
-        pulumi.mergeOptions(opts, { additionalSecretOutputs: scope.secret ? [...type.outputs] : [] }),
+        pulumi.mergeOptions(opts, {
+          ...scope.stalePlanOptions(),
+          additionalSecretOutputs: scope.secret ? [...type.outputs] : [],
+        }),
       ),
     );
   }
@@ -69,16 +72,20 @@ export async function remember<Offered, Kept>(
   offered: Offered,
   { secret = false, ...opts }: { secret?: boolean } & pulumi.CustomResourceOptions = {},
 ): Promise<{ kept: Kept; resource: pulumi.Resource }> {
-  // The engine keeps an input secret through `check` only under the same key, so `kept` is given too.
-  const props = { offered, kept: secret ? pulumi.secret("") : "" };
+  const props = {
+    offered,
+    // The engine keeps an input secret through `check` only under the same key, so `kept` is given too.
+    kept: secret ? pulumi.secret("") : "",
+    // A saved plan is also stale if a later `up` has stored other secrets. It then fails on this input, before
+    // the children that hold them are compared and printed.
+    ...(scope.secretsFingerprint && { secrets: pulumi.secret(scope.secretsFingerprint) }),
+  };
   const resource = new DynamicResource<{ kept: Kept }>(
     scope,
     "memory",
     { ...type, outputs: ["kept"] },
     props,
-    // The memory is the first child. It stops a plan that was saved with another login, before the children
-    // that store the login are compared and printed.
-    scope.loginDigest ? pulumi.mergeOptions(opts, failStalePlan(scope.loginDigest)) : opts,
+    opts,
   );
   const kept = await knownValue(resource.output("kept"));
   if (kept) return { kept, resource };

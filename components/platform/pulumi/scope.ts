@@ -3,7 +3,7 @@ import { failOnErrors, type Finding, messagesAt } from "../findings.ts";
 import { digest } from "../json.ts";
 import type { Owner } from "../owner.ts";
 import { type Deletion, publishDeletions, refuseIfUnseen } from "../run-report.ts";
-import { urnOf } from "./sdk-internals.ts";
+import { failStalePlan, urnOf } from "./sdk-internals.ts";
 import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
 
 /** A component's means of making children: their names, options and secrecy. */
@@ -12,22 +12,22 @@ export class Scope {
   readonly name: string;
   /** True if any arg is a secret. Which part cannot be told, so all that the component stores is encrypted. */
   readonly secret: boolean;
-  /** A fingerprint of `cluster.kubeconfig`, if that is content and not a path. */
-  readonly loginDigest: string | undefined;
+  /** A fingerprint of the secrets in the args, if there are any. */
+  readonly secretsFingerprint: string | undefined;
   /** True in a preview that plans without some args, because it does not know them yet. */
   readonly isPartial: boolean;
   private readonly argSources: pulumi.Output<pulumi.Resource[]>;
+  private planFingerprint: string | undefined;
 
   constructor(
     parent: pulumi.ComponentResource,
     name: string,
     secret: boolean,
     argSources: pulumi.Output<pulumi.Resource[]>,
-    kubeconfig?: unknown,
+    secretsFingerprint?: string,
     isPartial = false,
   ) {
-    const isContent = typeof kubeconfig === "string" && isKubeconfigContent(kubeconfig);
-    this.loginDigest = isContent ? digest(kubeconfig) : undefined;
+    this.secretsFingerprint = this.planFingerprint = secretsFingerprint;
     this.parent = parent;
     this.name = name;
     this.secret = secret;
@@ -55,6 +55,20 @@ export class Scope {
   /** Options for a child: under the component, and after whatever its args came from. */
   options(extra: pulumi.CustomResourceOptions = {}): pulumi.CustomResourceOptions {
     return pulumi.mergeOptions({ parent: this.parent, dependsOn: this.argSources }, extra);
+  }
+
+  /**
+   * `pulumi up --plan` prints each input and stack output that differs from the saved plan, even a secret one.
+   * Pass whatever could make such a value differ, besides secret args. If it has changed since the plan, the run
+   * stops at the next dynamic resource, and prints nothing of it.
+   */
+  planDependsOn(...values: unknown[]): void {
+    this.planFingerprint = digest([this.planFingerprint, values]);
+  }
+
+  /** The options by which a dynamic resource stops such a run. */
+  stalePlanOptions(): pulumi.CustomResourceOptions {
+    return this.planFingerprint ? failStalePlan(this.planFingerprint) : {};
   }
 
   /** Wrap whatever comes from the args in this before it goes into a child. */

@@ -33,17 +33,23 @@ export function sshConnection(
 }
 
 function endpoint(hop: SshHop, hostKeys: Record<string, string>): SshEndpoint {
-  const { host, port, user, identityFile } = hop;
+  const { host, port, user } = hop;
   const hostKey = hostKeys[knownHostName(hop)];
-  const key = identityFile && existsSync(resolvePath(identityFile)) && readText(identityFile, "identityFile");
+  const privateKey = privateKeyOf(hop);
   return {
     host,
     port,
     user,
-    ...(key && isPlainPrivateKey(key) && { privateKey: key }),
+    ...(privateKey && { privateKey }),
     ...(hostKey && { hostKey }),
     dialErrorLimit: DIAL_ATTEMPTS,
   };
+}
+
+/** The key that goes into a connection through this hop. */
+export function privateKeyOf({ identityFile }: Pick<SshHop, "identityFile"> = {}): string | undefined {
+  const key = identityFile && existsSync(resolvePath(identityFile)) && readText(identityFile, "identityFile");
+  return key && isPlainPrivateKey(key) ? key : undefined;
 }
 
 function isPlainPrivateKey(pem: string): boolean {

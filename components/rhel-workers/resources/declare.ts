@@ -3,6 +3,7 @@ import { checkDrains } from "../../machine-api/guard/drains.ts";
 import { manifestOf } from "../../machine-api/clones/manifest.ts";
 import { declareClones } from "../../machine-api/resources/declare-clones.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
+import { privateKeyOf } from "../../platform/ssh/connection.ts";
 import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import { outdatedHosts } from "../hosts/hosts.ts";
@@ -35,6 +36,9 @@ export async function declareResources(
     image,
     await keyPairName(scope, spec, memory.kept.publicKey, clones),
   );
+  const unchanged = unchangedHosts(current, clones);
+  // The outputs hold the hosts beside the private keys.
+  scope.planDependsOn(image, unchanged, privateKeyOf(spec), privateKeyOf(spec.bastion), spec.joinCommand);
   const { guard, applied, declareRemoval } = await declareClones(scope, plan, {
     spec,
     types: TYPES,
@@ -46,7 +50,7 @@ export async function declareResources(
   const wait = async () => (applied ? waitForHosts(spec, current, clones, scope.status) : undefined);
   const handed = await handOver(scope, spec, {
     files,
-    found: (await wait()) ?? unchangedHosts(current, clones),
+    found: (await wait()) ?? unchanged,
     joinPending: isJoinPending(current, plan),
     after: guard,
     readAgain: wait,

@@ -1,12 +1,11 @@
 // Step 5: the component's children. Type names, module names and child names are stored, so they must stay.
 import { randomUUID } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
-import { digest } from "../../platform/json.ts";
 import { ownerName } from "../../platform/owner.ts";
 import { DynamicResource, remember } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { failStalePlan, knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
@@ -47,10 +46,8 @@ export async function loadMemory(
   // Templates often hold passwords in their cloud-init text. The memory is the first child, so it also stops
   // a stale plan before the children for `files`, whose inputs hold their text and the cluster's login.
   const files = spec.fileTemplates.size > 0 && [[...spec.fileTemplates], spec.cluster];
-  const { kept, resource } = await remember<Offered, Kept>(scope, MEMORY, offered, {
-    secret: true,
-    ...failStalePlan(digest([versionsOf(catalog), identity, offered.owner, files])),
-  });
+  scope.planDependsOn(versionsOf(catalog), identity, offered.owner, offered.contested, files);
+  const { kept, resource } = await remember<Offered, Kept>(scope, MEMORY, offered, { secret: true });
   return { remembered: recall(kept, owner), resource };
 }
 

@@ -27,5 +27,6 @@ export function loadMemory(
     installedPassphrase: installed.passphrase && pulumi.secret(installed.passphrase),
     otherStack: installed.stack === ownerName(scope.owner) ? undefined : installed.stack,
   } satisfies Record<keyof Offered, unknown>;
+  scope.planDependsOn(installed.passphrase);
   return remember<typeof offered, Kept>(scope, MEMORY, offered, { secret: true });
 }

@@ -62,3 +62,29 @@ test("a plan that a changed file has made stale does not print the file", async 
   fleet.project.write("app.yaml", stringify(withSecret("marker-password-2")));
   await expectQuietRefusal(fleet);
 });
+
+test("a plan prints no secret arg that has changed since, nor one that a later up has replaced", async () => {
+  const fleet = await Fleet.create(site, cluster, "stale-arg");
+  const { project } = fleet;
+  project.env.PULUMI_EXPERIMENTAL = "true";
+  project.write("app.yaml", stringify(fleet.template));
+  // The Template's cleanup stores the links.
+  const use = (secret) =>
+    project.write(
+      "index.ts",
+      `import * as pulumi from "@pulumi/pulumi";
+import { TemplatePropagation } from "./node_modules/shiftyard/components/index.ts";
+const links = [{ selector: pulumi.secret("team=${secret}"), template: "stale-arg/app" }];
+new TemplatePropagation("fleet", { files: ["app.yaml"], adopt: true, links });`,
+    );
+  use("marker-password-1");
+  await project.up();
+  await project.preview("--expect-no-changes", "--save-plan", "plan.json");
+  await project.up("--plan", "plan.json");
+
+  use("marker-password-2");
+  await expectQuietRefusal(fleet);
+  await project.up();
+  use("marker-password-1");
+  await expectQuietRefusal(fleet);
+});

@@ -14,25 +14,42 @@ beforeAll(() =>
 
 class Remembering extends Component {
   done;
-  constructor(name, args, opts) {
+  constructor(name, args, opts, found) {
     super("test:index:Remembering", name, {}, opts);
-    const type = { name: "Memory", module: "memory" };
-    this.done = this.fromArgs(name, args, async (_plain, scope) => (await remember(scope, type, {})).kept);
+    this.done = this.fromClusterArgs(name, args, async (_plain, scope) => {
+      if (found) scope.planDependsOn(found);
+      return (await remember(scope, { name: "Memory", module: "memory" }, {})).kept;
+    });
   }
 }
 
-async function memoryOptions(name, kubeconfig) {
+let made = 0;
+async function memoryOptions(args, found) {
   let ignored;
   const transformations = [({ opts }) => void (ignored = opts.ignoreChanges)];
-  await knownValue(new Remembering(name, { cluster: { kubeconfig } }, { transformations }).done);
+  await knownValue(new Remembering(`run-${++made}`, args, { transformations }, found).done);
   return ignored;
 }
 
-test("any component's memory has other options for another login, so a saved plan stops there", async () => {
-  const login = (token) => pulumi.secret(`kind: Config\nusers: [{ user: { token: ${token} } }]\n`);
-  const planned = await memoryOptions("planned", login("token-1"));
-  expect(planned).toEqual([expect.stringMatching(/^plannedFor_[0-9a-f]+$/)]);
-  expect(await memoryOptions("same", login("token-1"))).toEqual(planned);
-  expect(await memoryOptions("renewed", login("token-2"))).not.toEqual(planned);
-  expect(await memoryOptions("path", "~/.kube/config")).toBeUndefined();
+const login = (token) => ({
+  cluster: { kubeconfig: `kind: Config\nusers: [{ user: { token: ${token} } }]\n` },
+});
+
+test.each([
+  ["login", (value) => memoryOptions(login(value))],
+  ["secret arg", (value) => memoryOptions({ hostname: pulumi.secret(value) })],
+  ["plain arg beside a secret one", (value) => memoryOptions({ user: value, key: pulumi.secret("k") })],
+  ["value that the component has found", (value) => memoryOptions({}, value)],
+])(
+  "any component's memory has other options for another %s, so a saved plan stops there",
+  async (_, optionsFor) => {
+    const planned = await optionsFor("first");
+    expect(planned).toEqual([expect.stringMatching(/^plannedFor_[0-9a-f]+$/)]);
+    expect(await optionsFor("first")).toEqual(planned);
+    expect(await optionsFor("second")).not.toEqual(planned);
+  },
+);
+
+test("with no secret, a saved plan stays valid under a kubeconfig of another path", async () => {
+  expect(await memoryOptions({ cluster: { kubeconfig: "~/.kube/config" } })).toBeUndefined();
 });
