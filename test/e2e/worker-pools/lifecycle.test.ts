@@ -1,9 +1,8 @@
 import { expect, it } from "vitest";
 import { MACHINE_AUTOSCALERS, NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { Project } from "../../../sandbox/project.ts";
-import { until } from "../../../sandbox/site.ts";
 import { source, worker } from "../../support/machine-api/rhel-objects.ts";
-import { named, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
+import { useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 import { expectReleasedNames } from "../../support/released-names.ts";
 
 const world = useAwsCluster();
@@ -29,12 +28,6 @@ it("makes an autoscaled pool under its released names, has nothing more to chang
   );
   await project.preview("--expect-no-changes");
 
-  // The simulated Machine API has no garbage collector to take the finalizer off a deleted autoscaler.
-  const finalize = async () => {
-    const { metadata } = await world.cluster.api.get(MACHINE_AUTOSCALERS, named(pool));
-    const patch = { metadata: { finalizers: null } };
-    return metadata.deletionTimestamp && world.cluster.api.patch(MACHINE_AUTOSCALERS, metadata, patch);
-  };
-  await Promise.all([project.destroy(), until("the autoscaler to be deleted", finalize)]);
+  await project.destroy();
   expect(await onCluster()).toEqual({ sets: [source("a")], autoscalers: [] });
 });
