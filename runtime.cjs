@@ -16,6 +16,7 @@ const MODULES = {
   "bootstrap-vm/runtime/memory": "components/bootstrap-vm/resources/memory-provider",
   "bootstrap-vm/runtime/progress-memory": "components/bootstrap-vm/resources/progress-provider",
   "bootstrap-vm/runtime/ready": "components/bootstrap-vm/readiness/probe",
+  "bootstrap-vm/runtime/removal": "components/bootstrap-vm/resources/removal-provider",
 
   "libvirt-cluster/cleanup": "components/libvirt-cluster/resources/cleanup-provider",
   "libvirt-cluster/domain": "components/libvirt-cluster/resources/domain-provider",

@@ -58,6 +58,7 @@ export default defineConfig({
       withServers("pulumi-current", [
         "test/{e2e,long}/*/lifecycle.test.ts",
         "test/long/**/*signals.test.ts",
+        "test/long/libvirt/deletions.test.ts",
         "test/long/{other-cluster,automation/ci-workflow,bootstrap-vm/secrets}.test.ts",
         "test/long/{template-propagation/engine,rhel-workers/secrets,worker-pools/engine}.test.ts",
       ]),

@@ -25,9 +25,8 @@ const ORDER = [...new Set(Object.values(ACTIONS)), "forget"];
 const COMPONENT = /^shiftyard:index:/;
 /** Resources that reports leave out, since the other steps or the per-VM plan show what their changes mean. */
 const BOOKKEEPING = /^pulumi:|^pulumi-nodejs:dynamic\/shiftyard:(\w*Memory|TemplateRollout)$/;
-const DOMAIN = "pulumi-nodejs:dynamic/shiftyard:Domain";
 const TYPES: Record<Deletion["kind"], string> = {
-  Domain: DOMAIN,
+  Domain: "pulumi-nodejs:dynamic/shiftyard:Domain",
   MachineSet: "kubernetes:machine.openshift.io/v1beta1:MachineSet",
   Node: "kubernetes:core/v1:Node",
   Template: "kubernetes:template.openshift.io/v1:Template",
@@ -62,9 +61,7 @@ export function stepsOf(events: readonly StepEventMetadata[], published: Permit 
     }
   }
   const rank = ({ destructive, action }: Step) => ORDER.indexOf(action) - (destructive ? ORDER.length : 0);
-  return [...steps.values(), ...events.flatMap((event) => domainDeletions(event, [...steps.values()]))].sort(
-    (a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1),
-  );
+  return [...steps.values()].sort((a, b) => rank(a) - rank(b) || (a.urn < b.urn ? -1 : 1));
 }
 
 export function stepOf(event: StepEventMetadata): EngineStep | undefined {
@@ -78,32 +75,15 @@ export function stepOf(event: StepEventMetadata): EngineStep | undefined {
     .sort();
   // Other people's resources may get a random name in each preview, so their values cannot be compared.
   const inputs = urn.includes("shiftyard:index:") ? event.new?.inputs : undefined;
-  const destructive = (action === "delete" || action === "replace") && type === DOMAIN;
   return {
     action,
     type,
     name: nameInUrn(urn),
     urn,
     paths,
-    destructive,
+    destructive: false,
     fingerprint: digest([paths, inputs]),
   };
-}
-
-/** LibvirtCluster also removes VMs that the state has lost, for which there is no step that deletes or replaces. */
-function domainDeletions(
-  { type, op, urn, new: next }: StepEventMetadata,
-  steps: readonly Step[],
-): EngineStep[] {
-  const remove: unknown =
-    type === `${DOMAIN}Removal` && ["create", "update"].includes(op) && next?.inputs.remove;
-  if (!Array.isArray(remove)) return [];
-  return (remove as { resource: string }[])
-    .filter(({ resource }) => !steps.some(({ name, destructive }) => destructive && name === resource))
-    .map(({ resource: name }) => {
-      const deletion = { action: "delete", type: DOMAIN, name, urn: `${urn}/${name}` } as const;
-      return { ...deletion, paths: [], destructive: true, fingerprint: "" };
-    });
 }
 
 /** The step has the name and URN of the machine's resource, if the engine knows one. */

@@ -21,12 +21,16 @@ export function isImageVolume(owner: string, name: string): boolean {
   return /^image-[0-9a-f]{16}\.qcow2$/.test(afterPrefix(owner, name));
 }
 
+export function isDiskVolume(owner: string, name: string): boolean {
+  return /^(disk|data-\d+)\.qcow2$/.test(afterPrefix(owner, name));
+}
+
 /** Compares the whole name, since someone's clone or backup of a volume starts with the same prefix. */
 export function isOwnVolume(owner: string, name: string): boolean {
   return (
-    [diskVolume(owner), ignitionVolume(owner)].includes(name) ||
+    name === ignitionVolume(owner) ||
     isImageVolume(owner, name) ||
-    /^data-\d+\.qcow2$/.test(afterPrefix(owner, name)) ||
+    isDiskVolume(owner, name) ||
     // virtlogd numbers the logs that it rotates.
     /^serial\.log(\.\d+)?$/.test(afterPrefix(owner, name))
   );
@@ -45,8 +49,12 @@ export function ignitionVolume(owner: string): string {
 }
 
 /** Under SELinux, a system daemon may write logs only in its own folder. A user's daemon may not write there. */
+export function systemSerialLog(owner: string, uri: string): string | undefined {
+  return /\/session(\?|$)/.test(uri) ? undefined : `/var/log/libvirt/qemu/${volumePrefix(owner)}serial.log`;
+}
+
 export function serialLogPath(owner: string, uri: string, poolPath: string): string {
-  return `${/\/session(\?|$)/.test(uri) ? poolPath : "/var/log/libvirt/qemu"}/${volumePrefix(owner)}serial.log`;
+  return systemSerialLog(owner, uri) ?? `${poolPath}/${volumePrefix(owner)}serial.log`;
 }
 
 export function domainUuid(owner: string): string {

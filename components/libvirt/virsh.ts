@@ -1,22 +1,23 @@
-import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
+import { Readable } from "node:stream";
+import { execa, type Options } from "execa";
 import { join as shellJoin } from "shlex";
 import { ShiftyardError } from "../platform/errors.ts";
 import { oneLine } from "../platform/text.ts";
 
-/** The file name that makes a virsh command read the `input` of `run`. */
+/** The file name that makes a virsh command read the input of `run` or `upload`. */
 export const STDIN = "/dev/stdin";
 
-type Input = string | AsyncIterable<Uint8Array>;
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 interface Exit {
-  code: number | null;
+  exitCode?: number | undefined;
   stdout: string;
   stderr: string;
 }
+
+/** What a call is given, and what ends it. */
+type Limits = Pick<Options, "input" | "timeout" | "cancelSignal">;
 
 const NOT_FOUND = 127;
 
@@ -35,10 +36,32 @@ export class Virsh {
   }
 
   /** Runs one command and gives its output. `input` reaches it as the file `STDIN`, and touches no disk. */
-  async run(command: readonly string[], input?: Input): Promise<string> {
-    const { code, stdout, stderr } = await this.#call(command, input);
-    if (code === 0) return stdout;
-    throw new ShiftyardError(`\`virsh ${command[0]}\` failed on ${this.host}: ${reasonIn(stderr)}`);
+  async run(command: readonly string[], input = ""): Promise<string> {
+    return this.#outputOf(
+      command,
+      await this.#call(command, { input, timeout: this.#timeoutSeconds * 1000 }),
+    );
+  }
+
+  /** Runs a command that reads `chunks` as the file `STDIN`. It may take any time, as long as it makes progress. */
+  async upload(command: readonly string[], chunks: Chunks): Promise<void> {
+    const stalled = new AbortController();
+    const silence = setTimeout(() => stalled.abort(), this.#timeoutSeconds * 1000);
+    let inputError: unknown;
+    async function* watched(): AsyncGenerator<Uint8Array> {
+      try {
+        for await (const chunk of chunks) {
+          silence.refresh();
+          yield chunk;
+        }
+      } catch (error) {
+        inputError = error;
+      }
+    }
+    const limits = { input: Readable.from(watched(), { objectMode: false }), cancelSignal: stalled.signal };
+    // If virsh stops reading, its own message says why.
+    this.#outputOf(command, await this.#call(command, limits).finally(() => clearTimeout(silence)));
+    if (inputError) throw inputError;
   }
 
   /** Runs commands in turn over one connection, and gives each one's output, or undefined if it failed. */
@@ -47,9 +70,12 @@ export class Virsh {
     const mark = randomUUID();
     // `hostname` runs first and last, so that a lost connection is not mistaken for "that object does not exist".
     const script = [["hostname"], ...commands, ["hostname"]].map((command) => shellJoin([...command]));
-    const { code, stdout, stderr } = await this.#call([script.join(`; echo ${mark}; echo --err ${mark}; `)]);
+    const { exitCode, stdout, stderr } = await this.#call(
+      [script.join(`; echo ${mark}; echo --err ${mark}; `)],
+      { input: "", timeout: this.#timeoutSeconds * 1000 },
+    );
     const [outputs, errors] = [stdout.split(mark), stderr.split(`error: ${mark}`)];
-    if (code !== 0 || outputs.length !== script.length || /Reconnected to/.test(stderr)) {
+    if (exitCode !== 0 || outputs.length !== script.length || /Reconnected to/.test(stderr)) {
       throw new ShiftyardError(`Lost the connection to ${this.host}: ${reasonIn(errors.at(-1) ?? "")}`);
     }
     return commands.map((_, index) =>
@@ -57,59 +83,35 @@ export class Virsh {
     );
   }
 
-  async #call(args: readonly string[], input: Input = ""): Promise<Exit> {
-    // Node's pipes are sockets, which cannot be opened by name; cat makes a real one. With a session of its
-    // own, virsh has no terminal to prompt on, and can be ended together with its ssh.
-    const child = spawn(
-      "/bin/sh",
-      ["-c", 'cat | virsh "$@"', "sh", "--quiet", "--connect", this.#uri, ...args],
-      {
-        detached: true,
-        env: { ...process.env, LC_ALL: "C" },
-      },
-    );
-    let timedOut = false;
-    const watchdog = setTimeout(() => {
-      timedOut = true;
-      try {
-        if (child.pid) process.kill(-child.pid, "SIGKILL");
-      } catch {
-        // It has just ended by itself.
-      }
-    }, this.#timeoutSeconds * 1000);
+  #outputOf(command: readonly string[], { exitCode, stdout, stderr }: Exit): string {
+    if (exitCode === 0) return stdout;
+    throw new ShiftyardError(`\`virsh ${command[0]}\` failed on ${this.host}: ${reasonIn(stderr)}`);
+  }
 
-    let inputError: unknown;
-    async function* watched(): AsyncGenerator<string | Uint8Array> {
-      try {
-        for await (const chunk of typeof input === "string" ? [input] : input) {
-          watchdog.refresh();
-          yield chunk;
-        }
-      } catch (error) {
-        inputError = error;
-      }
-    }
-    const [stdout, stderr, [code]] = await Promise.all([
-      text(child.stdout),
-      text(child.stderr),
-      once(child, "close") as Promise<[number | null]>,
-      // If virsh stops reading, its own message says why.
-      pipeline(watched, child.stdin).catch(() => undefined),
-    ]).finally(() => clearTimeout(watchdog));
-
-    if (timedOut) {
+  async #call(args: readonly string[], limits: Limits): Promise<Exit> {
+    // Node's pipes are sockets, which cannot be opened by name; cat makes a real one.
+    const script = ["-c", 'cat | virsh "$@"', "sh", "--quiet", "--connect", this.#uri, ...args];
+    const { exitCode, stdout, stderr, timedOut, isCanceled } = await execa("/bin/sh", script, {
+      ...limits,
+      // English messages, and UTF-8, without which tables garble every name that is not ASCII.
+      env: { LC_ALL: "C.UTF-8", LANGUAGE: "" },
+      // This also gives virsh a session of its own, with no terminal to prompt on.
+      killDescendants: true,
+      stripFinalNewline: false,
+      reject: false,
+    });
+    if (timedOut || isCanceled) {
       throw new ShiftyardError(
         `${this.host} has not answered for ${this.#timeoutSeconds} s. Check the network, and libvirt on the hypervisor.`,
       );
     }
-    if (code === NOT_FOUND) {
+    if (exitCode === NOT_FOUND) {
       throw new ShiftyardError(
         "There is no `virsh` on PATH. Install libvirt-client (on Debian, libvirt-clients).",
       );
     }
     if (stderr.includes("failed to connect to the hypervisor")) throw this.#unreachable(stderr);
-    if (inputError && code === 0) throw inputError;
-    return { code, stdout, stderr };
+    return { exitCode, stdout, stderr };
   }
 
   #unreachable(stderr: string): ShiftyardError {

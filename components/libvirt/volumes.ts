@@ -1,5 +1,5 @@
 import { ShiftyardError } from "../platform/errors.ts";
-import { STDIN, type Virsh } from "./virsh.ts";
+import { type Chunks, STDIN, type Virsh } from "./virsh.ts";
 import { HEADER_BYTES } from "./image/read.ts";
 import { isOwnVolume } from "./names.ts";
 import { Element, toXml } from "./xml.ts";
@@ -33,9 +33,14 @@ export async function listVolumes(virsh: Virsh, retries = 2): Promise<Volume[]> 
   return pools.flatMap((pool, index) =>
     linesOf(listings[index]).flatMap((line) => {
       const [, name, path] = /^(.*?)\s{2,}(\/.*)$/.exec(line) ?? [];
-      return name && path ? [{ pool, name, path }] : [];
+      return name && path ? [{ pool, name: unescapeCell(name), path: unescapeCell(path) }] : [];
     }),
   );
+}
+
+/** In its tables, virsh writes a control character as `\x09`, and so also the backslash of a real `\x`. */
+function unescapeCell(cell: string): string {
+  return cell.replace(/\\x([0-7][\da-f])/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
 }
 
 export function ownedBy(owner: string, volumes: readonly Volume[]): Volume[] {
@@ -57,7 +62,10 @@ export async function uploadedImageBytes(
 }
 
 /** The size of a volume's file, which grows as a guest writes to it. Infinite if libvirt does not say. */
-export async function writtenBytes(virsh: Virsh, { pool, name }: Volume): Promise<number> {
+export async function writtenBytes(
+  virsh: Virsh,
+  { pool, name }: Pick<Volume, "pool" | "name">,
+): Promise<number> {
   const volume = Element.parse(await virsh.run(["vol-dumpxml", "--pool", pool, name]));
   return Number(volume.text("physical") ?? Infinity);
 }
@@ -82,20 +90,9 @@ export async function createVolume(
   await virsh.run(["vol-create", "--pool", pool, STDIN], toXml({ volume }));
 }
 
-/** Makes a volume by writing each pass in turn from its start. A failure leaves no volume. */
-export async function uploadVolume(
-  virsh: Virsh,
-  pool: string,
-  name: string,
-  ...passes: (string | AsyncIterable<Uint8Array>)[]
-): Promise<void> {
-  await createVolume(virsh, { pool, name, format: "raw" });
-  try {
-    for (const content of passes) await virsh.run(["vol-upload", "--pool", pool, name, STDIN], content);
-  } catch (error) {
-    await virsh.tryEach([["vol-delete", "--pool", pool, name]]).catch(() => undefined);
-    throw error;
-  }
+/** Makes a volume with this content. A failure leaves no volume. */
+export async function uploadVolume(virsh: Virsh, pool: string, name: string, content: string): Promise<void> {
+  await fillVolume(virsh, { pool, name }, (write) => write([Buffer.from(content)]));
 }
 
 /**
@@ -115,10 +112,45 @@ export async function uploadImage(
       header ??= chunk.subarray(0, HEADER_BYTES);
     }
   }
-  async function* commit(): AsyncGenerator<Uint8Array> {
-    if (header) yield header;
+  await fillVolume(virsh, { pool, name }, async (write) => {
+    await write(body());
+    await write(header ? [header] : []);
+    if ((await uploadedImageBytes(virsh, pool, name)) === undefined) throw cutShort(virsh, { pool, name });
+  });
+}
+
+/** Makes a volume, which `fill` may write from its start several times. */
+async function fillVolume(
+  virsh: Virsh,
+  volume: Pick<Volume, "pool" | "name">,
+  fill: (write: (chunks: Chunks) => Promise<void>) => Promise<void>,
+): Promise<void> {
+  const { pool, name } = volume;
+  let size = 0;
+  async function* counted(chunks: Chunks): AsyncGenerator<Uint8Array> {
+    let sent = 0;
+    for await (const chunk of chunks) {
+      size = Math.max(size, (sent += chunk.length));
+      yield chunk;
+    }
   }
-  await uploadVolume(virsh, pool, name, body(), commit());
+  await createVolume(virsh, { ...volume, format: "raw" });
+  try {
+    await fill(async (chunks) => {
+      await virsh.upload(["vol-upload", "--pool", pool, name, STDIN], counted(chunks));
+      // vol-upload succeeds even if the hypervisor has failed to write the last of it.
+      if ((await writtenBytes(virsh, volume)) !== size) throw cutShort(virsh, volume);
+    });
+  } catch (error) {
+    await virsh.tryEach([["vol-delete", "--pool", pool, name]]).catch(() => undefined);
+    throw error;
+  }
+}
+
+function cutShort({ host }: Virsh, { pool, name }: Pick<Volume, "pool" | "name">): ShiftyardError {
+  return new ShiftyardError(
+    `Only a part of ${name} arrived on ${host}, so it was deleted. The pool ${pool} is probably full: make room, and run \`pulumi up\` again.`,
+  );
 }
 
 export async function deleteVolumes(virsh: Virsh, volumes: readonly Volume[]): Promise<void> {

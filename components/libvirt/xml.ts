@@ -51,6 +51,11 @@ export class Element {
     return this.all(path)[0]?.content;
   }
 
+  /** These attributes and children of it, in the form that `toXml` takes. */
+  pick(...names: string[]): object {
+    return Object.fromEntries(Object.entries(this.#node as object).filter(([name]) => names.includes(name)));
+  }
+
   /** Its own text. */
   get content(): string {
     return typeof this.#node === "string" ? this.#node : (this.text("#text") ?? "");

@@ -60,8 +60,8 @@ export class ControlPlane {
   }
 
   /** Lets the guests reach the API server: a child listens in the hypervisor's namespace, and hands its socket over. */
-  async serveTo({ enterNetwork: [file = "", ...args] }: Hypervisor): Promise<void> {
-    const script = `const s = net.createServer().listen(${RELAY_PORT}, "0.0.0.0", () => process.send("", s)); process.on("message", () => process.exit())`;
+  async serveTo({ enterNetwork: [file = "", ...args] }: Hypervisor, port = RELAY_PORT): Promise<void> {
+    const script = `const s = net.createServer().listen(${port}, "0.0.0.0", () => process.send("", s)); process.on("message", () => process.exit())`;
     const child = spawn(file, [...args, process.execPath, "-e", script], {
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
@@ -98,10 +98,18 @@ export class ControlPlane {
 
   async completeBootstrap(): Promise<void> {
     const metadata = { namespace: "kube-system", name: "bootstrap" };
-    await this.cluster.apply(
-      { apiVersion: "v1", kind: "ConfigMap", metadata, data: { status: "complete" } },
-      withConditions(OPERATOR, "Etcd", "cluster", { EtcdBootstrapMemberRemoved: "True" }),
-    );
+    await this.cluster.apply({ apiVersion: "v1", kind: "ConfigMap", metadata, data: { status: "complete" } });
+    await this.reportEtcd("3 members are available");
+  }
+
+  /** `message` is the etcd operator's, such as "2 of 3 members are available, a is unhealthy". */
+  async reportEtcd(message: string): Promise<void> {
+    const states = {
+      EtcdBootstrapMemberRemoved: "True",
+      EtcdMembersAvailable: "True",
+      EtcdMembersDegraded: message.includes(" of ") ? "True" : "False",
+    };
+    await this.cluster.apply(withConditions(OPERATOR, "Etcd", "cluster", states, message));
   }
 
   async completeInstallation(): Promise<void> {
@@ -122,9 +130,15 @@ function withConditions(
   kind: string,
   name: string,
   states: Record<string, string>,
+  message = "",
 ): KubeObject {
   const lastTransitionTime = new Date(Date.now() - 60_000).toISOString();
-  const conditions = Object.entries(states).map(([type, status]) => ({ type, status, lastTransitionTime }));
+  const conditions = Object.entries(states).map(([type, status]) => ({
+    type,
+    status,
+    message,
+    lastTransitionTime,
+  }));
   return { apiVersion, kind, metadata: { name }, status: { conditions } };
 }
 

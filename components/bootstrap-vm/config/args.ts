@@ -56,7 +56,7 @@ export interface BootstrapVmArgs {
   readonly generation?: Input<number>;
   /** Removes the VM, once the installation no longer needs it. Default: `false`. */
   readonly retired?: Input<boolean>;
-  /** Rebuilds or retires the VM even if the cluster may still need it. Default: `false`. */
+  /** Rebuilds, retires or destroys the VM even if the cluster may still need it. Default: `false`. */
   readonly force?: Input<boolean>;
 }
 

@@ -115,7 +115,7 @@ export const bootstrapVmSchema = z
     force: z
       .boolean()
       .default(false)
-      .describe("Rebuilds or retires the VM even if the cluster may still need it."),
+      .describe("Rebuilds, retires or destroys the VM even if the cluster may still need it."),
   })
   .describe("The installer's bootstrap VM, on libvirt.")
   .meta({ title: "BootstrapVmArgs" });

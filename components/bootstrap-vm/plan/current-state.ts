@@ -1,8 +1,7 @@
 // Reads the hypervisor, the local files and the installation. It runs in preview too, and changes nothing.
 import {
   DISK_GONE,
-  hasVolume,
-  neverRan,
+  hasLostDisk,
   type OwnedObjects,
   readOwnedObjects,
 } from "../../libvirt/domains/read-vm.ts";
@@ -14,10 +13,10 @@ import { uploadedImageBytes } from "../../libvirt/volumes.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { collectError, type Finding, messagesAt } from "../../platform/findings.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
-import { guestSshTarget } from "../readiness/ssh-target.ts";
 import { changedKeys, defineVm } from "./desired-vm.ts";
-import { askCluster, askGuest, type Installation } from "./installation.ts";
+import type { Installation } from "./installation.ts";
 import { checkLocalFiles, type LocalFiles, readLocalFiles } from "./local-files.ts";
+import { readInstallation } from "./read-installation.ts";
 
 export interface CurrentState {
   host: HostCapabilities;
@@ -31,6 +30,7 @@ export interface CurrentState {
   /** Why the existing VM cannot be kept. */
   rebuildReasons: string[];
   installation: Installation;
+  knownHostsFile: string;
 }
 
 export interface ReadOptions {
@@ -64,7 +64,7 @@ export async function readCurrentState(
   { owner, defaultName }: StackIdentity,
   options: ReadOptions,
 ): Promise<CurrentState> {
-  const { host } = options;
+  const { host, knownHostsFile } = options;
   const virsh = new Virsh(spec.libvirtUri);
   const pool = await readPool(virsh, spec.pool);
   const owned = await readOwnedObjects(virsh, owner);
@@ -78,18 +78,18 @@ export async function readCurrentState(
     ? await uploadedImageBytes(virsh, spec.pool, imageVolume(owner, image))
     : undefined;
   const rebuildReasons = whyRebuild(owned, desired, pool);
-  const installation = await readInstallation(spec, { owned, files, rebuildReasons }, options);
-  return { host, pool, owned, files, desired, uploadedBytes, rebuildReasons, installation };
+  const installation = await askInstallation(spec, { owned, files, rebuildReasons }, options);
+  return { host, pool, owned, files, desired, uploadedBytes, rebuildReasons, installation, knownHostsFile };
 }
 
 function whyRebuild(owned: OwnedObjects, desired: VmDefinition, pool: Pool | undefined): string[] {
   if (!owned.vm) return [];
   const changed = changedKeys(owned.vm.metadata.build, desired.build);
   if (changed.length > 0) return changed.map((key) => `${key} changed`);
-  return pool?.active && !hasVolume(owned, desired.paths.disk) ? [DISK_GONE] : [];
+  return pool?.active && hasLostDisk(owned.vm, owned.volumes) ? [DISK_GONE] : [];
 }
 
-async function readInstallation(
+async function askInstallation(
   spec: Spec,
   {
     owned: { vm },
@@ -98,16 +98,9 @@ async function readInstallation(
   }: Pick<CurrentState, "owned" | "files" | "rebuildReasons">,
   { knownHostsFile, onStatus }: ReadOptions,
 ): Promise<Installation> {
-  if (vm ? neverRan(vm) : spec.retired) return { phase: "noMasters" };
-  let answer: Installation = { phase: "unknown", why: `the VM is ${vm?.state ?? "gone"}` };
-  if (vm?.state === "running") {
-    const needsAnswer = (spec.retired || rebuildReasons.length > 0) && !spec.force;
-    const timeoutSeconds = needsAnswer ? Math.min(BOOT_SECONDS, spec.readiness.sshTimeoutSeconds) : 0;
-    onStatus?.("asking the guest how far the installation is");
-    answer = await askGuest(guestSshTarget(spec, vm.metadata, knownHostsFile), timeoutSeconds);
-  }
-  // A new Ignition file belongs to another cluster, which cannot say whether this VM is needed.
-  const sameCluster = ignition && (!vm || vm.metadata.build.ignition === ignition.sha256);
-  const fromCluster = answer.phase === "unknown" && sameCluster && (await askCluster(ignition));
-  return { ...answer, ...fromCluster };
+  if (!vm && spec.retired) return { phase: "noMasters" };
+  if (vm?.state === "running") onStatus?.("asking the guest how far the installation is");
+  const needsAnswer = (spec.retired || rebuildReasons.length > 0) && !spec.force;
+  const timeoutSeconds = needsAnswer ? Math.min(BOOT_SECONDS, spec.readiness.sshTimeoutSeconds) : 0;
+  return readInstallation(vm, { login: { ...spec, knownHostsFile }, ignition, timeoutSeconds });
 }

@@ -132,7 +132,10 @@ function checkUnusedIgnition({ wanted: { ignition }, vm, progress }: DecisionInp
 }
 
 /** Once masters have joined, the VM holds an etcd member, without which the cluster may lose its quorum. */
-function checkSafeToRemove({ installation, force }: DecisionInput, operation: string): Finding[] {
+export function checkSafeToRemove(
+  { installation, force }: Pick<DecisionInput, "installation" | "force">,
+  operation: string,
+): Finding[] {
   if (installation.phase !== "joined" && installation.phase !== "unknown") return [];
   const joined = installation.phase === "joined";
   const risk = joined

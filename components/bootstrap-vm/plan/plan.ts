@@ -1,9 +1,10 @@
 // Settles what this run does. Pure: current-state.ts does the reading, and preflight.ts the checking.
-import { driftOf, type LiveVm } from "../../libvirt/domains/read-vm.ts";
+import { driftOf, hasVolume, type LiveVm } from "../../libvirt/domains/read-vm.ts";
 import type { BuildSettings, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
 import type { ImageSource } from "../../libvirt/image/read.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { InternalApi } from "../readiness/internal-api.ts";
+import type { BootstrapAccess } from "../resources/vm-kind.ts";
 import type { CurrentState } from "./current-state.ts";
 import {
   decide,
@@ -23,7 +24,10 @@ export interface KeptVm {
 }
 
 export interface Plan extends Decision {
+  access: BootstrapAccess;
   desired: VmDefinition;
+  /** The VM that goes or is built again. It has no `instance` if only its disk is left. */
+  removed: { name: string; instance: string | undefined } | undefined;
   kept: KeptVm | undefined;
   /** Set if the hypervisor lacks the image. */
   upload: ImageSource | undefined;
@@ -46,9 +50,22 @@ export function makePlan(spec: Spec, current: CurrentState, progress: Progress):
     progress,
   });
   const vm = decision.action === "keep" ? owned.vm : undefined;
+  const { libvirtUri, force, identityFile, jumpHost, ignitionFile } = spec;
   return {
     ...decision,
+    access: {
+      libvirtUri,
+      owner: desired.owner,
+      force,
+      complete: decision.complete,
+      login: { identityFile, jumpHost, knownHostsFile: current.knownHostsFile },
+      ignitionFile,
+    },
     desired,
+    removed:
+      !vm && (metadata || hasVolume(owned, desired.paths.disk))
+        ? { name: (metadata ?? desired).build.name, instance: metadata?.instance }
+        : undefined,
     kept: vm && {
       vm,
       drift: driftOf(owned, desired, !decision.complete),

@@ -5,7 +5,8 @@ import { checkHypervisor } from "../../libvirt/check-hypervisor.ts";
 import { checkMemory } from "../../libvirt/check-memory.ts";
 import { hasVolume } from "../../libvirt/domains/read-vm.ts";
 import { type ImageSizes, inspectImage, verifyFile } from "../../libvirt/image/read.ts";
-import { imagesToKeep } from "../../libvirt/image/remove.ts";
+import { imagesToKeep } from "../../libvirt/disks/remove.ts";
+import { checkHeldDisks } from "../../libvirt/lifecycle/checks.ts";
 import { isImageVolume } from "../../libvirt/names.ts";
 import { readHostInventory } from "../../libvirt/read-host.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
@@ -24,6 +25,11 @@ export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): 
     findings.unshift(Finding.warning("force is set, so nothing guards the VM. Unset it after this run."));
   if (plan.kept) findings.push(...(await checkKeptVm(spec, current, plan.kept)));
   if (plan.action === "build") findings.push(...(await checkNewVm(spec, current)));
+  if (plan.removed) {
+    const owners = [plan.desired.owner];
+    const [built, removed] = plan.action === "build" ? [owners, []] : [[], owners];
+    findings.push(...(await checkHeldDisks(spec.libvirtUri, { built, removed })));
+  }
   findings.push(...(await checkAgent(spec, plan)), ...(await checkOldImages(spec, current, plan)));
   // Several checks pass on the same finding about an unreadable file.
   return [...new Set(findings)];

@@ -1,30 +1,27 @@
-// Pulumi forgets a resource whose create was killed. HypervisorCleanup is stored before anything is made on
-// the hypervisor, so its delete can remove whatever the other resources have left there.
-import { defineProvider, storeOnly } from "../../platform/pulumi/define-provider.ts";
+import type { dynamic } from "@pulumi/pulumi";
+import { deleteImages } from "../../libvirt/disks/remove.ts";
+import { type Cleanup, cleanupLifecycle } from "../../libvirt/lifecycle/cleanup.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
-import { readOwnedObjects } from "../../libvirt/domains/read-vm.ts";
-import { deleteSerialLog } from "../../libvirt/domains/serial-log.ts";
-import { removeVm } from "../../libvirt/domains/vm-actions.ts";
-import { deleteImages } from "../../libvirt/image/remove.ts";
+import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { cleanupFromFormat1 } from "./migrations.ts";
+import { BOOTSTRAP_VM, type BootstrapAccess } from "./vm-kind.ts";
 
-export interface HypervisorCleanup {
-  libvirtUri: string;
-  owner: string;
+export interface BootstrapCleanup extends Cleanup<BootstrapAccess> {
   /** The path of the one image to keep. */
   image?: string | undefined;
-  serialLog: string;
 }
 
-export default defineProvider<HypervisorCleanup, HypervisorCleanup, HypervisorCleanup>({
-  ...storeOnly<HypervisorCleanup>(({ owner }) => owner),
-  async update(_id, _old, inputs) {
-    await deleteImages(new Virsh(inputs.libvirtUri), inputs.owner, ({ path }) => path !== inputs.image);
-    return inputs;
-  },
-  async delete(_id, { libvirtUri, owner, serialLog }) {
-    const virsh = new Virsh(libvirtUri);
-    await removeVm(virsh, owner, await readOwnedObjects(virsh, owner));
-    await deleteImages(virsh, owner, () => true);
-    await deleteSerialLog(virsh, serialLog);
-  },
-});
+export default defineCleanup();
+
+/** One provider serves one run of the engine. */
+export function defineCleanup(): dynamic.ResourceProvider {
+  return defineProvider<BootstrapCleanup, BootstrapCleanup, BootstrapCleanup>({
+    ...cleanupLifecycle(BOOTSTRAP_VM),
+    migrations: [cleanupFromFormat1],
+    async update(_id, _old, inputs) {
+      const { libvirtUri, owner } = inputs.access;
+      await deleteImages(new Virsh(libvirtUri), owner, ({ path }) => path !== inputs.image);
+      return inputs;
+    },
+  });
+}

@@ -8,13 +8,13 @@ import { sshConfigBlock } from "../../platform/ssh/config.ts";
 import { writeHostKeys } from "../../platform/ssh/run-script.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { BaseImage } from "../../libvirt/image/provider.ts";
-import type { HypervisorCleanup } from "./cleanup-provider.ts";
-import type { DomainOutputs } from "./domain-provider.ts";
+import { CLEANUP_OPTIONS } from "../../libvirt/lifecycle/cleanup.ts";
+import type { BootstrapDomain } from "./domain-provider.ts";
 import type { ReadyInput, ReadyResult } from "../readiness/probe.ts";
 import { unresolvedWarning } from "../readiness/internal-api.ts";
 import type { Spec } from "../config/resolve.ts";
 import { STAGES_BEFORE_CONFIG_SERVER } from "../readiness/stages.ts";
-import { cleanupProps, domainProps, imageProps, readyInput } from "./props.ts";
+import { cleanupProps, deletions, domainProps, imageProps, readyInput, removalProps } from "./props.ts";
 
 export interface DeclaredVm {
   ready: pulumi.Output<boolean>;
@@ -29,9 +29,11 @@ export async function declareResources(
   plan: Plan,
   memories: pulumi.Resource[],
 ): Promise<DeclaredVm | undefined> {
+  await scope.willDelete(deletions(plan, scope.childName("domain")));
+  removal(scope, plan, memories);
   if (plan.action === "none") return undefined;
-  const cleanup = hypervisorCleanup(scope, spec, plan, memories);
-  const vm = domain(scope, spec, plan, [cleanup, ...baseImage(scope, spec, plan, cleanup)]);
+  const cleanup = hypervisorCleanup(scope, plan, memories);
+  const vm = domain(scope, plan, [cleanup, ...baseImage(scope, spec, plan, cleanup)]);
   const sshConfigFile = scope.workFile("ssh_config");
   const { connection, passed } = await waitUntilReady(scope, spec, plan, vm, sshConfigFile);
   const done = await commands(scope, spec, vm, connection);
@@ -50,17 +52,16 @@ function announce(scope: Scope, { readiness: { stage } }: Spec, plan: Plan, resu
   if (isUnresolved) scope.warn(unresolvedWarning(internalApi));
 }
 
-function hypervisorCleanup(
-  scope: Scope,
-  spec: Spec,
-  plan: Plan,
-  dependsOn: pulumi.Resource[],
-): pulumi.Resource {
+function removal(scope: Scope, plan: Plan, dependsOn: pulumi.Resource[]): pulumi.Resource | undefined {
+  const props = removalProps(plan);
+  const type = { name: "DomainRemoval", module: "bootstrap-vm/runtime/removal", outputs: [] };
+  return props && new DynamicResource(scope, "removal", type, props, { dependsOn });
+}
+
+function hypervisorCleanup(scope: Scope, plan: Plan, dependsOn: pulumi.Resource[]): pulumi.Resource {
   // Stacks have stored the type and the child under these names.
   const type = { name: "HypervisorClaim", module: "bootstrap-vm/runtime/claim", outputs: [] };
-  return new DynamicResource<HypervisorCleanup>(scope, "claim", type, cleanupProps(spec, plan), {
-    dependsOn,
-  });
+  return new DynamicResource(scope, "claim", type, cleanupProps(plan), { ...CLEANUP_OPTIONS, dependsOn });
 }
 
 function baseImage(scope: Scope, spec: Spec, plan: Plan, dependsOn: pulumi.Resource): pulumi.Resource[] {
@@ -72,22 +73,20 @@ function baseImage(scope: Scope, spec: Spec, plan: Plan, dependsOn: pulumi.Resou
   return [new DynamicResource<BaseImage>(scope, "image", type, { ...props, upload }, { dependsOn })];
 }
 
-function domain(
-  scope: Scope,
-  spec: Spec,
-  plan: Plan,
-  dependsOn: pulumi.Resource[],
-): DynamicResource<DomainOutputs> {
-  const outputs = ["instance", "restarts", "reservation", "drift"] as const;
+function domain(scope: Scope, plan: Plan, dependsOn: pulumi.Resource[]): DynamicResource<BootstrapDomain> {
+  const outputs = ["instance", "starts", "reservation", "drift"] as const;
   const type = { name: "Domain", module: "bootstrap-vm/runtime/domain", outputs };
-  return new DynamicResource<DomainOutputs>(scope, "domain", type, domainProps(spec, plan), { dependsOn });
+  return new DynamicResource<BootstrapDomain>(scope, "domain", type, domainProps(plan), {
+    dependsOn,
+    deleteBeforeReplace: true,
+  });
 }
 
 async function waitUntilReady(
   scope: Scope,
   spec: Spec,
   plan: Plan,
-  vm: DynamicResource<DomainOutputs>,
+  vm: DynamicResource<BootstrapDomain>,
   sshConfigFile: string,
 ): Promise<{ connection: pulumi.Output<SshConnection>; passed: pulumi.Output<ReadyResult> }> {
   const knownHostsFile = scope.workFile("known_hosts");
@@ -103,7 +102,7 @@ async function waitUntilReady(
   const { result } = await waitCommand<ReadyInput, ReadyResult>(scope, "ready", {
     probe: "bootstrap-vm/runtime/ready",
     input,
-    triggers: [vm.output("instance"), vm.output("restarts").apply(String), spec.readiness.stage],
+    triggers: [vm.output("instance"), vm.output("starts").apply(String), spec.readiness.stage],
   });
   const connection = pulumi.all([input, result]).apply(([{ target }, { hostKeys }]) => {
     if (!pulumi.runtime.isDryRun()) writeHostKeys(knownHostsFile, hostKeys);
@@ -115,7 +114,7 @@ async function waitUntilReady(
 async function commands(
   scope: Scope,
   { readiness }: Spec,
-  vm: DynamicResource<DomainOutputs>,
+  vm: DynamicResource<BootstrapDomain>,
   connection: pulumi.Output<SshConnection>,
 ): Promise<pulumi.Output<unknown>[]> {
   const { remote } = await import("@pulumi/command");

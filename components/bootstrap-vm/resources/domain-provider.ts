@@ -1,123 +1,60 @@
-// The libvirt domain, with the disk, Ignition volume and DHCP reservation that are made and removed with it.
-import { ShiftyardError } from "../../platform/errors.ts";
-import { sameJson } from "../../platform/json.ts";
-import { defineProvider } from "../../platform/pulumi/define-provider.ts";
-import { Virsh } from "../../libvirt/virsh.ts";
-import { driftOf, readOwnedObjects } from "../../libvirt/domains/read-vm.ts";
-import type { VmDefinition, Reservation, VmMetadata } from "../../libvirt/domains/vm-definition.ts";
-import { domainUuid } from "../../libvirt/names.ts";
+import type { dynamic } from "@pulumi/pulumi";
+import { driftOf, findVm, readOwnedObjects } from "../../libvirt/domains/read-vm.ts";
+import type { Reservation, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
+import { domainLifecycle, type DomainOutputs } from "../../libvirt/lifecycle/domain.ts";
+import { removeLeftVolumes } from "../../libvirt/lifecycle/remove.ts";
 import { setReserved } from "../../libvirt/networks.ts";
-import { deleteSerialLog } from "../../libvirt/domains/serial-log.ts";
 import { requireRunningPool } from "../../libvirt/read-host.ts";
-import { buildVm, type IgnitionPath, repairVm, removeVm } from "../../libvirt/domains/vm-actions.ts";
+import { Virsh } from "../../libvirt/virsh.ts";
+import { defineProvider } from "../../platform/pulumi/define-provider.ts";
+import { domainFromFormat1 } from "./migrations.ts";
+import { BOOTSTRAP_VM } from "./vm-kind.ts";
 
-/** The VM, and what the plan says to do with it. */
-export interface DomainProps extends VmDefinition {
-  libvirtUri: string;
-  /** The file's path. Its content never enters the state. */
-  ignitionFile?: string | undefined;
-  shouldRun: boolean;
-  /** The VM to keep. Unset if a new one is to be built. */
-  instance?: string | undefined;
-  /** The drift to repair on that VM. */
-  mend?: string[] | undefined;
-  /** Whether that means starting it. */
-  start?: boolean | undefined;
-}
-
-/**
- * Each rises with every run that asks for that work (`mends` counts repairs). `diff` compares these and not the
- * requests, because a refresh passes the last run's inputs again, and finished work would then look like a change.
- */
-interface Counters {
-  builds: number;
-  mends: number;
-  restarts: number;
-}
-
-type DomainInputs = DomainProps & Counters;
-
-export interface DomainOutputs extends VmDefinition, Counters, Pick<DomainProps, "libvirtUri" | "shouldRun"> {
-  instance: string;
-  reservation?: Reservation | undefined;
-  /** The drift that the last refresh found. */
+/** What a refresh compares the VM with, and what it finds. */
+interface Drift {
+  definition: VmDefinition;
+  reservation: Reservation | undefined;
   drift: string[];
 }
 
-export default defineProvider<DomainProps, DomainInputs, DomainOutputs>({
-  check: (given, old) => ({
-    ...given,
-    builds: (old?.builds ?? 0) + (given.instance ? 0 : 1),
-    mends: (old?.mends ?? 0) + (given.mend ? 1 : 0),
-    restarts: (old?.restarts ?? 0) + (given.start ? 1 : 0),
-  }),
+export type BootstrapDomain = DomainOutputs & Drift;
 
-  diff(old, inputs) {
-    const differs = (key: keyof DomainInputs & keyof DomainOutputs) => !sameJson(old[key], inputs[key]);
-    const replaces = (inputs.instance ? (["instance"] as const) : (["build", "builds"] as const)).filter(
-      differs,
-    );
-    const updates = (["libvirtUri", "hardware", "shouldRun", "mends"] as const).filter(differs);
-    // The name and the MAC cannot exist twice.
-    return {
-      changes: [...replaces, ...updates, ...old.drift].length > 0,
-      replaces,
-      deleteBeforeReplace: true,
-    };
-  },
+export default defineDomain();
 
-  async create(inputs) {
-    const virsh = new Virsh(inputs.libvirtUri);
-    const metadata = (await adopt(virsh, inputs)) ?? (await buildVm(virsh, inputs, ignitionOf(inputs)));
-    return { id: domainUuid(inputs.owner), outputs: outputsOf(inputs, metadata) };
-  },
+/** One provider serves one run of the engine. */
+export function defineDomain(): dynamic.ResourceProvider {
+  const domain = domainLifecycle(BOOTSTRAP_VM, ({ definition }, vm): Drift => ({
+    definition,
+    reservation: vm?.reservation,
+    drift: [],
+  }));
+  return defineProvider({
+    ...domain,
+    migrations: [domainFromFormat1],
 
-  async update(_id, _old, inputs) {
-    const metadata = await adopt(new Virsh(inputs.libvirtUri), inputs);
-    if (metadata) return outputsOf(inputs, metadata);
-    throw new ShiftyardError(`${inputs.build.name} was removed while Pulumi ran. Run \`pulumi up\` again.`);
-  },
+    async diff(old, inputs) {
+      const diff = await domain.diff(old, inputs);
+      return old.drift.length > 0 ? { ...diff, changes: true } : diff;
+    },
 
-  // A deleted domain is not dropped from the state, since only the state still knows which reservation to remove.
-  async read(_id, old) {
-    const virsh = new Virsh(old.libvirtUri);
-    await virsh.tryEach([["pool-refresh", old.build.pool]]);
-    return { ...old, drift: driftOf(await readOwnedObjects(virsh, old.owner), old, old.shouldRun) };
-  },
+    // A deleted domain is not dropped from the state, since only the state still knows which reservation to remove.
+    async read(_id, old) {
+      const { access, definition } = old;
+      const virsh = new Virsh(access.libvirtUri);
+      await virsh.tryEach([["pool-refresh", definition.build.pool]]);
+      return {
+        ...old,
+        drift: driftOf(await readOwnedObjects(virsh, access.owner), definition, !access.complete),
+      };
+    },
 
-  async delete(_id, { libvirtUri, owner, build, instance, reservation, paths }) {
-    const virsh = new Virsh(libvirtUri);
-    await requireRunningPool(virsh, build.pool);
-    const owned = await readOwnedObjects(virsh, owner);
-    // If the state was restored from a backup, the VM may be a newer one, which is not this resource's to delete.
-    if (owned.vm && owned.vm.metadata.instance !== instance) return;
-    await removeVm(virsh, owner, owned);
-    if (owned.vm) return;
-    if (reservation) await setReserved(virsh, reservation, false);
-    await deleteSerialLog(virsh, paths.serialLog);
-  },
-});
-
-/** Repairs the VM that the program chose to keep, if it is there. */
-async function adopt(virsh: Virsh, inputs: DomainInputs): Promise<VmMetadata | undefined> {
-  if (!inputs.instance) return undefined;
-  const { vm, volumes } = await readOwnedObjects(virsh, inputs.owner);
-  if (vm?.metadata.instance !== inputs.instance) return undefined;
-  if (inputs.mend)
-    await repairVm(
-      virsh,
-      inputs,
-      { vm, volumes },
-      { ignition: ignitionOf(inputs), shouldRun: inputs.shouldRun },
-    );
-  return vm.metadata;
-}
-
-function ignitionOf({ ignitionFile }: DomainProps): IgnitionPath {
-  return { path: ignitionFile, place: "bootstrapVm.ignitionFile" };
-}
-
-function outputsOf(inputs: DomainInputs, { instance, reservation }: VmMetadata): DomainOutputs {
-  const { ignitionFile, mend, start, ...kept } = inputs;
-  return { ...kept, instance, reservation, drift: [] };
+    async delete(id, old, successor) {
+      const { libvirtUri, owner } = (successor ?? old).access;
+      const virsh = new Virsh(libvirtUri);
+      if (await findVm(virsh, owner)) return domain.delete(id, old, successor);
+      await requireRunningPool(virsh, old.definition.build.pool);
+      await removeLeftVolumes(virsh, [owner]);
+      if (old.reservation) await setReserved(virsh, old.reservation, false);
+    },
+  });
 }

@@ -4,12 +4,15 @@ import type { Spec } from "../config/resolve.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { ReadyInput } from "../readiness/probe.ts";
 import { guestSshTarget } from "../readiness/ssh-target.ts";
-import type { HypervisorCleanup } from "./cleanup-provider.ts";
-import type { DomainProps } from "./domain-provider.ts";
+import type { BootstrapCleanup } from "./cleanup-provider.ts";
+import type { BootstrapAccess } from "./vm-kind.ts";
+import type { DomainProps, Repair } from "../../libvirt/lifecycle/kind.ts";
+import type { RemovalProps } from "../../libvirt/lifecycle/removal.ts";
+import type { Deletion } from "../../platform/run-report.ts";
 import type { BaseImageProps } from "../../libvirt/image/provider.ts";
 
-export function cleanupProps({ libvirtUri }: Spec, { desired: { owner, paths } }: Plan): HypervisorCleanup {
-  return { libvirtUri, owner, image: paths.image, serialLog: paths.serialLog };
+export function cleanupProps({ access, desired: { owner, paths } }: Plan): BootstrapCleanup {
+  return { access, owners: [owner], image: paths.image };
 }
 
 /** Undefined for a network boot. */
@@ -20,20 +23,33 @@ export function imageProps(
   return build.image ? { libvirtUri, owner, pool: build.pool, sha256: build.image, upload } : undefined;
 }
 
-export function domainProps(
-  { libvirtUri, ignitionFile }: Spec,
-  { desired, kept, complete }: Plan,
-): DomainProps {
-  const shouldRun = !(kept && complete);
+export function domainProps({ access, desired: definition, kept }: Plan): DomainProps<BootstrapAccess> {
+  const repairs = (kept?.drift ?? []).map((text): Repair => ({ kind: "define", text }));
+  if (kept && !access.complete && kept.vm.state !== "running")
+    repairs.push({ kind: "start", text: "start it" });
+  const { ignitionFile } = access;
   return {
-    ...desired,
-    libvirtUri,
+    access,
+    definition,
     ignitionFile,
-    shouldRun,
+    action: kept ? "keep" : "build",
     instance: kept?.vm.metadata.instance,
-    mend: kept?.drift.length ? kept.drift : undefined,
-    start: (kept && shouldRun && kept.vm.state !== "running") || undefined,
+    repairs,
   };
+}
+
+/** Needed only to retire the VM by force, since the engine deletes a resource under the settings that it has stored. */
+export function removalProps({ access, action, removed }: Plan): RemovalProps<BootstrapAccess> | undefined {
+  if (action !== "none" || !access.force) return undefined;
+  return { access, remove: removed?.instance ? [{ instance: removed.instance }] : [] };
+}
+
+/** `resource` is the name of the domain's resource. */
+export function deletions({ action, removed }: Plan, resource: string): Deletion[] {
+  if (!removed) return [];
+  return [
+    { action: action === "build" ? "replace" : "delete", kind: "Domain", name: removed.name, resource },
+  ];
 }
 
 export function readyInput(

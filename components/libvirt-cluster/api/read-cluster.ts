@@ -4,10 +4,12 @@ import { backoffMs } from "../../platform/backoff.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { parseRequest, REQUESTS } from "./certificate-request.ts";
 import { type ApiAccess, type ClusterApi, NODES, withClusterApi } from "./cluster-api.ts";
+import { ETCD_ENDPOINTS_PATH, type EtcdHealth, etcdHealthFrom } from "./etcd.ts";
 import type { NodeView } from "./status.ts";
 
 export interface ClusterView extends NodeView {
   installation: Installation;
+  etcd: EtcdHealth | undefined;
 }
 
 /** Either what the cluster says, or why it could not be asked. */
@@ -38,7 +40,9 @@ export async function askUntilAnswered(
 async function readCluster(api: ClusterApi): Promise<ClusterView> {
   const nodes = await api.list(NODES);
   const requests = (await api.list(REQUESTS)).map(parseRequest);
-  return { nodes, requests, installation: await readInstallation(api, nodes) };
+  const [, , operator] = INSTALLATION_PATHS;
+  const etcd = etcdHealthFrom(await api.get(operator), await api.get(ETCD_ENDPOINTS_PATH));
+  return { nodes, requests, installation: await readInstallation(api, nodes), etcd };
 }
 
 export async function readInstallation(api: ClusterApi, nodes: NodeView["nodes"]): Promise<Installation> {

@@ -100,7 +100,7 @@ export function isReady(node: KubeObject): boolean {
   return conditionOf(node, "Ready")?.status === "True";
 }
 
-function conditionOf(object: unknown, type: string): z.output<typeof condition> | undefined {
+export function conditionOf(object: unknown, type: string): z.output<typeof condition> | undefined {
   return withConditions.safeParse(object).data?.status.conditions.find((found) => found.type === type);
 }
 

@@ -16,8 +16,14 @@ import { PLACE, type Spec } from "../config/resolve.ts";
 import { readClusterNetwork } from "../network/network-actions.ts";
 import type { LiveNetwork } from "../network/network-xml.ts";
 import { type Member, readMembers } from "../vms/members.ts";
-import { askRunning } from "../vms/remove.ts";
+import { askRunning } from "../vms/guard.ts";
 import { type InstallFiles, kubeconfigPath, readInstallFiles } from "./install-files.ts";
+
+/** What the stack remembers. A stored format. */
+export interface ClusterMemory extends StackIdentity {
+  /** Of every installation whose files this state has been given. The second release kept no such list. */
+  rootCas?: string[] | undefined;
+}
 
 export interface CurrentImage {
   source: ImageSource | undefined;
@@ -31,7 +37,7 @@ export interface CurrentImage {
 
 export interface CurrentState {
   now: number;
-  identity: StackIdentity;
+  identity: ClusterMemory;
   host: HostCapabilities;
   architecture: Architecture;
   pool: Pool | undefined;
@@ -54,7 +60,7 @@ export async function connect({ libvirtUri }: Spec): Promise<HostCapabilities> {
 
 export async function readCurrentState(
   spec: Spec,
-  identity: StackIdentity,
+  identity: ClusterMemory,
   { host, knownHostsFile }: { host: HostCapabilities; knownHostsFile: string },
 ): Promise<CurrentState> {
   const virsh = new Virsh(spec.libvirtUri);

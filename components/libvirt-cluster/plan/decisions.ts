@@ -1,16 +1,18 @@
 // Whether to build, keep or remove each VM.
-import { posix } from "node:path";
-import { DISK_GONE, neverRan } from "../../libvirt/domains/read-vm.ts";
+import { DISK_GONE, hasLostDisk, neverRan } from "../../libvirt/domains/read-vm.ts";
 import type { BuildSettings, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
+import type { Repair } from "../../libvirt/lifecycle/kind.ts";
 import { diskVolume } from "../../libvirt/names.ts";
+import type { Volume } from "../../libvirt/volumes.ts";
 import { Finding } from "../../platform/findings.ts";
 import { sameJson } from "../../platform/json.ts";
 import { JOIN_WINDOW_MS } from "../api/approval.ts";
 import { nodeNamesIn } from "../api/read-cluster.ts";
 import { type Host, PLACE, type Spec } from "../config/resolve.ts";
 import { isNode, type JoinState, joinState, type Member } from "../vms/members.ts";
-import { guardedRemovals } from "../vms/remove.ts";
-import { neededRepairs, type Repair } from "../vms/repairs.ts";
+import { guardedRemovals } from "../vms/guard.ts";
+import { quorumErrors } from "../vms/quorum.ts";
+import { neededRepairs } from "../vms/repairs.ts";
 import type { CurrentState } from "./current-state.ts";
 
 export interface VmInput {
@@ -97,17 +99,16 @@ export function checkRemovals(
     return guarded.map((error) =>
       Finding.error(`${error} Undo the change, or set ${PLACE}.deleteJoined: true.`),
     );
+  const nodeNames = cluster.view && nodeNamesIn(cluster.view);
   const masters = members.filter(
-    (vm) => vm.member.role === "master" && vm.member.joined && vm.metadata.build.generation === generation,
+    (vm) =>
+      vm.member.role === "master" &&
+      joinState(vm, nodeNames) !== "no" &&
+      vm.metadata.build.generation === generation,
   );
-  const leaving = masters.filter((vm) => remove.includes(vm)).length;
-  if (leaving > 0 && 2 * leaving >= masters.length) {
-    return [
-      Finding.error(
-        `${PLACE}.masters: without ${leaving} of its ${masters.length} masters, etcd would lose its quorum. Replace one at a time. ${START_AGAIN}`,
-      ),
-    ];
-  }
+  const leaving = masters.filter((vm) => remove.includes(vm));
+  const quorum = quorumErrors(leaving, members, masters.length, cluster);
+  if (quorum.length > 0) return quorum.map((error) => Finding.error(`${error} ${START_AGAIN}`));
   return remove.map((vm) => {
     const reasons = vms.find(({ live }) => live === vm)?.rebuildReasons;
     const { name } = vm.metadata.build;
@@ -124,13 +125,16 @@ export function checkRemovals(
 export function checkLeftDisks(
   { deleteJoined }: Spec,
   nodes: readonly PlannedVm[],
-  { members, volumes, cluster }: CurrentState,
+  current: CurrentState,
 ): Finding[] {
+  const { members, cluster } = current;
   // Without the API, only a bootstrap VM shows that the cluster is not in use yet.
   const isGuarded = !deleteJoined && !cluster.view && members.every(isNode);
-  return nodes.flatMap(({ live, host, desired: { owner, build } }) => {
-    const disk = volumes.find(({ name }) => name === diskVolume(owner));
-    if (live || !disk) return [];
+  return nodes.flatMap((node) => {
+    const disk = leftDisk(node, current);
+    if (!disk) return [];
+    const { host } = node;
+    const { build } = node.desired;
     const facts = `${build.name} has no domain, but its disk ${disk.path} is still there`;
     return isGuarded
       ? Finding.error(
@@ -138,6 +142,11 @@ export function checkLeftDisks(
         )
       : Finding.warning(`${facts}. It is built with new disks, and the old ones are deleted.`);
   });
+}
+
+/** The disk of a VM that has no domain. */
+export function leftDisk({ live, desired }: VmInput, { volumes }: CurrentState): Volume | undefined {
+  return live ? undefined : volumes.find(({ name }) => name === diskVolume(desired.owner));
 }
 
 function build(input: VmInput, rebuildReasons: string[], findings: Finding[] = []): PlannedVm {
@@ -151,7 +160,7 @@ function keep(input: VmInput, live: Member, state: JoinState, current: CurrentSt
   const errors = [
     moved.length > 0 &&
       `${input.host.place}: ${name} is part of the cluster, so its ${moved.join(" and ")} cannot change. Undo that, or add a host of another name. If hosts were reordered, give each its ipAddress.`,
-    hasLostDisk(live, current) &&
+    hasLostDisk(live, current.volumes) &&
       `${PLACE}: the disk of ${name} is not in a running pool. Start the pool ${live.metadata.build.pool}, or restore the disk. If it is lost, run \`virsh destroy\` and \`virsh undefine\` on the domain.`,
   ];
   return {
@@ -171,7 +180,7 @@ function keep(input: VmInput, live: Member, state: JoinState, current: CurrentSt
 function whyRebuild(live: Member, input: VmInput, current: CurrentState): string[] {
   if (neverRan(live)) return ["its build was interrupted"];
   const changed = changedSettings(live, input).map((key) => `${key} changed`);
-  return changed.length === 0 && hasLostDisk(live, current) ? [DISK_GONE] : changed;
+  return changed.length === 0 && hasLostDisk(live, current.volumes) ? [DISK_GONE] : changed;
 }
 
 /** A file that cannot be read has not changed. */
@@ -188,13 +197,4 @@ function changedSettings({ metadata, member }: Member, { desired, host }: VmInpu
 
 function isOtherGeneration({ live, desired }: VmInput): boolean {
   return live !== undefined && live.metadata.build.generation !== desired.build.generation;
-}
-
-/** A disk that someone has moved, or put a snapshot on, is theirs to look after. */
-function hasLostDisk({ metadata, xml }: Member, { volumes }: CurrentState): boolean {
-  const name = diskVolume(metadata.owner);
-  return (
-    posix.basename(xml.text("devices/disk/source/@file") ?? "") === name &&
-    !volumes.some((volume) => volume.name === name)
-  );
 }

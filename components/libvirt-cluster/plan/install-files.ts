@@ -79,6 +79,16 @@ export async function readInstallFiles(installDir: string): Promise<InstallFiles
   };
 }
 
+/** The root CAs that master.ign and worker.ign name, as far as those can be read. */
+export async function readRootCas(installDir: string): Promise<string[]> {
+  const files = await Promise.all(
+    (["master", "worker"] as const).map((role) =>
+      read(ignitionPath(installDir, role), (path) => pointerOrigin(readIgnition(path, FILES_PLACE), role)),
+    ),
+  );
+  return files.flatMap(({ content }) => content?.authorities ?? []);
+}
+
 async function read<Content>(path: string, parse: (path: string) => Content): Promise<InstallFile<Content>> {
   const errors: Finding[] = [];
   const content = await collectError(errors, () => parse(path));

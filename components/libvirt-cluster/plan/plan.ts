@@ -1,15 +1,24 @@
 // Settles what this run does. Pure: current-state.ts does the reading, and preflight.ts the checking.
 import type { ImageSource } from "../../libvirt/image/read.ts";
 import { failOnErrors, type Finding } from "../../platform/findings.ts";
-import type { Spec } from "../config/resolve.ts";
+import { ShiftyardError } from "../../platform/errors.ts";
+import { someOf } from "../../platform/text.ts";
+import { PLACE, type Spec } from "../config/resolve.ts";
 import { networkChanges, type NetworkSettings } from "../network/network-xml.ts";
 import { hostRecords, type Topology, wildcardAddresses } from "../network/records.ts";
 import { subnetLayout } from "../network/subnet.ts";
 import { isNode, joinState, type Member } from "../vms/members.ts";
-import type { ClusterAccess } from "../vms/remove.ts";
+import type { ClusterAccess } from "../vms/guard.ts";
 import { nodeNamesIn } from "../api/read-cluster.ts";
 import type { CurrentState } from "./current-state.ts";
-import { checkLeftDisks, checkRemovals, decideBootstrap, decideNode, type PlannedVm } from "./decisions.ts";
+import {
+  checkLeftDisks,
+  checkRemovals,
+  decideBootstrap,
+  decideNode,
+  leftDisk,
+  type PlannedVm,
+} from "./decisions.ts";
 import { clusterName, defineMember, type Installation } from "./desired-vms.ts";
 
 export interface Plan {
@@ -20,6 +29,8 @@ export interface Plan {
   nodes: PlannedVm[];
   /** The VMs that go before any is built: those that left the config, and those that are built anew. */
   remove: Member[];
+  /** The nodes that are built over the disks of an undefined domain. */
+  overwrite: PlannedVm[];
   image: { sha256: string; upload: ImageSource | undefined };
   topology: Topology;
   /** Unset on a network of the user's own. */
@@ -28,6 +39,7 @@ export interface Plan {
 }
 
 export function makePlan(spec: Spec, current: CurrentState): Plan {
+  refuseStrangers(current);
   const { members, image, identity, cluster } = current;
   const nodeNames = cluster.view && nodeNamesIn(cluster.view);
   const sameGeneration = members.filter(({ metadata }) => metadata.build.generation === spec.generation);
@@ -66,6 +78,7 @@ export function makePlan(spec: Spec, current: CurrentState): Plan {
     bootstrap,
     nodes,
     remove,
+    overwrite: nodes.filter((node) => leftDisk(node, current)),
     image: {
       sha256: image.sha256 ?? "",
       upload: image.uploadedBytes === undefined ? image.source : undefined,
@@ -82,6 +95,16 @@ export function makePlan(spec: Spec, current: CurrentState): Plan {
 
 export function vmsOf({ bootstrap, nodes }: Plan): PlannedVm[] {
   return [bootstrap, ...nodes];
+}
+
+/** A stack of the same name in another backend has the same owner, so only the installer's files tell its VMs apart. */
+function refuseStrangers({ members, identity: { rootCas } }: CurrentState): void {
+  const strangers = members.filter(({ member }) => rootCas?.includes(member.rootCa) === false);
+  if (!strangers[0]) return;
+  const names = someOf(strangers.map(({ metadata }) => metadata.build.name));
+  throw new ShiftyardError(
+    `${PLACE}: the hypervisor has VMs of ${strangers[0].member.domain} that a stack of the same name has built, but not from this state or these installer's files: ${names}. To take them over, run \`pulumi up\` with the files that built them. For a second cluster, give this stack another name.`,
+  );
 }
 
 /** Once a node may have joined, the VMs say which cluster this is, whatever the files are now. */

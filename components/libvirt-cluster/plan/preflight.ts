@@ -2,7 +2,8 @@
 import { posix } from "node:path";
 import { checkHypervisor } from "../../libvirt/check-hypervisor.ts";
 import { type ImageSizes, inspectImage, verifyFile } from "../../libvirt/image/read.ts";
-import { imagesToKeep } from "../../libvirt/image/remove.ts";
+import { imagesToKeep } from "../../libvirt/disks/remove.ts";
+import { checkHeldDisks } from "../../libvirt/lifecycle/checks.ts";
 import { isImageVolume, isOwnVolume } from "../../libvirt/names.ts";
 import type { Network } from "../../libvirt/networks.ts";
 import { type HostInventory, readHostInventory } from "../../libvirt/read-host.ts";
@@ -31,6 +32,10 @@ export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): 
   const findings = [
     ...describePlan(spec, current, plan),
     ...plan.findings,
+    ...(await checkHeldDisks(spec.libvirtUri, {
+      built: vmsOf(plan).flatMap(({ action, desired }) => (action === "build" ? desired.owner : [])),
+      removed: plan.remove.map(({ metadata }) => metadata.owner),
+    })),
     ...(await checkFiles(spec, current, plan)),
     ...image.findings,
     ...(await checkHost(spec, current, plan)),

@@ -1,4 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
+import { CLEANUP_OPTIONS } from "../../libvirt/lifecycle/cleanup.ts";
+import type { DomainOutputs } from "../../libvirt/lifecycle/domain.ts";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { waitCommand } from "../../platform/pulumi/wait-command.ts";
@@ -8,7 +10,6 @@ import type { LibvirtClusterNode } from "../outputs.ts";
 import { withoutBootstrap } from "../network/records.ts";
 import type { PlannedVm } from "../plan/decisions.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { DomainOutputs } from "./domain-provider.ts";
 import type { ProbeInput, ProbeResult } from "./probe.ts";
 import * as props from "./props.ts";
 import { WorkFiles } from "./work-files.ts";
@@ -31,6 +32,7 @@ export async function declareResources(
   plan: Plan,
   memory: pulumi.Resource,
 ): Promise<DeclaredCluster> {
+  await scope.willDelete(props.deletions(plan, (role) => scope.childName(role)));
   const children = new Children(scope, spec, plan);
   const { domain } = plan.installation;
   const vmsOf = (role: string, after: pulumi.Resource) =>
@@ -112,16 +114,18 @@ class Children {
   /** All that comes before the first VM. Nothing is removed until the new image is on the hypervisor. */
   hypervisor(memory: pulumi.Resource): pulumi.Resource {
     const plan = this.#plan;
-    // The old one must go in the run that checks its successor, or it would take the cluster with it.
-    const cleanup = this.#dynamic("cleanup", "HypervisorCleanup", props.cleanupProps(plan), memory, {
-      deleteBeforeReplace: true,
-    });
+    const cleanup = this.#dynamic(
+      "cleanup",
+      "HypervisorCleanup",
+      props.cleanupProps(plan),
+      memory,
+      CLEANUP_OPTIONS,
+    );
     const { upload, ...image } = props.imageProps(this.#spec, plan);
     // A URL's query may hold a token.
     const source = upload?.url?.includes("?") ? pulumi.secret(upload) : upload;
     const uploaded = this.#dynamic("image", "BaseImage", { ...image, upload: source }, cleanup);
-    const removals = props.removalProps(plan, (role) => this.#scope.childName(role));
-    const removal = this.#dynamic("removal", "DomainRemoval", removals, uploaded);
+    const removal = this.#dynamic("removal", "DomainRemoval", props.removalProps(plan), uploaded);
     const network = props.networkProps(plan);
     return network ? this.#dynamic("network", "Network", network, removal) : removal;
   }

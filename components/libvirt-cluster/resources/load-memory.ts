@@ -3,17 +3,19 @@ import { ownerHash } from "../../platform/owner.ts";
 import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import type { Spec } from "../config/resolve.ts";
-import type { StackIdentity } from "../../libvirt/names.ts";
+import type { ClusterMemory } from "../plan/current-state.ts";
+import { readRootCas } from "../plan/install-files.ts";
 
-export function loadMemory(
+export async function loadMemory(
   scope: Scope,
-  { libvirtUri }: Spec,
-): Promise<{ kept: StackIdentity; resource: pulumi.Resource }> {
+  { libvirtUri, installDir }: Spec,
+): Promise<{ kept: ClusterMemory; resource: pulumi.Resource }> {
   const defaultName = `${scope.owner.stack}-${scope.name}`.replace(/[^\w.-]/g, "-");
   const type = { name: "LibvirtClusterMemory", module: "libvirt-cluster/memory" };
-  return remember<StackIdentity, StackIdentity>(scope, type, {
+  return remember<ClusterMemory, ClusterMemory>(scope, type, {
     owner: ownerHash(scope.owner),
     defaultName,
     libvirtUri,
+    rootCas: await readRootCas(installDir),
   });
 }

@@ -2,12 +2,15 @@ import { Virsh } from "../../libvirt/virsh.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { defineMemory } from "../../platform/pulumi/define-provider.ts";
 import type { StackIdentity } from "../../libvirt/names.ts";
+import type { ClusterMemory } from "../plan/current-state.ts";
 import { readMembers } from "../vms/members.ts";
 
-export default defineMemory<StackIdentity, StackIdentity>(async (old, offered) => {
+export default defineMemory<ClusterMemory, ClusterMemory>(async (old, offered) => {
   const kept = old ?? offered;
   if (kept.libvirtUri !== offered.libvirtUri) await checkMove(kept, offered.libvirtUri);
-  return { ...kept, libvirtUri: offered.libvirtUri };
+  // A state that has no list may have VMs from files that are long gone, so it does not start one.
+  const rootCas = kept.rootCas && [...new Set([...kept.rootCas, ...(offered.rootCas ?? [])])];
+  return { ...kept, libvirtUri: offered.libvirtUri, ...(rootCas && { rootCas }) };
 });
 
 /** Allows another URI of the same hypervisor, and a move away from one that has none of the stack's VMs. */

@@ -23,7 +23,9 @@ export default defineProvider<NetworkProps, NetworkInputs, NetworkOutputs>({
   }),
   create: async (inputs) => ({ id: networkUuid(inputs.owner), outputs: await ensure(inputs) }),
   update: (_id, _old, inputs) => ensure(inputs),
-  async delete(_id, { libvirtUri, owner }) {
+  succeeds: (inputs, old) => inputs.owner === old.owner,
+  async delete(_id, { libvirtUri, owner }, successor) {
+    if (successor) return;
     const kept = await removeNetwork(new Virsh(libvirtUri), owner);
     if (kept) progress(kept);
   },

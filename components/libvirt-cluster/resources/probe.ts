@@ -12,7 +12,7 @@ import { withClusterApi } from "../api/cluster-api.ts";
 import { NO_REQUEST } from "../api/status.ts";
 import { type Goal, waitForGoal } from "../api/wait.ts";
 import { expectedNode, isNode, type Member, readMembers } from "../vms/members.ts";
-import type { ClusterAccess } from "../vms/remove.ts";
+import type { ClusterAccess } from "../vms/guard.ts";
 import { recordOnMember } from "../vms/repairs.ts";
 
 export type ProbeInput =

@@ -1,22 +1,24 @@
 // What each child resource is given, as plain values.
 import { guestSshTarget, type ReadyInput } from "../../bootstrap-vm/contract.ts";
 import type { BaseImageProps } from "../../libvirt/image/provider.ts";
+import type { DomainProps } from "../../libvirt/lifecycle/kind.ts";
+import type { RemovalProps } from "../../libvirt/lifecycle/removal.ts";
 import { domainUuid } from "../../libvirt/names.ts";
+import type { Deletion } from "../../platform/run-report.ts";
 import type { Goal } from "../api/wait.ts";
 import type { Spec } from "../config/resolve.ts";
 import { hostRecords, withoutBootstrap } from "../network/records.ts";
 import type { PlannedVm } from "../plan/decisions.ts";
 import { ignitionPath } from "../plan/install-files.ts";
 import { type Plan, vmsOf } from "../plan/plan.ts";
+import type { ClusterAccess } from "../vms/guard.ts";
 import type { ClusterCleanup } from "./cleanup-provider.ts";
-import type { DomainProps } from "./domain-provider.ts";
 import type { NetworkProps } from "./network-provider.ts";
 import type { ProbeInput } from "./probe.ts";
-import type { RemovalProps } from "./removal-provider.ts";
 import type { RetirementProps } from "./retirement-provider.ts";
 
 export function cleanupProps(plan: Plan): ClusterCleanup {
-  return { access: plan.access, labels: vmsOf(plan).map(({ host }) => host.label) };
+  return { access: plan.access, owners: vmsOf(plan).map(({ desired }) => desired.owner) };
 }
 
 export function imageProps({ libvirtUri, pool }: Spec, { access, image }: Plan): BaseImageProps {
@@ -28,21 +30,34 @@ export function vmRole({ role, label }: { role: string; label: string }): string
   return role === "bootstrap" ? "bootstrap" : `node-${label}`;
 }
 
-export function removalProps({ access, remove }: Plan, childName: (role: string) => string): RemovalProps {
-  return {
-    access,
-    remove: remove.map(({ member, metadata }) => ({
-      resource: childName(vmRole(member)),
-      instance: metadata.instance,
-    })),
-  };
+export function removalProps({ access, remove }: Plan): RemovalProps<ClusterAccess> {
+  return { access, remove: remove.map(({ metadata: { instance } }) => ({ instance })) };
+}
+
+/** The bootstrap VM's removal at the end of an installation is part of that installation, and is not among them. */
+export function deletions(plan: Plan, childName: (role: string) => string): Deletion[] {
+  const built = vmsOf(plan).filter(({ action }) => action === "build");
+  const leaving = [
+    ...plan.remove.map(({ metadata, member }) => ({ vm: metadata, place: member })),
+    ...plan.overwrite.map(({ desired, host }) => ({ vm: desired, place: host })),
+  ];
+  return leaving.map(({ vm, place }) => ({
+    action: built.some(({ desired }) => desired.owner === vm.owner) ? "replace" : "delete",
+    kind: "Domain",
+    name: vm.build.name,
+    resource: childName(vmRole(place)),
+  }));
 }
 
 export function networkProps({ access, network }: Plan): NetworkProps | undefined {
   return network && { libvirtUri: access.libvirtUri, owner: access.cluster, ...network };
 }
 
-export function domainProps({ installDir }: Spec, { access }: Plan, vm: PlannedVm): DomainProps {
+export function domainProps(
+  { installDir }: Spec,
+  { access }: Plan,
+  vm: PlannedVm,
+): DomainProps<ClusterAccess> {
   const { action, desired: definition, kept, repairs, host } = vm;
   const ignitionFile = ignitionPath(installDir, host.role);
   return { access, definition, ignitionFile, action, instance: kept?.metadata.instance, repairs };

@@ -1,4 +1,5 @@
 // Removes the bootstrap VM, in the run that made it.
+import { oneAtATime, removeVms } from "../../libvirt/lifecycle/remove.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { defineProvider } from "../../platform/pulumi/define-provider.ts";
@@ -6,8 +7,9 @@ import { askUntilAnswered } from "../api/read-cluster.ts";
 import { ensureNetwork } from "../network/network-actions.ts";
 import type { NetworkSettings } from "../network/network-xml.ts";
 import { isNode, readMembers } from "../vms/members.ts";
-import { askRunning, type ClusterAccess, oneAtATime, removeMembers } from "../vms/remove.ts";
+import { askRunning, type ClusterAccess } from "../vms/guard.ts";
 import { recordOnMember } from "../vms/repairs.ts";
+import { MEMBER } from "../vms/vm-kind.ts";
 
 export interface RetirementProps {
   access: ClusterAccess;
@@ -44,6 +46,6 @@ async function retire({ access, instance, network }: RetirementProps): Promise<R
   // First, so that a later run knows why the VM is gone, even with the cluster switched off.
   for (const master of masters) await recordOnMember(virsh, master, { bootstrapped: true });
   if (network) await ensureNetwork(virsh, access.cluster, network);
-  await removeMembers({ ...access, deleteJoined: true }, (vm) => !isNode(vm));
+  await removeVms(MEMBER, { ...access, deleteJoined: true }, (vm) => !isNode(vm));
   return { instance };
 }

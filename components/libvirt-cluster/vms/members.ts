@@ -66,7 +66,6 @@ export function isNode({ member }: Member): boolean {
 export function joinState(vm: Member, nodeNames: ReadonlySet<string> | undefined): JoinState {
   if (!isNode(vm)) return "no";
   if (vm.member.joined || nodeNames?.has(vm.metadata.build.hostname ?? "")) return "joined";
-  // Last, since a node that was undefined, and then paused by a full pool, looks like an interrupted build.
   return nodeNames || neverRan(vm) ? "no" : "unknown";
 }
 

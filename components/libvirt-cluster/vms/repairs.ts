@@ -1,19 +1,15 @@
 // A node lives for years, and people attach disks to it and take snapshots of it. So it is never defined anew,
 // as the lone bootstrap VM is: each repair changes one thing, and leaves their edits alone.
 import { posix } from "node:path";
-import { setMetadataCommand } from "../../libvirt/domains/domain-xml.ts";
-import { configFor, type IgnitionPath, startVm } from "../../libvirt/domains/vm-actions.ts";
+import { recordMetadata, restoreIgnition, startVm } from "../../libvirt/domains/vm-actions.ts";
 import type { MemberMetadata, VmDefinition } from "../../libvirt/domains/vm-definition.ts";
-import { domainUuid, ignitionVolume } from "../../libvirt/names.ts";
+import type { Access, DomainProps, Repair } from "../../libvirt/lifecycle/kind.ts";
+import { domainUuid } from "../../libvirt/names.ts";
 import { setReserved } from "../../libvirt/networks.ts";
 import { STDIN, type Virsh } from "../../libvirt/virsh.ts";
-import { uploadVolume, type Volume } from "../../libvirt/volumes.ts";
+import { listVolumes, type Volume } from "../../libvirt/volumes.ts";
+import { FILES_PLACE } from "../plan/install-files.ts";
 import { isNode, type Member } from "./members.ts";
-
-export interface Repair {
-  kind: "define" | "reserve" | "ignition" | "memory" | "vcpus" | "autostart" | "start";
-  text: string;
-}
 
 /** In the order in which they are to be made. */
 export function neededRepairs(vm: Member, { hardware }: VmDefinition, volumes: readonly Volume[]): Repair[] {
@@ -40,16 +36,18 @@ export function neededRepairs(vm: Member, { hardware }: VmDefinition, volumes: r
 export async function repairMember(
   virsh: Virsh,
   vm: Member,
-  desired: VmDefinition,
-  { volumes, ignition }: { volumes: readonly Volume[]; ignition: IgnitionPath },
+  { definition: desired, ignitionFile }: DomainProps<Access>,
 ): Promise<void> {
-  const { owner, build, reservation } = vm.metadata;
+  const { owner, reservation } = vm.metadata;
   const uuid = domainUuid(owner);
   const [memory, vcpus] = [`${desired.hardware.memoryMiB}MiB`, String(desired.hardware.vcpus)];
   const actions: Record<Repair["kind"], () => Promise<unknown>> = {
-    define: async () => virsh.run(["define", STDIN], await virsh.run(["dumpxml", "--inactive", uuid])),
+    async define() {
+      await recordMetadata(virsh, vm, vm.metadata);
+      await virsh.run(["define", STDIN], await virsh.run(["dumpxml", "--inactive", uuid]));
+    },
     reserve: async () => reservation && setReserved(virsh, reservation, true),
-    ignition: () => uploadVolume(virsh, build.pool, ignitionVolume(owner), configFor(desired, ignition)),
+    ignition: () => restoreIgnition(virsh, vm, desired, { path: ignitionFile, place: FILES_PLACE }),
     async memory() {
       await virsh.run(["setmaxmem", uuid, memory, "--config"]);
       await virsh.run(["setmem", uuid, memory, "--config"]);
@@ -64,16 +62,13 @@ export async function repairMember(
       await startVm(virsh, uuid, vm.state);
     },
   };
-  for (const { kind } of neededRepairs(vm, desired, volumes)) await actions[kind]();
+  for (const { kind } of neededRepairs(vm, desired, await listVolumes(virsh))) await actions[kind]();
 }
 
-export async function recordOnMember(
+export function recordOnMember(
   virsh: Virsh,
-  { metadata, member, persistent }: Member,
+  vm: Member,
   facts: Pick<MemberMetadata, "joined" | "bootstrapped" | "startedAt">,
 ): Promise<void> {
-  const recorded = { ...metadata, member: { ...member, ...facts } };
-  // `virsh undefine` leaves a running domain only its live metadata. A stopped one has none, so this may fail.
-  await virsh.tryEach([setMetadataCommand(recorded, "--live")]);
-  if (persistent) await virsh.run(setMetadataCommand(recorded, "--config"));
+  return recordMetadata(virsh, vm, { ...vm.metadata, member: { ...vm.member, ...facts } });
 }

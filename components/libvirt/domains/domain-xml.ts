@@ -1,6 +1,8 @@
+import { posix } from "node:path";
 import { refuseNewerFormat } from "../../platform/format-version.ts";
 import type { VmDefinition, VmMetadata } from "./vm-definition.ts";
-import { domainUuid } from "../names.ts";
+import { listedChain } from "../disks/chains.ts";
+import { diskVolume, domainUuid } from "../names.ts";
 import { Element, toXml } from "../xml.ts";
 
 const METADATA_FORMAT = 1;
@@ -11,7 +13,15 @@ const PLATFORMS = {
   aarch64: { machine: "virt", firmware: "efi", features: { acpi: "" } },
 };
 
-export function domainXml({ owner, build, hardware, paths }: VmDefinition, metadata: VmMetadata): string {
+/** `live` is the domain as it is now. Its boot disk stays, since a snapshot or a copy has the guest's newest data. */
+export function domainXml(
+  { owner, build, hardware, paths }: VmDefinition,
+  metadata: VmMetadata,
+  live?: Element,
+): string {
+  const [bootDisk, ...extraDisks] = [paths.disk, ...(paths.extraDisks ?? [])].map(diskElement);
+  const liveDisk =
+    live && bootDiskOf(live, owner)?.pick("@type", "driver", "source", "backingStore", "target");
   const { machine, firmware, features } = PLATFORMS[build.architecture];
   const { bridge, name: network } = build.network;
   const domain = {
@@ -38,7 +48,7 @@ export function domainXml({ owner, build, hardware, paths }: VmDefinition, metad
     cpu: { "@mode": hardware.cpuMode },
     clock: { "@offset": "utc" },
     devices: {
-      disk: [paths.disk, ...(paths.extraDisks ?? [])].map(diskElement),
+      disk: [{ ...bootDisk, ...liveDisk }, ...extraDisks],
       interface: {
         "@type": bridge ? "bridge" : "network",
         mac: { "@address": build.mac },
@@ -50,6 +60,16 @@ export function domainXml({ owner, build, hardware, paths }: VmDefinition, metad
     },
   };
   return toXml({ domain });
+}
+
+/** The disk that leads to the owner's volume, or else the one in its place. */
+export function bootDiskOf(domain: Element, owner: string): Element | undefined {
+  const disks = domain.all("devices/disk");
+  return (
+    disks.find((disk) =>
+      listedChain(disk).files.some((file) => posix.basename(file) === diskVolume(owner)),
+    ) ?? disks.find((disk) => disk.text("target/@dev") === "vda")
+  );
 }
 
 function diskElement(file: string, index: number): object {

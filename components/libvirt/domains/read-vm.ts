@@ -2,9 +2,9 @@ import { posix } from "node:path";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { Virsh } from "../virsh.ts";
-import { definitionDrift, domainXml, readMetadata } from "./domain-xml.ts";
+import { bootDiskOf, definitionDrift, domainXml, readMetadata } from "./domain-xml.ts";
 import type { VmDefinition, VmMetadata } from "./vm-definition.ts";
-import { domainUuid } from "../names.ts";
+import { diskVolume, domainUuid } from "../names.ts";
 import { isReserved, readNetwork } from "../networks.ts";
 import { listVolumes, ownedBy, type Volume } from "../volumes.ts";
 import { Element } from "../xml.ts";
@@ -31,7 +31,7 @@ export interface OwnedObjects {
 }
 
 /** Undefined only if the VM is known to be absent: callers then delete its disk, so any doubt is an error. */
-async function findVm(virsh: Virsh, owner: string): Promise<LiveVm | undefined> {
+export async function findVm(virsh: Virsh, owner: string): Promise<LiveVm | undefined> {
   const uuid = domainUuid(owner);
   const [dump, info, uuids] = await virsh.tryEach([
     ["dumpxml", "--inactive", uuid],
@@ -71,7 +71,7 @@ export async function readOwnedObjects(virsh: Virsh, owner: string): Promise<Own
   return { vm, volumes: ownedBy(owner, volumes) };
 }
 
-export function hasVolume({ volumes }: OwnedObjects, path: string): boolean {
+export function hasVolume({ volumes }: Pick<OwnedObjects, "volumes">, path: string): boolean {
   return volumes.some((volume) => volume.name === posix.basename(path));
 }
 
@@ -83,22 +83,30 @@ export function mayChangeUri(from: OwnedObjects | undefined, to: OwnedObjects): 
   return to.volumes.length > 0 || from?.volumes.length === 0;
 }
 
-/** `buildVm` starts a domain paused and makes it persistent last, so a paused, transient one has never run. */
-export function neverRan(vm: LiveVm): boolean {
-  return vm.state === "paused" && !vm.persistent;
+/** A domain that someone has paused and undefined looks the same as an interrupted build, but for the mark. */
+export function neverRan({ metadata, state, persistent }: LiveVm): boolean {
+  return metadata.unstarted === true && state === "paused" && !persistent;
+}
+
+/** A disk that someone has moved, or put a snapshot on, is theirs to look after. */
+export function hasLostDisk({ metadata: { owner }, xml }: LiveVm, volumes: readonly Volume[]): boolean {
+  const name = diskVolume(owner);
+  const disk = bootDiskOf(xml, owner);
+  const isOwn = !disk || posix.basename(disk.text("source/@file") ?? "") === name;
+  return isOwn && !volumes.some((volume) => volume.name === name);
 }
 
 /** How a VM differs from its definition, in words. `shouldRun` is false once the installation is complete. */
 export function driftOf(owned: OwnedObjects, desired: VmDefinition, shouldRun: boolean): string[] {
   const { vm } = owned;
   if (!vm) return ["it is gone"];
-  const { disk, ignition } = desired.paths;
+  const { ignition } = desired.paths;
   return [
     ...(shouldRun && vm.state !== "running" ? [`it is ${vm.state}`] : []),
     ...(vm.persistent ? [] : ["it is not defined"]),
     ...(vm.reserved ? [] : ["its DHCP reservation is gone"]),
-    ...(hasVolume(owned, disk) ? [] : [DISK_GONE]),
+    ...(hasLostDisk(vm, owned.volumes) ? [DISK_GONE] : []),
     ...(shouldRun && ignition && !hasVolume(owned, ignition) ? ["its Ignition volume is gone"] : []),
-    ...definitionDrift(vm.xml, Element.parse(domainXml(desired, vm.metadata))),
+    ...definitionDrift(vm.xml, Element.parse(domainXml(desired, vm.metadata, vm.xml))),
   ];
 }

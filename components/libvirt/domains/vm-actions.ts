@@ -1,17 +1,16 @@
-// Builds, repairs and removes the VM. Steps are ordered so that a run killed between any two leaves something
+// Builds a VM, and has the steps of a repair. Steps are ordered so that a run killed between any two leaves something
 // that the next one recognises.
 import { randomUUID } from "node:crypto";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { STDIN, type Virsh } from "../virsh.ts";
-import { domainXml } from "./domain-xml.ts";
+import { domainXml, setMetadataCommand } from "./domain-xml.ts";
 import { readIgnition } from "../ignition/file.ts";
 import { guestConfig } from "../ignition/merge.ts";
-import { readOwnedObjects, hasVolume, type OwnedObjects, type LiveVm } from "./read-vm.ts";
+import type { LiveVm } from "./read-vm.ts";
 import type { VmDefinition, Reservation, VmMetadata } from "./vm-definition.ts";
-import { diskVolume, domainUuid, extraDiskVolume, ignitionVolume, isImageVolume } from "../names.ts";
+import { diskVolume, domainUuid, extraDiskVolume, ignitionVolume } from "../names.ts";
 import { isReserved, readNetwork, reservationFor, setReserved } from "../networks.ts";
-import { deleteSerialLog } from "./serial-log.ts";
-import { createVolume, deleteVolumes, uploadVolume } from "../volumes.ts";
+import { createVolume, uploadVolume } from "../volumes.ts";
 
 /** A local Ignition file, and the config key that names it. A network boot needs no file. */
 export interface IgnitionPath {
@@ -19,7 +18,7 @@ export interface IgnitionPath {
   place: string;
 }
 
-/** Builds the VM anew, in place of whatever the owner has there. */
+/** Builds the VM anew. The owner must have no domain, and no disk that is still needed. */
 export async function buildVm(
   virsh: Virsh,
   desired: VmDefinition,
@@ -27,8 +26,6 @@ export async function buildVm(
 ): Promise<VmMetadata> {
   const { owner, build, paths } = desired;
   const config = paths.ignition && configFor(desired, ignition);
-  await removeVm(virsh, owner, await readOwnedObjects(virsh, owner));
-
   if (config) await uploadVolume(virsh, build.pool, ignitionVolume(owner), config);
   const disk = { pool: build.pool, name: diskVolume(owner), bytes: build.diskGiB * 2 ** 30 };
   await createVolume(virsh, { ...disk, format: "qcow2", backingPath: paths.image });
@@ -44,66 +41,48 @@ export async function buildVm(
     reservation: await missingReservation(virsh, desired),
     member: desired.member && { ...desired.member, builtAt: new Date().toISOString() },
   };
-  const xml = domainXml(desired, metadata);
   // The metadata must record the reservation before it is added, or a killed run would leak it. The domain
   // is paused meanwhile, so that the guest does not ask DHCP too early.
-  await virsh.run(["create", "--paused", STDIN], xml);
+  await virsh.run(["create", "--paused", STDIN], domainXml(desired, { ...metadata, unstarted: true }));
   if (metadata.reservation) await setReserved(virsh, metadata.reservation, true);
   await virsh.run(["resume", domainUuid(owner)]);
-  await virsh.run(["define", STDIN], xml);
+  await virsh.run(setMetadataCommand(metadata, "--live"));
+  await virsh.run(["define", STDIN], domainXml(desired, metadata));
   if (desired.member && desired.member.role !== "bootstrap")
     await virsh.run(["autostart", domainUuid(owner)]);
   return metadata;
 }
 
-/** Puts a VM back as it should be. A running one is never restarted: new hardware waits for its next start. */
-export async function repairVm(
+/** Replaces a domain's metadata. What is recorded about a VM ends its time as an interrupted build. */
+export async function recordMetadata(
   virsh: Virsh,
-  desired: VmDefinition,
-  owned: OwnedObjects & { vm: LiveVm },
-  { ignition, shouldRun }: { ignition: IgnitionPath; shouldRun: boolean },
+  { persistent }: LiveVm,
+  metadata: VmMetadata,
 ): Promise<void> {
-  const { owner, build, paths } = desired;
-  const { metadata, state, xml } = owned.vm;
-  const uuid = domainUuid(owner);
-  if (shouldRun && paths.ignition && !hasVolume(owned, paths.ignition)) {
-    await uploadVolume(virsh, build.pool, ignitionVolume(owner), configFor(desired, ignition));
-  }
-  if (metadata.reservation) await setReserved(virsh, metadata.reservation, true);
-  if (xml.text("name") !== build.name) await virsh.run(["domrename", uuid, build.name]);
-  await virsh.run(["define", STDIN], domainXml(desired, metadata));
-  if (shouldRun && state !== "running") await startVm(virsh, uuid, state);
+  const recorded = { ...metadata, unstarted: undefined };
+  // `virsh undefine` leaves a running domain only its live metadata. A stopped one has none, so this may fail.
+  await virsh.tryEach([setMetadataCommand(recorded, "--live")]);
+  if (persistent) await virsh.run(setMetadataCommand(recorded, "--config"));
+}
+
+export async function restoreIgnition(
+  virsh: Virsh,
+  { metadata }: LiveVm,
+  desired: VmDefinition,
+  ignition: IgnitionPath,
+): Promise<void> {
+  await uploadVolume(
+    virsh,
+    metadata.build.pool,
+    ignitionVolume(metadata.owner),
+    configFor(desired, ignition),
+  );
 }
 
 export async function startVm(virsh: Virsh, uuid: string, state: string): Promise<void> {
   if (state === "crashed") await virsh.run(["destroy", uuid]);
   const wake: Record<string, string> = { paused: "resume", pmsuspended: "dompmwakeup" };
   await virsh.run([wake[state] ?? "start", uuid]);
-}
-
-/** Removes the domain and all that was made for it but the image. Disks that others attached to it stay. */
-export async function removeVm(virsh: Virsh, owner: string, { vm, volumes }: OwnedObjects): Promise<void> {
-  if (vm) {
-    const uuid = domainUuid(owner);
-    if (vm.metadata.reservation) await setReserved(virsh, vm.metadata.reservation, false);
-    // Undefine before stopping: if this run is killed, the next can still ask the guest whether it is needed.
-    if (vm.persistent)
-      await virsh.run([
-        "undefine",
-        uuid,
-        "--nvram",
-        "--managed-save",
-        "--snapshots-metadata",
-        "--checkpoints-metadata",
-      ]);
-    if (vm.state !== "shut off") await virsh.run(["destroy", uuid]);
-  }
-  await deleteVolumes(
-    virsh,
-    volumes.filter(({ name }) => !isImageVolume(owner, name)),
-  );
-  const log = vm?.xml.text("devices/serial/log/@file");
-  if (log?.includes(owner)) await deleteSerialLog(virsh, log);
 }
 
 export function configFor({ build }: VmDefinition, { path = "", place }: IgnitionPath): string {

@@ -90,6 +90,8 @@ export interface VmMetadata {
   /** Set only if Shiftyard added it, and so must remove it. */
   reservation?: Reservation | undefined;
   member?: MemberMetadata | undefined;
+  /** Set from when a build creates the paused domain until it lets the guest run. */
+  unstarted?: boolean | undefined;
 }
 
 export function hardwareOf(config: {

@@ -6,7 +6,7 @@ import { Virsh } from "../virsh.ts";
 import { gib } from "../../platform/text.ts";
 import { imageLabel, type ImageSource, readImage } from "./read.ts";
 import { imageVolume } from "../names.ts";
-import { deleteImages } from "./remove.ts";
+import { deleteImages } from "../disks/remove.ts";
 import { uploadedImageBytes, uploadImage, type Volume } from "../volumes.ts";
 
 /** An image in a pool, known by its checksum. */
@@ -42,7 +42,10 @@ export function imageProvider(place: string): ReturnType<typeof defineProvider> 
     }),
     update: (_id, _old, inputs) => ensure(inputs, place),
     read: async (_id, image) => ((await isUploaded(image)) ? image : undefined),
-    async delete(id, { libvirtUri, owner, pool }) {
+    succeeds: (inputs, old) =>
+      (["owner", "pool", "sha256"] as const).every((key) => inputs[key] === old[key]),
+    async delete(id, { libvirtUri, owner, pool }, successor) {
+      if (successor) return;
       const isThis = (volume: Volume) => volume.pool === pool && volume.name === id;
       for (const kept of await deleteImages(new Virsh(libvirtUri), owner, isThis)) progress(kept);
     },

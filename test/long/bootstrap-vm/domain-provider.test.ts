@@ -84,7 +84,7 @@ describe.skipIf(noHypervisor)("a VM", () => {
     const id = await virsh("domid", VM);
     const { output } = await stack.up({ libvirtUri: lab.hypervisor.sshUri, vcpus: 2 });
     expect(output).toContain("vcpus: 1 -> 2. It is not restarted");
-    expect(stack.runs.state.domain.outputs.restarts).toBe(0);
+    expect(stack.runs.state.domain.outputs.starts).toBe(0);
     expect(await virsh("vcpucount", VM, "--config", "--active")).toMatch(/^2/);
     expect(await virsh("domid", VM)).toBe(id);
   });
@@ -97,7 +97,7 @@ describe.skipIf(noHypervisor)("a VM", () => {
     expect(await stack.runs.refresh()).toEqual(["it is shut off", "memory: 512 of 768 MiB -> 512 MiB"]);
     await stack.up();
     expect(await virsh("dominfo", VM)).toMatch(/running[^]*Max memory:\s+524288/);
-    expect(stack.runs.state.domain.outputs.restarts).toBe(1);
+    expect(stack.runs.state.domain.outputs.starts).toBe(1);
     expect(volume("disk")).toEqual(disk);
   });
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { readImage } from "../../../components/libvirt/image/read.ts";
-import { deleteImages } from "../../../components/libvirt/image/remove.ts";
+import { deleteImages } from "../../../components/libvirt/disks/remove.ts";
 import { Virsh } from "../../../components/libvirt/virsh.ts";
 import { uploadedImageBytes, uploadImage } from "../../../components/libvirt/volumes.ts";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";

@@ -5,6 +5,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { basename, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { NODES } from "../../../components/libvirt-cluster/api/cluster-api.ts";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
 import { connect, readCurrentState } from "../../../components/libvirt-cluster/plan/current-state.ts";
 import { makePlan } from "../../../components/libvirt-cluster/plan/plan.ts";
@@ -17,10 +18,11 @@ import * as props from "../../../components/libvirt-cluster/resources/props.ts";
 import { readMembers } from "../../../components/libvirt-cluster/vms/members.ts";
 import { recordOnMember } from "../../../components/libvirt-cluster/vms/repairs.ts";
 import { Virsh } from "../../../components/libvirt/virsh.ts";
-import { installFiles, makePki } from "../../../sandbox/hypervisor/cluster-files.ts";
+import { DOMAIN, installFiles, makePki } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { prepareCluster } from "../../../sandbox/parts/libvirt-cluster.ts";
 import { Project } from "../../../sandbox/project.ts";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
+import { idleCluster } from "../../support/libvirt/idle-guests.ts";
 
 const lab = useLab();
 const virsh = (...args) => lab.hypervisor.virsh(...args);
@@ -30,16 +32,22 @@ const secrets = async () => ({
   bootstrapperToken: "MARKER",
 });
 
-async function newStack(owner) {
+/** A project whose cluster's API does not answer. */
+async function withoutApi() {
   const project = new Project(lab.site);
   const config = await prepareCluster(lab.hypervisor, project, await secrets());
   project.write("cluster/guest.qcow2", lab.blankImage("1G"));
-  process.chdir(project.dir);
   // A jump host that hangs up, so that the API is soon known not to answer.
   const server = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
   await once(server, "listening");
   lab.site.defer(() => server.close());
   config.jumpHost.port = server.address().port;
+  return { project, config };
+}
+
+async function newStack(owner, prepared) {
+  const { project, config } = prepared ?? (await withoutApi());
+  process.chdir(project.dir);
   const preview = async (changes = {}) => {
     const spec = resolveConfig({ ...config, ...changes });
     const options = { host: await connect(spec), knownHostsFile: "known_hosts" };
@@ -57,8 +65,8 @@ async function create(provider, given) {
 }
 
 /** A stack with the VMs of these labels, which are recorded as joined. */
-async function builtStack(owner, ...labels) {
-  const stack = await newStack(owner);
+async function builtStack(owner, labels, prepared) {
+  const stack = await newStack(owner, prepared);
   const { spec, plan } = await stack.preview();
   const everything = props.cleanupProps(plan);
   onTestFinished(() => cleanup.delete("", { ...everything, access: { ...plan.access, deleteJoined: true } }));
@@ -160,7 +168,7 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
   });
 
   test("a joined node that is undefined and paused is kept, and destroy guards the disk that it leaves", async () => {
-    const { preview, vms, everything } = await builtStack("dddddddddddddddd", "worker-0");
+    const { preview, vms, everything } = await builtStack("dddddddddddddddd", ["worker-0"]);
     await virsh("undefine", "lab-worker-0");
     await virsh("suspend", "lab-worker-0");
     expect((await preview()).plan.nodes.at(-1)).toMatchObject({ action: "keep", joinState: "joined" });
@@ -182,9 +190,34 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     expect(readdirSync(lab.hypervisor.poolDir)).toEqual([]);
   });
 
-  test("--replace goes by today's config, and needs a usable file, room for the image, and a quorum without the master", async () => {
+  test("a node's snapshot keeps its disk and the image, and its Node is named if the API cannot delete it", async () => {
+    const { preview, vms, everything } = await builtStack("ffffffffffffffff", ["master-0", "worker-0"]);
+    await virsh(
+      "snapshot-create-as",
+      "lab-worker-0",
+      "before",
+      "--disk-only",
+      "--diskspec",
+      "vdb,snapshot=no",
+    );
+    expect((await preview()).plan.nodes.at(-1)).toMatchObject({ action: "keep", repairs: [] });
+    const printed = vi.spyOn(process.stdout, "write").mockReturnValue(true);
+    onTestFinished(() => printed.mockRestore());
+    const access = { ...everything.access, deleteJoined: true };
+    await defineDomain().delete(vms["worker-0"].id, { ...vms["worker-0"].outs, access });
+    expect(printed.mock.calls.join()).toMatch(/was not deleted: .* run `oc delete node worker-0\./);
+    await cleanup.delete("", { ...everything, access });
+    expect(await lab.contents()).toEqual(["image.qcow2", "worker-0-disk.before", "worker-0-disk.qcow2"]);
+    await virsh("vol-delete", "--pool", "default", "shiftyard-ffffffffffffffff-worker-0-disk.before");
+  });
+
+  test("--replace goes by today's config, and needs a usable file, room for the image, and a healthy etcd without the master", async () => {
     const masters = ["master-0", "master-1", "master-2"];
-    const { project, preview, vms, everything } = await builtStack("eeeeeeeeeeeeeeee", ...masters);
+    const cluster = await idleCluster(lab);
+    const { controlPlane, joinNode } = cluster;
+    const { project, preview, vms, everything } = await builtStack("eeeeeeeeeeeeeeee", masters, cluster);
+    for (const label of masters) await joinNode(label);
+    await controlPlane.completeBootstrap();
     const remove = async (label, config = { deleteJoined: true }, build = {}) => {
       const { spec, plan } = await preview(config);
       const provider = defineDomain();
@@ -210,10 +243,14 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
       saying(/image is not in the pool default/),
     );
 
-    const printed = vi.spyOn(process.stdout, "write").mockReturnValue(true);
-    onTestFinished(() => printed.mockRestore());
+    await controlPlane.reportEtcd(`2 of 3 members are available, master-0.${DOMAIN} is unhealthy`);
+    await expect(remove("master-1")).rejects.toMatchObject(
+      saying(/the etcd member master-0\S+ is not healthy/),
+    );
     await remove("master-0");
-    expect(printed.mock.calls.join()).toMatch(/was not deleted: .* run `oc delete node master-0\./);
+    expect(await controlPlane.cluster.api.list(NODES)).toHaveLength(2);
+    // As the operator says until it next looks.
+    await controlPlane.reportEtcd("3 members are available");
     await expect(remove("master-1")).rejects.toMatchObject(saying(/1 of the 3 masters would work/));
 
     const allowed = { ...everything, access: { ...everything.access, deleteJoined: true } };

@@ -5,9 +5,8 @@ import { connect, readCurrentState } from "../../../components/bootstrap-vm/plan
 import { makePlan, observeProgress } from "../../../components/bootstrap-vm/plan/plan.ts";
 import { checkPlan } from "../../../components/bootstrap-vm/plan/preflight.ts";
 import { waitForStage } from "../../../components/bootstrap-vm/readiness/probe.ts";
-import cleanup from "../../../components/bootstrap-vm/resources/cleanup-provider.ts";
-import domain from "../../../components/bootstrap-vm/resources/domain-provider.ts";
-import image from "../../../components/bootstrap-vm/resources/image-provider.ts";
+import { defineCleanup } from "../../../components/bootstrap-vm/resources/cleanup-provider.ts";
+import { defineDomain } from "../../../components/bootstrap-vm/resources/domain-provider.ts";
 import memory from "../../../components/bootstrap-vm/resources/memory-provider.ts";
 import progress from "../../../components/bootstrap-vm/resources/progress-provider.ts";
 import {
@@ -15,10 +14,21 @@ import {
   domainProps,
   imageProps,
   readyInput,
+  removalProps,
 } from "../../../components/bootstrap-vm/resources/props.ts";
+import removal from "../../../components/bootstrap-vm/resources/removal-provider.ts";
+import { imageProvider } from "../../../components/libvirt/image/provider.ts";
 import { failOnErrors } from "../../../components/platform/findings.ts";
 
-const PROVIDERS = { memory, progress, cleanup, image, domain };
+/** Each run of the engine starts its providers anew. */
+const newProviders = () => ({
+  memory,
+  progress,
+  removal,
+  cleanup: defineCleanup(),
+  image: imageProvider("bootstrapVm.image"),
+  domain: defineDomain(),
+});
 const KNOWN_HOSTS = ".shiftyard/known_hosts";
 
 export class InProcessRuns {
@@ -26,28 +36,35 @@ export class InProcessRuns {
   state = {};
   #owner = randomBytes(6).toString("hex");
   #last;
+  #providers = newProviders();
 
   /** Gives the plan and the text of its findings, or throws their errors. */
   preview(config) {
     return this.#plan(config, async (role, props) => this.#check(role, props, this.state[role]));
   }
 
-  /** All of `up` but the wait for the guest. `changed` lists the roles that were created, updated or deleted. */
-  async up(config) {
+  /**
+   * All of `up` but the wait for the guest. `replace` has the roles for `--replace`, and `changed` lists those
+   * that were created, updated or deleted.
+   */
+  async up(config, replace = []) {
+    this.#providers = newProviders();
     const [changed, replaced] = [[], []];
-    const apply = (role, props) => this.#apply(role, props, changed, replaced);
+    const apply = (role, props) => this.#apply(role, props, changed, replaced, replace.includes(role));
     const { spec, plan, output } = (this.#last = await this.#plan(config, apply));
     const wanted =
       plan.action === "none"
-        ? {}
+        ? { removal: removalProps(plan) }
         : {
-            cleanup: cleanupProps(spec, plan),
+            cleanup: cleanupProps(plan),
             image: imageProps(spec, plan),
-            domain: domainProps(spec, plan),
+            domain: domainProps(plan),
           };
     for (const [role, props] of Object.entries(wanted)) if (props) await apply(role, props);
-    for (const [role, { id, outputs }] of replaced) await PROVIDERS[role].delete(id, outputs);
-    const unwanted = ["domain", "image", "cleanup"].filter((role) => this.state[role] && !wanted[role]);
+    for (const [role, { id, outputs }] of replaced) await this.#providers[role].delete(id, outputs);
+    const unwanted = ["domain", "image", "cleanup", "removal"].filter(
+      (role) => this.state[role] && !wanted[role],
+    );
     await this.#delete(unwanted);
     return { plan, output, changed: [...changed, ...unwanted] };
   }
@@ -65,7 +82,7 @@ export class InProcessRuns {
   /** Gives the domain's drift. */
   async refresh() {
     for (const [role, stored] of Object.entries(this.state)) {
-      const { props } = await PROVIDERS[role].read(stored.id, stored.outputs);
+      const { props } = await this.#providers[role].read(stored.id, stored.outputs);
       if (props) stored.outputs = props;
       else delete this.state[role];
     }
@@ -73,8 +90,9 @@ export class InProcessRuns {
   }
 
   destroy() {
+    this.#providers = newProviders();
     return this.#delete(
-      Object.keys(PROVIDERS)
+      Object.keys(this.#providers)
         .filter((role) => this.state[role])
         .reverse(),
     );
@@ -94,7 +112,7 @@ export class InProcessRuns {
   }
 
   async #check(role, props, old) {
-    const { inputs, failures } = await PROVIDERS[role].check(
+    const { inputs, failures } = await this.#providers[role].check(
       old?.inputs ?? {},
       JSON.parse(JSON.stringify(props)),
     );
@@ -102,19 +120,19 @@ export class InProcessRuns {
     return inputs;
   }
 
-  async #apply(role, props, changed, replaced) {
-    const [provider, old] = [PROVIDERS[role], this.state[role]];
-    let inputs = await this.#check(role, props, old);
+  async #apply(role, props, changed, replaced, mustReplace) {
+    const [provider, old] = [this.#providers[role], this.state[role]];
+    let inputs = await this.#check(role, props, mustReplace ? undefined : old);
     const diff = old ? await provider.diff(old.id, old.outputs, inputs) : { changes: true };
     if (diff.changes) changed.push(role);
-    if (old && !diff.replaces?.length) {
+    if (old && !mustReplace && !diff.replaces?.length) {
       const outputs = diff.changes ? (await provider.update(old.id, old.outputs, inputs)).outs : old.outputs;
       this.state[role] = { id: old.id, inputs, outputs };
       return outputs;
     }
     if (old) {
       inputs = await this.#check(role, props, undefined);
-      if (diff.deleteBeforeReplace) await this.#delete([role]);
+      if (diff.deleteBeforeReplace || role === "cleanup") await this.#delete([role]);
       else replaced.push([role, old]);
     }
     const { id, outs: outputs } = await provider.create(inputs);
@@ -124,7 +142,7 @@ export class InProcessRuns {
 
   async #delete(roles) {
     for (const role of roles) {
-      await PROVIDERS[role].delete(this.state[role].id, this.state[role].outputs);
+      await this.#providers[role].delete(this.state[role].id, this.state[role].outputs);
       delete this.state[role];
     }
   }

@@ -132,8 +132,8 @@ class InProcessStack extends Stack {
     return this.runs.preview({ ...this.config, ...changes });
   }
 
-  up(changes = {}) {
-    return this.runs.up({ ...this.config, ...changes });
+  up(changes = {}, replace = []) {
+    return this.runs.up({ ...this.config, ...changes }, replace);
   }
 }
 

@@ -34,18 +34,29 @@ function evaluate(source) {
   return exports.handler();
 }
 
+const access = { libvirtUri, owner, force: false, complete: false };
+const DOMAIN = { access, definition: today, action: "keep", instance, repairs: [] };
+
 test.each([
   ["memory", { offered: { owner: "of a renamed stack", defaultName: "other", libvirtUri } }],
   ["progress-memory", { offered: { hasVm: true } }],
-  ["claim", { libvirtUri, owner, image: today.paths.image, serialLog: today.paths.serialLog }],
+  ["claim", { access, owners: [owner], image: today.paths.image }],
   ["image", { libvirtUri, owner, pool: "default", sha256: build.image }],
-  ["domain", { ...today, libvirtUri, instance, shouldRun: true }],
+  ["domain", DOMAIN],
 ])("opens the saved %s, and finds no change in a preview or a refresh", async (role, given) => {
   const { id, inputs, outputs } = saved(role);
   const provider = evaluate(outputs.__provider);
   const checked = await provider.check(inputs, { ...given, __provider: inputs.__provider });
   expect(await provider.diff(id, outputs, checked.inputs)).toMatchObject({ changes: false });
   expect(await provider.diff(id, outputs, inputs)).toMatchObject({ changes: false });
+});
+
+test("updates the saved domain in place, to store how its guest is asked, and does not wait for it again", async () => {
+  const { id, inputs, outputs } = saved("domain");
+  const provider = evaluate(outputs.__provider);
+  const checked = await provider.check(inputs, { ...DOMAIN, access: { ...access, login: {} } });
+  expect(checked.inputs).toMatchObject({ __format: 2, builds: 1, revision: 0, starts: outputs.restarts });
+  expect(await provider.diff(id, outputs, checked.inputs)).toMatchObject({ changes: true, replaces: [] });
 });
 
 test("still has the probe that the saved gate names", () => {

@@ -67,10 +67,10 @@ test("recognises the saved network and image as its own", () => {
 });
 
 test.each([
-  ["memory", { offered: { ...identity, owner: "of a renamed stack" } }],
+  ["memory", { offered: { ...identity, owner: "of a renamed stack", rootCas: ["new"] } }],
   ["cleanup", props.cleanupProps(plan)],
   ["image", props.imageProps(spec, plan)],
-  ["removal", props.removalProps(plan, String)],
+  ["removal", props.removalProps(plan)],
   ["network", { ...props.networkProps(plan), changes: [] }],
   ["node-master-0", props.domainProps(spec, plan, plan.nodes[0])],
   ["retirement", { ...props.retirementProps(plan), instance: saved("retirement").inputs.instance }],

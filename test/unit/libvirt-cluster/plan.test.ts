@@ -3,7 +3,7 @@ import { resolveConfig } from "../../../components/libvirt-cluster/config/resolv
 import { checkTotalMemory } from "../../../components/libvirt-cluster/plan/check-capacity.ts";
 import { checkWildcard } from "../../../components/libvirt-cluster/plan/check-network.ts";
 import { makePlan, vmsOf } from "../../../components/libvirt-cluster/plan/plan.ts";
-import { quorumErrors } from "../../../components/libvirt-cluster/vms/replace.ts";
+import { deletions } from "../../../components/libvirt-cluster/resources/props.ts";
 import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
 import { Element } from "../../../components/libvirt/xml.ts";
 import { HOUR } from "../../support/libvirt/bootstrap-samples.ts";
@@ -35,9 +35,9 @@ const EMPTY = {
 function built(facts, changes = {}) {
   const vms = vmsOf(makePlan(resolveConfig(CONFIG), EMPTY)).filter(({ host }) => facts[host.label]);
   const members = vms.map(({ desired, host }) => {
-    const { state = "running", persistent = true, ...more } = facts[host.label];
+    const { state = "running", persistent = true, unstarted, ...more } = facts[host.label];
     const member = { ...desired.member, builtAt: new Date(NOW - 60_000).toISOString(), ...more };
-    const metadata = { owner: desired.owner, instance: host.label, build: desired.build, member };
+    const metadata = { owner: desired.owner, instance: host.label, build: desired.build, member, unstarted };
     const memory = `<currentMemory>${desired.hardware.memoryMiB * 1024}</currentMemory></domain>`;
     const xml = Element.parse(domainXml(desired, metadata).replace("</domain>", memory));
     return { metadata, member, xml, state, persistent, autostart: true, reserved: true };
@@ -53,7 +53,11 @@ const answers = (phase, ...labels) => ({
   cluster: {
     view: {
       installation: { phase },
-      nodes: labels.map((label) => ({ metadata: { name: `${label}.ocp.example.com` } })),
+      nodes: labels.map((label) => ({
+        metadata: { name: `${label}.ocp.example.com` },
+        status: { conditions: [{ type: "Ready", status: "True" }] },
+      })),
+      etcd: { available: 3, total: 3, unhealthy: [] },
     },
   },
 });
@@ -72,6 +76,8 @@ function outcome(current, config) {
 const OTHER_INPUT = { files: files("b", "other"), image: { sha256: "b".repeat(64) } };
 const NO_WORKERS = { workers: { count: 0 } };
 const PAUSED = { state: "paused", persistent: false };
+const HEALTHY = answers("complete", ...Object.keys(MASTERS));
+const OTHER_MASTERS = ["master-0", "master-1", "master-3"].map((hostname) => ({ hostname }));
 const DISKS = { volumes: built({ bootstrap: {}, ...INSTALLED }).volumes };
 
 test.each([
@@ -127,10 +133,16 @@ test.each([
     /^remove worker-0, build worker-0$/,
   ],
   [
-    "keeps etcd's quorum",
+    "keeps a master while etcd cannot be asked",
     built(INSTALLED),
+    { masters: { hosts: OTHER_MASTERS }, deleteJoined: true },
+    /will not remove lab-master-2: cannot tell whether etcd can lose it/,
+  ],
+  [
+    "keeps etcd's quorum",
+    built(INSTALLED, HEALTHY),
     { masters: { count: 1 }, deleteJoined: true },
-    /would lose its quorum/,
+    /would have no quorum/,
   ],
   [
     "refuses to move a joined node",
@@ -171,9 +183,15 @@ test.each([
   ],
   [
     "rebuilds a VM whose build was interrupted",
-    built({ ...MASTERS, "worker-0": PAUSED }),
+    built({ ...MASTERS, "worker-0": { ...PAUSED, unstarted: true } }),
     {},
     /^remove worker-0, build worker-0$/,
+  ],
+  [
+    "keeps a paused and undefined node while the API is down, even if it was never seen to join",
+    built({ ...MASTERS, "worker-0": PAUSED }),
+    {},
+    /^define worker-0, start worker-0$/,
   ],
   [
     "keeps a joined node that is paused and undefined",
@@ -216,29 +234,26 @@ test.each([
   expect(outcome(current, config)).toMatch(expected);
 });
 
-test.each([
-  ["the others are Ready", MASTERS, ["True", "True"], 0],
-  ["another is not Ready", MASTERS, ["True", "False"], 1],
-  [
-    "another is stopped, and its Node still Ready",
-    { ...MASTERS, "master-1": { joined: true, state: "shut off" } },
-    ["True", "True"],
-    1,
-  ],
-  ["the API is down, and another has just been rebuilt", { ...MASTERS, "master-1": {} }, undefined, 1],
-  ["it has never joined", masters({}), ["False", "False"], 0],
-])("the quorum's errors for replacing a master while %s", (_name, facts, readiness, errors) => {
-  const { members } = built(facts);
-  const nodes = readiness?.map((status, index) => ({
-    metadata: { name: `master-${index + 1}.ocp.example.com` },
-    status: { conditions: [{ type: "Ready", status }] },
-  }));
-  expect(quorumErrors(members[0], members, 3, { view: nodes && { nodes } })).toHaveLength(errors);
+test("refuses the VMs of a stack of the same name in another backend, whatever the config allows", () => {
+  const stack = (...rootCas) =>
+    built(INSTALLED, { ...OTHER_INPUT, identity: { ...EMPTY.identity, rootCas } });
+  for (const current of [stack("other"), stack()])
+    expect(() => plan(current, { generation: 2, deleteJoined: true })).toThrow(
+      "a stack of the same name has built",
+    );
+  expect(outcome(stack("ca", "other"))).toBe("");
 });
 
-test("names the disks that a build deletes, and the etcd member that a master leaves", () => {
-  const hosts = ["master-0", "master-1", "master-3"].map((hostname) => ({ hostname }));
-  const { findings } = plan(built(MASTERS, DISKS), { masters: { hosts }, deleteJoined: true });
+test("names and publishes the disks that a build deletes, and the etcd member that a master leaves", () => {
+  const made = plan(built(MASTERS, { ...DISKS, ...HEALTHY }), {
+    masters: { hosts: OTHER_MASTERS },
+    deleteJoined: true,
+  });
+  const { findings } = made;
+  expect(deletions(made, (role) => `cluster-${role}`)).toEqual([
+    { action: "delete", kind: "Domain", name: "lab-master-2", resource: "cluster-node-master-2" },
+    { action: "replace", kind: "Domain", name: "lab-worker-0", resource: "cluster-node-worker-0" },
+  ]);
   expect(findings.map(({ message }) => message)).toEqual([
     expect.stringMatching(/^lab-master-2 is removed .* Its etcd member stays/),
     expect.stringMatching(/^lab-worker-0 has no domain, .* the old ones are deleted/),
