@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import { waitCommand } from "../../platform/pulumi/wait-command.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { type SshConnection, sshConnection } from "../../platform/ssh/connection.ts";
+import { privateKeyOf, type SshConnection, sshConnection } from "../../platform/ssh/connection.ts";
 import { writeAtomically } from "../../platform/files.ts";
 import { sshConfigBlock } from "../../platform/ssh/config.ts";
 import { writeHostKeys } from "../../platform/ssh/run-script.ts";
@@ -29,6 +29,9 @@ export async function declareResources(
   plan: Plan,
   memories: pulumi.Resource[],
 ): Promise<DeclaredVm | undefined> {
+  // The commands' inputs and the outputs hold the private keys.
+  const keys = [privateKeyOf(spec), privateKeyOf(spec.jumpHost)];
+  scope.planDependsOn(imageProps(spec, plan), domainProps(plan), spec.readiness.commands, keys);
   await scope.willDelete(deletions(plan, scope.childName("domain")));
   removal(scope, plan, memories);
   if (plan.action === "none") return undefined;

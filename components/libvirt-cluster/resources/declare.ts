@@ -33,6 +33,8 @@ export async function declareResources(
   memory: pulumi.Resource,
 ): Promise<DeclaredCluster> {
   await scope.willDelete(props.deletions(plan, (role) => scope.childName(role)));
+  const domains = [plan.bootstrap, ...plan.nodes].map((vm) => props.domainProps(spec, plan, vm));
+  scope.planDependsOn(props.imageProps(spec, plan), props.networkProps(plan), domains);
   const children = new Children(scope, spec, plan);
   const { domain } = plan.installation;
   const vmsOf = (role: string, after: pulumi.Resource) =>
