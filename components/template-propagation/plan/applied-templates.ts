@@ -5,7 +5,7 @@ import type { LinkRules } from "../config/link-rules.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import type { Template } from "../config/template-documents.ts";
 import type { Catalog, CatalogEntry } from "../sources/templates/catalog.ts";
-import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
+import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION, CLAIM_ANNOTATION } from "../vm/annotations.ts";
 import { TEMPLATES } from "../vm/kinds.ts";
 import type { CurrentState } from "./current-state.ts";
 
@@ -27,7 +27,7 @@ export interface AppliedTemplate {
   cleanup: TemplateCleanup;
 }
 
-const NOT_COPIED = ["kubectl.kubernetes.io/last-applied-configuration", ADOPTED_ANNOTATION];
+const NOT_COPIED = ["kubectl.kubernetes.io/last-applied-configuration", ADOPTED_ANNOTATION, CLAIM_ANNOTATION];
 
 /** The owner name on the cluster's Template, if a stack applies it. */
 export function appliedBy({ live }: CatalogEntry): string | undefined {

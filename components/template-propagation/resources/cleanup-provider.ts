@@ -1,4 +1,5 @@
 // Deletes or releases a Template from `files` when the stack lets go of it.
+import { randomUUID } from "node:crypto";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { ObjectName } from "../../platform/kube/objects.ts";
@@ -8,7 +9,7 @@ import type { TemplateKind } from "../config/args.ts";
 import { childKey, type TemplateCleanup } from "../plan/applied-templates.ts";
 import { whyKept } from "../plan/released-templates.ts";
 import { otherKind } from "../sources/templates/list-templates.ts";
-import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
+import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION, CLAIM_ANNOTATION } from "../vm/annotations.ts";
 import { nameOf, namespaceOf, TEMPLATE_KINDS } from "../vm/kinds.ts";
 
 async function findTemplate(api: KubeApi, kind: TemplateKind, name: ObjectName) {
@@ -31,12 +32,27 @@ async function isConverted(
   return other?.annotations?.[APPLIED_BY_ANNOTATION] === owner;
 }
 
-async function cleanUp(cleanup: TemplateCleanup, log: (line: string) => void): Promise<void> {
+async function locate(cleanup: TemplateCleanup) {
   const api = await connectVerified(cleanup.cluster, cleanup.identity);
   const name = { namespace: namespaceOf(cleanup.template), name: nameOf(cleanup.template) };
   const kind = cleanup.kind ?? "Template";
-  const found = await findTemplate(api, kind, name);
+  return { api, name, kind, found: await findTemplate(api, kind, name) };
+}
+
+/**
+ * Marks a Template that an earlier claim holds as this one's. The earlier claim may be deleted by a process that
+ * has not seen its successor: in a later run, or because Pulumi's dynamic provider is replaced too.
+ */
+async function takeOver(id: string, cleanup: TemplateCleanup): Promise<void> {
+  const { api, name, found } = await locate(cleanup);
+  if (found?.annotations?.[APPLIED_BY_ANNOTATION] ?? found?.annotations?.[CLAIM_ANNOTATION])
+    await api.patch(found.version, name, { metadata: { annotations: { [CLAIM_ANNOTATION]: id } } });
+}
+
+async function cleanUp(id: string, cleanup: TemplateCleanup, log: (line: string) => void): Promise<void> {
+  const { api, name, kind, found } = await locate(cleanup);
   if (found?.annotations?.[APPLIED_BY_ANNOTATION] !== cleanup.owner) return;
+  if ((found.annotations[CLAIM_ANNOTATION] ?? id) !== id) return;
   const { version, uid } = found;
   const keptBecause =
     (await whyKept(api, found, cleanup.rules, await isConverted(api, cleanup, name))) ??
@@ -46,7 +62,9 @@ async function cleanUp(cleanup: TemplateCleanup, log: (line: string) => void): P
     }));
   if (!keptBecause) return;
   await api.patch(version, name, {
-    metadata: { annotations: { [APPLIED_BY_ANNOTATION]: null, [ADOPTED_ANNOTATION]: null } },
+    metadata: {
+      annotations: { [APPLIED_BY_ANNOTATION]: null, [ADOPTED_ANNOTATION]: null, [CLAIM_ANNOTATION]: null },
+    },
   });
   log(`${kind} ${cleanup.template} stays on the cluster: ${keptBecause}.`);
 }
@@ -54,9 +72,14 @@ async function cleanUp(cleanup: TemplateCleanup, log: (line: string) => void): P
 export function createCleanupProvider(log = progress): ReturnType<typeof defineProvider> {
   return defineProvider({
     ...storeOnly<TemplateCleanup>(() => "claim"),
+    async create(inputs) {
+      const id = randomUUID();
+      await takeOver(id, inputs);
+      return { id, outputs: inputs };
+    },
     succeeds: (inputs, old) => childKey(inputs) === childKey(old) && inputs.owner === old.owner,
     // Under `up --replace` the Template is still in `files`, and the new resource has taken it on.
-    delete: (_id, old, successor) => (successor ? undefined : cleanUp(old, log)),
+    delete: (id, old, successor) => (successor ? undefined : cleanUp(id, old, log)),
   });
 }
 

@@ -31,3 +31,5 @@ export const LINK_LABELS = {
 
 /** On a VM, set by KubeVirt: its last restore from a snapshot. */
 export const LAST_RESTORE_ANNOTATION = "restore.kubevirt.io/lastRestoreUID";
+/** On a Template from `files` whose claim was replaced: the id of the claim that may delete it now. */
+export const CLAIM_ANNOTATION = "shiftyard/claim";

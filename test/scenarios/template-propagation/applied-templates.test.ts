@@ -102,15 +102,24 @@ test("a run names the Templates that it deletes, and deletes no others", async (
   expect([await served("elsewhere"), (await stack.preview()).deletions]).toEqual([undefined, []]);
 });
 
-test("replacing the resource that claims a Template leaves the Template, still the stack's own", async () => {
-  const stack = await stackWithFile("replaced");
-  const before = await served("replaced");
-  const { id, inputs, outputs } = stack.state.get("claim-replaced/app");
-  const provider = createCleanupProvider();
-  await provider.create((await provider.check({}, inputs)).inputs);
-  await provider.delete(id, outputs);
-  expect(await served("replaced")).toEqual(before);
-});
+test.each(["before its successor is made", "by another process"])(
+  "a replaced claim that is deleted %s leaves the Template to the new claim",
+  async (when) => {
+    const namespace = `replaced-${when.split(" ")[0]}`;
+    const stack = await stackWithFile(namespace);
+    const { uid } = (await served(namespace)).metadata;
+    const old = stack.state.get(`claim-${namespace}/app`);
+    const provider = createCleanupProvider();
+    const { inputs } = await provider.check({}, old.inputs);
+    if (when.startsWith("before")) await provider.delete(old.id, old.outputs);
+    const { id, outs } = await provider.create(inputs);
+    await createCleanupProvider().delete(old.id, old.outputs);
+    expect((await served(namespace)).metadata.uid).toBe(uid);
+
+    await createCleanupProvider().delete(id, outs);
+    expect(await served(namespace)).toBeUndefined();
+  },
+);
 
 test("another stack is refused a Template that a stack applies, even with adopt", async () => {
   const { args } = await stackWithFile("taken");
