@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
-import { describeError, ShiftyardError } from "../errors.ts";
+import { describeError } from "../errors.ts";
 import { refuseNewerFormat } from "../format-version.ts";
 import { sameJson } from "../json.ts";
 import { hostError, UNKNOWN_VALUE } from "./sdk-internals.ts";
@@ -12,18 +12,6 @@ export const STATE_FORMAT = 1;
 /** Whether a value holds, at any depth, an input that preview does not know yet. */
 export function hasUnknown(value: unknown): boolean {
   return JSON.stringify(value ?? null).includes(UNKNOWN_VALUE);
-}
-
-/** Thrown by `create` or `update` when some work is done: the engine stores it, and the next `up` resumes. */
-export class PartialFailure<Outputs> extends ShiftyardError {
-  readonly id: string;
-  readonly outputs: Outputs;
-
-  constructor(message: string, id: string, outputs: Outputs) {
-    super(message);
-    this.id = id;
-    this.outputs = outputs;
-  }
 }
 
 type Awaitable<T> = T | Promise<T>;
@@ -58,17 +46,6 @@ export function defineProvider<Given, Inputs, Outputs>(
   // checked before the old resource is deleted, and `destroy` checks nothing.
   const declared: Inputs[] = [];
   const { open, store } = storedFormat(lifecycle.migrations ?? []);
-  async function reporting<T>(step: string, props: Props, work: () => Awaitable<T>): Promise<T> {
-    try {
-      return await work();
-    } catch (error) {
-      const partial =
-        error instanceof PartialFailure
-          ? { id: error.id, properties: store(error.outputs, props) }
-          : undefined;
-      throw hostError(step, describeError(error), partial);
-    }
-  }
 
   return {
     // Only Pulumi's host calls this, so a process that merely imports a provider is left alone.
@@ -86,20 +63,20 @@ export function defineProvider<Given, Inputs, Outputs>(
       }
     },
     diff: (_id, olds, news) =>
-      reporting("diff", news, () =>
+      reporting("diff", () =>
         news.__asStored ? { changes: false } : lifecycle.diff(open(olds), open(news)),
       ),
     create: (news) =>
-      reporting("create", news, async () => {
+      reporting("create", async () => {
         const { id, outputs } = await lifecycle.create(open(news));
         return { id, outs: store(outputs, news) };
       }),
     update: (id, olds, news) =>
-      reporting("update", news, async () => ({
+      reporting("update", async () => ({
         outs: store(lifecycle.update ? await lifecycle.update(id, open(olds), open(news)) : open(olds), news),
       })),
     read: (id, olds = {}) =>
-      reporting("refresh", olds, async () => {
+      reporting("refresh", async () => {
         const old = open<Outputs>(olds);
         const outputs = lifecycle.read ? await lifecycle.read(id, old) : old;
         // The engine knows a secret only by its key, so a refresh must not move values to those of a newer format.
@@ -108,7 +85,7 @@ export function defineProvider<Given, Inputs, Outputs>(
           : { id, props: plainJson({ ...olds, ...changedKeys(old, outputs) }) };
       }),
     delete: (id, olds) =>
-      reporting("delete", olds, () => {
+      reporting("delete", () => {
         const old = open<Outputs>(olds);
         const successor = declared.findLast((inputs) => lifecycle.succeeds?.(inputs, old, id));
         return lifecycle.delete?.(id, old, successor);
@@ -174,4 +151,12 @@ function changedKeys(before: unknown, after: unknown): Props {
   const [old, now] = [before as Props, after as Props];
   const keys = Object.keys({ ...old, ...now }).filter((key) => !sameJson(old[key], now[key]));
   return Object.fromEntries(keys.map((key) => [key, now[key]]));
+}
+
+async function reporting<T>(step: string, work: () => Awaitable<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw hostError(step, describeError(error));
+  }
 }

@@ -93,16 +93,9 @@ export function withBareMessage(error: pulumi.RunError): pulumi.RunError {
   });
 }
 
-/** What the engine stores of a resource whose create or update failed halfway. */
-export interface PartialState {
-  id: string;
-  properties: object;
-}
-
 /** What a provider throws to its host, which passes `message` on and also prints `${error}: ${error.stack}`. */
-export function hostError(step: string, message: string, partial?: PartialState): object {
-  const stored = partial && { ...partial, reasons: [message] };
-  return { message, ...stored, toString: () => "shiftyard", stack: `${step} failed` };
+export function hostError(step: string, message: string): object {
+  return { message, toString: () => "shiftyard", stack: `${step} failed` };
 }
 
 /**

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ShiftyardError } from "../../../components/platform/errors.ts";
-import { defineProvider, PartialFailure } from "../../../components/platform/pulumi/define-provider.ts";
+import { defineProvider } from "../../../components/platform/pulumi/define-provider.ts";
 
 const props = { __provider: "line", __format: 1, size: 1 };
 const provider = (overrides = {}) =>
@@ -18,15 +18,6 @@ test("stores plain JSON with the format number", async () => {
 test("refuses state from a later format, rather than misread it", async () => {
   await expect(provider().read("x", { __format: 2 })).rejects.toMatchObject({
     message: expect.stringContaining("Upgrade Shiftyard"),
-  });
-});
-
-test("a partial failure carries what a later delete needs", async () => {
-  const create = () => Promise.reject(new PartialFailure("half done", "x", { size: 1 }));
-  await expect(provider({ create }).create(props)).rejects.toMatchObject({
-    id: "x",
-    properties: props,
-    reasons: ["half done"],
   });
 });
 
