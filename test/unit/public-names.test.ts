@@ -36,18 +36,25 @@ test("the package exports only what the manual shows, and keeps that", () => {
     host,
   );
   const checker = program.getTypeChecker();
+  const fieldsOf = (symbol) =>
+    checker
+      .getPropertiesOfType(checker.getDeclaredTypeOfSymbol(symbol))
+      .filter(
+        (field) =>
+          !(
+            ts.getCombinedModifierFlags(field.declarations[0]) &
+            ts.ModifierFlags.NonPublicAccessibilityModifier
+          ),
+      )
+      .map(({ name }) => name);
 
   const lines = Object.entries(ENTRIES).flatMap(([entry, path]) =>
     checker
       .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(CHECKOUT, path))))
       .flatMap((symbol) => {
-        const { members = new Map() } =
-          symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
         expect(listed, "Add an export to docs/library.md, or leave it out").toContain(symbol.name);
         // The fields of args are config keys, which have a list of their own.
-        const fields = symbol.name.endsWith("Args")
-          ? []
-          : [...members.keys()].filter((name) => shown.has(name)).sort();
+        const fields = symbol.name.endsWith("Args") ? [] : fieldsOf(symbol).filter((name) => shown.has(name));
         return [`${entry} ${symbol.name}`, ...fields.map((field) => `${entry} ${symbol.name}.${field}`)];
       }),
   );
