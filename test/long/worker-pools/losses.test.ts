@@ -42,10 +42,13 @@ async function start(kind) {
 /** The autoscaler is never registered, so the sets are stored and the guard is not. */
 async function killBeforeGuard(project) {
   const up = project.start("pulumi", UP, { env: { ...project.env, HOLD_AUTOSCALER: "1" } });
-  let created = 0;
-  for await (const line of up.iterable({ from: "all" })) {
-    if (/MachineSet .* created/.test(line) && ++created === 3) killTree(up.pid);
-  }
+  await untilNodes(3);
+  await until("the sets to be stored", async () => {
+    const { resources } = JSON.parse(await project.state()).deployment;
+    return resources.filter(({ type }) => type.endsWith(":MachineSet")).length === 3;
+  });
+  killTree(up.pid);
+  await up;
   await project.must("pulumi", "cancel", "--yes");
 }
 

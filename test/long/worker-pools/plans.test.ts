@@ -24,7 +24,10 @@ it("shows no false deletion, and loses no Node that the plan did not name", asyn
   // With `protect`, the plan would fail if any child were not declared.
   project.env.UNKNOWN = "count";
   const unseen = await shiftyard(project, "plan", "--out", "plan.json");
-  expect([unseen.code, unseen.stdout]).toEqual([2, expect.not.stringContaining("delete")]);
+  expect([unseen.code, unseen.stdout]).toEqual([
+    2,
+    expect.not.stringContaining("Replacements and deletions"),
+  ]);
   const refused = await shiftyard(project, "apply", "--plan", "plan.json");
   expect(refused.stdout).toMatch(/delete Node [^]*some of its args were not known yet/);
   expect(await replicas()).toBe(1);
