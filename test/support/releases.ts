@@ -7,6 +7,7 @@ import { CHECKOUT } from "../../toolchain/cache.ts";
 export const hasCommit = (commit) =>
   !execaSync("git", ["cat-file", "-e", commit], { cwd: CHECKOUT, reject: false }).failed;
 
+/** It runs on today's packages, so `p-map`, which only the earlier releases use, is among the devDependencies. */
 export async function unpackRelease(site, commit) {
   const folder = site.folder("release");
   await execa("git", ["archive", commit], { cwd: CHECKOUT }).pipe("tar", ["-x", "-C", folder]);
