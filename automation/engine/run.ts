@@ -8,6 +8,7 @@ import { type Permit, PERMIT_VARIABLE, REPORT_DIR_VARIABLE } from "../../compone
 import {
   LIMITS_VARIABLE,
   type PropagationReport,
+  type RolloutReport,
   type RunLimits,
 } from "../../components/template-propagation/contract.ts";
 import type { Message } from "../report.ts";
@@ -31,6 +32,8 @@ export interface Run {
   /** Every resource that the program or the state holds. */
   urns: string[];
   propagation: PropagationReport[];
+  /** What an `up` did to each VM. */
+  rollouts: RolloutReport[];
   /** Lets a later run destroy what this one showed. */
   permit: Permit;
   messages: Message[];
@@ -80,12 +83,15 @@ export async function runEngine(
       },
     );
     const published = await readReports(reports);
-    const permit = published.filter((report) => report.component !== "TemplatePropagation");
+    const permit = published.filter(
+      (report) => report.component === "Deletions" || report.component === "Unseen",
+    );
     return {
       steps: stepsOf(eventLog.steps, permit),
       permit,
       urns: eventLog.steps.map(({ urn }) => urn),
       propagation: published.filter((report) => report.component === "TemplatePropagation"),
+      rollouts: published.filter((report) => report.component === "Rollout"),
       messages: eventLog.messages,
       errors: errorsOf(eventLog, failure, options.signal),
       killed: failure?.killed ?? false,
@@ -121,8 +127,10 @@ function errorsOf(eventLog: EventLog, failure?: PulumiError, signal?: AbortSigna
   return eventLog.errors.size > 0 ? [...eventLog.errors] : [failure.message];
 }
 
-async function readReports(folder: string): Promise<(PropagationReport | Permit[number])[]> {
+type Published = PropagationReport | RolloutReport | Permit[number];
+
+async function readReports(folder: string): Promise<Published[]> {
   const names = (await readdir(folder)).filter((name) => name.endsWith(".json")).sort();
   const texts = await Promise.all(names.map((name) => readFile(join(folder, name), "utf8")));
-  return texts.map((text) => JSON.parse(text) as PropagationReport | Permit[number]);
+  return texts.map((text) => JSON.parse(text) as Published);
 }

@@ -26,6 +26,7 @@ export { type LinkRules, linkRulesOf } from "./config/link-rules.ts";
 // What a caller may ask of a run, and what the run reports.
 export { LIMITS_VARIABLE, type ReviewedPlan, reviewedPlan, type RunLimits } from "./config/run-limits.ts";
 export { toReviewed, unreviewed } from "./plan/limits.ts";
+export type { RolloutRecord, RolloutReport, VmOutcome, VmStep } from "./plan/outcomes.ts";
 export type { PlanCounts, PropagationReport, TemplatePlan, VmGroup } from "./plan/types.ts";
 export type { PlannedChange } from "./vm/change.ts";
 
