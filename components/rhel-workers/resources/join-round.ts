@@ -1,5 +1,6 @@
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
 import { defineMemory } from "../../platform/pulumi/define-provider.ts";
+import { nextRevision } from "../../platform/pulumi/revision.ts";
 
 export const JOIN_ROUND: DynamicType<{ kept: number }> = {
   name: "RhelWorkersJoinRound",
@@ -8,4 +9,4 @@ export const JOIN_ROUND: DynamicType<{ kept: number }> = {
 };
 
 /** Counts the runs that found hosts to join. Each rise runs `joinCommand`, so it stops once all hosts are Nodes. */
-export default defineMemory<boolean, number>((round = 0, pending) => round + Number(pending));
+export default defineMemory<boolean, number>(nextRevision);
