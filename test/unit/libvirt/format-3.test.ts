@@ -1,0 +1,29 @@
+// The fixture was saved from real runs. Never regenerate it: users' stacks hold the same.
+import { expect, test } from "vitest";
+import { providerOf, savedState } from "../../support/saved-state.ts";
+
+const FIXTURE = "format-3/libvirt.state.json";
+
+test.each([
+  ["bootstrap", "claim"],
+  ["bootstrap", "domain"],
+  ["cluster", "cleanup"],
+  ["cluster", "removal"],
+])("opens the saved %s-%s, and finds no change in a preview or a refresh", async (component, role) => {
+  const saved = savedState(FIXTURE, component)(role);
+  const { id, inputs, outputs } = saved;
+  const provider = providerOf(saved);
+  const { __format, ...given } = inputs;
+  const checked = await provider.check(inputs, given);
+  expect(await provider.diff(id, outputs, checked.inputs)).toMatchObject({ changes: false });
+  expect(await provider.diff(id, outputs, inputs)).toMatchObject({ changes: false });
+});
+
+test("the saved memory keeps its installation's root CA when it is given another", async () => {
+  const memory = savedState(FIXTURE, "cluster")("memory");
+  const { kept } = memory.inputs;
+  const { inputs } = await providerOf(memory).check(memory.inputs, {
+    offered: { ...kept, rootCas: ["new"] },
+  });
+  expect(inputs.kept.rootCas).toEqual([expect.stringMatching(/^[\da-f]{64}$/), "new"]);
+});
