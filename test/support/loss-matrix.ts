@@ -1,7 +1,6 @@
 // Tries every Pulumi command that could lose a machine, each from the same saved state.
-import { cpSync, rmSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, it } from "vitest";
+import { saveBackend } from "./save-backend.ts";
 
 const UP = ["up", "--yes", "--skip-preview"];
 const DESTROY = ["destroy", "--yes", "--skip-preview"];
@@ -16,7 +15,7 @@ const DESTROY = ["destroy", "--yes", "--skip-preview"];
  *   the run must pass, and leave a state that Pulumi opens.
  * - `inventory(kind)` gives all that must not be lost, in a form that tells a new object from the old one.
  */
-export function lossMatrix({ start, resources, edits, inventory }) {
+export function lossMatrix({ site, start, resources, edits, inventory }) {
   // Today's Pulumi differs in how it replaces, and so repeats only the attempts that run the program.
   const withDestroy = process.env.SHIFTYARD_PULUMI !== "current";
 
@@ -25,7 +24,7 @@ export function lossMatrix({ start, resources, edits, inventory }) {
     beforeAll(async () => {
       project = await start(kind);
       urns = JSON.parse(await project.state()).deployment.resources.map(({ urn }) => urn);
-      restoreState = saveState(project);
+      restoreState = saveBackend(site, project);
       before = await inventory(kind);
     });
 
@@ -67,15 +66,4 @@ export function lossMatrix({ start, resources, edits, inventory }) {
       await project.must("pulumi", "stack", "--show-urns");
     });
   });
-}
-
-/** Copies a project's state backend, and gives a function that puts the copy back. */
-export function saveState(project) {
-  const folder = fileURLToPath(project.env.PULUMI_BACKEND_URL);
-  const copy = `${folder}.saved`;
-  cpSync(folder, copy, { recursive: true });
-  return () => {
-    rmSync(folder, { recursive: true });
-    cpSync(copy, folder, { recursive: true });
-  };
 }

@@ -64,6 +64,7 @@ async function inventory(kind) {
 }
 
 lossMatrix({
+  site: world.site,
   start,
   inventory,
   resources: {
