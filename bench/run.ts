@@ -8,6 +8,7 @@ const ALL = [
   "running-vms",
   "fleet",
   "instancetypes",
+  "rules",
   "watcher",
   "rhel-workers",
   "bootstrap-vm",

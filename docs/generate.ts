@@ -47,7 +47,7 @@ function typeOf(schema: Schema): string {
   if (choices) return choices.map((value) => `\`${String(value)}\``).join(", ");
   if (items) return `list of ${typeOf(items)}`;
   if (values) return `map of ${typeOf(values)}`;
-  return { string: "text", object: "map" }[String(schema.type)] ?? String(schema.type);
+  return { string: "text", object: "map" }[String(schema.type)] ?? String(schema.type ?? "any value");
 }
 
 function rowsOf(schema: Schema, prefix: string): string[] {

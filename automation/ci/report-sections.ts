@@ -87,7 +87,7 @@ function summaryOf(command: CommandName, { result, steps, propagation }: StackRe
   if (result === "failed") return "failed";
   if (result === "unchanged") return command === "drift" ? "no drift" : "no changes";
   const templates = propagation.flatMap((report) => report.templates);
-  const vms = (key: keyof PlanCounts) => templates.reduce((sum, { counts }) => sum + counts[key], 0);
+  const vms = (key: keyof PlanCounts) => templates.reduce((sum, { counts }) => sum + (counts[key] ?? 0), 0);
   const work: [n: number, noun: string, verb: string][] = [
     ...[...Map.groupBy(steps, ({ action }) => action)].map(([action, same]): [number, string, string] => [
       same.length,
@@ -101,6 +101,7 @@ function summaryOf(command: CommandName, { result, steps, propagation }: StackRe
   const parts = work
     .filter(([n]) => n > 0)
     .map(([n, noun, verb]) => `${count(n, noun)} ${command === "apply" ? pastOf(verb) : `to ${verb}`}`);
+  if (vms("reported") > 0) parts.push(`${count(vms("reported"), "VM")} reported by rules`);
   return `${command === "drift" ? "drift: " : ""}${parts.join(", ")}`;
 }
 

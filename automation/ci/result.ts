@@ -53,7 +53,7 @@ function resultOf(command: CommandName, { steps, propagation, errors }: Outcome)
   if (errors.length > 0) return "failed";
   // A VM that only awaits its base annotation is work for `apply`, but it has not drifted.
   const isChange = ({ pending, counts }: TemplatePlan) =>
-    command === "drift" ? counts.toUpdate + counts.toResume > 0 : pending;
+    command === "drift" ? counts.toUpdate + counts.toResume + (counts.reported ?? 0) > 0 : pending;
   if (steps.length === 0 && !propagation.some(({ templates }) => templates.some(isChange)))
     return "unchanged";
   return command === "apply" ? "applied" : "changes";

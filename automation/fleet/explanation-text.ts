@@ -17,6 +17,7 @@ const TITLES: Record<PlannedChange["outcome"], string> = {
   conflict: "In conflict",
   pinned: "Pinned by its owner",
   ignored: "Ignored",
+  reported: "Only reported",
   newVmsOnly: "For new VMs only",
 };
 

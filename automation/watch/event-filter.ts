@@ -12,11 +12,13 @@ import {
   NO_RESTART_MARK,
   objectKey,
   PROPAGATE_MARK,
+  RULES_ANNOTATION,
   selectsInstancetype,
   selectsTemplate,
   selectsVm,
   type Spec,
   type TemplateKind,
+  type VmRule,
 } from "../../components/template-propagation/contract.ts";
 import { PERIOD_ANNOTATION } from "./resync.ts";
 
@@ -32,7 +34,7 @@ export type ObjectEvent = Exclude<ListWatchEvent, { type: "FAILED" }>;
 
 export class EventFilter {
   readonly #spec: Spec;
-  readonly #rules: LinkRules;
+  readonly #linkRules: LinkRules;
   /** It is given no Templates, so that a VM's fingerprint does not change when a Template does. */
   readonly #vmOnlyLinker: Linker;
   readonly #templates: Record<
@@ -49,8 +51,8 @@ export class EventFilter {
 
   constructor(spec: Spec) {
     this.#spec = spec;
-    this.#rules = linkRulesOf(spec);
-    this.#vmOnlyLinker = new Linker([], this.#rules);
+    this.#linkRules = linkRulesOf(spec);
+    this.#vmOnlyLinker = new Linker([], this.#linkRules);
   }
 
   /** Each followed Template, with its `reconcile-period` if it has one. */
@@ -100,12 +102,14 @@ export class EventFilter {
     if (this.#isFirstList(`vms ${namespace}`)) return [START];
     if (changed.length === 0) return [];
     const followed = new Set(this.periods.map(({ template }) => template));
-    const linker = new Linker([...followed], this.#rules);
+    const linker = new Linker([...followed], this.#linkRules);
     return changed.flatMap((vm): Trigger[] => {
       const { metadata } = vm;
       const link = linker.resolve(metadata);
       if (link && "template" in link && followed.has(link.template))
         return [{ cause: "vm", reason: `VM ${keyOf(metadata)} follows ${link.template}` }];
+      const rule = this.#spec.rules.find((each) => mayChoose(each, metadata));
+      if (rule) return [{ cause: "vm", reason: `VM ${keyOf(metadata)} may match rule ${rule.name}` }];
       // Metadata does not show a VM's instancetype. A new VM has the newest revisions anyway.
       return this.#spec.instancetypes && seenBefore.has(vm)
         ? [{ cause: "vm", reason: `VM ${keyOf(metadata)} has other settings` }]
@@ -132,7 +136,7 @@ export class EventFilter {
     return fingerprint === before ? [] : trigger(before ? "changed" : "created");
   }
 
-  /** True if the VM is new, has another link or other policies, or its owner has changed what Shiftyard may do. */
+  /** True if the VM is new, has another link, other policies or other rules, or its owner has changed what Shiftyard may do. */
   #recordVm(vm: Metadata): boolean {
     const { uid, labels = {}, annotations = {} } = vm;
     const ownerSettings = [
@@ -140,13 +144,28 @@ export class EventFilter {
       annotations[KEEP_ANNOTATION],
     ];
     const policies = this.#spec.policies.map((policy) => selectsVm(policy, vm));
+    const rules = this.#spec.rules.map((rule) => mayChoose(rule, vm) && metadataRead(rule, vm));
     const [before, now] = [
       this.#vms.get(keyOf(vm)),
-      digest([uid, this.#vmOnlyLinker.resolve(vm), ownerSettings, policies]),
+      digest([uid, this.#vmOnlyLinker.resolve(vm), ownerSettings, policies, rules]),
     ];
     this.#vms.set(keyOf(vm), now);
     return before !== now;
   }
+}
+
+/** A rule that only reports gives a run nothing to do, and an undo goes by the VM's record, not by its labels. */
+function mayChoose(rule: VmRule, vm: Metadata): boolean {
+  if (rule.mode !== "undo") return rule.mode !== "report" && selectsVm(rule, vm);
+  return selectsVm({ ...rule, selector: "" }, vm) && vm.annotations?.[RULES_ANNOTATION] !== undefined;
+}
+
+/** The labels and annotations in a rule's `where`. The watch shows no spec, so an edit there waits for the next run. */
+function metadataRead({ where = {} }: VmRule, { labels, annotations }: Metadata): (string | undefined)[] {
+  return Object.keys(where).map((path) => {
+    const [, map, key = ""] = /^metadata\.(labels|annotations)\.(.+)/.exec(path) ?? [];
+    return (map === "labels" ? labels : annotations)?.[key];
+  });
 }
 
 /** A fresh list also tells what was deleted while the watch was down. */

@@ -91,7 +91,7 @@ export interface Totals {
 export function totalsOf(plans: readonly TemplatePlan[]): Totals {
   const done = plans.filter(({ pending }) => pending);
   const sum = (of: readonly TemplatePlan[], key: keyof TemplatePlan["counts"]) =>
-    of.reduce((total, { counts }) => total + counts[key], 0);
+    of.reduce((total, { counts }) => total + (counts[key] ?? 0), 0);
   return {
     updated: sum(done, "toUpdate"),
     recorded: sum(done, "toRecord"),

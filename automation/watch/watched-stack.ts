@@ -58,7 +58,7 @@ export function parseWatchedConfig(
   const spec = parseConfig(templatePropagationSchema, section("templatePropagation"), "templatePropagation");
   if (spec.files.length > 0)
     throw new UnwatchableStackError(`Stack ${stack} sets templatePropagation.files. ${FIX}`);
-  if (watchedNamespaces(spec).length === 0 && !spec.instancetypes)
+  if (watchedNamespaces(spec).length === 0 && !spec.instancetypes && spec.rules.length === 0)
     throw new UnwatchableStackError(
       `templatePropagation.${spec.kinds?.length === 0 ? "kinds" : "namespaces"} is empty, so there is nothing to watch. Name one.`,
     );

@@ -14,10 +14,11 @@ export {
   watchedNamespaces,
 } from "./config/scope.ts";
 export { restartNamespaces, selectsVm } from "./config/policies.ts";
+export type { VmRule } from "./config/rules.ts";
 export { nextOpening } from "./config/window.ts";
 
 // Templates and VMs on the cluster, and what ties them together.
-export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK } from "./vm/annotations.ts";
+export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK, RULES_ANNOTATION } from "./vm/annotations.ts";
 export { TEMPLATE_KINDS, TEMPLATES, VMS } from "./vm/kinds.ts";
 export { INSTANCETYPE_KINDS, type InstancetypeKind, objectKey } from "./kubevirt/instancetypes/kinds.ts";
 export { Linker } from "./sources/templates/links.ts";

@@ -2,11 +2,10 @@ export type * from "./config/args.ts";
 export type {
   ExplainedChange,
   ExplainedPolicy,
-  OwnerChange,
   VmExplanation,
   VmState,
   VmStatus,
 } from "./report/inspect/types.ts";
 export type * from "./plan/types.ts";
-export type { PlannedChange } from "./vm/change.ts";
+export type { OwnerChange, PlannedChange } from "./vm/change.ts";
 export { TemplatePropagation } from "./template-propagation.ts";

@@ -4,6 +4,7 @@ import { Sandbox } from "../sandbox.ts";
 import { waitForKubernetesPlugin, withSite } from "../session.ts";
 import { Demo, heading } from "./demo.ts";
 import { showLibvirt } from "./libvirt.ts";
+import { showRules } from "./rules.ts";
 import { showTemplates, showWatcher } from "./templates.ts";
 import { showPools, showWorkers } from "./workers.ts";
 
@@ -11,6 +12,7 @@ import { showPools, showWorkers } from "./workers.ts";
 const PARTS = [
   { name: "templates", show: showTemplates },
   { name: "watcher", show: showWatcher },
+  { name: "rules", show: showRules },
   { name: "libvirt", show: showLibvirt },
   { name: "pools", show: showPools, needsPlugin: true },
   { name: "workers", show: showWorkers, needsPlugin: true },

@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline";
+import type { Json } from "../json.ts";
 import { type Kind, type KubeObject, type ObjectName, pathOf, resourceName } from "./objects.ts";
 import { hasStatus, KubeError, type KubeRequest, KubeTransport } from "./transport.ts";
 import type { ClusterRef } from "./kubeconfig.ts";
@@ -64,6 +65,12 @@ export class KubeApi {
     const items: KubeObject[] = [];
     for await (const page of this.pages(kind, options)) items.push(...page.items);
     return items;
+  }
+
+  /** The OpenAPI v3 document of a kind's group and version. By default, every login may read it. */
+  async openApi({ apiVersion }: Kind): Promise<Json> {
+    const path = `/openapi/v3/apis/${apiVersion}`;
+    return (await this.#transport.send({ method: "GET", path, action: `get ${path}` })) as Json;
   }
 
   /**

@@ -41,6 +41,8 @@ export interface TemplatePropagationArgs {
    * none.
    */
   readonly instancetypes?: Input<InstancetypesArgs>;
+  /** Changes to any VMs that a rule chooses. Rules win over Templates, and a later rule over an earlier. */
+  readonly rules?: Input<readonly Input<VmRuleArgs>[]>;
   /** Narrows the VMs. */
   readonly vms?: Input<VmScopeArgs>;
   /** What to do where both the template and a VM's owner have changed a field. Default: `keepVm`. */
@@ -60,7 +62,7 @@ export interface TemplateLinkArgs {
   readonly selector: Input<string>;
   /** `namespace/name` of their Template. */
   readonly template: Input<string>;
-  /** The rule wins over a VM's own label. This also moves VMs to a Template's successor. Default: `false`. */
+  /** The link wins over a VM's own label. This also moves VMs to a Template's successor. Default: `false`. */
   readonly override?: Input<boolean>;
 }
 
@@ -82,19 +84,33 @@ export interface InstancetypesArgs {
   readonly selector?: Input<string>;
 }
 
-/** Narrows the VMs. */
-export interface VmScopeArgs {
-  /** Only VMs in these namespaces. It also lets a Template outside `openshift` reach them. */
+export interface VmRuleArgs {
+  /** Each VM records under this name what the rule has replaced. */
+  readonly name: Input<string>;
+  /** Only VMs of these Templates, each as `namespace/name`. */
+  readonly templates?: Input<readonly Input<string>[]>;
+  /** Only VMs in these namespaces. */
   readonly namespaces?: Input<readonly Input<string>[]>;
   /** Only VMs that match this label selector. */
   readonly selector?: Input<string>;
-  /** Write VMs although a controller (a pool), Argo CD or Flux, or an MTV import manages them. */
-  readonly includeManaged?: Input<readonly Input<VmManager>[]>;
+  /** Only VMs that have these values, by path. `*` stands for any text, and a list for any of its values. */
+  readonly where?: Input<Readonly<Record<string, Input<unknown>>>>;
+  /** Values to give, by path. */
+  readonly set?: Input<Readonly<Record<string, Input<unknown>>>>;
+  /** Entries to put into lists, by the list's path. */
+  readonly add?: Input<Readonly<Record<string, Input<readonly Input<unknown>[]>>>>;
+  /** Paths to take out. */
+  readonly remove?: Input<readonly Input<string>[]>;
+  /**
+   * `ifUnset` writes only where a VM has no value, `report` writes nothing, and `undo` gives back what
+   * the rule replaced. Default: `write`.
+   */
+  readonly mode?: Input<RuleMode>;
+  /** Further kinds of held change that this rule may make. */
+  readonly allow?: Input<readonly Input<HoldKind>[]>;
 }
 
-export type VmManager = "controller" | "gitops" | "import";
-
-export type OnConflict = "keepVm" | "useTemplate" | "fail";
+export type RuleMode = "write" | "ifUnset" | "report" | "undo";
 
 export type HoldKind =
   | "lessCpu"
@@ -110,7 +126,22 @@ export type HoldKind =
   | "nicModel"
   | "nicBinding"
   | "otherHardware"
-  | "parameterDefault";
+  | "parameterDefault"
+  | "noUndo";
+
+/** Narrows the VMs. */
+export interface VmScopeArgs {
+  /** Only VMs in these namespaces. It also lets a Template outside `openshift` reach them. */
+  readonly namespaces?: Input<readonly Input<string>[]>;
+  /** Only VMs that match this label selector. */
+  readonly selector?: Input<string>;
+  /** Write VMs although a controller (a pool), Argo CD or Flux, or an MTV import manages them. */
+  readonly includeManaged?: Input<readonly Input<VmManager>[]>;
+}
+
+export type VmManager = "controller" | "gitops" | "import";
+
+export type OnConflict = "keepVm" | "useTemplate" | "fail";
 
 export interface PolicyArgs {
   /** Only VMs of these Templates, each as `namespace/name`. */

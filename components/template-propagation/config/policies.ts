@@ -28,8 +28,11 @@ export function matchingPolicies(
   );
 }
 
-/** Whether a policy's `namespaces` and `selector` take in the VM, whatever its Template. */
-export function selectsVm({ namespaces, selector }: Policy, { namespace = "", labels }: Vm): boolean {
+/** Whether the `namespaces` and `selector` of a policy or a rule take in the VM, whatever its Template. */
+export function selectsVm(
+  { namespaces, selector }: Pick<Policy, "namespaces" | "selector">,
+  { namespace = "", labels }: Vm,
+): boolean {
   return (namespaces?.includes(namespace) ?? true) && matchesSelector(selector, labels);
 }
 

@@ -1,13 +1,8 @@
 import { z } from "zod";
 import { labelSelector, namespaceName, narrowingList, seconds, text } from "../../platform/config/values.ts";
-import { HAZARDS, type HoldKind } from "../vm/reasons/hazards.ts";
+import { rulesSchema } from "./rules.ts";
+import { holdKind, templateName } from "./values.ts";
 import { windowSchema } from "./window.ts";
-
-const holdKind = z.enum(Object.keys(HAZARDS) as HoldKind[]).meta({ title: "HoldKind" });
-
-const templateName = z
-  .string()
-  .regex(/^[^/\s]+\/[^/\s]+$/, "is not a Template's full name. Write namespace/name.");
 
 const onConflict = z.enum(["keepVm", "useTemplate", "fail"]).meta({ title: "OnConflict" });
 const restart = z.enum(["never", "ifRequired"]);
@@ -19,7 +14,7 @@ const link = z
     override: z
       .boolean()
       .default(false)
-      .describe("The rule wins over a VM's own label. This also moves VMs to a Template's successor."),
+      .describe("The link wins over a VM's own label. This also moves VMs to a Template's successor."),
   })
   .meta({ title: "TemplateLinkArgs" });
 
@@ -173,6 +168,11 @@ export const templatePropagationSchema = z
       .optional()
       .describe(
         "Moves VMs to the newest revisions of their instancetypes and preferences. `{}` follows all. If unset: none.",
+      ),
+    rules: rulesSchema
+      .default([])
+      .describe(
+        "Changes to any VMs that a rule chooses. Rules win over Templates, and a later rule over an earlier.",
       ),
     vms: vms.prefault({}).describe("Narrows the VMs."),
     onConflict: onConflict

@@ -48,9 +48,10 @@ export function selectsTemplate(
   );
 }
 
-/** False where only `instancetypes` is set, and Templates are followed just because that is the default. */
+/** False where only `instancetypes` or `rules` is set, and Templates are followed just because that is the default. */
 export function asksForTemplates({
   instancetypes,
+  rules,
   kinds,
   namespaces,
   names,
@@ -59,7 +60,8 @@ export function asksForTemplates({
   links,
 }: Spec): boolean {
   return (
-    !instancetypes || [kinds, namespaces, names, selector, files, links].some((setting) => setting?.length)
+    (!instancetypes && rules.length === 0) ||
+    [kinds, namespaces, names, selector, files, links].some((setting) => setting?.length)
   );
 }
 
@@ -76,13 +78,19 @@ export function vmScope(
     vms,
     reach,
     instancetypes,
-  }: { vms: { namespaces: string[]; selector: string } } & Pick<Spec, "reach" | "instancetypes">,
+    rules = [],
+  }: Pick<Spec, "reach" | "instancetypes"> & {
+    vms: { namespaces: string[]; selector: string };
+    rules?: Spec["rules"];
+  },
   templateNamespaces: string[],
 ): VmScope {
   const reached =
-    instancetypes || templateNamespaces.includes(GLOBAL_NAMESPACE)
+    instancetypes ||
+    templateNamespaces.includes(GLOBAL_NAMESPACE) ||
+    rules.some(({ namespaces }) => !namespaces)
       ? null
-      : [...templateNamespaces, ...reach.flatMap(({ namespaces }) => namespaces)];
+      : [...templateNamespaces, ...[...reach, ...rules].flatMap(({ namespaces = [] }) => namespaces)];
   const namespaces = vms.namespaces.length > 0 ? vms.namespaces : reached;
   return { namespaces: namespaces && [...new Set(namespaces)].sort(), selector: vms.selector };
 }

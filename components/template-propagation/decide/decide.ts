@@ -18,6 +18,7 @@ import { Exemptions } from "./exemptions.ts";
 import { decideFields } from "./fields.ts";
 import { Guest } from "./guest.ts";
 import { assess, type Impact, keepsWithdrawn } from "./impact.ts";
+import { gatherChanges } from "./precedence.ts";
 import type { Lookups } from "./references/lookups.ts";
 import { ReferenceCheck } from "./references/reference-check.ts";
 import { decideRevisions, plannedRevision } from "./revisions.ts";
@@ -60,13 +61,12 @@ export function decide(
   const guest = new Guest(vm, options.facts, view);
   const exemptions = new Exemptions(vm, options.policies, view);
   const references = options.lookups && new ReferenceCheck(vm.metadata, view, options.lookups);
-  const changes = proposals.flatMap((proposal) =>
-    proposal.changes({
-      mayRemove: (path) =>
-        !exemptions.of(path) && !references?.holdOn({ path, desired: undefined }, view.live),
-      bootedValue: (path) => guest.bootedValue(path),
-    }),
-  );
+  const changes = gatherChanges(proposals, {
+    live: view.live,
+    instancetype: () => guest.specsOf(parts).instancetype,
+    mayRemove: (path) => !exemptions.of(path) && !references?.holdOn({ path, desired: undefined }, view.live),
+    bootedValue: (path) => guest.bootedValue(path),
+  });
   const limit = countLeaves(parts) > LARGE_VM.values ? LARGE_VM.changes : MAX_CHANGES;
   if (changes.length > limit) throw new ShiftyardError(`it would change in more than ${limit} places`);
 
@@ -121,7 +121,7 @@ function ruleOn(changes: ProposedChange[], circumstances: Circumstances, checker
         : []),
       ...exemptions.warnings(revisions.length > 0 ? guest.before : view.live),
     ],
-    secrets: view.secrets,
+    secrets: () => [...view.secrets(), ...secretsIn([vm])],
   };
 }
 

@@ -53,7 +53,8 @@ export function whyHeld(
     (change.movedFrom ? undefined : references?.holdOn(change, merged)) ??
     guest.holdOn(change, merged, restartable);
   if (!("allow" in reason)) return reason;
-  const lacking = [...reason.allow, ...(change.hazards ?? [])].filter((kind) => !allow.includes(kind));
+  const allowed = [...allow, ...(change.allow ?? [])];
+  const lacking = [...reason.allow, ...(change.hazards ?? [])].filter((kind) => !allowed.includes(kind));
   return lacking.length > 0 ? { ...reason, allow: lacking } : undefined;
 }
 

@@ -3,15 +3,17 @@ import type { ProposedChange } from "../sources/source.ts";
 import { applyTo, type Change } from "../vm/change.ts";
 import { pathLabel, shapeOf } from "../vm/model/model.ts";
 import { SIZE_FIELDS } from "../vm/model/sizes.ts";
-import { hazardsOf, outcomeOf, OUTCOMES } from "../vm/reasons/reasons.ts";
+import { hazardsOf, outcomeOf, OUTCOMES, type Reason } from "../vm/reasons/reasons.ts";
 import { type Circumstances, type Decision, having, unitOf, whyHeld, whyWithheld } from "./decision.ts";
 
 export function decideFields(changes: readonly ProposedChange[], circumstances: Circumstances): Decision[] {
   // Half of a switch to or from an instancetype would leave the VM with no size.
   const isSwitch = ({ path }: Change) => shapeOf(path) === "spec.instancetype";
-  const switches = changes.some(isSwitch);
+  const isMeant = ({ hold }: ProposedChange) => outcomeOf(hold) !== "reported";
+  const switches = changes.filter(isMeant).some(isSwitch);
   const decisions = changes.map((change): Decision => {
-    const isPart = switches && (isSwitch(change) || SIZE_FIELDS.test(shapeOf(change.path)));
+    const isPart =
+      switches && isMeant(change) && (isSwitch(change) || SIZE_FIELDS.test(shapeOf(change.path)));
     return isPart && circumstances.exemptions.of(change.path)?.kind !== "ignoredByPolicy"
       ? { change, reason: { kind: "sizingSwitch" } }
       : { change, reason: whyWithheld(change, circumstances) };
@@ -21,10 +23,15 @@ export function decideFields(changes: readonly ProposedChange[], circumstances: 
 
 /** The other changes may be unsafe without the held ones, so this repeats. */
 function hold(decisions: Decision[], circumstances: Circumstances): Decision[] {
-  const merged = applyTo(circumstances.view.live, having("apply", decisions));
+  const made = having("apply", decisions);
+  const merged = applyTo(circumstances.view.live, made);
+  const whyAlone = ({ requires = [] }: ProposedChange): Reason | undefined =>
+    requires.every((other) => made.includes(other))
+      ? undefined
+      : { kind: "dependsOnWithheld", ignored: false };
   const next = decisions.map(({ change, reason }) => ({
     change,
-    reason: reason ?? whyHeld(change, merged, circumstances),
+    reason: reason ?? whyAlone(change) ?? whyHeld(change, merged, circumstances),
   }));
   return next.every(({ reason }, index) => reason === decisions[index]?.reason)
     ? decisions

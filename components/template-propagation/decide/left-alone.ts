@@ -4,6 +4,7 @@ import type { VmManager } from "../config/args.ts";
 import { PROPAGATE_MARK } from "../vm/annotations.ts";
 import { child } from "../vm/model/tree.ts";
 import type { Reason } from "../vm/reasons/reasons.ts";
+import { isImported } from "../vm/status.ts";
 
 const GITOPS_KEYS = [
   "argocd.argoproj.io/tracking-id",
@@ -29,7 +30,7 @@ export function whyLeftAlone(
   const managed: Record<VmManager, unknown> = {
     controller: metadata.ownerReferences?.some((owner) => owner.controller),
     gitops: GITOPS_KEYS.some((key) => key in keys && !isFromTemplate(key)),
-    import: "vmID" in keys && ("migration" in keys || "plan" in keys) && !isFromTemplate("vmID"),
+    import: isImported(metadata) && !isFromTemplate("vmID"),
   };
   const manager = (Object.keys(managed) as VmManager[]).find(
     (kind) => managed[kind] && !includeManaged.includes(kind),

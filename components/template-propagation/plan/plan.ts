@@ -120,11 +120,12 @@ function rolloutPlan(spec: ResolvedSpec, scanned: ScannedRollout): RolloutPlan {
   );
   const left = scanned.groups.withRestart(({ planned, due }) => due && !planned);
   const settings = [spec.settings, spec.rollout, spec.vms, spec.linkRules];
+  const ownSettings = [...sources.values()].flatMap((source) => source.settings ?? []);
   return {
     sourceKind: lead,
     template: key,
     // Plan files hold this digest, so a new setting at its default must leave it as it is.
-    version: digest([...(sources.get(lead)?.fingerprint ?? []), settings]),
+    version: digest([...(sources.get(lead)?.fingerprint ?? []), settings, ...ownSettings]),
     changeIds,
     pending: counts.toUpdate + counts.toRecord + counts.toResume > 0,
     counts,

@@ -31,7 +31,7 @@ export interface TemplatePlan extends RolloutPlan {
 export interface RolloutPlan {
   /** The kind of source that its VMs were linked by. */
   sourceKind: SourceKindName;
-  /** `namespace/name`. For VMs that follow no Template, their instancetype or else preference, as `Kind/name`. */
+  /** `namespace/name`. For VMs that follow no Template, their instancetype or else preference, as `Kind/name`, or else `rules`. */
   template: string;
   /** A fingerprint of the Template and of the settings that decide what is done with it. */
   version: string;
@@ -79,7 +79,9 @@ export interface PlanCounts {
   toResume: number;
   conflict: number;
   held: number;
-  /** VMs with nothing in conflict, held or waiting, once the plan is applied. */
+  /** VMs that a rule in `mode: report` would change. Absent if there are none. */
+  reported?: number;
+  /** VMs with nothing in conflict, held, reported or waiting, once the plan is applied. */
   current: number;
   /** Running VMs that lack an earlier change until they restart. */
   awaitingRestart: number;
@@ -98,6 +100,8 @@ export interface VmGroup {
   /** Why their guests are not restarted, although the settings and the changes call for it. */
   notRestarted?: { kind: ReasonKind; reason: string };
   warnings: string[];
+  /** For VMs that were linked to their Template and not made from it: how many fields differ from it. */
+  differingFields?: number | undefined;
   /** The indexes of the `policies` that match these VMs, if any do. */
   policies?: number[] | undefined;
 }

@@ -35,7 +35,7 @@ export class VmGroups {
 
   /** A VM that is added again, as after its dry run, keeps only the later plan's restart. */
   add(vm: KubeObject, plan: VmPlan): VmGroup {
-    const { action, changes, blockedBy, warnings, policies, restart } = plan;
+    const { action, changes, blockedBy, warnings, policies, restart, differingFields } = plan;
     // Each VM may wait for a Secret of its own. They are one group all the same, which lists all those Secrets.
     const alike = changes.map((change) => (change.objects ? { ...change, objects: [] } : change));
     const treatment = {
@@ -46,6 +46,7 @@ export class VmGroups {
       ...(restart.whyNot && { notRestarted: told(restart.whyNot) }),
       warnings,
       ...(policies && { policies }),
+      ...(differingFields && { differingFields }),
     };
     const signature = JSON.stringify(treatment);
     const group = this.#groups.get(signature) ?? { vms: [], running: 0, ...treatment };
@@ -113,6 +114,7 @@ export class VmGroups {
     const inConflict = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "conflict");
     const isHeld = ({ changes, blockedBy }: VmGroup) =>
       blockedBy.length > 0 || changes.some(({ outcome }) => outcome === "held");
+    const isReported = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "reported");
     return {
       vms: where(() => true),
       toUpdate: where(({ action }) => action === "update"),
@@ -125,7 +127,10 @@ export class VmGroups {
       toResume: this.withRestart(({ resumes }) => resumes).length,
       conflict: where(inConflict),
       held: where(isHeld),
-      current: where((group) => !inConflict(group) && !isHeld(group) && !hasWaitingChange(group)),
+      ...(groups.some(isReported) && { reported: where(isReported) }),
+      current: where(
+        (group) => ![inConflict, isHeld, isReported, hasWaitingChange].some((test) => test(group)),
+      ),
       awaitingRestart: this.withRestart(({ awaited }) => awaited).length,
     };
   }

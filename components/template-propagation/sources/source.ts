@@ -16,6 +16,10 @@ import type { Versions } from "./templates/versions.ts";
 export interface Source {
   /** What a saved plan's `version` takes from it. Plan files hold that digest, so this must not change shape. */
   readonly fingerprint: unknown[];
+  /** Config of its own. It enters the `version` of every rollout that the source has a part in. */
+  readonly settings?: unknown;
+  /** Whether it changes VMs that MTV imported, and that so never came from a Template. */
+  readonly takesImported?: boolean;
   /** Reads what `propose` will need for this VM. */
   load?(vm: KubeObject): Promise<void>;
   /** `parts` are the VM's parts that a source can set. */
@@ -38,11 +42,21 @@ export interface Proposal {
   /** The facts, with what this source knows of them. */
   withFacts?(facts: Facts): Facts;
   changes(context: ChangeContext): ProposedChange[];
+  /** The fields of `View.live` at which it wins over earlier sources, whether or not it changes them now. */
+  claims?(live: JsonObject): Claim[];
+  /** For a VM that was not made from this source: in how many fields the two differ. */
+  differingFields?: number | undefined;
   /**
    * Adds to the VM to write what it must remember of these outcomes. Without any, the VM takes none of its changes
    * for now.
    */
   remember(vm: JsonObject, outcomes?: Outcomes): Recorded;
+}
+
+export interface Claim {
+  path: Path;
+  /** Why an earlier source's change there is not made. */
+  reason: Reason;
 }
 
 export type Outcomes = ReadonlyMap<Change, Outcome>;
@@ -58,13 +72,17 @@ export interface View {
   moves: readonly Move[];
   /** The objects that the source makes beside a new VM. */
   otherObjects(): OtherObject[];
-  /** The rules for a VM that carries none. */
+  /** The validations for a VM that carries none. */
   validations?: string | undefined;
   /** What an error about this VM must not quote. */
   secrets(): string[];
 }
 
 export interface ChangeContext {
+  /** The view's model of the VM. */
+  live: JsonObject;
+  /** The spec of the VM's instancetype, if it has one that can be read. */
+  instancetype(): JsonObject | undefined;
   /** Whether the settings and the objects beside the VM let it lose this field. */
   mayRemove(path: Path): boolean;
   /** The running guest's value, where the VM asks for another that it has not booted with yet. */
@@ -74,12 +92,20 @@ export interface ChangeContext {
 export interface ProposedChange extends Change {
   /** Whether the VM's owner has changed or removed what the source last gave it there. */
   edited?: boolean;
+  /** What the source last gave it there. */
+  renderedBase?: Json | undefined;
+  /** Whether it only puts back what the VM had before this source changed it. */
+  givesBack?: boolean;
   /** Why it is not made, whatever the settings say. */
   veto?: Reason | undefined;
   /** Why it is not made, unless it is ignored, pinned or in conflict anyway. */
   hold?: Reason | undefined;
   /** What `allow` must name for it, besides what the field itself calls for. */
   hazards?: HoldKind[];
+  /** What its source allows, besides what the settings do. */
+  allow?: HoldKind[];
+  /** Changes that it is not made without. They do not wait for it. */
+  requires?: ProposedChange[];
   /** Changes with the same unit are all made, or none is. By default, a device's parts are one unit. */
   unit?: string | undefined;
   /** The ControllerRevision that it names. Such a change stands for all that the revision does to the guest. */

@@ -10,6 +10,8 @@ export const OWNER_FIELDS_ANNOTATION = "shiftyard/owner-fields";
 export const SEEN_RESTORE_ANNOTATION = "shiftyard/seen-restore";
 /** On a VM: the last changes that Shiftyard made to it. */
 export const CHANGES_ANNOTATION = "shiftyard/changes";
+/** On a VM: the fields that `rules` have reached, and what they replaced there. */
+export const RULES_ANNOTATION = "shiftyard/rules";
 /** On a VM, as a label or annotation, set by its owner: it takes changes, and is never restarted. */
 export const NO_RESTART_MARK = "shiftyard/no-restart";
 /** On a VM: the `revisionName`s in its spec that Shiftyard put there, separated by commas. */

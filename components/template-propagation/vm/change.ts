@@ -1,7 +1,7 @@
 // A change to a VM: as the code handles it, and as a plan shows it.
 import type { Json, JsonObject } from "../../platform/json.ts";
 import { put } from "./model/model.ts";
-import type { Path } from "./model/tree.ts";
+import { type Path, placeBefore } from "./model/tree.ts";
 import type { HoldKind } from "./reasons/hazards.ts";
 import type { Outcome, ReasonKind } from "./reasons/reasons.ts";
 
@@ -13,6 +13,8 @@ export interface Change {
   desired: Json | undefined;
   /** If set, the value stays as it is and only moves here from that path. */
   movedFrom?: Path;
+  /** For a new entry of a list, the keys of the entries that come after it. By default it goes last. */
+  followers?: readonly string[];
 }
 
 /** A field that a source has moved elsewhere. */
@@ -22,8 +24,8 @@ export interface Move {
 }
 
 export function applyTo(live: JsonObject, changes: readonly Change[]): JsonObject {
-  return changes.reduce((model, { path, desired, movedFrom }) => {
-    const result = put(model, path, desired);
+  return changes.reduce((model, { path, desired, movedFrom, followers = [] }) => {
+    const result = placeBefore(put(model, path, desired), path, followers);
     return movedFrom ? put(result, movedFrom, undefined) : result;
   }, live);
 }
@@ -42,7 +44,7 @@ export interface ShownChange {
   to?: string | undefined;
   /** What the source changes inside a value that is too long to show whole, such as a rule of `validations`. */
   difference?: string;
-  /** The Template's own values, with its defaults, where they are not `from` and `to`. Only for what is applied. */
+  /** The source's own values, which depend on no VM, where they are not `from` and `to`. Only for what is applied. */
   inTemplate?: { from?: string | undefined; to?: string | undefined };
 }
 
@@ -65,6 +67,13 @@ export interface PlannedChange extends ShownChange {
   allow?: HoldKind[];
   /** What it is held for, as `Kind namespace/name`: missing objects, or those that would stop selecting the VMs. */
   objects?: string[];
+}
+
+/** `from` is the base's value and `to` the VM's, as text. One is absent where a field is added or removed. */
+export interface OwnerChange {
+  path: string;
+  from?: string | undefined;
+  to?: string | undefined;
 }
 
 /** Whether a change is to a label or annotation, of the VM or of its instance. */

@@ -1,6 +1,6 @@
 // What a VM's spec and status say about its guest.
 import type { Json, JsonObject } from "../../platform/json.ts";
-import type { KubeObject } from "../../platform/kube/objects.ts";
+import type { KubeObject, Metadata } from "../../platform/kube/objects.ts";
 import { LAST_RESTORE_ANNOTATION, NO_RESTART_MARK } from "./annotations.ts";
 import { child, getAt, objectsIn } from "./model/tree.ts";
 import type { Reason } from "./reasons/reasons.ts";
@@ -60,6 +60,12 @@ export function conditionOf(object: KubeObject | undefined, type: string): JsonO
 export function condition(object: KubeObject | undefined, type: string): boolean | undefined {
   const found = conditionOf(object, type);
   return found && found.status === "True";
+}
+
+/** Whether the VM has the marks that MTV leaves on what it imports. */
+export function isImported({ labels, annotations }: Metadata): boolean {
+  const keys = { ...annotations, ...labels };
+  return "vmID" in keys && ("migration" in keys || "plan" in keys);
 }
 
 export function lastRestore(vm: JsonObject): Json | undefined {

@@ -17,14 +17,17 @@ const watchableSchema = templatePropagationSchema
     path: ["files"],
     error: "must be empty. Apply Templates from another stack.",
   })
-  .refine(({ kinds, instancetypes }) => kinds?.length !== 0 || instancetypes, {
+  .refine(({ kinds, instancetypes, rules }) => kinds?.length !== 0 || rules.length > 0 || instancetypes, {
     path: ["kinds"],
-    error: "is empty, so there is nothing to watch. Name a kind, or set instancetypes.",
+    error: "is empty, so there is nothing to watch. Name a kind, or set instancetypes or rules.",
   })
-  .refine(({ namespaces, instancetypes }) => namespaces?.length !== 0 || instancetypes, {
-    path: ["namespaces"],
-    error: "is empty, so there is nothing to watch. Name a namespace.",
-  });
+  .refine(
+    ({ namespaces, instancetypes, rules }) => namespaces?.length !== 0 || rules.length > 0 || instancetypes,
+    {
+      path: ["namespaces"],
+      error: "is empty, so there is nothing to watch. Name a namespace.",
+    },
+  );
 
 export interface Spec extends Omit<z.output<typeof argsSchema>, "propagation"> {
   /** Checked, and with its defaults. */

@@ -33,7 +33,7 @@ test("the sandbox runs a command with its tools, passes on its exit code, and le
 });
 
 test(
-  "the demo runs to its end, and prints the preview that the README shows",
+  "the demo runs to its end, and prints the previews that the README and the manual show",
   { timeout: 30 * 60_000 },
   async () => {
     const { all } = await execa("node", ["sandbox/demo/main.ts"], {
@@ -41,8 +41,8 @@ test(
       all: true,
       env: { NO_COLOR: "1" },
     });
-    const [shown] = blocks("README.md", "text");
-    expect(all).toContain(shown.replace(/^(?=.)/gm, "    "));
+    for (const [shown] of [blocks("README.md", "text"), blocks("docs/rules.md", "text")])
+      expect(all).toContain(shown.replace(/^(?=.)/gm, "    "));
     expect(all).toContain("That was Shiftyard");
   },
 );

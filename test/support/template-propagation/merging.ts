@@ -2,6 +2,8 @@ import { parseTemplate } from "../../../components/template-propagation/config/t
 import { applyMergePatch } from "../../../components/template-propagation/vm/model/tree.ts";
 import { otherObjectsOf } from "../../../components/template-propagation/sources/templates/other-objects.ts";
 import { Planner } from "../../../components/template-propagation/plan/one-vm/planner.ts";
+import { rulesSchema } from "../../../components/template-propagation/config/rules.ts";
+import { RuleSource } from "../../../components/template-propagation/sources/rules/source.ts";
 import { TemplateSource } from "../../../components/template-propagation/sources/templates/source.ts";
 import { templateVmsOf } from "../../../components/template-propagation/sources/templates/template-vm.ts";
 import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
@@ -24,7 +26,15 @@ export function edit(original, change) {
 export function propagate(
   vm,
   template,
-  { history = [], lastWrite = undefined, context = {}, linkRules = {}, facts = undefined, ...settings } = {},
+  {
+    history = [],
+    lastWrite = undefined,
+    context = {},
+    linkRules = {},
+    facts = undefined,
+    rules = [],
+    ...settings
+  } = {},
 ) {
   const templateVms = (each) => templateVmsOf(parseTemplate(each, "test"));
   const current = templateVms(template);
@@ -41,18 +51,33 @@ export function propagate(
     lastWrite,
     validations: template.metadata.annotations?.validations,
   };
-  const defaults = {
+  const links = { links: [], vmNamespaces: [], ...linkRules };
+  const source = new TemplateSource({
+    known,
+    adoptUnknown: settings.adoptUnknown,
+    rules: links,
+    sameName: [key],
+  });
+  const sources = rules.length > 0 ? [source, ruleSource(key, rules)] : [source];
+  return run(sources, vm, { key, settings, ...context }, facts);
+}
+
+/** One run of `rules`, as the config has them, over a VM that follows no Template. */
+export function applyRules(vm, rules, { context = {}, facts = undefined, ...settings } = {}) {
+  return run([ruleSource("rules", rules)], vm, { key: "rules", settings, ...context }, facts);
+}
+
+const ruleSource = (key, rules) => new RuleSource({ key, rules: rulesSchema.parse(rules) });
+
+function run(sources, vm, context, facts) {
+  const settings = {
     onConflict: "keepVm",
     allow: [],
     includeManaged: [],
     restart: "never",
+    ...context.settings,
   };
-  const rules = { links: [], vmNamespaces: [], ...linkRules };
-  const source = new TemplateSource({ known, adoptUnknown: settings.adoptUnknown, rules, sameName: [key] });
-  const plan = new Planner([source], { key, settings: { ...defaults, ...settings }, ...context }).plan(
-    vm,
-    facts,
-  );
+  const plan = new Planner(sources, { ...context, settings }).plan(vm, facts);
   if (plan.leftAlone?.kind === "internalError") throw new Error(plan.leftAlone.trace);
   const kinds = Object.fromEntries((plan.changes ?? []).map((change) => [change.path, change.kind]));
   const outcomes = Object.fromEntries((plan.changes ?? []).map((change) => [change.path, change.outcome]));

@@ -31,6 +31,25 @@ describe("the event filter", () => {
     expect(template(db, "DELETED")).toEqual(["Template openshift/db deleted"]);
   });
 
+  it("reports a VM that a rule may have come to match, and nothing else about it", () => {
+    const set = { evictionStrategy: "None" };
+    const { vm: on } = watching({
+      rules: [
+        { name: "audit", set, mode: "report" },
+        { name: "old", mode: "undo" },
+        { name: "web", selector: "tier=web", where: { "metadata.annotations.example.com/zone": "a" }, set },
+      ],
+    });
+    const plain = { metadata: { namespace: "team-a", name: "plain", uid: "1" } };
+    const chosen = marked(plain, { labels: { tier: "web" } });
+    const matches = (rule) => [`VM team-a/plain may match rule ${rule}`];
+    expect(on(plain, "ADDED")).toEqual([]);
+    expect(on(chosen)).toEqual(matches("web"));
+    expect(on(marked(chosen, { generation: 2, annotations: { note: "new" } }))).toEqual([]);
+    expect(on(marked(chosen, { annotations: { "example.com/zone": "a" } }))).toEqual(matches("web"));
+    expect(on(marked(plain, { annotations: { "shiftyard/rules": "{}" } }))).toEqual(matches("old"));
+  });
+
   it("follows a VirtualMachineTemplate apart from a Template of its name", () => {
     const filter = new EventFilter(
       templatePropagationSchema.parse({ kinds: ["Template", "VirtualMachineTemplate"] }),

@@ -116,7 +116,7 @@ describe("in a stack file and in args", () => {
 
   test("an empty list is refused, except where it means none", () => {
     const meansNone =
-      /\.(allow|ignore|includeManaged|kinds|files|history|links|reach|policies|exclude|taints|extraSecurityGroups|commands|hosts|extraDisksGiB)$|^templatePropagation\.namespaces$/;
+      /\.(allow|ignore|includeManaged|kinds|files|history|links|reach|policies|rules|exclude|taints|extraSecurityGroups|commands|hosts|extraDisksGiB)$|^templatePropagation\.namespaces$/;
     const keys = KEYS.filter(({ path, schema }) => schema.type === "array" && !meansNone.test(name(path)));
     expect(accepting(keys, [], /: is empty\./)).toEqual([]);
   });

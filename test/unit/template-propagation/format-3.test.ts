@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import ruled from "../../fixtures/format-3/rules.json";
 import saved from "../../fixtures/format-3/template-propagation.json";
-import { edit, propagate, specOf } from "../../support/template-propagation/merging.ts";
+import { applyRules, edit, propagate, specOf } from "../../support/template-propagation/merging.ts";
 
 const { template, vm } = saved;
 
@@ -19,4 +20,10 @@ test("stored seals open with the VM's own text, once the Template has changed it
 test("a stored base knows which parameters were only declared", () => {
   const next = edit(template, ({ spec }) => (spec.subdomain = "${ZONE}"));
   expect(propagate(vm, next).changes).toMatchObject([{ outcome: "held", allow: ["parameterDefault"] }]);
+});
+
+test("a stored record of rules is current, and can be undone", () => {
+  expect(applyRules(ruled.vm, ruled.rules)).toMatchObject({ action: "none", changes: [] });
+  const undo = ruled.rules.map(({ name, allow }) => ({ name, allow, mode: "undo" }));
+  expect(applyRules(ruled.vm, undo).vm.spec).toEqual(ruled.specBefore);
 });

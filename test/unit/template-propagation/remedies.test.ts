@@ -57,7 +57,13 @@ const running =
     vm.status = { ready: true, conditions: [{ type: "LiveMigratable", status: migratable }] };
   };
 
+const MEMORY_RULE = { name: "memory", set: { "domain.memory.guest": "8Gi" } };
+const noChange = () => {};
+
 const SITUATIONS = [
+  ["setByRule", { change: memory("4Gi"), settings: { rules: [MEMORY_RULE] } }],
+  ["reportOnly", { change: noChange, settings: { rules: [{ ...MEMORY_RULE, mode: "report" }] } }],
+  ["instancetypeForbids", { from: SIZED, change: noChange, settings: { rules: [MEMORY_RULE] } }],
   [
     "ignoredByPolicy",
     { change: memory("4Gi"), settings: { policies: [{ ...POLICY, ignore: ["domain.memory.guest"] }] } },
@@ -134,7 +140,7 @@ const SITUATIONS = [
 const onVm = (now, change) => ({ vm: edit(now.vm, change) });
 const withSettings = (now, more) => ({ settings: { ...now.settings, ...more } });
 /** The value after `key:` in a remedy, read as YAML, as if it had been pasted. */
-const pasted = (text, key) => parse(new RegExp(`${key}: (\\[.*\\]|\\w+)`).exec(text)[1]);
+const pasted = (text, key) => parse(new RegExp(`${key}: (\\[.*\\]|\\{.*\\}|\\w+)`).exec(text)[1]);
 const named = (text) => /^take (\S+),/.exec(text)[1];
 const asTemplate = (now) =>
   onVm(now, ({ vm }) => {
@@ -143,7 +149,13 @@ const asTemplate = (now) =>
     Object.assign(domainOf(vm), { cpu: undefined, memory: undefined }, domainOf({ spec }));
   });
 
+const inRule = (key) => (now, text) =>
+  withSettings(now, { rules: [{ ...now.settings.rules[0], [key]: pasted(text, key) }] });
+
 const CARRY_OUT = {
+  dropRule: inRule("mode"),
+  writeMode: inRule("mode"),
+  passOverInstancetypes: inRule("where"),
   allow: (now, text) => withSettings(now, { allow: pasted(text, "allow") }),
   ignore: (now, text) => withSettings(now, { policies: [{ ...POLICY, ignore: pasted(text, "ignore") }] }),
   useTemplate: (now, text) => withSettings(now, { onConflict: pasted(text, "onConflict") }),

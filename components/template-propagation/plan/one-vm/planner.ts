@@ -22,7 +22,10 @@ import { NO_RESTART, planRestart, type RestartPlan } from "./restarts.ts";
 import { whyNoRoom } from "./room.ts";
 import { actsOnGuest } from "./waiting.ts";
 
-export interface VmPlan extends Pick<VmGroup, "action" | "changes" | "warnings" | "policies"> {
+export interface VmPlan extends Pick<
+  VmGroup,
+  "action" | "changes" | "warnings" | "policies" | "differingFields"
+> {
   /** The merge patch that makes the changes, with what the VM must remember. */
   patch?: JsonObject;
   /** The ControllerRevisions that the patch names, and that must be made first. */
@@ -89,7 +92,9 @@ export class Planner {
 
   #gatherProposals(vm: KubeObject, parts: JsonObject): Proposal[] | LeftAlone {
     const isFromSource = (key: string) => this.sources.some((source) => source.gave?.(vm, key));
-    const leftAlone = whyLeftAlone(vm, this.#context.settings.includeManaged, isFromSource);
+    const included = [...this.#context.settings.includeManaged];
+    if (this.sources.every(({ takesImported }) => takesImported)) included.push("import");
+    const leftAlone = whyLeftAlone(vm, included, isFromSource);
     if (leftAlone) return { leftAlone };
     const proposals: Proposal[] = [];
     for (const source of this.sources) {
@@ -121,6 +126,7 @@ export class Planner {
       ...(decided && { changes: decided.changes, blockedBy: decided.broken, secrets: decided.secrets }),
       ...(taken?.revisions.length && { revisions: taken.revisions }),
       ...(policies.length > 0 && { policies: policies.map(({ index }) => index) }),
+      differingFields: proposals.find(({ differingFields }) => differingFields)?.differingFields,
       failsOnConflict:
         settings.onConflict === "fail" && decided?.changes.some(({ outcome }) => outcome === "conflict"),
       impact,

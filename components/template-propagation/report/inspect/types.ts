@@ -1,7 +1,7 @@
 // What `shiftyard status` and `explain` say about VMs. These types are public, and hold no secret.
 import type { HoldKind, OnConflict } from "../../config/args.ts";
 import type { RecordedChange, WaitingWork } from "../../plan/types.ts";
-import type { PlannedChange } from "../../vm/change.ts";
+import type { OwnerChange, PlannedChange } from "../../vm/change.ts";
 import type { ReasonKind } from "../../vm/reasons/reasons.ts";
 
 export const VM_STATES = ["unlinked", "leftAlone", "behind", "conflict", "held", "current"] as const;
@@ -53,13 +53,6 @@ export interface VmExplanation extends VmStatus {
   record: RecordedChange[];
   /** For a VM that is not followed: what would have it followed. */
   advice: string[];
-}
-
-/** `from` is the base's value and `to` the VM's, as text. One is absent where a field is added or removed. */
-export interface OwnerChange {
-  path: string;
-  from?: string | undefined;
-  to?: string | undefined;
 }
 
 export interface ExplainedChange extends PlannedChange {

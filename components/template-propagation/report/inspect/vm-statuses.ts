@@ -9,6 +9,7 @@ import { Linker, linkOf } from "../../sources/templates/links.ts";
 import type { PlannedChange } from "../../vm/change.ts";
 import { type Reason, told } from "../../vm/reasons/reasons.ts";
 import { condition } from "../../vm/status.ts";
+import { differingText } from "../text/rows.ts";
 import { windowText } from "../text/waiting.ts";
 import type { OpenStack } from "./stack-reader.ts";
 import { VM_STATES, type VmState, type VmStatus } from "./types.ts";
@@ -126,7 +127,7 @@ function waitingRestarts(waiting: WaitingWork | undefined): (Omit<Standing, "sou
 }
 
 function standingOf(
-  { action, changes, blockedBy }: VmGroup,
+  { action, changes, blockedBy, differingFields }: VmGroup,
   waiting: WaitingWork | undefined,
 ): Omit<Standing, "source"> {
   const having = (outcome: PlannedChange["outcome"]) =>
@@ -136,12 +137,14 @@ function standingOf(
   const reasons: [VmState, string | false][] = [
     ["behind", action === "update" && paths("due", having("apply"))],
     ["behind", waiting !== undefined && paths(`waits for ${windowText(waiting)}`, having("waiting"))],
+    ["behind", paths("reported", having("reported"))],
     ["conflict", paths("in conflict", having("conflict"))],
     ["held", blockedBy.length > 0 && `held: ${blockedBy.join("; ")}`],
     ["held", paths("held", having("held"))],
     ["current", paths("pinned", having("pinned"))],
     ["current", paths("ignored", having("ignored"))],
     ["current", action === "adopt" && "not adopted yet"],
+    ["current", differingText({ differingFields }).join()],
   ];
   const found = reasons.filter(([, reason]) => reason);
   const [state = "current", ...also] = found.map(([each]) => each);

@@ -2,7 +2,7 @@
 import { count, someOf } from "../../../platform/text.ts";
 import type { PropagationReport, TemplatePlan, VmGroup } from "../../plan/types.ts";
 import type { PlannedChange } from "../../vm/change.ts";
-import { blockedTexts, countSources, type Row, rowOf, warningsOf } from "./rows.ts";
+import { blockedTexts, countSources, differingText, type Row, rowOf, warningsOf } from "./rows.ts";
 import { figuresOf } from "./template-text.ts";
 import { waitingSentence } from "./waiting.ts";
 
@@ -48,6 +48,9 @@ export function summarize({
   ];
   const after = [
     changeRows(kept),
+    remarks(groups, ({ action, vms, differingFields }) =>
+      action === "none" ? [] : differingText({ differingFields }).map((text) => ({ vms, text })),
+    ),
     remarks(groups, (group) =>
       warningsOf(group).map((warning) => ({ vms: group.vms, text: `warning: ${warning}` })),
     ),
@@ -168,7 +171,10 @@ function bookkeepingRow(occurrences: Occurrence[], groups: VmGroup[]): SummaryRo
       someOf(distinct(same.map(({ change }) => change[side] ?? "none")));
     return `${field} ${values("from")} -> ${values("to")}${share(same.map(({ group }) => group))}`;
   });
-  const what = [...fields, ...(onlyBase.length > 0 ? [`the base annotation${share(onlyBase)}`] : [])];
+  const records = onlyBase.every(({ action }) => action === "adopt")
+    ? "the base annotation"
+    : "Shiftyard's own records";
+  const what = [...fields, ...(onlyBase.length > 0 ? [`${records}${share(onlyBase)}`] : [])];
   return vms.length > 0 ? [{ vms, content: `bookkeeping: ${what.join("; ")}` }] : [];
 }
 

@@ -66,6 +66,8 @@ function cellsOf(change: PlannedChange, { running, blockedBy, isOneVm }: Recipie
         transition,
         `${reason}${allow ? `; allow: [${allow.join(", ")}]` : ""}${objects[0] ? `: ${someOf(objects)}` : ""}`,
       ];
+    case "reported":
+      return [`? ${path}`, transition, "only reported"];
     case "newVmsOnly":
       return [`= ${path}`, transition, `new VMs only: ${reason}`];
     default:
@@ -77,6 +79,14 @@ function cellsOf(change: PlannedChange, { running, blockedBy, isOneVm }: Recipie
         `${reason}; the template ${to === undefined ? "drops it" : `says ${to}`}`,
       ];
   }
+}
+
+/** A VM that was only linked to its Template may lack much of it, and still have nothing due. */
+export function differingText({ differingFields: fields }: Pick<VmGroup, "differingFields">): string[] {
+  if (!fields) return [];
+  return [
+    `differs from the Template in ${count(fields, "field")}, kept as the owner's; \`shiftyard explain\` lists them`,
+  ];
 }
 
 /** Why none of a group's changes is made. */

@@ -1,7 +1,16 @@
 // One Template's plan as people read it.
 import { count, someOf } from "../../../platform/text.ts";
 import type { PlanCounts, RolloutPlan, VmGroup } from "../../plan/types.ts";
-import { blockedTexts, capped, layOut, namesOf, rowOf, type Section, warningsOf } from "./rows.ts";
+import {
+  blockedTexts,
+  capped,
+  differingText,
+  layOut,
+  namesOf,
+  rowOf,
+  type Section,
+  warningsOf,
+} from "./rows.ts";
 import { waitingSentence } from "./waiting.ts";
 
 const NAMES_PER_LINE = 4;
@@ -21,7 +30,7 @@ export function planText(plan: RolloutPlan): string {
 /** Such as "5 to update, 2 held". */
 export function figuresOf(plans: readonly RolloutPlan[]): string {
   const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
-  const total = (key: keyof PlanCounts) => sum(plans.map(({ counts }) => counts[key]));
+  const total = (key: keyof PlanCounts) => sum(plans.map(({ counts }) => counts[key] ?? 0));
   const groups = plans.flatMap((plan) => plan.groups);
   const adopted = sum(groups.map(({ action, vms }) => (action === "adopt" ? vms.length : 0)));
   const figures: [number, string][] = [
@@ -37,6 +46,7 @@ export function figuresOf(plans: readonly RolloutPlan[]): string {
     ],
     [total("conflict"), "in conflict"],
     [total("held"), "held"],
+    [total("reported"), "reported"],
   ];
   return figures.flatMap(([n, what]) => (n > 0 ? [`${n} ${what}`] : [])).join(", ") || "all current";
 }
@@ -69,6 +79,7 @@ function groupSection(group: VmGroup): Section[] {
     ...blockedTexts(group),
     ...warningsOf(group).map((warning) => `warning: ${warning}`),
     ...(group.action === "adopt" || group.action === "record" ? [onlyBase[group.action]] : []),
+    ...(group.action === "none" ? [] : differingText(group)),
   ];
   return rows.length + remarks.length > 0
     ? [{ heading: namesOf(group.vms, blocked ? 10 : 3), rows, remarks }]

@@ -10,6 +10,7 @@ import { toModel } from "../../vm/model/model.ts";
 import { mergeableParts, refuseOversized } from "../../vm/model/parts.ts";
 import { getAt, setAt } from "../../vm/model/tree.ts";
 import type { LeftAlone } from "../../vm/reasons/reasons.ts";
+import { isImported } from "../../vm/status.ts";
 import type { Proposal, Recorded, Source } from "../source.ts";
 import { Linker, linkOf } from "./links.ts";
 import { bestFit, chooseBase, versionOf } from "./merge/adoption.ts";
@@ -17,6 +18,7 @@ import { BaseReader, encodeBase } from "./merge/base.ts";
 import { Comparison } from "./merge/comparison.ts";
 import { Merge } from "./merge/merge.ts";
 import { hasUnseenRestore, restoreWarning, rewoundBase, withRestoreSeen } from "./merge/restores.ts";
+import { ownerChanges } from "./owner-changes.ts";
 import { substitute } from "./parameters/substitute.ts";
 import type { TemplateVm } from "./template-vm.ts";
 import type { KnownTemplate } from "./versions.ts";
@@ -87,8 +89,10 @@ export class TemplateSource implements Source {
     const stored = storedBase(vm);
     const relink = (written: JsonObject) => withLinkKept(parts, written, this.#known.key, this.#linker);
     if (stored && this.#isCurrent(stored) && !hasUnseenRestore(vm.metadata)) {
-      const view = () => this.#merge(parts, this.#bases.read(stored, parts)).view();
-      return { idle: true, view, changes: () => [], remember: relink };
+      const base = () => this.#bases.read(stored, parts);
+      const view = () => this.#merge(parts, base()).view();
+      const differingFields = this.#differingFields(vm, base);
+      return { idle: true, view, differingFields, changes: () => [], remember: relink };
     }
     const found = this.baseOf(vm, parts);
     if ("leftAlone" in found) return found;
@@ -98,6 +102,7 @@ export class TemplateSource implements Source {
     return {
       idle: false,
       view: () => merge.view(),
+      differingFields: this.#differingFields(vm, () => base),
       changes: (context) => merge.changes(context),
       remember: (written, outcomes) => {
         // A VM that takes nothing keeps its base. If it had none, it gets the one it came from, while that is known.
@@ -133,6 +138,12 @@ export class TemplateSource implements Source {
     if (base) return { base, isRewound: rewound !== undefined };
     const release = oneLine(versionOf(parts) ?? "", 40) || undefined;
     return { leftAlone: { kind: "unknownBase", template, release } };
+  }
+
+  /** Counting them is as much work as a merge, so it is done only for a VM that never came from a Template. */
+  #differingFields(vm: KubeObject, base: () => TemplateVm): number | undefined {
+    if (linkOf(vm.metadata) && !isImported(vm.metadata)) return undefined;
+    return ownerChanges(vm, base(), this.#compare(base())).length;
   }
 
   #firstBase({ metadata }: KubeObject, parts: JsonObject): TemplateVm | undefined {
@@ -192,7 +203,7 @@ function isSameVm(a: TemplateVm, b: TemplateVm): boolean {
 
 /**
  * Sets both link labels, if the write would otherwise part the VM from its Template. That happens when it changes
- * the label by which a rule selects the VM, or gives it a successor's name beside the old namespace.
+ * the label by which `links` selects the VM, or gives it a successor's name beside the old namespace.
  */
 function withLinkKept(live: JsonObject, vm: JsonObject, template: string, linker: Linker): Recorded {
   const labels = ["metadata", "labels"];

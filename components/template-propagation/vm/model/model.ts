@@ -1,5 +1,6 @@
-// A VM reshaped for merging. Named lists become maps with keys like "[rootdisk]", and fields that exclude
-// each other are gathered under one key like "(binding)". A merge then needs to know only maps and values.
+// A VM reshaped for merging. Lists whose entries have a name or another identity become maps with keys like
+// "[rootdisk]", and fields that exclude each other are gathered under one key like "(binding)".
+// A merge then needs to know only maps and values.
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
 import { child, getAt, keysOf, objectsIn, type Path, setAt } from "./tree.ts";
 
@@ -36,7 +37,16 @@ const ALL_BUT_NAME: OneOf = { key: SOURCE, has: (field) => field !== "name" };
 const CLOCK: Path = [...DOMAIN, "clock"];
 const CLOCK_OFFSET = oneOf("(offset)", "utc", "timezone");
 
-const NAMED_LISTS: readonly (readonly [Path, OneOf?])[] = [
+const TOLERATIONS: Path = [...SPEC, "tolerations"];
+const SPREAD_CONSTRAINTS: Path = [...SPEC, "topologySpreadConstraints"];
+
+/** Lists whose entries have no name, with the fields that tell them apart. Each such entry is one value. */
+export const IDENTITIES = new Map<Path, readonly string[]>([
+  [TOLERATIONS, ["key", "effect"]],
+  [SPREAD_CONSTRAINTS, ["topologyKey", "whenUnsatisfiable"]],
+]);
+
+const KEYED_LISTS: readonly (readonly [Path, OneOf?])[] = [
   [DISKS, oneOf("(device)", "disk", "cdrom", "lun", "floppy")],
   [
     INTERFACES,
@@ -62,6 +72,8 @@ const NAMED_LISTS: readonly (readonly [Path, OneOf?])[] = [
   [[...DOMAIN, "cpu", "features"]],
   [[...SPEC, "resourceClaims"]],
   [[...SPEC, "utilityVolumes"]],
+  [TOLERATIONS],
+  [SPREAD_CONSTRAINTS],
 ];
 
 export const entryKey = (name: string): string => `[${name}]`;
@@ -71,10 +83,10 @@ export const isOneOfKey = (key: string): boolean => key.startsWith("(");
 
 export function toModel(vm: JsonObject): JsonObject {
   let model = vm;
-  for (const [path, group] of NAMED_LISTS) {
+  for (const [path, group] of KEYED_LISTS) {
     const list = getAt(vm, path);
     if (!Array.isArray(list)) continue;
-    const names = path === DATA_VOLUMES ? volumesUsing(list, vm) : list.map((entry) => child(entry, "name"));
+    const names = namesIn(list, path, vm);
     // Without distinct names it stays a list, which the merge leaves alone.
     if (new Set(names.filter((name) => typeof name === "string")).size < list.length) continue;
     const entries = objectsIn(list).map((entry, index) => [
@@ -89,12 +101,41 @@ export function toModel(vm: JsonObject): JsonObject {
 
 export function fromModel(model: JsonObject): JsonObject {
   let vm = model;
-  for (const [path] of NAMED_LISTS) {
+  for (const [path] of KEYED_LISTS) {
     const entries = getAt(model, path);
     if (isObject(entries)) vm = setAt(vm, path, Object.values(entries).map(ungroupOneOf));
   }
   const clock = getAt(model, CLOCK);
   return clock === undefined ? vm : setAt(vm, CLOCK, ungroupOneOf(clock));
+}
+
+function namesIn(list: Json[], path: Path, vm: JsonObject): (Json | undefined)[] {
+  if (path === DATA_VOLUMES) return volumesUsing(list, vm);
+  const fields = IDENTITIES.get(path);
+  if (!fields) return list.map((entry) => child(entry, "name"));
+  // Two tolerations may differ only in their values, so a repeated identity is numbered: `virt`, `virt#2`.
+  const seen = new Map<string, number>();
+  return objectsIn(list).map((entry) => {
+    const [first, second] = fields.map((field) => String(child(entry, field) ?? ""));
+    const identity = `${first || "(any)"}${second ? `:${second}` : ""}`;
+    const number = (seen.get(identity) ?? 0) + 1;
+    seen.set(identity, number);
+    return number > 1 ? `${identity}#${number}` : identity;
+  });
+}
+
+const isAt = (path: Path, other: Path) =>
+  path.length === other.length && path.every((key, at) => key === other[at]);
+
+/** Whether the model has this list as a map of its entries. */
+export function isKeyedList(path: Path): boolean {
+  return KEYED_LISTS.some(([list]) => isAt(list, path));
+}
+
+/** The fields of the map at this path that exclude each other, if it has such. */
+export function oneOfIn(path: Path): OneOf | undefined {
+  if (isAt(path, CLOCK)) return CLOCK_OFFSET;
+  return KEYED_LISTS.find(([list]) => isAt(list, path.slice(0, -1)))?.[1];
 }
 
 // A DataVolume's own name changes when its VM is cloned or restored, so it goes by its volume's name.
@@ -160,7 +201,7 @@ const CONTAINERS = new Set([
   "domain.resources",
   "domain.resources.requests",
   "domain.resources.limits",
-  ...NAMED_LISTS.map(([path]) => shapeOf(path)),
+  ...KEYED_LISTS.map(([path]) => shapeOf(path)),
 ]);
 
 /** Whether a map only holds things, so that empty and absent mean the same. `rng: {}` is no such map. */
@@ -175,6 +216,7 @@ const INDIVISIBLE = new Set([
   "domain.firmware.bootloader",
   "domain.devices.watchdog",
   "domain.launchSecurity",
+  ...[...IDENTITIES.keys()].map((list) => `${shapeOf(list)}[]`),
 ]);
 
 /** Whether a map is one value, because half of one version and half of another would make no sense. */

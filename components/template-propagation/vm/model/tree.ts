@@ -26,6 +26,18 @@ export function setAt(
   return copy;
 }
 
+/** A copy in which the key at this path stands before the first of `followers` that its map has. */
+export function placeBefore(root: JsonObject, path: Path, followers: readonly string[]): JsonObject {
+  if (followers.length === 0) return root;
+  const parent = path.slice(0, -1);
+  const entries = Object.entries(getAt(root, parent) ?? {}) as [string, Json][];
+  const { own = [], others = [] } = Object.groupBy(entries, ([key]) =>
+    key === path.at(-1) ? "own" : "others",
+  );
+  const index = others.findIndex(([key]) => followers.includes(key));
+  return index < 0 ? root : setAt(root, parent, Object.fromEntries(others.toSpliced(index, 0, ...own)));
+}
+
 export function keysOf(value: Json | undefined): string[] {
   return isObject(value) ? Object.keys(value) : [];
 }

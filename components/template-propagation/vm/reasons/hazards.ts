@@ -14,6 +14,7 @@ export const HAZARDS = {
   nicBinding: "the guest's address may change",
   otherHardware: "its effect on the guest is not known",
   parameterDefault: "the VM may have been made with a value other than the default",
+  noUndo: "the old value may be a password, so it is not recorded, and an undo cannot give it back",
 };
 
 export type HoldKind = keyof typeof HAZARDS;

@@ -5,7 +5,16 @@ import { HAZARDS, type HoldKind } from "./hazards.ts";
 import { REMEDIES, type Remedy, type Subject } from "./remedies.ts";
 
 /** What becomes of a change, in rising order of precedence among the parts of one device. */
-export const OUTCOMES = ["apply", "waiting", "held", "conflict", "pinned", "ignored", "newVmsOnly"] as const;
+export const OUTCOMES = [
+  "apply",
+  "waiting",
+  "held",
+  "conflict",
+  "pinned",
+  "ignored",
+  "newVmsOnly",
+  "reported",
+] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
 const entry =
@@ -24,6 +33,7 @@ const pinned = entry("pinned");
 const conflict = entry("conflict");
 const held = entry("held");
 const waiting = entry("waiting");
+const reported = entry("reported");
 
 /** The other field that a change is withheld for: a part of its device, or of the same revision. */
 export interface Cause {
@@ -61,6 +71,8 @@ export const REASONS = {
     (reason) => `policies[${reason.policy}] ignores ${it(reason)}`,
     "stopIgnoring",
   ),
+  setByRule: ignored<{ rule: string }>(({ rule }) => `rule ${rule} sets it, and wins`, "dropRule"),
+  reportOnly: reported("its mode is report", "writeMode"),
   keptByOwner: pinned<Cause>((reason) => `the owner pinned ${it(reason)}`, "stopKeeping"),
   chosenRevision: pinned("the owner chose it with revisionName", "clearRevisionName"),
   changedByOwner: conflict<Edit>(
@@ -117,6 +129,11 @@ export const REASONS = {
   ),
   foreignDataVolume: held(
     "the VM's name does not fit the template's, so it could get another VM's DataVolume",
+    "keep",
+  ),
+  instancetypeForbids: held(
+    "the VM's instancetype sets it, so KubeVirt would refuse it",
+    "passOverInstancetypes",
     "keep",
   ),
   frozenByRevision: held("it is frozen until the owner clears its revisionName", "clearRevisionName", "keep"),
@@ -189,6 +206,7 @@ export const REASONS = {
   managed: held<{ manager: keyof typeof MANAGERS }>(
     ({ manager }) => `${MANAGERS[manager]}; to write them anyway, set vms.includeManaged: [${manager}]`,
   ),
+  importUnderWay: held("they wait for a guest to migrate in from another cluster; a later run takes them"),
   snapshotUnderWay: held("a snapshot or restore is under way; a later run takes them"),
   cannotMerge: held<{ problem: string }>(({ problem }) => `cannot be merged: ${problem}`),
   internalError: held<{ trace: string }>("Shiftyard met an error of its own in planning them"),
@@ -211,7 +229,7 @@ export const REASONS = {
     ({ template, other }) => `${template} is a ${other}; to follow it, add ${other} to kinds`,
   ),
   overridesDisagree: held<{ templates: string[] }>(
-    ({ templates }) => `rules with override name ${templates.join(" and ")}; narrow their selectors in links`,
+    ({ templates }) => `links with override name ${templates.join(" and ")}; narrow their selectors`,
   ),
   ambiguousLink: held<{ templates: string[] }>(
     ({ templates }) =>

@@ -34,6 +34,10 @@ export const REMEDIES = {
   switchByHand: () => "change the VM's instancetype, CPU and memory as the source has, in one edit",
   useTemplate: () =>
     "set onConflict: useTemplate, in a policy or for the whole stack; the change may then be held like any other",
+  dropRule: () => "to have the VM follow its Template there, set mode: undo on that rule",
+  writeMode: () => "to make the change, set mode: write on that rule",
+  passOverInstancetypes: ({ path }) =>
+    `give such VMs another spec.instancetype.name instead, and keep this rule to the others with where: { ${JSON.stringify(path)}: "*" }`,
   parameterDefault: () => "give that parameter a default in the Template",
   renameDisk: () => "give the disk another name in the Template",
   nameDataVolume: () => "put the parameters of the VM's name into the DataVolume's name in the Template",

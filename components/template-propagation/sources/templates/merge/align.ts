@@ -8,13 +8,14 @@ import {
   entryName,
   FAMILIES,
   type Family,
+  IDENTITIES,
   SOURCE,
   VOLUMES,
 } from "../../../vm/model/model.ts";
 import { fitsPattern } from "../parameters/pattern.ts";
 import { bootTrait, entriesOf, pairUp, rekey, sourceOf } from "./renames.ts";
-import { substitute, type Values } from "../parameters/substitute.ts";
-import { getAt, keysOf } from "../../../vm/model/tree.ts";
+import { references, substitute, type Values } from "../parameters/substitute.ts";
+import { getAt, keysOf, type Path } from "../../../vm/model/tree.ts";
 
 type Traits = (key: string) => string[];
 
@@ -25,10 +26,35 @@ export function alignDevices(
   template: JsonObject,
   values: Values,
 ): JsonObject {
-  return FAMILIES.reduce(
+  const aligned = FAMILIES.reduce(
     (result, family) => rekey(result, family, keysFor(family, live, base, template, values)),
     live,
   );
+  return [...IDENTITIES.keys()].reduce(
+    (result, list) => rekey(result, { lists: [list] }, parameterKeys(list, live, [base, template], values)),
+    aligned,
+  );
+}
+
+/** An entry such as a toleration may have a parameter in the fields that identify it. */
+function parameterKeys(
+  list: Path,
+  live: JsonObject,
+  models: JsonObject[],
+  values: Values,
+): Map<string, string> {
+  const known = [...new Set(models.flatMap((model) => keysOf(getAt(model, list))))];
+  const keys = new Map<string, string>();
+  // The base's keys come first, so that the VM's entry goes with the one that it was made from.
+  for (const key of known.filter((each) => references(each).length > 0)) {
+    const free = keysOf(getAt(live, list)).filter((each) => !known.includes(each) && !keys.has(each));
+    const isFromBase = getAt(models[0], [...list, key]) !== undefined;
+    const liveKey =
+      free.find((each) => each === substitute(key, values)) ??
+      free.find((each) => isFromBase && fitsPattern(entryName(key), entryName(each)));
+    if (liveKey) keys.set(liveKey, key);
+  }
+  return keys;
 }
 
 function keysFor(family: Family, live: JsonObject, base: JsonObject, template: JsonObject, values: Values) {

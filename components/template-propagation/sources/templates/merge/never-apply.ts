@@ -9,7 +9,7 @@ import { references, substitute } from "../parameters/substitute.ts";
 import type { AlignedVm, Comparison } from "./comparison.ts";
 import { DEFAULTED, type Difference } from "./differences.ts";
 
-const IDENTITY =
+export const IDENTITY =
   /^(metadata\.name(space)?|domain\.firmware\.(uuid|serial)|domain\.devices\.interfaces\[\]\.macAddress)$/;
 const PERSISTENT = ["dataVolume", "persistentVolumeClaim", "hostDisk"];
 const NAME = ["metadata", "name"];

@@ -77,7 +77,11 @@ export function bootTrait(model: JsonObject, key: string): string[] {
 }
 
 /** Files a family's entries under other keys, in the same order. The names inside them stay. */
-export function rekey(model: JsonObject, family: Family, keys: ReadonlyMap<string, string>): JsonObject {
+export function rekey(
+  model: JsonObject,
+  family: Pick<Family, "lists">,
+  keys: ReadonlyMap<string, string>,
+): JsonObject {
   if (keys.size === 0) return model;
   return family.lists.reduce((result, list) => {
     const entries = keysOf(getAt(model, list)).map((key) => [

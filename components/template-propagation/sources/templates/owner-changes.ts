@@ -2,15 +2,15 @@
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
-import { Comparison } from "../../sources/templates/merge/comparison.ts";
-import { valueText } from "../../sources/templates/merge/describe.ts";
+import { Comparison } from "./merge/comparison.ts";
+import { valueText } from "./merge/describe.ts";
+import type { OwnerChange } from "../../vm/change.ts";
 import { sameEffect } from "../../vm/model/equality.ts";
 import { isContainer, isEntryKey, isIndivisible, pathLabel, shapeOf } from "../../vm/model/model.ts";
 import { child, keysOf, type Path } from "../../vm/model/tree.ts";
-import { defaultsOf } from "../../sources/templates/parameters/parameters.ts";
-import { references, substitute } from "../../sources/templates/parameters/substitute.ts";
-import { type TemplateVm, toTemplateVm } from "../../sources/templates/template-vm.ts";
-import type { OwnerChange } from "./types.ts";
+import { defaultsOf } from "./parameters/parameters.ts";
+import { references, substitute } from "./parameters/substitute.ts";
+import { type TemplateVm, toTemplateVm } from "./template-vm.ts";
 
 type Value = Json | undefined;
 
@@ -18,8 +18,11 @@ type Value = Json | undefined;
 const FILLED_IN =
   /^(metadata\.namespace|architecture|domain\.machine\.type|domain\.firmware\.(uuid|serial)|domain\.devices\.interfaces\[\]\.macAddress|metadata\.(labels|annotations)\.(shiftyard\/|vm\.kubevirt\.io\/template).*)$/;
 
-export function ownerChanges(vm: KubeObject, templateVm: TemplateVm): OwnerChange[] {
-  const comparison = new Comparison(templateVm, templateVm);
+export function ownerChanges(
+  vm: KubeObject,
+  templateVm: TemplateVm,
+  comparison = new Comparison(templateVm, templateVm),
+): OwnerChange[] {
   const aligned = comparison.align(toTemplateVm(vm as unknown as JsonObject, {}).vm);
   // A parameter that is not at its default was its owner's choice too.
   const defaults = [...defaultsOf(comparison.oldParameters)].filter(
