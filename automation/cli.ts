@@ -1,9 +1,11 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { describeError } from "../components/platform/errors.ts";
 import { oneLine } from "../components/platform/text.ts";
-import { VM_STATES } from "../components/template-propagation/contract.ts";
+import { REASON_NAMES, VM_STATES } from "../components/template-propagation/contract.ts";
 import { exitCode } from "./ci/exit-code.ts";
 import { type Format, FORMATS, render } from "./ci/render.ts";
+import { coloured, wantsColour } from "./colour.ts";
+import { completionScript, type Shell, SHELLS } from "./completion.ts";
 import { remarksOn } from "./fleet/render-status.ts";
 import type { ApplyOptions, PlanOptions, WatchOptions } from "./options.ts";
 import type { CommandName, VmState } from "./report.ts";
@@ -17,6 +19,7 @@ interface Flags extends Omit<PlanOptions & ApplyOptions, "stacks"> {
 interface StatusFlags extends Omit<Flags, "format"> {
   namespace?: string[];
   state?: VmState[];
+  reason?: string[];
   format: Format | "csv";
 }
 
@@ -49,11 +52,11 @@ export function program(signal: AbortSignal): Command {
   const stacksCommand = (name: CommandName, description: string) =>
     onStacks(name, description, FORMATS).action((flags: Flags) => report(name, flags, signal));
 
-  stacksCommand("plan", "show what apply would do")
+  withLogin(stacksCommand("plan", "show what apply would do"), "with --what-if")
     .option("--out <file>", "save the plan, for apply --plan")
     .option(
       "--what-if <file>",
-      "plan as if the Templates in this file were on the cluster; may be repeated",
+      "plan as if this file had been applied to the cluster; may be repeated",
       collect,
     );
   stacksCommand("apply", "update stacks")
@@ -62,21 +65,22 @@ export function program(signal: AbortSignal): Command {
       new Option("--allow-delete", "let VMs, MachineSets and Nodes be deleted or replaced").conflicts("plan"),
     );
   stacksCommand("drift", "show where machines differ from their stacks, and write nothing");
-  onStacks("status", "list every VM, and how it stands with its Template", [...FORMATS, "csv"])
+  withLogin(onStacks("status", "list every VM, and how it stands with its source", [...FORMATS, "csv"]))
     .option("-n, --namespace <name>", "only VMs in this namespace; may be repeated", collectList)
     .option(
       "--state <state>",
       `only VMs in this state; may be repeated (${VM_STATES.join(", ")})`,
       collectList,
     )
+    .option("--reason <name>", "only VMs that lack a change for this reason, as a plan names it", collectList)
     .action((flags: StatusFlags) => showStatus(flags, signal));
-  command("explain", "tell what is due for one VM, what is held, and why")
+  withLogin(command("explain", "tell what is due for one VM, what is held, and why"))
     .argument("<namespace/vm>")
-    .requiredOption("-s, --stack <name>", "a stack with templatePropagation")
+    .option("-s, --stack <name>", "a stack with templatePropagation")
     .addOption(formatOption(["text", "json"]))
-    .action(async (vm: string, { format, ...flags }: { stack: string; format: "text" | "json" }) => {
+    .action(async (vm: string, { format, ...flags }: { stack?: string; format: "text" | "json" }) => {
       const { explain } = await import("./fleet/commands.ts");
-      process.stdout.write(render(await explain({ ...flags, vm, signal }), format));
+      print(render(await explain({ ...flags, vm, signal }), format), format);
     });
   command("watch", "carry Template changes to their VMs as they happen")
     .requiredOption("-s, --stack <name>", "a stack with only templatePropagation", onlyOnce)
@@ -100,7 +104,26 @@ export function program(signal: AbortSignal): Command {
       // Requests to a cluster that is down would keep the process alive for most of a minute.
       process.stdout.write("", () => process.exit());
     });
+  shiftyard
+    .command("completion")
+    .description("print the script that completes these commands in a shell")
+    .addArgument(new Argument("<shell>").choices(SHELLS))
+    .action((shell: Shell) => {
+      process.stdout.write(
+        completionScript(shell, shiftyard, { "--state": VM_STATES, "--reason": REASON_NAMES }),
+      );
+    });
   return shiftyard;
+}
+
+function withLogin(command: Command, when = "with or without a stack"): Command {
+  return command
+    .option("--kubeconfig <file>", `read the cluster with this kubeconfig, ${when}`)
+    .option("--context <name>", `read the cluster with this context, ${when}`);
+}
+
+function print(text: string, format: string): void {
+  process.stdout.write(format === "text" && wantsColour(process.stdout) ? coloured(text) : text);
 }
 
 async function report(name: CommandName, { stack, all, format, ...flags }: Flags, signal: AbortSignal) {
@@ -111,12 +134,12 @@ async function report(name: CommandName, { stack, all, format, ...flags }: Flags
   const result = await (name === "apply"
     ? commands.apply({ ...options, stacks })
     : commands[name]({ ...options, stacks: stacks ?? [] }));
-  process.stdout.write(render(result, format));
+  print(render(result, format), format);
   process.exitCode = exitCode(result);
 }
 
 async function showStatus(
-  { stack = [], all, namespace, state, format, ...flags }: StatusFlags,
+  { stack = [], all, namespace, state, reason, format, ...flags }: StatusFlags,
   signal: AbortSignal,
 ) {
   const { status } = await import("./fleet/commands.ts");
@@ -125,9 +148,10 @@ async function showStatus(
     stacks: all ? "all" : stack,
     namespaces: namespace,
     states: state,
+    reasons: reason,
     signal,
   });
-  process.stdout.write(render(result, format));
+  print(render(result, format), format);
   // A table has no place for them.
   if (format === "csv")
     for (const line of result.stacks.flatMap(remarksOn)) process.stderr.write(`${oneLine(line, 2000)}\n`);

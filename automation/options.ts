@@ -16,12 +16,20 @@ export interface StacksOptions extends ProjectOptions {
   readonly onProgress?: (stack: string, line: string) => void;
 }
 
-export interface PlanOptions extends StacksOptions {
+/** With a stack, these take the place of its own login. The stack still refuses any cluster but its own. */
+export interface LoginOptions {
+  /** The path of a kubeconfig. */
+  readonly kubeconfig?: string;
+  readonly context?: string;
+}
+
+/** A login can be given only with `whatIf`. */
+export interface PlanOptions extends StacksOptions, LoginOptions {
   /** A file to save the plan in, for `apply`. It holds names and digests, and no values. */
   readonly out?: string;
   /**
-   * A file or folder with Templates, or several. The plan is then that of template propagation alone, as if these
-   * were on the cluster. It cannot be saved.
+   * A file or folder with Templates, instancetypes or preferences, or several. The plan is then that of template
+   * propagation alone, as if these were on the cluster. It cannot be saved.
    */
   readonly whatIf?: string | readonly string[];
 }
@@ -35,16 +43,20 @@ export interface ApplyOptions extends Omit<StacksOptions, "stacks"> {
   readonly allowDelete?: boolean;
 }
 
-export interface StatusOptions extends StacksOptions {
+export interface StatusOptions extends Omit<StacksOptions, "stacks">, LoginOptions {
+  /** Without any, the cluster is read alone, and Pulumi is not needed. */
+  readonly stacks?: StacksOptions["stacks"];
   /** Only VMs in these namespaces. No others are read. */
   readonly namespaces?: readonly string[];
   /** Only VMs in these states. */
   readonly states?: readonly VmState[];
+  /** Only VMs that have one of these as their `kind`, or in `withheld`. */
+  readonly reasons?: readonly string[];
 }
 
-export interface ExplainOptions extends ProjectOptions {
-  /** A stack with `templatePropagation`. */
-  readonly stack: string;
+export interface ExplainOptions extends ProjectOptions, LoginOptions {
+  /** A stack with a TemplatePropagation. Without one, the cluster is read alone. */
+  readonly stack?: string;
   /** `namespace/name`. */
   readonly vm: string;
 }

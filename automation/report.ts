@@ -3,6 +3,7 @@
 // Not from contract.ts: these types are public, and its declarations would bring zod's into users' builds.
 import type {
   PropagationReport,
+  UnfollowedVms,
   VmExplanation,
   VmState,
   VmStatus,
@@ -19,7 +20,7 @@ export type {
 
 export type CommandName = "plan" | "apply" | "drift";
 
-/** `changes` is what `plan` or `drift` found, and `applied` is what `apply` did. */
+/** `changes` is what `plan` or `drift` found, or what `apply` left because its plan did not show it. */
 export type Result = "unchanged" | "changes" | "applied" | "failed";
 
 export interface Report {
@@ -69,7 +70,10 @@ export interface StatusReport {
 }
 
 export interface StackStatus {
+  /** Empty for a cluster that was read without a stack. */
   stack: string;
+  /** The TemplatePropagation's name, if the stack has several. Each then has an entry of its own. */
+  component?: string;
   /** Absent if the stack could not be read. */
   server?: string;
   vms: VmStatus[];
@@ -79,6 +83,14 @@ export interface StackStatus {
   notes: string[];
   /** Why the stack could not be read. */
   errors: string[];
+  /** Only without a stack. */
+  suggestion?: Suggestion;
+}
+
+export interface Suggestion {
+  /** The text of a stack's file that follows the VMs which can be followed. Absent if none can. */
+  stackFile?: string;
+  others: UnfollowedVms[];
 }
 
 /** It has the number of VMs in each state. */
@@ -86,6 +98,7 @@ export interface NamespaceTotals extends Record<VmState, number> {
   namespace: string;
   vms: number;
   awaitingRestart: number;
+  restartRequired: number;
 }
 
 export interface ExplainReport extends VmExplanation {

@@ -7,6 +7,7 @@ const ALL = [
   "rollout",
   "running-vms",
   "fleet",
+  "first-look",
   "instancetypes",
   "rules",
   "watcher",

@@ -4,10 +4,11 @@ import { describeError, ShiftyardError } from "../../components/platform/errors.
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { PulumiProject } from "../engine/project.ts";
 import { type Run, runEngine, type RunOptions } from "../engine/run.ts";
-import { planWhatIf } from "../fleet/commands.ts";
+import { planWhatIf } from "../fleet/what-if.ts";
 import type { ApplyOptions, PlanOptions, StacksOptions } from "../options.ts";
 import type { CommandName, Report, StackReport } from "../report.ts";
 import { changesSince, readPlan, type StackPlan, stackPlan, writePlan } from "./plan-file.ts";
+import { digestConfig, type ResolvedConfig } from "./resolved-config.ts";
 import { deletionErrors, failedStack, stackReport, combineReports } from "./result.ts";
 
 type Engine = (operation: "preview" | "up", bounds?: Pick<RunOptions, "limits" | "permit">) => Promise<Run>;
@@ -15,11 +16,18 @@ type Engine = (operation: "preview" | "up", bounds?: Pick<RunOptions, "limits" |
 /** Tells what `apply` would do. It writes nothing but the file in `out`. */
 export async function plan(options: PlanOptions): Promise<Report> {
   if (options.whatIf?.length) return planWhatIf(options);
+  if (options.kubeconfig ?? options.context)
+    throw new ShiftyardError(
+      "--kubeconfig and --context go only with --what-if. A stack's program takes its login from `cluster`.",
+    );
   const project = await PulumiProject.open(options.cwd);
   const plans = new Map<string, StackPlan>();
   const report = await eachStack("plan", project, options, async (stack, engine) => {
+    // Before the preview, so that a value which changes meanwhile makes the plan stale.
+    const resolved = options.out ? await resolvedConfig(project, stack) : undefined;
     const preview = await engine("preview");
-    if (preview.errors.length === 0) plans.set(stack, stackPlan(stack, project.storedConfig(stack), preview));
+    if (preview.errors.length === 0)
+      plans.set(stack, { ...stackPlan(stack, project.storedConfig(stack), preview), resolved });
     return stackReport("plan", stack, preview);
   });
   if (options.out) {
@@ -53,8 +61,9 @@ export async function apply(options: ApplyOptions): Promise<Report> {
     // `pulumi up --plan` would make changes until it met a stale one, so everything is compared first.
     const preview = await engine("preview");
     if (preview.errors.length > 0) return failedStack(stack, ...preview.errors);
+    const resolved = reviewed?.resolved && (await resolvedConfig(project, stack, reviewed.resolved.salt));
     const errors = reviewed
-      ? stalePlanErrors(changesSince(reviewed, project.storedConfig(stack), preview))
+      ? stalePlanErrors(changesSince(reviewed, project.storedConfig(stack), preview, resolved))
       : options.allowDelete
         ? []
         : deletionErrors(preview);
@@ -64,6 +73,10 @@ export async function apply(options: ApplyOptions): Promise<Report> {
     const permit = reviewed || !options.allowDelete ? preview.permit : undefined;
     return stackReport("apply", stack, await engine("up", { limits, permit }));
   });
+}
+
+async function resolvedConfig(project: PulumiProject, stack: string, salt?: string): Promise<ResolvedConfig> {
+  return digestConfig(await (await project.stack(stack)).getAllConfig(), project.name, salt);
 }
 
 function stalePlanErrors(changes: string[]): string[] {

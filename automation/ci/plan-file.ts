@@ -5,13 +5,14 @@ import { readText, writeAtomically } from "../../components/platform/files.ts";
 import { refuseNewerFormat } from "../../components/platform/format-version.ts";
 import { digest, isObject, type JsonObject, parseJson } from "../../components/platform/json.ts";
 import {
+  changedSinceReview,
   type ReviewedPlan,
   reviewedPlan,
   toReviewed,
-  unreviewed,
 } from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
+import { type ResolvedConfig, resolvedSchema } from "./resolved-config.ts";
 
 /** Format 2 added `restarts`. A release that would overlook them refuses the file. */
 const FORMAT = 2;
@@ -21,6 +22,8 @@ export interface StackPlan {
   stack: string;
   /** A digest of each config key. Events hide secrets, so a changed one shows only here. */
   config: Record<string, string>;
+  /** The same for the values that the program gets, wherever they come from. Earlier releases saved none. */
+  resolved?: ResolvedConfig | undefined;
   steps: { urn: string; action: string; fingerprint: string }[];
   /** By the name of the TemplatePropagation. */
   templates: Record<string, ReviewedPlan[]>;
@@ -34,6 +37,7 @@ const fileSchema = z.object({
     z.object({
       stack: z.string(),
       config: z.record(z.string(), z.string()),
+      resolved: resolvedSchema.optional(),
       steps: z.array(z.object({ urn: z.string(), action: z.string(), fingerprint: z.string() })),
       templates: z.record(z.string(), z.array(reviewedPlan)),
     }),
@@ -54,9 +58,18 @@ export function stackPlan(stack: string, config: JsonObject, { steps, propagatio
 }
 
 /** What a preview would do that the plan did not show. Doing less than the plan is fine. */
-export function changesSince(plan: StackPlan, config: JsonObject, { steps, propagation }: Preview): string[] {
-  const now = configDigests(config);
-  const keys = Object.keys({ ...plan.config, ...now }).filter((key) => plan.config[key] !== now[key]);
+export function changesSince(
+  plan: StackPlan,
+  config: JsonObject,
+  { steps, propagation }: Preview,
+  resolved?: ResolvedConfig,
+): string[] {
+  const keys = [
+    ...new Set([
+      ...differingKeys(plan.config, configDigests(config)),
+      ...differingKeys(plan.resolved?.digests, resolved?.digests),
+    ]),
+  ];
   const planned = new Map(plan.steps.map((step) => [step.urn, step]));
   return [
     ...keys.map((key) => `${key}: the config has changed since the plan.`),
@@ -67,8 +80,14 @@ export function changesSince(plan: StackPlan, config: JsonObject, { steps, propa
         ? []
         : [`${describeStep(step)}: its values differ from the plan's.`];
     }),
-    ...propagation.flatMap(({ name, templates }) => unreviewed(templates, plan.templates[name] ?? [])),
+    ...propagation.flatMap(({ name, templates }) =>
+      changedSinceReview(templates, plan.templates[name] ?? []),
+    ),
   ];
+}
+
+function differingKeys(before: Record<string, string> = {}, now: Record<string, string> = {}): string[] {
+  return Object.keys({ ...before, ...now }).filter((key) => before[key] !== now[key]);
 }
 
 export function writePlan(path: string, project: string, stacks: StackPlan[]): void {

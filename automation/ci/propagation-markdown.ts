@@ -2,6 +2,7 @@
 import { count, someOf } from "../../components/platform/text.ts";
 import {
   countSources,
+  coverageSentence,
   leftAloneText,
   notableTemplates,
   type PropagationReport,
@@ -14,7 +15,7 @@ import { bytes, code, inline, NOTE_BYTES, table } from "../markdown.ts";
 const HEAD = ["VMs", "Field", "Values", "What happens", "For example"];
 
 export function propagationMarkdown(report: PropagationReport, limit: number): string {
-  const { headline, restarts, rows, omitted } = summarize(report);
+  const { headline, restarts, rows, earlier, omitted } = summarize(report);
   const { leftAlone, notes } = report;
   const notable = notableTemplates(report.templates);
   let room = limit;
@@ -29,8 +30,12 @@ export function propagationMarkdown(report: PropagationReport, limit: number): s
   const [aloneTitle, ...alone] = lines([leftAloneText(leftAlone)]);
 
   // Room is given in the order of importance, which is not quite that of the page.
-  const title = take(report.templates.length > 0 ? `\n**${headline}**\n` : "");
-  const changes = take(table(HEAD, [...rows.map(cellsOf), ...more], room - 5 * NOTE_BYTES));
+  const title = take(
+    `\n${coverageSentence(report)}\n${report.templates.length > 0 ? `\n**${headline}**\n` : ""}`,
+  );
+  const changes = take(
+    table(HEAD, [...rows.map(cellsOf), ...more, ...earlier.map(cellsOf)], room - 5 * NOTE_BYTES),
+  );
   const toRestart = restarts.flatMap(({ heading, vms }) => [heading, ...restartLines(vms)]);
   const restarted = take(code(toRestart, room / 2));
   const noted = take(code(lines(notes), room / 2));

@@ -1,16 +1,14 @@
 // A report as titled sections, which text and Markdown lay out in their own ways.
-import { count } from "../../components/platform/text.ts";
 import {
-  countSources,
+  coverageSentence,
   fleetText,
-  leftAloneText,
-  notableTemplates,
-  type PlanCounts,
+  fold,
   type PropagationReport,
 } from "../../components/template-propagation/contract.ts";
 import { describeStep } from "../engine/steps.ts";
 import { printable } from "../markdown.ts";
-import type { CommandName, Message, Report, StackReport, Step } from "../report.ts";
+import type { Message, Report, StackReport, Step } from "../report.ts";
+import { summaryOf } from "./summary.ts";
 
 export interface Section {
   title: string;
@@ -71,40 +69,6 @@ function messageText({ severity, resource, text }: Message): string {
 }
 
 export function propagationLines(report: PropagationReport): string[] {
-  const { templates, leftAlone, notes } = report;
-  const notable = new Set(notableTemplates(templates));
-  const quiet = templates.filter((plan) => !notable.has(plan));
-  const current = quiet.reduce((sum, { counts }) => sum + counts.vms, 0);
-  return linesOf([
-    ...(notable.size > 0 ? [fleetText(report)] : []),
-    ...(quiet.length > 0 ? [`${count(current, "VM")} of ${countSources(quiet)}: all current`] : []),
-    ...(leftAlone.length > 0 ? [leftAloneText(leftAlone)] : []),
-    ...notes,
-  ]);
-}
-
-function summaryOf(command: CommandName, { result, steps, propagation }: StackReport): string {
-  if (result === "failed") return "failed";
-  if (result === "unchanged") return command === "drift" ? "no drift" : "no changes";
-  const templates = propagation.flatMap((report) => report.templates);
-  const vms = (key: keyof PlanCounts) => templates.reduce((sum, { counts }) => sum + (counts[key] ?? 0), 0);
-  const work: [n: number, noun: string, verb: string][] = [
-    ...[...Map.groupBy(steps, ({ action }) => action)].map(([action, same]): [number, string, string] => [
-      same.length,
-      "resource",
-      action,
-    ]),
-    [vms("toUpdate"), "VM", "update"],
-    [templates.flatMap(({ restarts }) => restarts).length, "VM", "restart"],
-    [command === "drift" ? 0 : vms("toRecord"), "VM", "record"],
-  ];
-  const parts = work
-    .filter(([n]) => n > 0)
-    .map(([n, noun, verb]) => `${count(n, noun)} ${command === "apply" ? pastOf(verb) : `to ${verb}`}`);
-  if (vms("reported") > 0) parts.push(`${count(vms("reported"), "VM")} reported by rules`);
-  return `${command === "drift" ? "drift: " : ""}${parts.join(", ")}`;
-}
-
-function pastOf(verb: string): string {
-  return verb === "forget" ? "forgotten" : verb.replace(/e?$/, "ed");
+  const text = fleetText(report) || `${coverageSentence(report)} All are current.`;
+  return linesOf([text, ...report.notes]).flatMap((line) => fold(line));
 }

@@ -1,9 +1,5 @@
 // What a run means for each command.
-import {
-  fleetText,
-  leftAloneText,
-  type TemplatePlan,
-} from "../../components/template-propagation/contract.ts";
+import { fleetText, type TemplatePlan } from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Report, Result, StackReport } from "../report.ts";
@@ -17,9 +13,7 @@ export function stackReport(command: CommandName, stack: string, run: Outcome): 
   // Pulumi only warns of a broken Template on the cluster, so that it does all the other work.
   const errors = [...run.errors, ...propagation.flatMap((report) => report.errors ?? [])];
   // The per-VM plan reaches us twice: as data, and as the text that preview prints.
-  const repeated = new Set(
-    propagation.flatMap((report) => [fleetText(report), leftAloneText(report.leftAlone), ...report.notes]),
-  );
+  const repeated = new Set(propagation.flatMap((report) => [fleetText(report), ...report.notes]));
   return {
     stack,
     result: resultOf(command, { ...run, errors }),
@@ -49,8 +43,16 @@ export function deletionErrors({ steps }: Pick<Run, "steps">): string[] {
   return [["Nothing was changed, because this would destroy machines:", ...lines, fix].join("\n")];
 }
 
+/** The VMs that `apply --plan` skipped, because they need a change that the plan did not show. */
+export function unreviewedVms(propagation: StackReport["propagation"]): string[] {
+  return propagation.flatMap(({ leftAlone }) =>
+    leftAlone.flatMap(({ kind, vms }) => (kind === "notReviewed" ? vms : [])),
+  );
+}
+
 function resultOf(command: CommandName, { steps, propagation, errors }: Outcome): Result {
   if (errors.length > 0) return "failed";
+  if (unreviewedVms(propagation).length > 0) return "changes";
   // A VM that only awaits its base annotation is work for `apply`, but it has not drifted.
   const isChange = ({ pending, counts }: TemplatePlan) =>
     command === "drift" ? counts.toUpdate + counts.toResume + (counts.reported ?? 0) > 0 : pending;

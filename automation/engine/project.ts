@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { LocalWorkspace, PulumiCommand, type Stack } from "@pulumi/pulumi/automation/index.js";
 import { z } from "zod";
@@ -13,17 +12,16 @@ import {
 } from "../../components/platform/pulumi/sdk-internals.ts";
 import { oneLine, someOf } from "../../components/platform/text.ts";
 import { parseDocuments, readDocuments } from "../../components/platform/yaml.ts";
+import { firstExisting, projectFile } from "./project-file.ts";
 import { runPulumi } from "./pulumi-process.ts";
 
-const EXTENSIONS = ["yaml", "yml", "json"];
 const settingsSchema = z.object({ name: z.string(), stackConfigDir: z.string().default(".") });
 
+const properties = z.record(z.string(), z.unknown()).nullish();
 const stateSchema = z
   .object({
     resources: z
-      .array(
-        z.object({ urn: z.string(), type: z.string(), inputs: z.record(z.string(), z.unknown()).nullish() }),
-      )
+      .array(z.object({ urn: z.string(), type: z.string(), inputs: properties, outputs: properties }))
       .nullish(),
   })
   .nullish();
@@ -31,7 +29,12 @@ const stateSchema = z
 /** A stack's config and state, with their secrets decrypted. */
 export interface StackContent {
   config: Record<string, { value?: string }>;
-  resources: { urn: string; type: string; inputs?: Record<string, unknown> | null | undefined }[];
+  resources: {
+    urn: string;
+    type: string;
+    inputs?: z.output<typeof properties>;
+    outputs?: z.output<typeof properties>;
+  }[];
 }
 
 /** A section of a stack's config, if it is there. One with nothing under it is empty text, as in the program. */
@@ -140,13 +143,4 @@ export class PulumiProject {
 /** Pulumi leaves out the default organization, or with none, the user's personal one. */
 function organizationIn(stack: string): string | undefined {
   return stack.includes("/") ? stack.split("/")[0] : undefined;
-}
-
-function projectFile(dir: string): string | undefined {
-  if (!existsSync(dir)) return undefined;
-  return firstExisting(join(dir, "Pulumi")) ?? (dirname(dir) === dir ? undefined : projectFile(dirname(dir)));
-}
-
-function firstExisting(stem: string): string | undefined {
-  return EXTENSIONS.map((extension) => `${stem}.${extension}`).find((file) => existsSync(file));
 }

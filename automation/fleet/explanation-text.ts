@@ -1,6 +1,7 @@
 import {
   aligner,
   blockedTexts,
+  flowList,
   type PlannedChange,
   type Row,
   rowOf,
@@ -53,7 +54,7 @@ function facts({ stack, source, base, running, awaitingRestart, toRestart }: Exp
   const release = base?.release ? ` at ${base.release}` : "";
   const recorded = base?.recorded ? "" : " (the best fit; `up` stores it on the VM)";
   return [
-    `Stack   ${stack}`,
+    `Stack   ${stack || "none"}`,
     `Source  ${source || "none"}`,
     `Base    ${base ? `${base.template}${release}${recorded}` : "none"}`,
     `Guest   ${guest.filter(Boolean).join("; ")}`,
@@ -81,7 +82,7 @@ function recordLines(record: RecordedChange[]): string[] {
 function policyLine({ index, allow, ignore, onConflict, restart }: ExplainedPolicy): string {
   const settings = [
     allow.length > 0 && `allow: [${allow.join(", ")}]`,
-    ignore.length > 0 && `ignore: [${ignore.join(", ")}]`,
+    ignore.length > 0 && `ignore: ${flowList(ignore)}`,
     onConflict && `onConflict: ${onConflict}`,
     restart && `restart: ${restart}`,
   ];

@@ -2,9 +2,10 @@ import { stringify } from "csv-stringify/sync";
 import { VM_STATES } from "../../components/template-propagation/contract.ts";
 import { bytes, code, escaped, inline, MARKDOWN_BYTES, printable, table } from "../markdown.ts";
 import type { StackStatus, StatusReport, VmStatus } from "../report.ts";
+import { suggestionBlocks } from "./suggestion.ts";
 
 const COLUMNS = ["vm", "source", "state", "reason", "awaitingRestart"] as const;
-const TOTALS = ["vms", ...VM_STATES, "awaitingRestart"] as const;
+const TOTALS = ["vms", ...VM_STATES, "awaitingRestart", "restartRequired"] as const;
 /** The reason is long, so people get it last. */
 const VM_HEAD = ["VM", "Source", "State", "Restart", "Reason"];
 const TOTALS_HEAD = [
@@ -17,6 +18,7 @@ const TOTALS_HEAD = [
   "Held",
   "Current",
   "Awaiting restart",
+  "Restart required",
 ];
 const MAX_COLUMN = 64;
 
@@ -29,17 +31,15 @@ export function renderStatus({ stacks }: StatusReport, format: "text" | "markdow
 }
 
 function text(status: StackStatus): string {
-  const { stack, server, vms } = status;
-  const tables = [
-    [VM_HEAD, vms.map(vmCells)],
-    [TOTALS_HEAD, totalsCells(status)],
-  ] as const;
+  const { server, vms, suggestion } = status;
+  const tables = [[VM_HEAD, vms.map(vmCells)], withoutZeros(TOTALS_HEAD, totalsCells(status))] as const;
   const blocks = [
-    [`Stack ${stack}${server ? `, on ${server}` : ""}`],
+    [`${titleOf(status)}${server ? `, on ${server}` : ""}`],
     ...(vms.length > 0
       ? tables.map(([head, rows]) => aligned([head.map((each) => each.toUpperCase()), ...rows]))
       : []),
     remarksOn(status),
+    ...(suggestion ? suggestionBlocks(suggestion) : []),
   ];
   return blocks
     .filter((lines) => lines.length > 0)
@@ -49,10 +49,14 @@ function text(status: StackStatus): string {
 
 function markdown(status: StackStatus, limit: number): string {
   const cells = (rows: string[][]) => rows.map((row) => row.map(inline));
-  const heading = `\n### Stack ${escaped(status.stack)}\n`;
+  const heading = `\n### ${escaped(titleOf(status))}\n`;
   const top =
     heading + code(remarksOn(status), limit / 4) + table(TOTALS_HEAD, cells(totalsCells(status)), limit / 4);
   return top + table(VM_HEAD, cells(status.vms.map(vmCells)), limit - bytes(top));
+}
+
+function titleOf({ stack, component }: StackStatus): string {
+  return stack ? `Stack ${stack}${component ? `, ${component}` : ""}` : "No stack";
 }
 
 export function remarksOn({ vms, notes, errors }: StackStatus): string[] {
@@ -60,8 +64,8 @@ export function remarksOn({ vms, notes, errors }: StackStatus): string[] {
   return [...errors.map((error) => `error: ${error}`), ...none, ...notes].flatMap((each) => each.split("\n"));
 }
 
-function vmCells({ vm, source, state, reason, awaitingRestart }: VmStatus): string[] {
-  return [vm, source, state, awaitingRestart ? "awaited" : "", reason];
+function vmCells({ vm, source, state, reason, awaitingRestart, restartRequired }: VmStatus): string[] {
+  return [vm, source, state, awaitingRestart ? "shiftyard" : (restartRequired ?? ""), reason];
 }
 
 function totalsCells({ namespaces }: StackStatus): string[][] {
@@ -70,6 +74,12 @@ function totalsCells({ namespaces }: StackStatus): string[][] {
     ...namespaces.map((totals) => [totals.namespace, ...TOTALS.map((key) => String(totals[key]))]),
     ...(namespaces.length > 1 ? [["(all)", ...sums.map(String)]] : []),
   ];
+}
+
+/** With every column, the totals would not fit a terminal. */
+function withoutZeros(head: string[], rows: string[][]): [head: string[], rows: string[][]] {
+  const isShown = (_: string, column: number) => rows.some((row) => row[column] !== "0");
+  return [head.filter(isShown), rows.map((row) => row.filter(isShown))];
 }
 
 /** An empty cell shows as a dash, except at the end of its line, so that `awk` finds each column. */
@@ -87,9 +97,12 @@ function aligned(rows: string[][]): string[] {
 
 function csv(stacks: StackStatus[]): string {
   const rows = stacks.flatMap(({ stack, vms }) =>
-    vms.map((vm) => [...COLUMNS.map((key) => String(vm[key])), stack]),
+    vms.map((vm) => [...COLUMNS.map((key) => String(vm[key])), stack, vm.restartRequired ?? ""]),
   );
-  return stringify([[...COLUMNS, "stack"], ...rows], { cast: { string: defuse }, quoted_match: ";" });
+  return stringify([[...COLUMNS, "stack", "restartRequired"], ...rows], {
+    cast: { string: defuse },
+    quoted_match: ";",
+  });
 }
 
 // A spreadsheet runs a cell that begins like a formula. Where the list separator is a semicolon, it begins a new

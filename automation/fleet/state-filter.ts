@@ -17,3 +17,9 @@ export function inStates(all: VmStatus[], states: readonly VmState[]): { vms: Vm
     note: `Not shown: ${count(missed.length, "VM")} (${names}) for which ${later.join(" or ")} applies too, but not first. Add --state ${first.join()}.`,
   };
 }
+
+/** The VMs that are not followed, or lack a change, for any of these reasons. */
+export function forReasons(all: VmStatus[], reasons: readonly string[]): VmStatus[] {
+  if (reasons.length === 0) return all;
+  return all.filter(({ kind, withheld }) => reasons.some((name) => name === kind || withheld.includes(name)));
+}

@@ -56,7 +56,7 @@ export function parseWatchedConfig(
     );
   }
   const spec = parseConfig(templatePropagationSchema, section("templatePropagation"), "templatePropagation");
-  if (spec.files.length > 0)
+  if (spec.files?.length)
     throw new UnwatchableStackError(`Stack ${stack} sets templatePropagation.files. ${FIX}`);
   if (watchedNamespaces(spec).length === 0 && !spec.instancetypes && spec.rules.length === 0)
     throw new UnwatchableStackError(

@@ -26,7 +26,7 @@ export { type LinkRules, linkRulesOf } from "./config/link-rules.ts";
 
 // What a caller may ask of a run, and what the run reports.
 export { LIMITS_VARIABLE, type ReviewedPlan, reviewedPlan, type RunLimits } from "./config/run-limits.ts";
-export { toReviewed, unreviewed } from "./plan/limits.ts";
+export { changedSinceReview, toReviewed } from "./plan/limits.ts";
 export type { RolloutRecord, RolloutReport, VmOutcome, VmStep } from "./plan/outcomes.ts";
 export type { PlanCounts, PropagationReport, TemplatePlan, VmGroup } from "./plan/types.ts";
 export type { PlannedChange } from "./vm/change.ts";
@@ -34,6 +34,9 @@ export type { PlannedChange } from "./vm/change.ts";
 // The plan as people read it.
 export { waitingSentence } from "./report/text/waiting.ts";
 export { summarize, type SummaryRow } from "./report/text/fleet-summary.ts";
+export { coverageOf, coverageSentence } from "./report/text/coverage.ts";
+export { fold } from "./report/text/fold.ts";
+export { flowList } from "./vm/reasons/flow-list.ts";
 export { fleetText, notableTemplates } from "./report/text/fleet-text.ts";
 export { leftAloneText } from "./report/text/left-alone.ts";
 export { aligner, blockedTexts, countSources, type Row, rowOf, transitionOf } from "./report/text/rows.ts";
@@ -41,6 +44,8 @@ export { restartLines } from "./report/text/template-text.ts";
 
 // Reading a stack's fleet without the engine.
 export type { StoredStack } from "./report/inspect/stack-reader.ts";
+export type { FleetStatus } from "./report/inspect/status.ts";
+export { REASON_NAMES } from "./report/withheld.ts";
 export { VM_STATES } from "./report/inspect/types.ts";
 export const inspection = (): Promise<typeof import("./report/inspect/index.ts")> =>
   import("./report/inspect/index.ts");

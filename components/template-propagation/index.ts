@@ -2,6 +2,7 @@ export type * from "./config/args.ts";
 export type {
   ExplainedChange,
   ExplainedPolicy,
+  UnfollowedVms,
   VmExplanation,
   VmState,
   VmStatus,

@@ -7,3 +7,4 @@ export { checkPlan, checkTemplates } from "./plan/preflight.ts";
 export { planNotes, reportOf } from "./report/report.ts";
 export { publishReport } from "../platform/run-report.ts";
 export { declareResources, loadMemory } from "./resources/declare.ts";
+export { storedArgs } from "./resources/stored-args.ts";

@@ -12,6 +12,7 @@ export class TemplatePropagation extends Component {
 
   constructor(name: string, args: TemplatePropagationArgs = {}, opts?: pulumi.ComponentResourceOptions) {
     super("shiftyard:index:TemplatePropagation", name, {}, opts);
+    let stored: pulumi.Output<string> | undefined;
     const result = this.fromClusterArgs(name, args, async (plain, scope) => {
       const steps = await import("./steps.ts");
       const spec = steps.resolveConfig(name, plain);
@@ -23,14 +24,17 @@ export class TemplatePropagation extends Component {
       const current = await steps.readCurrentState(spec, cluster, catalog, memory);
       scope.report(steps.checkTemplates(spec, current));
       const plan = await steps.makePlan(spec, current);
-      const report = steps.reportOf(plan);
+      const report = steps.reportOf(plan, scope.owner.stack);
       steps.publishReport(name, report);
       scope.report([...steps.planNotes(report), ...steps.checkPlan(spec, plan)]);
-      return steps.declareResources(scope, spec, plan, (await memory).resource);
+      const outputs = await steps.declareResources(scope, spec, plan, (await memory).resource);
+      stored = steps.storedArgs(plain, spec);
+      return outputs;
     });
     this.templates = result.templates;
     this.leftAlone = result.leftAlone;
-    this.registerOutputs(this.outputs);
+    // A secret inside the result would make every output secret.
+    this.registerOutputs({ ...this.outputs, args: result.apply(() => stored) });
   }
 
   /** The outputs together, as the program exports them. */

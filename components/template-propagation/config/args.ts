@@ -32,6 +32,8 @@ export interface TemplatePropagationArgs {
   readonly history?: Input<readonly Input<string>[]>;
   /** Adopt VMs whose release is unknown as if they were made today. Default: `false`. */
   readonly adoptUnknown?: Input<boolean>;
+  /** Only record each VM's base. Every change is shown as held, and no VM is restarted. Default: `false`. */
+  readonly recordOnly?: Input<boolean>;
   /** Ties VMs that name no Template, or no Template namespace, to a Template. */
   readonly links?: Input<readonly Input<TemplateLinkArgs>[]>;
   /** Lets a Template reach VMs outside its own namespace, without narrowing any other. */
@@ -69,7 +71,7 @@ export interface TemplateLinkArgs {
 export interface TemplateReachArgs {
   /** `namespace/name` of a Template outside `openshift`. */
   readonly template: Input<string>;
-  /** Other namespaces whose VMs may follow it. */
+  /** Other namespaces whose VMs may follow it, or `"*"` for all. */
   readonly namespaces: Input<readonly Input<string>[]>;
 }
 

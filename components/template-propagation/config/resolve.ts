@@ -9,7 +9,7 @@ import type { HoldKind, OnConflict, VmManager } from "./args.ts";
 import { type LinkRules, linkRulesOf } from "./link-rules.ts";
 import { readLimits, type RunLimits } from "./run-limits.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
-import { followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
+import { EVERY_NAMESPACE, followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
 import { kindOf, readBundles, readTemplates, type Template } from "./template-documents.ts";
 import { type Opening, openingAt } from "./window.ts";
 
@@ -20,6 +20,8 @@ export interface PlanSettings {
   onConflict: OnConflict;
   allow: HoldKind[];
   adoptUnknown: boolean;
+  /** Absent unless it is set. */
+  recordOnly?: true;
   includeManaged: VmManager[];
   restart: "never" | "ifRequired";
   /** Absent if there are none. */
@@ -58,6 +60,7 @@ export function resolveConfig(name: string, args: unknown, limits: RunLimits = r
       onConflict,
       allow,
       adoptUnknown,
+      ...(spec.recordOnly && { recordOnly: true }),
       includeManaged: vms.includeManaged,
       restart: rollout.restart,
       ...(policies.length > 0 && { policies }),
@@ -72,7 +75,7 @@ function unreachable({ reach, vms }: Spec): string[] {
   if (vms.namespaces.length === 0) return [];
   return reach.flatMap(({ namespaces }, index) =>
     namespaces
-      .filter((namespace) => !vms.namespaces.includes(namespace))
+      .filter((namespace) => namespace !== EVERY_NAMESPACE && !vms.namespaces.includes(namespace))
       .map(
         (namespace) =>
           `templatePropagation.reach[${index}].namespaces: ${namespace} is not in vms.namespaces, so its VMs are never read. Add it there, or remove vms.namespaces.`,
@@ -83,7 +86,7 @@ function unreachable({ reach, vms }: Spec): string[] {
 function readFiles(spec: Spec): Map<string, Template> {
   const fallback = spec.filesNamespace ?? (spec.namespaces?.length === 1 ? spec.namespaces[0] : undefined);
   const templates = new Map<string, Template>();
-  spec.files.forEach((path, index) => {
+  spec.files?.forEach((path, index) => {
     const place = `templatePropagation.files[${index}]`;
     for (const template of readTemplates(path, place, "refuse")) {
       const { name, namespace = fallback } = template.metadata;

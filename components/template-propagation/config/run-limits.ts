@@ -8,7 +8,7 @@ export const LIMITS_VARIABLE = "SHIFTYARD_PROPAGATION_LIMITS";
 
 export interface RunLimits {
   /**
-   * By component name, the plans that were reviewed. A change that they lack fails the run before any write,
+   * By component name, the plans that were reviewed. A VM that needs a change which they lack is left alone,
    * and a VM that they do not name is not restarted.
    */
   reviewed?: Record<string, ReviewedPlan[]>;

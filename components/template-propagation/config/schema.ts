@@ -21,7 +21,17 @@ const link = z
 const reach = z
   .strictObject({
     template: templateName.describe("`namespace/name` of a Template outside `openshift`."),
-    namespaces: z.array(namespaceName).min(1).describe("Other namespaces whose VMs may follow it."),
+    namespaces: z
+      .array(
+        z
+          .string()
+          .refine(
+            (name) => name === "*" || namespaceName.safeParse(name).success,
+            'is not a namespace name. Use a-z, 0-9 and hyphens, or "*" for all.',
+          ),
+      )
+      .min(1)
+      .describe('Other namespaces whose VMs may follow it, or `"*"` for all.'),
   })
   .meta({ title: "TemplateReachArgs" });
 
@@ -133,7 +143,7 @@ export const templatePropagationSchema = z
     selector: labelSelector
       .default("")
       .describe("Narrows the Templates in `namespaces` by a label selector."),
-    files: z.array(text).default([]).describe("Files with Templates that this stack applies itself."),
+    files: z.array(text).optional().describe("Files with Templates that this stack applies itself."),
     filesNamespace: namespaceName
       .optional()
       .describe(
@@ -156,6 +166,10 @@ export const templatePropagationSchema = z
       .boolean()
       .default(false)
       .describe("Adopt VMs whose release is unknown as if they were made today."),
+    recordOnly: z
+      .boolean()
+      .default(false)
+      .describe("Only record each VM's base. Every change is shown as held, and no VM is restarted."),
     links: z
       .array(link)
       .default([])
@@ -184,6 +198,11 @@ export const templatePropagationSchema = z
       .default([])
       .describe("Settings for some of the VMs. Each entry that matches a VM applies, in order."),
     rollout: rollout.prefault({}).describe("How fast VMs are changed, and whether they are restarted."),
+  })
+  .refine(({ files, namespaces, kinds }) => files?.length !== 0 || namespaces || kinds?.length === 0, {
+    path: ["files"],
+    error:
+      "is empty, so this stack would follow every Template in openshift. Add a file, or set namespaces: [] to follow none, or namespaces: [openshift] to follow those.",
   })
   .describe(
     "Carries Template changes to the KubeVirt VMs made from them, and keeps what their owners changed.",

@@ -10,6 +10,9 @@ import type { Spec } from "./schema.ts";
 /** Templates in this namespace are offered to the whole cluster. */
 export const GLOBAL_NAMESPACE = "openshift";
 
+/** In `reach`, this stands for every namespace. */
+export const EVERY_NAMESPACE = "*";
+
 export interface VmScope {
   /** Null stands for all of them. */
   namespaces: string[] | null;
@@ -23,7 +26,7 @@ export function followedKinds({ kinds = ["Template"] }: Pick<Spec, "kinds">): Te
 /** The namespaces in which the cluster's own Templates are followed. */
 export function watchedNamespaces(spec: Spec): string[] {
   if (followedKinds(spec).length === 0) return [];
-  return [...new Set(spec.namespaces ?? (spec.files.length > 0 ? [] : [GLOBAL_NAMESPACE]))];
+  return [...new Set(spec.namespaces ?? (spec.files?.length ? [] : [GLOBAL_NAMESPACE]))];
 }
 
 /** Whether the config would cover a Template of this name, if it existed. */
@@ -85,12 +88,12 @@ export function vmScope(
   },
   templateNamespaces: string[],
 ): VmScope {
-  const reached =
-    instancetypes ||
-    templateNamespaces.includes(GLOBAL_NAMESPACE) ||
-    rules.some(({ namespaces }) => !namespaces)
-      ? null
-      : [...templateNamespaces, ...[...reach, ...rules].flatMap(({ namespaces = [] }) => namespaces)];
+  const named = [
+    ...templateNamespaces,
+    ...[...reach, ...rules].flatMap(({ namespaces = [EVERY_NAMESPACE] }) => namespaces),
+  ];
+  const isEverywhere = templateNamespaces.includes(GLOBAL_NAMESPACE) || named.includes(EVERY_NAMESPACE);
+  const reached = instancetypes || isEverywhere ? null : named;
   const namespaces = vms.namespaces.length > 0 ? vms.namespaces : reached;
   return { namespaces: namespaces && [...new Set(namespaces)].sort(), selector: vms.selector };
 }

@@ -79,10 +79,21 @@ export function readTemplates(path: string, place: string, others: "ignore" | "r
   );
 }
 
-function templatesIn(path: string, place: string, others: "ignore" | "refuse"): Template[] {
-  const objects = readDocuments(path, place).flatMap(unlist);
-  const isTemplate = (object: Json): object is JsonObject =>
-    isObject(object) && (object.kind === "Template" || object.kind === "VirtualMachineTemplate");
+/** The objects in a file, with each List taken apart. */
+export function objectsInFile(path: string, place: string): Json[] {
+  return readDocuments(path, place).flatMap(unlist);
+}
+
+export function isTemplate(object: Json): object is JsonObject {
+  return isObject(object) && (object.kind === "Template" || object.kind === "VirtualMachineTemplate");
+}
+
+export function templatesIn(
+  path: string,
+  place: string,
+  others: "ignore" | "refuse",
+  objects = objectsInFile(path, place),
+): Template[] {
   const other = objects.find((object) => !isTemplate(object));
   if (others === "refuse" && other !== undefined) {
     const what =
@@ -107,15 +118,20 @@ function templatesIn(path: string, place: string, others: "ignore" | "refuse"): 
 
 /** The Templates in a file, or in the YAML and JSON files directly in a folder. Other objects are passed over. */
 export function readBundles(path: string, place: string): Template[] {
-  const names = filesIn(path, place);
-  if (!names) return readTemplates(path, place, "ignore");
-  const templates = names
-    .filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name))
-    .flatMap((name) => templatesIn(join(path, name), place, "ignore"));
+  const files = bundlesIn(path, place);
+  if (!files) return readTemplates(path, place, "ignore");
+  const templates = files.flatMap((file) => templatesIn(file, place, "ignore"));
   if (templates.length > 0) return templates;
   throw new ShiftyardError(
     `${place}: the folder ${path} has no .yaml, .yml or .json file that holds a Template.`,
   );
+}
+
+/** The YAML and JSON files directly in a folder. Undefined if the path is no folder. */
+export function bundlesIn(path: string, place: string): string[] | undefined {
+  return filesIn(path, place)
+    ?.filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name))
+    .map((name) => join(path, name));
 }
 
 function unlist(document: Json): Json[] {

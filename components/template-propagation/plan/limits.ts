@@ -1,7 +1,9 @@
 // Holds a plan to the limits that the `shiftyard` command has given the run.
 import { count } from "../../platform/text.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
 import type { ReviewedPlan, RunLimits } from "../config/run-limits.ts";
-import type { RolloutPlan } from "./types.ts";
+import type { RolloutPlan, VmGroup } from "./types.ts";
+import { appliedIds } from "./vm-groups.ts";
 
 /** What a saved plan agrees to. That includes the work that waits, so that it can be applied in the window. */
 export function toReviewed({ template, version, changeIds, restarts, waiting }: RolloutPlan): ReviewedPlan {
@@ -13,19 +15,28 @@ export function toReviewed({ template, version, changeIds, restarts, waiting }: 
   };
 }
 
-/** What a plan would do that the reviewed ones did not show. New VMs that get a reviewed change are fine. */
-export function unreviewed(plans: readonly RolloutPlan[], reviewed: readonly ReviewedPlan[]): string[] {
-  return plans.flatMap((plan) => {
-    if (plan.changeIds.length === 0) return [];
-    const seen = reviewed.find(({ template }) => template === plan.template);
-    if (seen && seen.version !== plan.version)
-      return [`${plan.template}: the Template or its settings have changed since the plan.`];
-    const fresh = new Set(plan.changeIds.filter((id) => !seen?.changeIds.includes(id)));
-    if (fresh.size === 0) return [];
-    const changes = plan.groups.flatMap((group) => group.changes).filter(({ id }) => fresh.has(id));
-    const what = [...new Set(changes.map(({ path }) => path))].join(", ") || "a restart";
-    return [`${plan.template}: the plan does not show ${what}, which is now due.`];
+/** The Templates that have work to do, and are no longer what was reviewed. */
+export function changedSinceReview(
+  plans: readonly RolloutPlan[],
+  reviewed: readonly ReviewedPlan[],
+): string[] {
+  return plans.flatMap(({ template, version, changeIds }) => {
+    const seen = reviewed.find((each) => each.template === template);
+    return changeIds.length > 0 && seen && seen.version !== version
+      ? [`${template}: the Template or its settings have changed since the plan.`]
+      : [];
   });
+}
+
+/** Whether a VM needs a change that the saved plan showed for no VM of its rollout. */
+export function isUnreviewed(
+  { name, limits: { reviewed } }: Pick<ResolvedSpec, "name" | "limits">,
+  rollout: string,
+  plan: Pick<VmGroup, "action" | "changes">,
+): boolean {
+  if (!reviewed) return false;
+  const shown = reviewed[name]?.find(({ template }) => template === rollout)?.changeIds ?? [];
+  return appliedIds(plan).some((id) => !shown.includes(id));
 }
 
 /** The plans, with those that would change too many running VMs replaced by ones that do nothing. */

@@ -7,6 +7,7 @@ import { told } from "../vm/reasons/reasons.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";
 import { dryRun } from "./dry-run.ts";
+import { withEarlierHolds } from "./earlier-holds.ts";
 import { withinLimits } from "./limits.ts";
 import { policyNotes } from "./policy-notes.ts";
 import { planTemplateDeletions } from "./released-templates.ts";
@@ -49,7 +50,9 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
       component: "TemplatePropagation",
       name: spec.name,
       server: api.server,
-      templates: plans,
+      vms: scan.total,
+      isNarrowed: spec.vmScope.namespaces !== null || spec.vmScope.selector !== "",
+      templates: withEarlierHolds(plans, current.remembered.versions),
       leftAlone: leftAlone.map(({ reason, vms }) => ({
         ...told(reason),
         vms,

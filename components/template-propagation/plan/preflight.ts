@@ -6,7 +6,7 @@ import type { CatalogEntry } from "../sources/templates/catalog.ts";
 import { APPLIED_BY_ANNOTATION, KEEP_ANNOTATION, PROPAGATE_MARK } from "../vm/annotations.ts";
 import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
 import type { CurrentState, Remembered } from "./current-state.ts";
-import { unreviewed } from "./limits.ts";
+import { changedSinceReview } from "./limits.ts";
 import type { Plan } from "./plan.ts";
 import type { RolloutPlan } from "./types.ts";
 
@@ -22,7 +22,7 @@ export function checkPlan(spec: ResolvedSpec, { report, deletions }: Plan): Find
   const { reviewed } = spec.limits;
   const errors = [
     ...templates.flatMap((plan) => conflictsIn(spec, plan)),
-    ...(reviewed ? unreviewed(templates, reviewed[spec.name] ?? []) : []),
+    ...(reviewed ? changedSinceReview(templates, reviewed[spec.name] ?? []) : []),
   ];
   return [
     ...deletions.map(({ kind, name }) =>

@@ -10,6 +10,7 @@ import { KubeVirtReader } from "../kubevirt/reader.ts";
 import type { SourceKindName } from "../sources/index.ts";
 import type { FollowedSources, Source } from "../sources/source.ts";
 import { type LeftAlone, type Reason, sentenceOf } from "../vm/reasons/reasons.ts";
+import { isUnreviewed } from "./limits.ts";
 import { Planner, type VmPlan } from "./one-vm/planner.ts";
 import type { VmGroup } from "./types.ts";
 import { VmGroups } from "./vm-groups.ts";
@@ -37,6 +38,8 @@ export class VmScan {
   /** The VMs that are not written, by their reason's sentence. */
   readonly leftAlone = new Map<string, { reason: Reason; vms: string[] }>();
   readonly listings: Listings;
+  /** How many VMs were read, whether or not they are followed. */
+  total = 0;
   readonly #spec: ResolvedSpec;
   readonly #followed: [SourceKindName, FollowedSources][];
   readonly #rollouts = new Map<string, ScannedRollout>();
@@ -56,6 +59,7 @@ export class VmScan {
   async read(pages: AsyncIterable<KubeObject[]>): Promise<void> {
     const limit = pLimit(this.#spec.rollout.concurrency);
     for await (const page of pages) {
+      this.total += page.length;
       const planned = await limit
         .map(page, async (vm) => ({ vm, result: await this.#plan(vm) }))
         // After a failure, the page's other VMs would each wait out the same outage.
@@ -84,6 +88,7 @@ export class VmScan {
         passedOver ??= plan;
         continue;
       }
+      if (isUnreviewed(this.#spec, link, plan)) return { leftAlone: { kind: "notReviewed" } };
       const warning = passedOver ? [`no Template is followed: ${sentenceOf(passedOver.leftAlone)}`] : [];
       return { rollout, plan: { ...plan, warnings: [...plan.warnings, ...warning] } };
     }

@@ -8,6 +8,12 @@ export interface PropagationReport<Plan = TemplatePlan> {
   component: "TemplatePropagation";
   name: string;
   server: string;
+  /** The stack's name, for the commands that the text suggests. */
+  stack?: string;
+  /** How many VMs were read, whether or not they are followed. */
+  vms: number;
+  /** Whether the config keeps the stack from reading some namespaces or VMs. */
+  isNarrowed: boolean;
   /** Every Template that has VMs. */
   templates: Plan[];
   /** VMs that are not written, by reason. */
@@ -52,6 +58,8 @@ export interface RolloutPlan {
   leftAwaitingRestart: string[];
   /** The VMs that would be restarted, had the saved plan named them. */
   notInSavedPlan?: string[];
+  /** The ids of the held and conflicting changes that were there before the source's latest change. */
+  earlierHolds?: string[];
 }
 
 export interface WaitingWork {

@@ -33,10 +33,10 @@ export function isFreeText(path: Path, value: Json): boolean {
   return at < 0 ? path.some((key) => FREE_TEXT_FIELDS.has(key)) : !SETTINGS.test(path[at + 1] ?? "");
 }
 
-/** A download link or a probe may name its token as it likes, so its whole query counts as secret. */
+/** A download link or a probe may name its token as it likes, so its whole query and fragment count as secret. */
 export function queryOf(path: Path, value: Json): string | undefined {
   const isUrl = typeof value === "string" && ["url", "path"].includes(path.at(-1) ?? "");
-  return isUrl ? /\?(.+)/s.exec(value)?.[1] : undefined;
+  return isUrl ? /[?#](.+)/s.exec(value)?.[1] : undefined;
 }
 
 /** Whether a text may be or hold a password. The name of a Secret or of a header does not. */

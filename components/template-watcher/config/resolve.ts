@@ -13,7 +13,7 @@ const argsSchema = templateWatcherSchema.extend({ cluster: clusterSchema.prefaul
 
 /** What `shiftyard watch` accepts. With anything else the new pod would exit, after the working one is gone. */
 const watchableSchema = templatePropagationSchema
-  .refine(({ files }) => files.length === 0, {
+  .refine(({ files }) => !files?.length, {
     path: ["files"],
     error: "must be empty. Apply Templates from another stack.",
   })

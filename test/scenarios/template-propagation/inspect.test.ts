@@ -3,6 +3,9 @@ import { join } from "node:path";
 import { writeFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
+import { exitCode } from "../../../automation/ci/exit-code.ts";
+import { changesSince, stackPlan } from "../../../automation/ci/plan-file.ts";
+import { combineReports, stackReport } from "../../../automation/ci/result.ts";
 import { render } from "../../../automation/ci/render.ts";
 import { inStates } from "../../../automation/fleet/state-filter.ts";
 import {
@@ -21,7 +24,7 @@ import {
 } from "../../support/template-propagation/fleet.ts";
 import { InstancetypeScenario } from "../../support/template-propagation/instancetypes.ts";
 import { edit } from "../../support/template-propagation/merging.ts";
-import { PropagationStack } from "../../support/template-propagation/propagation-stack.ts";
+import { PropagationStack, storedStack } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -34,13 +37,7 @@ const addTpm = ({ devices }) => (devices.tpm = {});
 const ownMemory = ({ domain }) => (domain.memory.guest = "8Gi");
 const unlabelled = ({ vm }) => (vm.metadata.labels = {});
 
-/** The stack as the command reads it from config and state. */
-const stored = ({ stack }, kubeconfig = cluster.kubeconfig) => ({
-  name: "templates",
-  owner: "shiftyard/test/templates",
-  args: { ...stack.args, cluster: { kubeconfig } },
-  kept: stack.state.get("memory")?.inputs.kept,
-});
+const stored = ({ stack }, kubeconfig?) => storedStack(stack, kubeconfig);
 const explain = (fleet, name) => explainVm(stored(fleet), { namespace: fleet.namespace, name });
 const textOf = (explanation) =>
   render({ format: 1, command: "explain", stack: "test", ...explanation }, "text");
@@ -75,7 +72,9 @@ test("status has a row for every VM, with the first state that applies, and need
   const { vms } = await readStatus(reader);
   const tpm = "held: domain.devices.tpm (allow: [tpm])";
   expect(vms.flatMap(({ kind }) => kind ?? [])).toEqual(["templateNotFollowed", "optedOut", "noTemplate"]);
-  expect(vms.map(({ also, kind, ...row }) => Object.values(row))).toEqual([
+  expect(
+    vms.map(({ vm, source, state, reason, awaitingRestart }) => [vm, source, state, reason, awaitingRestart]),
+  ).toEqual([
     ["rows/behind", "rows/app", "behind", `due: domain.memory.guest; ${tpm}`, false],
     ["rows/conflict", "rows/app", "conflict", `in conflict: domain.memory.guest; ${tpm}`, false],
     ["rows/foreign", "openshift/app", "unlinked", "this stack does not follow its Template", false],
@@ -100,6 +99,62 @@ test("status has a row for every VM, with the first state that applies, and need
   await expect(readStatus(stored(fleet), ["other"])).rejects.toThrow(
     "reads no VMs in other. Use one of: rows.",
   );
+});
+
+test("status shows every VM that KubeVirt wants restarted, and whether Shiftyard is the cause", async () => {
+  const fleet = await Scenario.create(cluster, "required");
+  await fleet.add(["run-ours"]);
+  await fleet.add(["run-theirs"], unlabelled);
+  await fleet.add(["run-well"], unlabelled);
+  await fleet.up();
+  await fleet.changeTemplate(addRng);
+  await fleet.up();
+  await fleet.patch("run-theirs", { spec: { template: { spec: { domain: { devices: { rng: {} } } } } } });
+  const causes = async () =>
+    (await readStatus(stored(fleet))).vms.map(({ restartRequired }) => restartRequired);
+  await expect.poll(causes, { timeout: 20_000 }).toEqual(["shiftyard", "other", undefined]);
+});
+
+test("recordOnly gives an old VM its base and nothing else, and its changes follow once that is removed", async () => {
+  const fleet = await Scenario.create(cluster, "recording");
+  await fleet.changeTemplate(release("v1"));
+  await fleet.add(["old", "run-old"]);
+  const settings = { history: [fileWith(fleet.template)], rollout: { restart: "ifRequired" } };
+  await fleet.changeTemplate((parts) => [release("v2")(parts), moreMemory(parts)]);
+  const specs = () => fleet.each((_, { metadata, spec }) => [metadata.labels, spec]);
+  const before = await specs();
+  fleet.configure({ ...settings, recordOnly: true });
+  await fleet.up();
+  expect([await specs(), (await fleet.preview()).changed]).toEqual([before, []]);
+  expect(await explain(fleet, "old")).toMatchObject({
+    withheld: ["recordOnly"],
+    base: { release: "v1", recorded: true },
+  });
+
+  fleet.configure({});
+  expect((await fleet.preview()).report.templates[0].counts).toMatchObject({ toUpdate: 2, held: 0 });
+});
+
+test("under a saved plan, a VM that needs another change is skipped and named, and the rest is done", async () => {
+  const fleet = await Scenario.create(cluster, "reviewed");
+  await fleet.add(["late"]);
+  await fleet.up();
+  await fleet.patch("late", { metadata: { labels: { "shiftyard/propagate": "false" } } });
+  await fleet.changeTemplate(addRng);
+  await fleet.add(["seen"]);
+  await fleet.up();
+  await fleet.changeTemplate(moreMemory);
+  const plan = stackPlan("test", {}, { steps: [], propagation: [(await fleet.preview()).report] });
+  await fleet.patch("late", { metadata: { labels: { "shiftyard/propagate": null } } });
+  expect(changesSince(plan, {}, { steps: [], propagation: [(await fleet.preview()).report] })).toEqual([]);
+
+  fleet.stack.limits = { reviewed: plan.templates };
+  const { report } = await fleet.up();
+  expect(await fleet.each(({ memory }) => memory.guest)).toEqual({ late: "2Gi", seen: "4Gi" });
+  const applied = combineReports("apply", [
+    stackReport("apply", "test", { steps: [], propagation: [report], messages: [], errors: [] }),
+  ]);
+  expect([exitCode(applied), render(applied, "text")]).toEqual([2, expect.stringContaining("reviewed/late")]);
 });
 
 test("status knows the versions that the stack remembers, and refuses another cluster", async () => {
@@ -236,14 +291,14 @@ test("what-if plans a bundle as a preview does once it is on the cluster, and wr
   const { report, findings } = await planWhatIf(stored(fleet, proxy.kubeconfig), [bundle]);
   expect([findings, proxy.requests.filter(isWrite)]).toEqual([[], []]);
   expect(report.notes.join()).toMatch(
-    /follows 1 of the 2 Templates.*No base is stored yet on 1 VM \(suppose\/new\)/,
+    /follows 1 of the 3 documents.*over: Template not-followed\/app, ConfigMap.*No base is stored yet on 1 VM \(suppose\/new\)/,
   );
   await expect(planWhatIf(stored(fleet), [bundle, bundle])).rejects.toThrow("suppose/app is defined twice");
   expect((await planWhatIf(stored(fleet), [fileWith(sampleTemplate("app", "typo"))])).findings).toMatchObject(
     [
       {
         level: "warning",
-        message: expect.stringContaining("follows none of the Templates given (typo/app)"),
+        message: expect.stringContaining("follows none of the documents given"),
       },
     ],
   );
@@ -270,7 +325,7 @@ test("a label-only upgrade of 100 VMs over 40 Templates reads in one screen", as
   expect((await stack.up()).output).toContain("100 VMs of 40 Templates: 100 to adopt\n");
   await cluster.apply(...templates.map((template) => edit(template, release("v2"))));
   expect((await stack.preview()).output).toBe(
-    "100 VMs of 40 Templates: 100 to update\n  100 VMs  bookkeeping: template.version v1 -> v2\n",
+    "Following 100 of 100 VMs in this stack's scope.\n100 VMs of 40 Templates: 100 to update\n  100 VMs  bookkeeping: template.version v1 -> v2\n",
   );
 });
 

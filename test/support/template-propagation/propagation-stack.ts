@@ -73,7 +73,7 @@ export class PropagationStack {
     const current = await readCurrentState(spec, cluster, catalog, memory);
     run.report(checkTemplates(spec, current));
     const plan = await makePlan(spec, current);
-    const report = reportOf(plan);
+    const report = reportOf(plan, this.name);
     run.report([...planNotes(report), ...checkPlan(spec, plan)]);
 
     for (const { manifest, cleanup } of plan.appliedTemplates) {
@@ -170,4 +170,15 @@ export function refusal(run) {
     ({ output }) => Promise.reject(new Error(`The run should have failed:\n${output}`)),
     (error) => error.message,
   );
+}
+
+/** The stack as the `shiftyard` command reads it from config and state. */
+export function storedStack({ name, args, login, state }, kubeconfig = login.kubeconfig) {
+  return {
+    stack: name,
+    name: "templates",
+    owner: `shiftyard/${name}/templates`,
+    args: { ...args, cluster: { kubeconfig } },
+    kept: state.get("memory")?.inputs.kept,
+  };
 }

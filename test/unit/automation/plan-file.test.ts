@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { changesSince, readPlan, stackPlan, writePlan } from "../../../automation/ci/plan-file.ts";
+import { digestConfig } from "../../../automation/ci/resolved-config.ts";
 import saved from "../../fixtures/format-1/plan.json";
 import withRestarts from "../../fixtures/format-2/plan.json";
 import { event, preview, SET } from "../../support/engine-events.ts";
@@ -30,6 +31,26 @@ describe("a saved plan", () => {
       "replace MachineSet b: the plan does not show this step.",
       "update MachineSet a: its values differ from the plan's.",
     ]);
+  });
+
+  it("names a secret that has changed outside the stack's file, and holds nothing of it", () => {
+    const resolve = (password, token, salt?) =>
+      digestConfig({ "machines:db": { value: password }, "aws:token": { value: token } }, "machines", salt);
+    const saved = { ...stackPlan("prod", {}, preview()), resolved: resolve("hunter2", "a") };
+    const since = (...values) => changesSince(saved, {}, preview(), resolve(...values, saved.resolved.salt));
+    expect(since("hunter2", "renewed")).toEqual([]);
+    expect(since("hunter3", "a")).toEqual(["machines:db: the config has changed since the plan."]);
+    expect(resolve("hunter2", "a").digests).not.toEqual(saved.resolved.digests);
+  });
+
+  it("opens with its resolved config, which still matches the same values", () => {
+    const [{ resolved }] = readPlan(
+      join(import.meta.dirname, "../../fixtures/format-3/plan.json"),
+      "shiftyard",
+    );
+    expect(
+      digestConfig({ "shiftyard:templatePropagation": { value: "{}" } }, "shiftyard", resolved.salt),
+    ).toEqual(resolved);
   });
 
   it("stays valid despite the random name of a resource of the user's own", () => {

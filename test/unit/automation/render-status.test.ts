@@ -25,7 +25,7 @@ it.each([
   ["openshift/web", "openshift/web"],
 ])("writes %j into CSV as %s, which a spreadsheet takes for text", (source, cell) => {
   expect(render(status([row({ source })]), "csv")).toBe(
-    `vm,source,state,reason,awaitingRestart,stack\na/b,${cell},unlinked,,false,prod\n`,
+    `vm,source,state,reason,awaitingRestart,stack,restartRequired\na/b,${cell},unlinked,,false,prod,\n`,
   );
 });
 

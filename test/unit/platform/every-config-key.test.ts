@@ -149,6 +149,13 @@ test.each([
   expect(errorOf(() => readStack(sections))).toBe(message);
 });
 
+test("empty files are refused where the stack would then follow all of openshift", () => {
+  expect(errorOf(() => readStack({ templatePropagation: { files: [] } }))).toMatch(
+    /^templatePropagation\.files: is empty/,
+  );
+  expect(RESOLVERS.templatePropagation({ files: [], namespaces: [] }).vmScope.namespaces).toEqual([]);
+});
+
 test("an arg that is undefined is unset", () => {
   expect(RESOLVERS.templatePropagation({ vms: { selector: undefined } }).vms.selector).toBe("");
 });

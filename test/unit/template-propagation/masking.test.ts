@@ -43,6 +43,10 @@ test.each([
     ({ vm }) =>
       (vm.spec.dataVolumeTemplates[0].spec.source = { http: { url: `https://host/a?t=${SECRET}` } }),
   ],
+  [
+    "a link's fragment",
+    ({ vm }) => (vm.spec.dataVolumeTemplates[0].spec.source = { http: { url: `https://host/a#${SECRET}` } }),
+  ],
   ["the chassis", ({ domain }) => (domain.chassis = { asset: SECRET })],
 ])("a password in %s is hidden, whatever it is called", (_, change) => {
   const { changes, secrets } = merged(change);

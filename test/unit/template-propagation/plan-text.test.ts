@@ -41,14 +41,19 @@ function templatePlan(template, vms, restarts = []) {
   return { ...plan, pending: plan.counts.toUpdate > 0, text: planText(plan) };
 }
 
-const report = (...templates) => ({ templates, leftAlone: [], notes: [] });
+const report = (...templates) => ({
+  vms: templates.reduce((sum, { counts }) => sum + counts.vms, 0),
+  templates,
+  leftAlone: [],
+  notes: [],
+});
 const markdown = (propagation) =>
   render(
     combineReports("plan", [{ ...failedStack("prod"), result: "changes", propagation: [propagation] }]),
     "markdown",
   );
 
-test("the summary has each distinct change once, after the restarts and holds, and bookkeeping in one line", () => {
+test("the summary has each distinct change once, after the restarts and before the holds, and bookkeeping in one line", () => {
   const label = (from) => applied("metadata.labels.vm.kubevirt.io/template.version", { from, to: "v3" });
   const tpm = change("held", "domain.devices.tpm", {
     from: undefined,
@@ -69,16 +74,16 @@ test("the summary has each distinct change once, after the restarts and holds, a
       ),
     ),
   );
-  expect(text.split("\n\n")[0].split("\n")).toEqual([
+  expect(text.split("\n")).toEqual([
+    "Following 4 of 4 VMs.",
     "4 VMs of 2 Templates: 2 to update, 1 to restart, 2 in conflict, 2 held",
     "  1 VM to restart:",
     "    team/b1",
-    "  2 VMs  ! domain.devices.tpm   {}             risky; allow: [tpm]",
     "  2 VMs  ~ domain.cpu.sockets   1 -> 2         live (1 running); needs restart (1 running)",
-    "  2 VMs  = domain.memory.guest  8Gi, 6Gi kept  the owner changed it; the template says 2",
     "  2 VMs  bookkeeping: template.version v1, v2 -> v3",
+    "  2 VMs  ! domain.devices.tpm   {}             risky; allow: [tpm]",
+    "  2 VMs  = domain.memory.guest  8Gi, 6Gi kept  the owner changed it; the template says 2",
   ]);
-  expect(text).toContain("\n\nt/b: 2 VMs");
 });
 
 test("a part of the bookkeeping that only some of its VMs get says how many", () => {
@@ -107,7 +112,6 @@ test("however many applied changes there are, the texts and the Markdown show ea
   const many = report(...paths.map((path, n) => templatePlan(`t/${n}`, { [`vm${n}`]: [applied(path)] })));
   for (const text of [one.text, fleetText(many), markdown(many).split("<details>")[0]])
     expect(paths.filter((path) => !text.includes(`~ ${path}`))).toEqual([]);
-  expect(fleetText(many)).toContain("The summary covers 50 more Templates");
 });
 
 test("every restart that waits for the window is named, however many Templates there are", () => {

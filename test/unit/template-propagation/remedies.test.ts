@@ -127,6 +127,7 @@ const SITUATIONS = [
     "windowClosed",
     { change: memory("4Gi"), owner: running("True"), settings: { context: { isWindowClosed: () => true } } },
   ],
+  ["recordOnly", { change: memory("4Gi"), settings: { recordOnly: true } }],
   [
     "brokenRule",
     { change: memory("4Gi"), owner: (parts) => (parts.domain.resources = { limits: { memory: "3Gi" } }) },
@@ -187,6 +188,7 @@ const CARRY_OUT = {
   liftOther: (now) => onVm(now, keeping("")),
   meetRule: (now) => onVm(now, ({ domain }) => delete domain.resources),
   makeRoom: (now) => onVm(now, ({ vm }) => delete vm.metadata.annotations.log),
+  stopRecordOnly: (now) => withSettings(now, { recordOnly: false }),
   runInWindow: (now) => withSettings(now, { context: {} }),
 };
 

@@ -86,6 +86,7 @@ export class Planner {
     const proposals = this.#gatherProposals(vm, parts);
     if ("leftAlone" in proposals) return proposals;
     const plan = withinRoom(vm, this.#decide(vm, parts, proposals, facts));
+    if (this.#context.settings.recordOnly) return onlyRecording(plan, () => writeOf(parts, proposals));
     if (!this.#context.isWindowClosed?.(plan)) return plan;
     return outsideWindow(vm, plan, () => writeOf(parts, proposals));
   }
@@ -184,6 +185,19 @@ function outsideWindow(vm: KubeObject, whenOpen: VmPlan, withoutChanges: () => W
     restart: { ...NO_RESTART, awaited: restart.awaited, due: restart.awaited },
     whenOpen,
   };
+}
+
+/** What is left of a VM's plan under `recordOnly`. */
+function onlyRecording(plan: VmPlan, withoutChanges: () => Write): VmPlan {
+  const { awaited } = plan.restart;
+  const restart = { ...NO_RESTART, awaited, due: awaited };
+  if (plan.action !== "update") return { ...plan, restart };
+  const { patch, revisions, ...rest } = plan;
+  const held = { outcome: "held" as const, ...told({ kind: "recordOnly" }) };
+  const changes = plan.changes.map((change) =>
+    change.outcome === "apply" ? { ...change, ...held } : change,
+  );
+  return { ...rest, ...withoutChanges(), changes, impact: NO_IMPACT, restart };
 }
 
 function restartWarnings({ planned }: RestartPlan, vm: JsonObject): string[] {

@@ -18,12 +18,15 @@ import { mergeableParts } from "../../vm/model/parts.ts";
 import { type Reason, remediesFor, told } from "../../vm/reasons/reasons.ts";
 import { isRunning } from "../../vm/status.ts";
 import { warningsOf } from "../text/rows.ts";
-import { openStack, planVms, type StoredStack } from "./stack-reader.ts";
+import { openStack, type OpenStack, planVms, type StoredStack } from "./stack-reader.ts";
 import type { VmExplanation } from "./types.ts";
 import { VmStatuses } from "./vm-statuses.ts";
 
 export async function explainVm(stored: StoredStack, name: ObjectName): Promise<VmExplanation> {
-  const stack = await openStack(stored);
+  return explanationOf(await openStack(stored), name);
+}
+
+export async function explanationOf(stack: OpenStack, name: ObjectName): Promise<VmExplanation> {
   const { api } = stack.connection;
   const vm = await api.get(VMS, name);
   const outside = vm && whyOutOfScope(stack.spec.vmScope, vm);

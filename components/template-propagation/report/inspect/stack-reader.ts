@@ -1,5 +1,7 @@
 // The steps of a preview without the engine, for commands that only read. The stack's memory comes from its
 // exported state, and goes through the same fold as in a preview, so the cluster is checked in the same way.
+import type { KubeApi } from "../../../platform/kube/api.ts";
+import { identify } from "../../../platform/kube/cluster-identity.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { resolveConfig, type ResolvedSpec } from "../../config/resolve.ts";
 import { connect, type Connection, type CurrentState, readCurrentState } from "../../plan/current-state.ts";
@@ -9,6 +11,8 @@ import { type Catalog, readCatalog } from "../../sources/templates/catalog.ts";
 
 /** One stack's TemplatePropagation, as its config and state describe it. */
 export interface StoredStack {
+  /** The stack's name. Empty for a cluster that is read without a stack. */
+  stack: string;
   /** The component's name. */
   name: string;
   /** Its owner name, under the stack's present name. */
@@ -26,15 +30,16 @@ export interface OpenStack {
   catalog: Catalog;
 }
 
-export async function openStack(stored: StoredStack): Promise<OpenStack> {
+/** `api` takes the place of the stack's own connection. */
+export async function openStack(stored: StoredStack, api?: KubeApi): Promise<OpenStack> {
   const spec = resolveConfig(stored.name, stored.args, {});
-  const connection = await connect(spec);
+  const connection = api ? { api, identity: await identify(api) } : await connect(spec);
   return { stored, spec, connection, catalog: await readCatalog(connection.api, spec) };
 }
 
 /** Plans for these VMs. `see` gets each of them, whether or not it is followed. */
 export async function planVms(
-  { stored: { owner, kept }, spec, connection, catalog }: OpenStack,
+  { stored: { stack, owner, kept }, spec, connection, catalog }: OpenStack,
   pages: AsyncIterable<KubeObject[]> | KubeObject[][],
   see: (vm: KubeObject) => void = () => undefined,
 ): Promise<{ current: CurrentState; plan: Plan }> {
@@ -47,5 +52,7 @@ export async function planVms(
     }
   }
   const current = await readCurrentState(spec, connection, catalog, remembered, seen());
+  // A first look at a cluster sends nothing but reads, not even the write of a dry run.
+  if (stack === "") for (const { samples } of current.scan.rollouts) samples.clear();
   return { current, plan: await makePlan(spec, current) };
 }

@@ -1,9 +1,10 @@
 import { failOn } from "../../../platform/errors.ts";
 import { messagesAt } from "../../../platform/findings.ts";
+import type { KubeObject } from "../../../platform/kube/objects.ts";
 import type { VmScope } from "../../config/scope.ts";
 import { listVms } from "../../plan/list-vms.ts";
 import { checkInternalError, checkTemplates } from "../../plan/preflight.ts";
-import { openStack, planVms, type StoredStack } from "./stack-reader.ts";
+import { openStack, type OpenStack, planVms, type StoredStack } from "./stack-reader.ts";
 import type { VmStatus } from "./types.ts";
 import { VmStatuses } from "./vm-statuses.ts";
 
@@ -19,9 +20,17 @@ export async function readStatus(
   namespaces: readonly string[] = [],
 ): Promise<FleetStatus> {
   const stack = await openStack(stored);
-  const { spec, connection } = stack;
+  const scope = narrowed(stack.spec.vmScope, namespaces);
+  return statusOf(stack, listVms(stack.connection.api, scope, { cached: true }), namespaces.length === 0);
+}
+
+export async function statusOf(
+  stack: OpenStack,
+  pages: AsyncIterable<KubeObject[]> | KubeObject[][],
+  isWholeFleet: boolean,
+): Promise<FleetStatus> {
+  const { spec } = stack;
   const statuses = new VmStatuses(stack);
-  const pages = listVms(connection.api, narrowed(spec.vmScope, namespaces), { cached: true });
   const { current, plan } = await planVms(stack, pages, (vm) => statuses.add(vm));
   failOn(messagesAt("error", checkInternalError(plan, false)));
   const { server, notes, errors = [] } = plan.report;
@@ -32,7 +41,7 @@ export async function readStatus(
       ...messagesAt("error", checkTemplates(spec, current)),
       ...errors,
       // Some notes say that something matches no VM, which a part of the fleet cannot show.
-      ...(namespaces.length === 0 ? notes : []),
+      ...(isWholeFleet ? notes : []),
     ],
   };
 }

@@ -21,6 +21,10 @@ export interface VmStatus {
   kind?: ReasonKind;
   /** Whether its guest lacks a change of Shiftyard's until it restarts. */
   awaitingRestart: boolean;
+  /** Present if KubeVirt says `RestartRequired`: whether a change of Shiftyard's is among the causes. */
+  restartRequired?: "shiftyard" | "other";
+  /** Why its changes are not applied: what `allow` must name for each, or else the kind of its reason. */
+  withheld: string[];
   /** The later states that apply to it too, such as `held` for a VM that is `behind`. */
   also: VmState[];
 }
@@ -67,4 +71,11 @@ export interface ExplainedPolicy {
   ignore: string[];
   onConflict?: OnConflict | undefined;
   restart?: "never" | "ifRequired" | undefined;
+}
+
+/** VMs that are not followed for one reason, and what would reach the first of them. */
+export interface UnfollowedVms {
+  reason: string;
+  vms: string[];
+  advice: string[];
 }

@@ -11,6 +11,7 @@ import { type Reason, told } from "../../vm/reasons/reasons.ts";
 import { condition } from "../../vm/status.ts";
 import { differingText } from "../text/rows.ts";
 import { windowText } from "../text/waiting.ts";
+import { reasonNamesOf } from "../withheld.ts";
 import type { OpenStack } from "./stack-reader.ts";
 import { VM_STATES, type VmState, type VmStatus } from "./types.ts";
 
@@ -28,7 +29,8 @@ export class VmStatuses {
 
   add(vm: KubeObject): void {
     const name = keyOf(vm.metadata);
-    const awaitingRestart = restartMark(vm) !== undefined && condition(vm, "RestartRequired") === true;
+    const isRequired = condition(vm, "RestartRequired") === true;
+    const awaitingRestart = isRequired && restartMark(vm) !== undefined;
     const { source, reason } = this.whyUnlinked(vm);
     this.#unplanned.set(name, {
       vm: name,
@@ -36,6 +38,8 @@ export class VmStatuses {
       state: "unlinked",
       ...told(reason),
       awaitingRestart,
+      ...(isRequired && { restartRequired: awaitingRestart ? "shiftyard" : "other" }),
+      withheld: [],
       also: [],
     });
   }
@@ -85,6 +89,16 @@ export class VmStatuses {
       ],
       ({ vm }) => vm,
     );
+    const withheld = new Map(
+      templates
+        .flatMap(({ groups }) => groups)
+        .flatMap(({ vms, changes, blockedKind }) => {
+          const names = [
+            ...new Set([...(blockedKind ? [blockedKind] : []), ...changes.flatMap(reasonNamesOf)]),
+          ];
+          return vms.map((vm) => [vm, names] as const);
+        }),
+    );
     const awaiting = new Set(
       current.scan.rollouts.flatMap(({ groups }) => groups.withRestart(({ awaited }) => awaited)),
     );
@@ -95,7 +109,15 @@ export class VmStatuses {
         const { also, ...standing } = combined(standings);
         const awaitingRestart =
           awaiting.has(row.vm) || (standing.state === "leftAlone" && row.awaitingRestart);
-        return { vm: row.vm, ...standing, awaitingRestart, also };
+        const cause = awaitingRestart ? ("shiftyard" as const) : ("other" as const);
+        return {
+          vm: row.vm,
+          ...standing,
+          awaitingRestart,
+          ...(row.restartRequired && { restartRequired: cause }),
+          withheld: withheld.get(row.vm) ?? [],
+          also,
+        };
       })
       .sort((a, b) => (a.vm < b.vm ? -1 : 1));
   }

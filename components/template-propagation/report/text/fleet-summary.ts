@@ -2,8 +2,9 @@
 import { count, someOf } from "../../../platform/text.ts";
 import type { PropagationReport, TemplatePlan, VmGroup } from "../../plan/types.ts";
 import type { PlannedChange } from "../../vm/change.ts";
+import { reasonNamesOf } from "../withheld.ts";
 import { blockedTexts, countSources, differingText, type Row, rowOf, warningsOf } from "./rows.ts";
-import { figuresOf } from "./template-text.ts";
+import { figuresOf, NOT_IN_SAVED_PLAN } from "./template-text.ts";
 import { waitingSentence } from "./waiting.ts";
 
 const MAX_ROWS = 25;
@@ -15,14 +16,18 @@ export interface SummaryRow {
   /** The columns of a change, or a remark that takes the whole line. */
   content: Row | string;
   needsRestart?: boolean;
+  /** The remark is of little use without some of the VMs' names. */
+  namesVms?: boolean;
 }
 
 export interface FleetSummary {
   headline: string;
   /** `namespace/name` of each VM that the plan may restart: those for now, and those for the window. */
   restarts: { heading: string; vms: string[] }[];
-  /** Holds come first. No change that is applied is ever left out. */
+  /** The changes that are applied come first, and none of them is ever left out. */
   rows: SummaryRow[];
+  /** The holds and conflicts that were there before: a row for each kind, with the command that lists its VMs. */
+  earlier: SummaryRow[];
   /** How many rows about other things were left out. */
   omitted: number;
 }
@@ -34,19 +39,24 @@ interface Occurrence {
 
 export function summarize({
   templates,
-  leftAlone,
-}: Pick<PropagationReport, "templates" | "leftAlone">): FleetSummary {
+  stack,
+}: Pick<PropagationReport, "templates" | "stack">): FleetSummary {
   const groups = templates.flatMap((plan) => plan.groups);
-  const occurrences = groups.flatMap((group) => group.changes.map((change) => ({ change, group })));
-  const { applied = [], bookkeeping = [], held = [], kept = [] } = Object.groupBy(occurrences, kindOf);
-  const before = [
-    remarks(templates, ({ leftAwaitingRestart: vms }) => [{ vms, text: "left awaiting restart" }]),
-    remarks(templates, deferrals),
-    waitingRow(templates),
-    remarks(groups, (group) => blockedTexts(group).map((text) => ({ vms: group.vms, text }))),
-    changeRows(held),
-  ];
+  const { earlier = [], fresh = [] } = Object.groupBy(
+    templates.flatMap(({ groups, earlierHolds = [] }) =>
+      groups.flatMap((group) => group.changes.map((change) => ({ change, group, earlierHolds }))),
+    ),
+    ({ change, earlierHolds }) =>
+      ["held", "conflict"].includes(change.outcome) && earlierHolds.includes(change.id) ? "earlier" : "fresh",
+  );
+  const { applied = [], bookkeeping = [], held = [], kept = [] } = Object.groupBy(fresh, kindOf);
+  const named = (rows: SummaryRow[]) => rows.map((row) => ({ ...row, namesVms: true }));
+  const before = [remarks(templates, deferrals), waitingRow(templates)];
   const after = [
+    remarks(templates, ({ leftAwaitingRestart: vms }) => [{ vms, text: "left awaiting restart" }]),
+    named(remarks(templates, ({ notInSavedPlan: vms = [] }) => [{ vms, text: NOT_IN_SAVED_PLAN }])),
+    named(remarks(groups, (group) => blockedTexts(group).map((text) => ({ vms: group.vms, text })))),
+    changeRows(held),
     changeRows(kept),
     remarks(groups, ({ action, vms, differingFields }) =>
       action === "none" ? [] : differingText({ differingFields }).map((text) => ({ vms, text })),
@@ -56,18 +66,31 @@ export function summarize({
     ),
   ];
   const vms = new Set(groups.flatMap((group) => group.vms)).size;
-  const alone = leftAlone.reduce((sum, each) => sum + each.vms.length, 0);
   return {
-    headline: `${count(vms, "VM")} of ${countSources(templates)}: ${figuresOf(templates)}${alone > 0 ? `; ${alone} more left alone` : ""}`,
+    headline: `${count(vms, "VM")} of ${countSources(templates)}: ${figuresOf(templates)}`,
     restarts: restartLists(templates),
     rows: [
       ...before.flatMap((rows) => rows.slice(0, MAX_ROWS)),
       ...changeRows(applied).sort((a, b) => Number(b.needsRestart) - Number(a.needsRestart)),
-      ...after.flatMap((rows) => rows.slice(0, MAX_ROWS)),
       ...bookkeepingRow(bookkeeping, groups),
+      ...after.flatMap((rows) => rows.slice(0, MAX_ROWS)),
     ],
+    earlier: earlierRows(earlier, stack),
     omitted: [...before, ...after].reduce((sum, rows) => sum + Math.max(0, rows.length - MAX_ROWS), 0),
   };
+}
+
+function earlierRows(occurrences: Occurrence[], stack: string | undefined): SummaryRow[] {
+  const named = occurrences.flatMap((each) => reasonNamesOf(each.change).map((name) => ({ ...each, name })));
+  const rows = [...Map.groupBy(named, ({ name }) => name)].map(([name, same]): SummaryRow => {
+    const sign = same[0]?.change.outcome === "held" ? "!" : "=";
+    const paths = someOf(distinct(same.map(({ change }) => change.path)), 1);
+    return {
+      vms: distinct(same.flatMap(({ group }) => group.vms)),
+      content: [`${sign} ${paths}`, "", `shiftyard status${stack ? ` -s ${stack}` : ""} --reason ${name}`],
+    };
+  });
+  return largestFirst(rows);
 }
 
 // A saved plan also agrees to the restarts that wait, so those are named too.
@@ -121,7 +144,8 @@ function changeRows(occurrences: Occurrence[]): SummaryRow[] {
     const values = difference ?? [isOwners ? from === undefined : from, to];
     return JSON.stringify([
       outcome,
-      change.source,
+      // An upgrade makes the same change to dozens of instancetypes.
+      change.source?.split("/")[0],
       path,
       values,
       movedFrom,
@@ -138,6 +162,8 @@ function changeRow(occurrences: Occurrence[]): SummaryRow {
   const froms = distinct(occurrences.flatMap(({ change }) => change.from ?? []));
   const objects = distinct(occurrences.flatMap(({ change }) => change.objects ?? []));
   const from = froms.length > 0 ? someOf(froms) : undefined;
+  const [first, ...others] = distinct(occurrences.flatMap(({ change }) => change.sourceName ?? [])).sort();
+  const sourceName = others.length > 0 ? `${first} and ${others.length} more` : first;
   const anyRuns = occurrences.some(({ group }) => group.running > 0);
   const byEffect = Map.groupBy(
     occurrences.filter(({ group }) => group.running > 0 || !anyRuns),
@@ -147,7 +173,7 @@ function changeRow(occurrences: Occurrence[]): SummaryRow {
     const running = same.reduce((sum, { group }) => sum + group.running, 0);
     return same
       .slice(0, 1)
-      .map(({ change, group }) => rowOf({ ...change, from, objects }, { ...group, running }));
+      .map(({ change, group }) => rowOf({ ...change, from, objects, sourceName }, { ...group, running }));
   });
   const [field = "", values = ""] = rows[0] ?? [];
   return {

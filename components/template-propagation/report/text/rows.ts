@@ -122,7 +122,7 @@ export function aligner(rows: readonly Row[]): (row: Row) => string {
     rows.reduce((most, row) => (row[column].length > limit ? most : Math.max(most, row[column].length)), 0);
   const [first, second] = [width(0, 52), width(1, 28)];
   return ([field, values, comment]) =>
-    `${field.padEnd(first)}  ${values.padEnd(second)}  ${comment}`.trimEnd();
+    [field.padEnd(first), values.padEnd(second), comment].filter(Boolean).join("  ").trimEnd();
 }
 
 export function layOut(sections: Section[]): string[] {

@@ -14,14 +14,16 @@ import {
 import { waitingSentence } from "./waiting.ts";
 
 const NAMES_PER_LINE = 4;
+export const NOT_IN_SAVED_PLAN = "not restarted, since the saved plan does not name them";
 
 export function planText(plan: RolloutPlan): string {
   const { template, counts, groups, deferred } = plan;
   const sections = [
+    ...vmsSection(plan.restarts, "to restart", restartLines(plan.restarts)),
     ...groupSections(groups),
-    ...capped(heldSections(groups)),
-    ...restartSections(plan),
     ...waitingSections(plan),
+    ...notRestartedSections(plan),
+    ...capped(heldSections(groups)),
     ...(deferred ? [{ heading: `Nothing is changed: ${deferred}`, rows: [], remarks: [] }] : []),
   ];
   return [`${template}: ${count(counts.vms, "VM")}, ${figuresOf([plan])}`, ...layOut(sections)].join("\n");
@@ -116,23 +118,21 @@ export function restartLines(restarts: readonly string[]): string[] {
   );
 }
 
-function restartSections({
-  restarts,
+function notRestartedSections({
   leftAwaitingRestart: left,
   notInSavedPlan: unnamed = [],
 }: RolloutPlan): Section[] {
-  const sections: [vms: readonly string[], what: string, remarks: string[]][] = [
-    [
-      left,
-      "left awaiting restart",
-      [someOf(left, 10), "until they restart, they take no live updates of CPU, memory or placement"],
-    ],
-    [unnamed, "not restarted, since the saved plan does not name them", [someOf(unnamed, 10)]],
-    [restarts, "to restart", restartLines(restarts)],
+  return [
+    ...vmsSection(left, "left awaiting restart", [
+      someOf(left, 10),
+      "until they restart, they take no live updates of CPU, memory or placement",
+    ]),
+    ...vmsSection(unnamed, NOT_IN_SAVED_PLAN, [someOf(unnamed, 10)]),
   ];
-  return sections.flatMap(([vms, what, remarks]) =>
-    vms.length > 0 ? [{ heading: `${count(vms.length, "VM")} ${what}:`, rows: [], remarks }] : [],
-  );
+}
+
+function vmsSection(vms: readonly string[], what: string, remarks: string[]): Section[] {
+  return vms.length > 0 ? [{ heading: `${count(vms.length, "VM")} ${what}:`, rows: [], remarks }] : [];
 }
 
 function waitingSections({ waiting }: RolloutPlan): Section[] {

@@ -4,7 +4,7 @@ import type { Metadata } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
 import type { LinkRule, LinkRules } from "../../config/link-rules.ts";
 import type { Spec } from "../../config/schema.ts";
-import { GLOBAL_NAMESPACE } from "../../config/scope.ts";
+import { EVERY_NAMESPACE, GLOBAL_NAMESPACE } from "../../config/scope.ts";
 import { BASE_ANNOTATION, LINK_LABELS } from "../../vm/annotations.ts";
 import { nameOf, namespaceOf } from "../../vm/kinds.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
@@ -131,7 +131,11 @@ export class Linker {
     return (
       [GLOBAL_NAMESPACE, namespace].includes(namespaceOf(template)) ||
       this.#vmNamespaces.includes(namespace) ||
-      this.#reach.some((each) => each.template === template && each.namespaces.includes(namespace))
+      this.#reach.some(
+        (each) =>
+          each.template === template &&
+          each.namespaces.some((name) => name === namespace || name === EVERY_NAMESPACE),
+      )
     );
   }
 }

@@ -1,6 +1,7 @@
 // Every reason why a change is not made, a VM is left alone or a guest is not restarted. Code decides by a
 // reason's `kind`. Its sentence and its remedies are here, and a kind that is not in this table does not compile.
 import { NO_RESTART_MARK, PROPAGATE_MARK } from "../annotations.ts";
+import { flowList } from "./flow-list.ts";
 import { HAZARDS, type HoldKind } from "./hazards.ts";
 import { REMEDIES, type Remedy, type Subject } from "./remedies.ts";
 
@@ -56,7 +57,7 @@ const editor = ({ restored }: Edit) => (restored ? "a restore or the owner" : "t
 const MANAGERS = {
   controller: "a controller, such as a VirtualMachinePool, owns them",
   gitops: "Argo CD or Flux tracks them",
-  import: "MTV imported them, so they never came from their Template",
+  import: "MTV imported them",
 };
 
 export const REASONS = {
@@ -174,6 +175,7 @@ export const REASONS = {
     "keep",
   ),
   changedSincePlan: held<Objects>("the VM has changed since the plan; a later run takes it"),
+  recordOnly: held("recordOnly is set", "stopRecordOnly"),
   windowClosed: waiting("rollout.window is closed", "runInWindow"),
 
   // Why none of a VM's changes is made.
@@ -205,9 +207,11 @@ export const REASONS = {
   beingDeleted: held("they are being deleted"),
   managed: held<{ manager: keyof typeof MANAGERS }>(
     ({ manager }) => `${MANAGERS[manager]}; to write them anyway, set vms.includeManaged: [${manager}]`,
+    "optInManaged",
   ),
   importUnderWay: held("they wait for a guest to migrate in from another cluster; a later run takes them"),
   snapshotUnderWay: held("a snapshot or restore is under way; a later run takes them"),
+  notReviewed: held("they need a change that the saved plan does not show; plan again"),
   cannotMerge: held<{ problem: string }>(({ problem }) => `cannot be merged: ${problem}`),
   internalError: held<{ trace: string }>("Shiftyard met an error of its own in planning them"),
   unknownBase: held<Template & { release: string | undefined }>(
@@ -238,7 +242,7 @@ export const REASONS = {
   ),
   outOfReach: held<Template & { namespace: string }>(
     ({ template, namespace }) =>
-      `${template} does not reach their namespace; to let it, add to reach: { template: ${template}, namespaces: [${namespace}] }`,
+      `${template} does not reach their namespace; to let it, add to reach: { template: ${template}, namespaces: ${flowList([namespace])} }`,
     "moveToTemplate",
   ),
   templateNotFound: held<{ name: string }>(

@@ -53,9 +53,12 @@ export const REMEDIES = {
   liftOther: () => "lift the hold or pin on the other change",
   meetRule: () => "change the VM or its source so that the rule is met",
   makeRoom: () => "remove what the VM no longer needs, such as a long annotation",
+  stopRecordOnly: () => "remove templatePropagation.recordOnly",
   runInWindow: () => "run `up` while rollout.window is open, or stop the VM first",
 
   optIn: () => `remove the VM's label or annotation ${PROPAGATE_MARK}`,
+  optInManaged: ({ vm = "" }) =>
+    `to write this VM alone: oc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} ${PROPAGATE_MARK}=true`,
   labelVm: ({ vm = "" }) =>
     `oc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} ${LINK_LABELS.name}=TEMPLATE ${LINK_LABELS.namespace}=NAMESPACE`,
   linkBySelector: () => `to link many VMs by a label that they have, ${linkRule("")}`,

@@ -1,0 +1,63 @@
+// One stack's result in a line.
+import { count } from "../../components/platform/text.ts";
+import type { PlanCounts } from "../../components/template-propagation/contract.ts";
+import type { CommandName, StackReport } from "../report.ts";
+import { unreviewedVms } from "./result.ts";
+
+type Work = [n: number, noun: string, verb: string];
+
+export function summaryOf(command: CommandName, report: StackReport): string {
+  const { result, errors, propagation } = report;
+  const templateErrors = propagation.flatMap((each) => each.errors ?? []).length;
+  if (errors.length > templateErrors) return "failed";
+  const work = result === "unchanged" ? "" : workIn(command, report);
+  const waiting = waitingIn(report);
+  const skipped = unreviewedVms(propagation).length;
+  const nothing = command === "drift" ? "no drift" : waiting ? "nothing for now" : "no changes";
+  return [
+    work ? `${command === "drift" ? "drift: " : ""}${work}` : nothing,
+    waiting,
+    skipped > 0 && `${count(skipped, "VM")} skipped, for changes that the plan did not show`,
+    templateErrors > 0 && `failed for ${count(templateErrors, "error")} in the cluster's Templates`,
+  ]
+    .filter(Boolean)
+    .join("; ");
+}
+
+function workIn(command: CommandName, { steps, propagation }: StackReport): string {
+  const templates = propagation.flatMap((report) => report.templates);
+  const vms = (key: keyof PlanCounts) => templates.reduce((sum, { counts }) => sum + (counts[key] ?? 0), 0);
+  const work: Work[] = [
+    ...[...Map.groupBy(steps, ({ action }) => action)].map(([action, same]): Work => [
+      same.length,
+      "resource",
+      action,
+    ]),
+    [vms("toUpdate"), "VM", "update"],
+    [templates.flatMap(({ restarts }) => restarts).length, "VM", "restart"],
+    [command === "drift" ? 0 : vms("toRecord"), "VM", "record"],
+  ];
+  const reported = vms("reported") > 0 ? `${count(vms("reported"), "VM")} reported by rules` : "";
+  return [listed(work, command === "apply" ? pastOf : (verb) => `to ${verb}`), reported]
+    .filter(Boolean)
+    .join(", ");
+}
+
+/** A saved plan agrees to this work too, so it must not read as "no changes". */
+function waitingIn({ propagation }: StackReport): string {
+  const waiting = propagation.flatMap(({ templates }) => templates.flatMap((plan) => plan.waiting ?? []));
+  const work: Work[] = [
+    [waiting.flatMap(({ updates }) => updates).length, "VM", "update"],
+    [waiting.flatMap(({ restarts }) => restarts).length, "VM", "restart"],
+  ];
+  const text = listed(work, (verb) => `to ${verb}`);
+  return text && `${text} in the window`;
+}
+
+function listed(work: Work[], tense: (verb: string) => string): string {
+  return work.flatMap(([n, noun, verb]) => (n > 0 ? [`${count(n, noun)} ${tense(verb)}`] : [])).join(", ");
+}
+
+function pastOf(verb: string): string {
+  return verb === "forget" ? "forgotten" : verb.replace(/e?$/, "ed");
+}

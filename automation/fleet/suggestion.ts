@@ -1,0 +1,60 @@
+// How a first look at a cluster ends: what would reach the VMs that are not followed, and the config for the rest.
+import { Document, isScalar, visit } from "yaml";
+import { resolvePath } from "../../components/platform/files.ts";
+import { type ClusterRef, isKubeconfigContent } from "../../components/platform/kube/kubeconfig.ts";
+import { count, someOf } from "../../components/platform/text.ts";
+import { fold } from "../../components/template-propagation/contract.ts";
+import type { Suggestion } from "../report.ts";
+
+const MAX_REASONS = 12;
+
+export function stackFileText(section: Record<string, unknown>, { kubeconfig, context }: ClusterRef): string {
+  const cluster = {
+    // A stack's paths are relative to its project, which is not known here.
+    ...(kubeconfig && !isKubeconfigContent(kubeconfig) && { kubeconfig: resolvePath(kubeconfig) }),
+    ...(context && { context }),
+  };
+  const config = {
+    ...(Object.keys(cluster).length > 0 && { "shiftyard:cluster": cluster }),
+    "shiftyard:templatePropagation": { ...section, recordOnly: true },
+  };
+  // Pulumi reads YAML 1.1, in which a namespace such as `no` needs quotes.
+  const document = new Document({ config }, { version: "1.1", aliasDuplicateObjects: false });
+  visit(document, {
+    Seq(_, list) {
+      list.flow = list.items.every((item) => isScalar(item));
+    },
+    Pair(_, { key, value }) {
+      if (!isScalar(key)) return;
+      if (key.value === "reach")
+        key.commentBefore =
+          " Check these: a VM's owner chooses the Template that it names, and can then read it.";
+      if (key.value === "recordOnly" && isScalar(value))
+        value.comment = " for the first `up`; remove it to let changes through";
+    },
+  });
+  return document.toString({ directives: false, flowCollectionPadding: false, lineWidth: 100 });
+}
+
+/** Advice and config are never folded, so that they can be pasted. */
+export function suggestionBlocks({ stackFile, others }: Suggestion): string[][] {
+  const total = others.reduce((sum, { vms }) => sum + vms.length, 0);
+  const reasons = others
+    .slice(0, MAX_REASONS)
+    .flatMap(({ reason, vms, advice }) => [
+      ...fold(`  ${count(vms.length, "VM")} (${someOf(vms, 2)}): ${reason}`),
+      ...advice.map((each) => `    -> ${each}`),
+    ]);
+  const more =
+    others.length > MAX_REASONS ? [`  and ${count(others.length - MAX_REASONS, "more reason")}`] : [];
+  return [
+    total > 0 ? [`${count(total, "VM")} would not be followed:`, ...reasons, ...more] : [],
+    stackFile
+      ? [
+          "To follow the VMs that can be followed, put this into a stack's file:",
+          "",
+          ...stackFile.trimEnd().split("\n"),
+        ]
+      : [],
+  ];
+}

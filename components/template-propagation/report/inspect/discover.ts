@@ -1,0 +1,133 @@
+// The config that would follow a cluster's VMs, worked out from what they name.
+import type { KubeApi } from "../../../platform/kube/api.ts";
+import { keyOf, type Kind, type KubeObject } from "../../../platform/kube/objects.ts";
+import { hasStatus } from "../../../platform/kube/transport.ts";
+import { someOf } from "../../../platform/text.ts";
+import type { TemplateKind } from "../../config/args.ts";
+import { GLOBAL_NAMESPACE } from "../../config/scope.ts";
+import { INSTANCETYPE_KINDS, keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
+import { linkOf } from "../../sources/templates/links.ts";
+import { nameOf, namespaceOf, TEMPLATE_KINDS } from "../../vm/kinds.ts";
+import { namespaceName } from "../../../platform/config/values.ts";
+
+export interface Discovery {
+  /** A `templatePropagation` section. Absent if the VMs name nothing that can be read. */
+  config?: Record<string, unknown>;
+  notes: string[];
+}
+
+/** `vmNamespaces` are those that the VMs were read from, unless that was all. */
+export async function discover(
+  api: KubeApi,
+  vms: readonly KubeObject[],
+  vmNamespaces: string[] | null,
+): Promise<Discovery> {
+  const namesInstancetypes = vms.some((vm) => keysNamedBy(vm).length > 0);
+  const [templates, readsInstancetypes] = await Promise.all([
+    discoverTemplates(api, vms),
+    namesInstancetypes && mayListInstancetypes(api, vmNamespaces),
+  ]);
+  const { kinds, namespaces, reach, unreadable } = templates;
+  const notes = [
+    unreadable.length > 0 &&
+      `This login may not list the Templates in ${someOf(unreadable, 10)}, which VMs name.`,
+    namesInstancetypes &&
+      !readsInstancetypes &&
+      "This login cannot list the instancetypes and preferences that VMs name.",
+  ].filter((note) => note !== false);
+  if (namespaces.length === 0 && !readsInstancetypes) return { notes };
+  const config = {
+    ...(kinds.join() !== "Template" && { kinds }),
+    ...(namespaces.length > 0 && { namespaces }),
+    // `vms.namespaces` lets every Template reach those VMs.
+    ...(vmNamespaces ? { vms: { namespaces: vmNamespaces } } : reach.length > 0 && { reach }),
+    ...(readsInstancetypes && { instancetypes: {} }),
+  };
+  return { config, notes };
+}
+
+async function discoverTemplates(api: KubeApi, vms: readonly KubeObject[]) {
+  const links = vms.flatMap(({ metadata }) => {
+    const link = linkOf(metadata);
+    // A VM's owner may write anything into its link.
+    const isValid = link && (!link.namespace || namespaceName.safeParse(link.namespace).success);
+    return isValid ? [{ ...link, from: metadata.namespace ?? "" }] : [];
+  });
+  const candidates = distinct(
+    links.flatMap(({ namespace, from }) => (namespace ? [namespace] : [GLOBAL_NAMESPACE, from])),
+  );
+  const listings = await Promise.all(
+    (Object.keys(TEMPLATE_KINDS) as TemplateKind[]).map(async (kind) => ({
+      kind,
+      ...(await visibleTemplates(api, kind, candidates)),
+    })),
+  );
+  const byName = Map.groupBy(distinct(listings.flatMap(({ keys }) => keys)), nameOf);
+  const uses = links.flatMap(({ name, namespace, from }) => {
+    const found = byName.get(name) ?? [];
+    const near = found.filter((key) =>
+      (namespace ? [namespace] : [GLOBAL_NAMESPACE, from]).includes(namespaceOf(key)),
+    );
+    const meant = near.length > 0 || namespace || found.length > 1 ? near : found;
+    return meant.map((template) => ({ template, from }));
+  });
+  const used = new Set(uses.map(({ template }) => template));
+  const distant = uses.filter(
+    ({ template, from }) => ![GLOBAL_NAMESPACE, from].includes(namespaceOf(template)),
+  );
+  const followed = listings.filter(({ keys }) => keys.some((key) => used.has(key)));
+  const isForbidden = (namespace: string, some: typeof listings) =>
+    some.some(({ forbidden }) => forbidden.includes(namespace));
+  const namespaces = distinct([...used].map(namespaceOf)).filter((each) => !isForbidden(each, followed));
+  const named = distinct(links.flatMap(({ namespace }) => namespace ?? []));
+  return {
+    kinds: namespaces.length > 0 ? followed.map(({ kind }) => kind) : [],
+    namespaces,
+    reach: distinct(distant.map(({ template }) => template)).map((template) => ({
+      template,
+      namespaces: distinct(distant.flatMap((use) => (use.template === template ? [use.from] : []))),
+    })),
+    unreadable: named.filter((each) => !namespaces.includes(each) && isForbidden(each, listings)),
+  };
+}
+
+/** The Templates of one kind in the whole cluster or, without that right, in those of `namespaces` that allow it. */
+async function visibleTemplates(
+  api: KubeApi,
+  kind: TemplateKind,
+  namespaces: string[],
+): Promise<{ keys: string[]; forbidden: string[] }> {
+  for (const version of namespaces.length > 0 ? TEMPLATE_KINDS[kind] : []) {
+    const everywhere = await keysOf(api, version);
+    if (everywhere === 404) continue;
+    if (everywhere !== 403) return { keys: everywhere, forbidden: [] };
+    const lists = await Promise.all(namespaces.map((namespace) => keysOf(api, version, namespace)));
+    if (lists.includes(404)) continue;
+    return {
+      keys: lists.flatMap((list) => (Array.isArray(list) ? list : [])),
+      forbidden: namespaces.filter((_, index) => lists[index] === 403),
+    };
+  }
+  return { keys: [], forbidden: [] };
+}
+
+async function mayListInstancetypes(api: KubeApi, namespaces: string[] | null): Promise<boolean> {
+  const lists = INSTANCETYPE_KINDS.flatMap((kind) =>
+    ((!kind.clusterWide && namespaces) || [undefined]).map((namespace) => keysOf(api, kind, namespace)),
+  );
+  return (await Promise.all(lists)).every((list) => Array.isArray(list));
+}
+
+async function keysOf(api: KubeApi, kind: Kind, namespace?: string): Promise<string[] | 403 | 404> {
+  try {
+    return (await api.list(kind, { namespace, metadataOnly: true })).map(({ metadata }) => keyOf(metadata));
+  } catch (error) {
+    if (hasStatus(error, 403)) return 403;
+    if (hasStatus(error, 404)) return 404;
+    throw error;
+  }
+}
+
+function distinct(texts: string[]): string[] {
+  return [...new Set(texts)].sort();
+}
