@@ -60,7 +60,7 @@ export default defineConfig({
         "test/long/**/*signals.test.ts",
         "test/long/libvirt/deletions.test.ts",
         "test/long/{other-cluster,automation/ci-workflow,bootstrap-vm/secrets}.test.ts",
-        "test/long/{template-propagation/engine,rhel-workers/secrets,worker-pools/engine}.test.ts",
+        "test/long/{template-propagation/engine,rhel-workers/secrets,worker-pools/engine,worker-pools/losses}.test.ts",
       ]),
     ],
   },

@@ -53,18 +53,17 @@ export async function readSetsAndMachines(api: KubeApi, configPath: string): Pro
   return { sets: sets.map(parseMachineSet), machines: machines.map(parseMachine) };
 }
 
-/** None where there is no Machine API, so that a wrong cluster is reported as that first. */
-export async function readOwnedSetNames(api: KubeApi, owner: string): Promise<string[]> {
+/** Their metadata alone. None where there is no Machine API, so that a wrong cluster is reported as that first. */
+export async function readOwnedSets(api: KubeApi, owner: string): Promise<KubeObject[]> {
   const options = {
     namespace: NAMESPACE,
     labelSelector: `${OWNER_LABEL}=${ownerLabel(owner)}`,
     metadataOnly: true,
   };
-  const sets = await api.list(MACHINE_SETS, options).catch((error: unknown) => {
+  return api.list(MACHINE_SETS, options).catch((error: unknown) => {
     if (hasStatus(error, 404)) return [];
     throw error;
   });
-  return sets.map(({ metadata }) => metadata.name);
 }
 
 /** Undefined if the login may not read it. */

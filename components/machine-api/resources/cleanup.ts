@@ -8,9 +8,16 @@ import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
 import { deleteClones } from "../delete.ts";
-import { type MachineSet, NAMESPACE } from "../objects.ts";
+import { MACHINE_SETS, type MachineSet, NAMESPACE } from "../objects.ts";
 import { isAppliedByShiftyard, OWNER_LABEL } from "../ownership.ts";
+import { readOwnedSets, readSetsAndMachines } from "../read.ts";
 import { type CloneOwner, isSameOwner } from "./owner.ts";
+
+/**
+ * A new cleanup puts its id on the owner's sets that exist. If Pulumi's dynamic provider is replaced too, the old
+ * cleanup is deleted by a process that has not seen the new one, and only this tells that from a `destroy`.
+ */
+const CLEANUP_ANNOTATION = "shiftyard/cleanup";
 
 export interface CleanupState extends CloneOwner {
   /** Clones that may be another stack's, and so stay. */
@@ -57,14 +64,30 @@ export function defineCleanup(configPath: string, report = progress): dynamic.Re
     },
     // A name leaves the inputs one run after its object has gone, and that run must show no change.
     diff: (old, inputs) => ({ changes: !sameJson(old, { ...inputs, ...namesIfCovered(old, inputs) }) }),
+    async create(inputs) {
+      const id = randomUUID();
+      const api = await connectVerified(inputs.cluster, inputs.identity);
+      const patch = { metadata: { annotations: { [CLEANUP_ANNOTATION]: id } } };
+      for (const { metadata } of await readOwnedSets(api, inputs.stack))
+        await api.patch(MACHINE_SETS, metadata, patch);
+      return { id, outputs: inputs };
+    },
     succeeds: isSameOwner,
-    async delete(_id, old, successor) {
+    async delete(id, old, successor) {
       if (successor) return;
       const { sets, inherited } = old;
       const api = await connectVerified(old.cluster, old.identity);
       const isChosen = (set: MachineSet) =>
         !inherited.includes(set.metadata.name) &&
         (sets?.includes(set.metadata.name) ?? isAppliedByShiftyard(set));
+      const isSuperseded = (set: MachineSet) => (set.metadata.annotations?.[CLEANUP_ANNOTATION] ?? id) !== id;
+      if (
+        (await readSetsAndMachines(api, configPath)).sets.some((set) => isChosen(set) && isSuperseded(set))
+      ) {
+        return report(
+          `The MachineSets stay, as their annotation ${CLEANUP_ANNOTATION} names a newer cleanup. It replaces this one, or belongs to another stack of this name.`,
+        );
+      }
       await deleteClones(api, { ...old, isChosen }, configPath, report);
       if (inherited.length > 0)
         report(

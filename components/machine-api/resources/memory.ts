@@ -1,7 +1,7 @@
 // What every component with clones keeps in its memory resource.
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { type ClusterIdentity, identify, keepCluster } from "../../platform/kube/cluster-identity.ts";
-import { readOwnedSetNames } from "../read.ts";
+import { readOwnedSets } from "../read.ts";
 
 export interface CloneMemory {
   cluster: ClusterIdentity;
@@ -25,8 +25,8 @@ export async function offerClones(
   owner: string,
   { cluster: { moveTo }, reclaim }: { cluster: { moveTo?: string | undefined }; reclaim: boolean },
 ): Promise<CloneOffer> {
-  const [cluster, found] = await Promise.all([identify(api), readOwnedSetNames(api, owner)]);
-  return { cluster, moveTo, stack: owner, found, reclaim };
+  const [cluster, sets] = await Promise.all([identify(api), readOwnedSets(api, owner)]);
+  return { cluster, moveTo, stack: owner, found: sets.map(({ metadata }) => metadata.name), reclaim };
 }
 
 export function keepClones(kept: CloneMemory | undefined, offered: CloneOffer): CloneMemory {

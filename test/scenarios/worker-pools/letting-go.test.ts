@@ -2,6 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { MACHINE_AUTOSCALERS, MACHINES, NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { isClone, OWNER_LABEL, ownerLabel } from "../../../components/machine-api/ownership.ts";
+import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
 import { defineGuard } from "../../../components/machine-api/resources/guard.ts";
 import { defineRemoval } from "../../../components/machine-api/resources/removal.ts";
 import { UNKNOWN_VALUE } from "../../../components/platform/pulumi/sdk-internals.ts";
@@ -94,6 +95,16 @@ it("lets the engine replace a set only once the state has it as retained", async
     defineGuard("workerPools").diff("id", { ...old, ...more }, { ...old, sets: UNKNOWN_VALUE });
   expect(await diff(guard, { retained: true })).toEqual({ changes: true });
   expect(await refusal(diff(guard, {}))).toContain("Run one plain `pulumi up` first");
+});
+
+it("leaves the sets to a newer cleanup that another process has made, which deletes them in its turn", async () => {
+  const { cleanup } = (await stackWith({ web: { replicas: { total: 0 } } })).state;
+  const inNewProcess = () => defineCleanup("workerPools", () => undefined);
+  const { id } = await inNewProcess().create(cleanup);
+  await inNewProcess().delete("old", cleanup);
+  expect(await setNames()).toContain(WEB);
+  await inNewProcess().delete(id, cleanup);
+  expect(await setNames()).not.toContain(WEB);
 });
 
 it("keeps a set in its listed zone when its source is moved to another", async () => {

@@ -20,7 +20,7 @@ if (UNKNOWN === "group") pools.web.extraSecurityGroups = [later("sg-0123")];
 if (UNKNOWN === "count") pools.web.replicas.perSet = later(pools.web.replicas.perSet).apply(Number);
 if (!REMOVED) {
   const aliases = NAME === "pools" ? [] : [{ name: "pools" }];
-  const args = { pools, deleteJoined: Boolean(DELETE_JOINED) };
+  const args = { pools, deleteJoined: Boolean(DELETE_JOINED), reclaim: Boolean(process.env.RECLAIM) };
   const hold = ({ type, props, opts }) =>
     type.endsWith(":MachineAutoscaler") ? { props: { ...props, spec: new Promise(() => {}) }, opts } : undefined;
   const transformations = HOLD_AUTOSCALER ? [hold] : [];
