@@ -113,6 +113,12 @@ describe("a sealed default", () => {
     expect(specOf(propagate(fresh(before), after).vm).readinessProbe.exec.command).toEqual(["ping"]);
   });
 
+  test("is followed where the VM has it as a key", () => {
+    const keyed = edit(A, ({ spec }) => (spec.nodeSelector = { "${NODE_KEY}": "yes" }));
+    const [before, after] = ["rack", "row"].map((value) => withParameter(keyed, "NODE_KEY", value));
+    expect(specOf(propagate(fresh(before), after).vm).nodeSelector).toEqual({ row: "yes" });
+  });
+
   test("is never a size, which KubeVirt may spell differently", () => {
     const sized = (value) => withParameter(withMemory("${KEYCLOAK_RAM}"), "KEYCLOAK_RAM", value);
     const vm = withMemory("2Gi", fresh(sized("2048Mi")));

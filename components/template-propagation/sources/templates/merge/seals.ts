@@ -2,12 +2,12 @@
 // such text is stored as its length and digest. A seal opens only with the text itself, found in today's
 // Template or in the VM. One that stays shut differs from both, which is all that the merge needs to know.
 import { hash } from "node:crypto";
-import { canonical, isObject, type Json, type JsonObject, parseJson } from "../../../../platform/json.ts";
+import { canonical, isObject, type Json, type JsonObject } from "../../../../platform/json.ts";
 import { Budget } from "../../../vm/budget.ts";
 import { mayHoldSecret, SEAL, SWITCH } from "../../../vm/masking.ts";
 import { holdsQuantity } from "../../../vm/model/equality.ts";
 import { toModel } from "../../../vm/model/model.ts";
-import { mapStrings, type Path } from "../../../vm/model/tree.ts";
+import { asJson, mapStrings, type Path } from "../../../vm/model/tree.ts";
 import {
   identityParameters,
   type ParameterUse,
@@ -20,6 +20,8 @@ import type { TemplateVm } from "../template-vm.ts";
 /** About the number of characters that may be hashed in search of one VM's texts. */
 const SEARCH_STEPS = 8_000_000;
 const STEPS_PER_HASH = 400;
+/** Stands for a field's name where the text is a key of a map, as in the label `${LABEL_KEY}: yes`. */
+const KEY = "(key)";
 
 /** Texts by their seals. */
 export type Opened = Map<string, string>;
@@ -54,17 +56,14 @@ export function seal<T extends TemplateVm>(templateVm: T): { sealed: T; texts: O
   const namesIn = (list: ParameterUse[]) => new Set(list.flatMap(({ pattern }) => references(pattern)));
   const identity = identityParameters(uses);
   const sizes = namesIn(uses.filter(({ path }) => holdsQuantity(path)));
-  const asJson = namesIn(uses.filter(({ pattern }) => JSON_REFERENCE.test(pattern)));
+  const usedAsJson = namesIn(uses.filter(({ pattern }) => JSON_REFERENCE.test(pattern)));
   const defaults = Object.entries(parameters).map(([name, parameter]) => {
     const { value = "" } = parameter;
     // A VM's name, a size or a switch is no secret, whatever its parameter is called.
     const isPlain = identity.has(name) || sizes.has(name) || SWITCH.test(value);
     const isSecret = usedInSecrets.has(name) || SECRET_NAME.test(name) || mayHoldSecret(["url"], value);
     if (isPlain || !isSecret) return [name, parameter];
-    return [
-      name,
-      { ...parameter, value: hide(value, asJson.has(name) ? textOf(parseJson(value) ?? value) : value) },
-    ];
+    return [name, { ...parameter, value: hide(value, usedAsJson.has(name) ? textOf(asJson(value)) : value) }];
   });
   const sealed = { ...templateVm, vm: sealedVm, parameters: Object.fromEntries(defaults) as T["parameters"] };
   return { sealed, texts };
@@ -172,9 +171,12 @@ function textOf(value: Json): string {
   return typeof value === "string" ? value : canonical(value);
 }
 
-/** Every value at any depth, with the name of its field. The items of a list have that of the list. */
+/** Every value and key at any depth, with the name of its field. The items of a list have that of the list. */
 function* fieldsOf(value: Json, field = ""): Generator<[string, Json]> {
   yield [field, value];
   if (typeof value !== "object" || value === null) return;
-  for (const [key, item] of Object.entries(value)) yield* fieldsOf(item, Array.isArray(value) ? field : key);
+  for (const [key, item] of Object.entries(value)) {
+    if (!Array.isArray(value)) yield [KEY, key];
+    yield* fieldsOf(item, Array.isArray(value) ? field : key);
+  }
 }
