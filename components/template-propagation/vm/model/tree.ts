@@ -1,6 +1,11 @@
-import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import { deeperThan, isObject, type Json, type JsonObject, parseJson } from "../../../platform/json.ts";
 
 export type Path = readonly string[];
+
+/** No VM nests deeper. It keeps a tenant's JSON from overflowing the stack. */
+export const MAX_DEPTH = 32;
+/** A field of such a name breaks its object: JavaScript can no longer copy it, or turn it into text. */
+export const RESERVED_FIELDS = ["__proto__", "toString"];
 
 /** A field of an object. Null counts as absent, and a label named `constructor` finds no prototype. */
 export function child(value: Json | undefined, key: string): Json | undefined {
@@ -48,11 +53,13 @@ export function objectsIn(value: Json | undefined): JsonObject[] {
 }
 
 /** A copy with every string mapped, keys included. */
-export function mapStrings(value: Json, map: (text: string) => Json): Json {
-  if (typeof value === "string") return map(value);
+export function mapStrings(value: Json, map: (text: string, isKey: boolean) => Json): Json {
+  if (typeof value === "string") return map(value, false);
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, map));
   if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [map(key), mapStrings(item, map)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [map(key, true), mapStrings(item, map)]),
+  );
 }
 
 /** Every value that has nothing under it, with its path. List items count by their index. */
@@ -97,11 +104,13 @@ export function applyMergePatch(target: Json | undefined, patch: JsonObject): Js
   return result;
 }
 
-/** The value that a text holds as JSON, or else the text itself. */
+/** The value that a text holds as JSON. It is the text itself if it holds none, or none that a VM could. */
 export function asJson(text: string): Json {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return text;
-  }
+  const json = parseJson(text);
+  return json === undefined || deeperThan(json, MAX_DEPTH) || reservedFieldIn(json) ? text : json;
+}
+
+export function reservedFieldIn(value: unknown): string | undefined {
+  const text = JSON.stringify(value);
+  return RESERVED_FIELDS.find((field) => text.includes(`{"${field}":`) || text.includes(`,"${field}":`));
 }

@@ -18,11 +18,38 @@ describe("a VM's owner cannot break the run", () => {
       "nests deeper",
     ],
     ["a prototype", withSpec(0).replace('"spec":0', '"spec":{"__proto__":{"polluted":1}}'), "__proto__"],
+    [
+      "a name that is no text",
+      withSpec({ dataVolumeTemplates: [{ metadata: { name: { toString: 1 } } }] }),
+      "toString",
+    ],
     ["thousands of references", withSpec({ a: "${NAME}".repeat(5000) }), "more than 500 times"],
     ["seals of too much text", withSpec({ a: "<sealed:9999999:0123456789abcdef>" }), "larger than 64 KiB"],
     ["thousands of values", withSpec({ a: Array(5000).fill(1) }), "more than 2000 values"],
   ])("a base with %s is reported and left alone", (_what, text, reason) => {
     expect(propagate(withBase(text), A).leftAlone.problem).toContain(reason);
+  });
+
+  const withSockets = (sockets, value) =>
+    withBase(
+      JSON.stringify({
+        ...base,
+        vm: edit(base.vm, ({ domain }) => (domain.cpu.sockets = domain.cpu.maxSockets = sockets)),
+        parameters: { ...base.parameters, KEY: { value } },
+        format: 1,
+      }),
+    );
+
+  test.each([
+    ["nests thousands of levels deep", "[".repeat(9000) + "]".repeat(9000)],
+    ["cannot be turned into text", '{"toString":1}'],
+  ])("a default in a base whose JSON %s counts as text", (_what, value) => {
+    const next = edit(A, ({ domain }) => (domain.cpu.cores = 2));
+    expect(propagate(withSockets("${{KEY}}", value), next).outcomes["domain.cpu.cores"]).toBeDefined();
+  });
+
+  test("a base whose parameter makes a field named toString is left alone", () => {
+    expect(propagate(withSockets({ "${KEY}": 1 }, "toString"), A).leftAlone.problem).toContain("toString");
   });
 
   test("a forged base cannot make Shiftyard remove a finalizer or change the run state", () => {

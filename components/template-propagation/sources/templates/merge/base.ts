@@ -2,17 +2,17 @@
 import { z } from "zod";
 import { ShiftyardError } from "../../../../platform/errors.ts";
 import { refuseNewerFormat } from "../../../../platform/format-version.ts";
-import { canonical, deeperThan, isObject, type JsonObject } from "../../../../platform/json.ts";
+import { canonical, deeperThan, isObject, type JsonObject, parseJson } from "../../../../platform/json.ts";
 import { BASE_ANNOTATION } from "../../../vm/annotations.ts";
 import { SEAL } from "../../../vm/masking.ts";
-import { asJson, countLeaves } from "../../../vm/model/tree.ts";
+import { countLeaves, MAX_DEPTH, reservedFieldIn } from "../../../vm/model/tree.ts";
 import { references } from "../parameters/substitute.ts";
 import { type TemplateVm, toTemplateVm } from "../template-vm.ts";
 import { findInVm, open, type Opened, seal, type SealPlace, sealsIn } from "./seals.ts";
 
 /** Format 1 had no seals and no `declaredOnly`, so it reads as a base in which nothing is sealed yet. */
 const FORMAT = 2;
-const LIMITS = { bytes: 64 * 1024, depth: 32, values: 2000, references: 500 };
+const LIMITS = { bytes: 64 * 1024, depth: MAX_DEPTH, values: 2000, references: 500 };
 const TOO_LARGE = `is larger than ${LIMITS.bytes / 1024} KiB`;
 const MAX_CACHED_BASES = 200;
 
@@ -106,7 +106,7 @@ function withinLimits<T extends Base>(base: T): T {
 
 function decodeBase(text: string): Base & { format: number } {
   if (text.length > LIMITS.bytes) throw refuse(TOO_LARGE);
-  const json = asJson(text);
+  const json = parseJson(text);
   if (isObject(json) && typeof json.format === "number")
     refuseNewerFormat(`its ${BASE_ANNOTATION}`, json.format, FORMAT);
   const parsed = baseSchema.safeParse(json);
@@ -122,7 +122,8 @@ export function exceededLimit(base: Base): string | undefined {
   if (deeperThan(base.vm, LIMITS.depth)) return `nests deeper than ${LIMITS.depth} levels`;
   const text = textOf(base);
   if (Buffer.byteLength(text) > LIMITS.bytes) return TOO_LARGE;
-  if (text.includes('"__proto__":')) return "has a field named __proto__";
+  const reserved = reservedFieldIn([base.vm, base.parameters]);
+  if (reserved) return `has a field named ${reserved}`;
   if (countLeaves(base.vm) > LIMITS.values) return `has more than ${LIMITS.values} values`;
   const used = references(base.vm).filter((name) => Object.hasOwn(base.parameters, name));
   if (used.length > LIMITS.references) return `uses parameters more than ${LIMITS.references} times`;

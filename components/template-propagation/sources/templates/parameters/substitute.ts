@@ -1,7 +1,7 @@
 // Parameter substitution, as OpenShift's template processor does it.
 import { ShiftyardError } from "../../../../platform/errors.ts";
 import type { Json } from "../../../../platform/json.ts";
-import { asJson, mapStrings } from "../../../vm/model/tree.ts";
+import { asJson, mapStrings, RESERVED_FIELDS } from "../../../vm/model/tree.ts";
 
 /** `${NAME}`, anywhere in a string. The result is always a string. */
 export const TEXT_REFERENCE = /\$\{(\w+)\}/g;
@@ -14,7 +14,12 @@ export type Values = ReadonlyMap<string, string>;
 
 /** Fills in the parameters that have a value. Other names stay as they are, as shell variables need. */
 export function substitute(value: Json, values: Values): Json {
-  return mapStrings(value, (text) => substituteText(text, values));
+  return mapStrings(value, (text, isKey) => {
+    const result = substituteText(text, values);
+    if (isKey && result !== text && RESERVED_FIELDS.includes(String(result)))
+      throw new ShiftyardError(`a parameter makes a field named ${String(result)}`);
+    return result;
+  });
 }
 
 function substituteText(text: string, values: Values): Json {
