@@ -19,7 +19,8 @@ export function withKnownHostsCopy<T>(
   work: (copy: string) => Promise<T>,
 ): Promise<T> {
   return withScratchFolder((folder) => {
-    const [pinned, copy] = [resolvePath(knownHostsFile), join(folder, "known_hosts")];
+    const pinned = resolvePath(knownHostsFile);
+    const copy = join(folder, "known_hosts");
     if (existsSync(pinned)) copyFileSync(pinned, copy);
     return work(copy);
   });

@@ -1,7 +1,8 @@
 import ipaddr from "ipaddr.js";
 
 export function inSubnet(address: string, member: string, prefixLength: number): boolean {
-  const [a, b] = [ipaddr.parse(address), ipaddr.parse(member)];
+  const a = ipaddr.parse(address);
+  const b = ipaddr.parse(member);
   return a.kind() === b.kind() && a.match(b, prefixLength);
 }
 

@@ -12,7 +12,8 @@ export default defineMemory<StackIdentity, StackIdentity>(async (old, offered) =
 /** Allows another URI of the same hypervisor, and a move away from one that holds nothing of the stack's. */
 async function checkMove({ owner, libvirtUri }: StackIdentity, newUri: string): Promise<void> {
   const { readOwnedObjects, mayChangeUri } = await import("../../libvirt/domains/read-vm.ts");
-  const [from, to] = [new Virsh(libvirtUri), new Virsh(newUri)];
+  const from = new Virsh(libvirtUri);
+  const to = new Virsh(newUri);
   const found = await readOwnedObjects(to, owner);
   // The old address may be dead, and slow to fail.
   const left = found.vm ? undefined : await readOwnedObjects(from, owner).catch(() => undefined);

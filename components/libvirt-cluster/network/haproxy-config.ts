@@ -19,7 +19,8 @@ defaults
 
 /** Layer 4, with no persistence, as OpenShift asks. */
 export function haproxyConfig(topology: Topology): string {
-  const [api, ingress] = [apiMachines(topology), ingressMachines(topology)];
+  const api = apiMachines(topology);
+  const ingress = ingressMachines(topology);
   return [
     `# The load balancer of ${topology.domain}. Shiftyard writes this file at each \`pulumi up\`.\n${HEAD}`,
     listener("api", API_PORT, api, { path: "/readyz" }),

@@ -25,7 +25,8 @@ export function defineMember(
 ): VmDefinition {
   const { identity, architecture, files, image } = current;
   const { label, role, extraDisksGiB } = host;
-  const [name, owner] = [clusterName(spec, current), memberOwner(identity.owner, label)];
+  const name = clusterName(spec, current);
+  const owner = memberOwner(identity.owner, label);
   const poolPath = current.pool?.path ?? "";
   const { bridge, name: network = name } = spec.network;
   return {

@@ -15,7 +15,8 @@ export default defineMemory<ClusterMemory, ClusterMemory>(async (old, offered) =
 
 /** Allows another URI of the same hypervisor, and a move away from one that has none of the stack's VMs. */
 async function checkMove({ owner, libvirtUri }: StackIdentity, newUri: string): Promise<void> {
-  const [from, to] = [new Virsh(libvirtUri), new Virsh(newUri)];
+  const from = new Virsh(libvirtUri);
+  const to = new Virsh(newUri);
   if ((await readMembers(to, owner)).length > 0) return;
   // The old address may be dead.
   if ((await readMembers(from, owner).catch(() => undefined))?.length === 0) return;

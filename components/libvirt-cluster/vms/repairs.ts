@@ -40,7 +40,8 @@ export async function repairMember(
 ): Promise<void> {
   const { owner, reservation } = vm.metadata;
   const uuid = domainUuid(owner);
-  const [memory, vcpus] = [`${desired.hardware.memoryMiB}MiB`, String(desired.hardware.vcpus)];
+  const memory = `${desired.hardware.memoryMiB}MiB`;
+  const vcpus = String(desired.hardware.vcpus);
   const actions: Record<Repair["kind"], () => Promise<unknown>> = {
     async define() {
       await recordMetadata(virsh, vm, vm.metadata);

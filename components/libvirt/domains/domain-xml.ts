@@ -118,7 +118,8 @@ export function readMetadata(domain: Element): VmMetadata | undefined {
 
 /** How a domain's XML differs from the wanted XML. What libvirt fills in by itself does not count. */
 export function definitionDrift(actual: Element, wanted: Element): string[] {
-  const [actualSettings, wantedSettings] = [comparedSettings(actual), comparedSettings(wanted)];
+  const actualSettings = comparedSettings(actual);
+  const wantedSettings = comparedSettings(wanted);
   return Object.entries(wantedSettings)
     .filter(([part, value]) => actualSettings[part] !== value)
     .map(([part, value]) => `${part}: ${actualSettings[part] || "none"} -> ${value || "none"}`);

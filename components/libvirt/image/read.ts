@@ -51,7 +51,8 @@ export async function* readImage(
   onProgress: (read: number, total: number | undefined) => void,
 ): AsyncGenerator<Uint8Array> {
   const source = { ...image, place };
-  const [packed, unpacked] = [createHash("sha256"), createHash("sha256")];
+  const packed = createHash("sha256");
+  const unpacked = createHash("sha256");
   const stop = new AbortController();
   try {
     const { chunks, size } = await open(source, stop.signal);

@@ -35,7 +35,8 @@ export function shrinkOf(set: MachineSet, replicas: number, { machines, version 
   };
   const ranked = machinesOf(set, machines).toSorted((a, b) => rank(a) - rank(b));
   const surplus = Math.max(0, ranked.length - replicas);
-  const [last, next] = [ranked[surplus - 1], ranked[surplus]];
+  const last = ranked[surplus - 1];
+  const next = ranked[surplus];
   const tied =
     last && next && rank(last) === rank(next) ? ranked.filter((one) => rank(one) === rank(last)) : [];
   const removed = ranked.slice(0, surplus).filter((machine) => !tied.includes(machine));

@@ -115,7 +115,8 @@ export class Login {
   }
 
   #tls(credential: Credential | undefined): RequestOptions {
-    const [cluster, user] = [this.#cluster, this.#user];
+    const cluster = this.#cluster;
+    const user = this.#user;
     const cert =
       credential?.clientCertificateData || pem(user["client-certificate-data"], user["client-certificate"]);
     const key = credential?.clientKeyData || pem(user["client-key-data"], user["client-key"]);

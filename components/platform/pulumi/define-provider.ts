@@ -148,7 +148,8 @@ function plainJson(props: Props): Props {
 }
 
 function changedKeys(before: unknown, after: unknown): Props {
-  const [old, now] = [before as Props, after as Props];
+  const old = before as Props;
+  const now = after as Props;
   const keys = Object.keys({ ...old, ...now }).filter((key) => !sameJson(old[key], now[key]));
   return Object.fromEntries(keys.map((key) => [key, now[key]]));
 }

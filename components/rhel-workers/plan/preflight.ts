@@ -89,7 +89,8 @@ export function whyUnsupported(rhel: string | undefined, cluster: string | undef
     const [major = NaN, minor = NaN] = (version ?? "").split(".").map(Number);
     return major * 1000 + minor;
   };
-  const [os, openshift] = [rank(rhel), rank(cluster)];
+  const os = rank(rhel);
+  const openshift = rank(cluster);
   const reasons: [boolean, string][] = [
     [openshift >= 4019, `The cluster runs OpenShift ${cluster}, and from 4.19 on RHEL hosts cannot join.`],
     [os >= 9000, `rhelWorkers.ami.rhel: no OpenShift release supports workers on RHEL ${rhel}. Use "8.10".`],

@@ -47,7 +47,8 @@ export interface Opening {
 /** The opening that `now` lies in, or else the next one. Openings that touch count as one. */
 export function openingAt({ days, from, until, timeZone }: RolloutWindow, now: number): Opening {
   const clock = new WallClock(timeZone);
-  const [start, end] = [sinceMidnight(from), sinceMidnight(until)];
+  const start = sinceMidnight(from);
+  const end = sinceMidnight(until);
   const today = Math.floor(clock.read(now) / DAY) * DAY;
   let found: Opening | undefined;
   for (let day = today - 7 * DAY; ; day += DAY) {

@@ -115,7 +115,8 @@ function newSet(source: MachineSet, pool: string): Draft[] {
 function withConfig(drafts: Draft[], name: string, pool: PoolSpec, { releaseImages }: Cluster): PoolSet[] {
   const placed = drafts.map(({ record }) => ({ source: record.source, zone: zoneOf(record) }));
   const spread = (total: number | undefined) => configuredReplicas(placed, { total, bySource: {} });
-  const [minimums, maximums] = [spread(pool.autoscale?.min), spread(pool.autoscale?.max)];
+  const minimums = spread(pool.autoscale?.min);
+  const maximums = spread(pool.autoscale?.max);
   const counts = pool.replicas && configuredReplicas(placed, pool.replicas);
   return drafts.map((draft) => {
     const { record, live, source } = draft;

@@ -21,7 +21,8 @@ type Cluster = Omit<CurrentState, "api">;
 
 export function checkPlan(spec: Spec, current: Cluster, plan: Plan): Finding[] {
   const pools = managedPools(spec).flatMap(([name, pool]) => {
-    const [sets, path] = [setsOf(plan, name), poolPath(name)];
+    const sets = setsOf(plan, name);
+    const path = poolPath(name);
     const { replicas } = pool;
     const errors = [
       ...zoneErrors(sets, pool, path, spec, current),

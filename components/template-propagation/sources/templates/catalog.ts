@@ -78,7 +78,8 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
 
 /** Whether the stack follows the Template of this name and kind. A file settles which kind is meant. */
 function follows(spec: ResolvedSpec, key: string, { kind, objects }: TemplateListing): boolean {
-  const [file, live] = [spec.fileTemplates.get(key), objects.get(key)];
+  const file = spec.fileTemplates.get(key);
+  const live = objects.get(key);
   if (file) return kindOf(file) === kind;
   const skipApplied = spec.limits.skipAppliedTemplates ?? false;
   return live !== undefined && selectsTemplate(spec, live, { skipApplied });

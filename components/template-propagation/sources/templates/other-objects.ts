@@ -16,7 +16,8 @@ export function otherObjectsOf(
   );
   const defaults = new Map(unused.map(({ name, value }) => [name, value ?? ""]));
   return (objects ?? []).flatMap((object) => {
-    const [kind, name] = [child(object, "kind"), getAt(object, ["metadata", "name"])];
+    const kind = child(object, "kind");
+    const name = getAt(object, ["metadata", "name"]);
     if (!isKindName(kind) || typeof name !== "string") return [];
     return [renderOtherObject({ kind, name, selector: selectorOf(kind, child(object, "spec")) }, defaults)];
   });

@@ -91,7 +91,8 @@ function distance(comparison: Comparison, aligned: AlignedVm): number {
           return [keys.join(), parseQuantity(value) ?? canonical(value)];
         }),
     );
-  const [made, live] = [flat(comparison.base, true), flat(aligned.live, false)];
+  const made = flat(comparison.base, true);
+  const live = flat(aligned.live, false);
   return [...new Set([...made.keys(), ...live.keys()])].filter((path) => made.get(path) !== live.get(path))
     .length;
 }

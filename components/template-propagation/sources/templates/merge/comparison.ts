@@ -188,10 +188,8 @@ function movesBetween(base: JsonObject, template: JsonObject): Move[] {
     ],
   ];
   for (const map of ["labels", "annotations"]) {
-    const [outer, inner] = [
-      ["metadata", map],
-      ["spec", "template", "metadata", map],
-    ];
+    const outer = ["metadata", map];
+    const inner = ["spec", "template", "metadata", map];
     for (const key of new Set([outer, inner].flatMap((path) => keysOf(getAt(base, path))))) {
       if (references(key).length === 0 && !LINK_KEYS.includes(key))
         equivalents.push([

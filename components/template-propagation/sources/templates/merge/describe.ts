@@ -50,10 +50,8 @@ function templateChange(
   const defaults = (parameters: Parameters) =>
     new Map([...defaultsOf(parameters)].filter(([name]) => !comparison.naming.has(name)));
   const values = { before: defaults(comparison.oldParameters), after: defaults(comparison.newParameters) };
-  const [old, next] = [
-    base && substitute(base, values.before),
-    template && substitute(template, values.after),
-  ];
+  const old = base && substitute(base, values.before);
+  const next = template && substitute(template, values.after);
   const [from, to] = [old, next].map((value) => valueText(basePath, value, used, comparison, values));
   const hasRules = isValidations(basePath) && !movedFrom && ![from, to].includes(HIDDEN);
   const rules = hasRules && validationChanges(old, next);

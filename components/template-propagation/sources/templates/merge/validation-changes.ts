@@ -9,10 +9,12 @@ export function isValidations(path: Path): boolean {
 
 /** Such as `rule minimal-memory: min 1024 -> 2048`. Undefined if either text is no list of named rules. */
 export function validationChanges(base: Json | undefined, template: Json | undefined): string | undefined {
-  const [before, after] = [rulesByName(base), rulesByName(template)];
+  const before = rulesByName(base);
+  const after = rulesByName(template);
   if (!before || !after) return undefined;
   const changes = [...new Set([...before.keys(), ...after.keys()])].flatMap((name) => {
-    const [old, next] = [before.get(name), after.get(name)];
+    const old = before.get(name);
+    const next = after.get(name);
     if (!old || !next) return [`rule ${name} ${next ? "added" : "removed"}`];
     const fields = Object.keys({ ...old, ...next })
       .filter((field) => !sameJson(old[field], next[field]))
