@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { failOn, ShiftyardError } from "../platform/errors.ts";
 import type { KubeApi } from "../platform/kube/api.ts";
 import type { Kind, Metadata } from "../platform/kube/objects.ts";
+import { failIfCancelled } from "../platform/pulumi/stopping.ts";
 import { count, someOf } from "../platform/text.ts";
 import { joinedNodeErrors } from "./guard/node-loss.ts";
 import { pendingDrains } from "./nodes.ts";
@@ -35,6 +36,7 @@ export async function deleteClones(
   const clones = sets.filter((set) => isOwnedBy(set, stack) && isChosen(set));
   if (!deleteJoined) failOn(clones.flatMap((set) => joinedNodeErrors(set, machines, configPath)));
   await deleteAutoscalers(api, stack, autoscalers);
+  if (clones.length > 0) failIfCancelled(`Not deleted: ${namesOf(clones)}.`);
   // In the foreground, a set remains until its Machines are gone.
   await Promise.all(clones.map(({ metadata }) => deleteAsRead(api, MACHINE_SETS, metadata, "Foreground")));
   await waitUntilGone(api, clones, configPath, report);
@@ -47,8 +49,9 @@ export async function deleteAutoscalers(
 ): Promise<void> {
   for (const name of names) {
     const live = await api.get(MACHINE_AUTOSCALERS, { namespace: NAMESPACE, name });
-    if (live && isOwnedBy(live, stack))
-      await deleteAsRead(api, MACHINE_AUTOSCALERS, live.metadata, "Background");
+    if (!live || !isOwnedBy(live, stack)) continue;
+    failIfCancelled(`MachineAutoscaler ${name} was not deleted.`);
+    await deleteAsRead(api, MACHINE_AUTOSCALERS, live.metadata, "Background");
   }
 }
 
@@ -74,10 +77,11 @@ async function waitUntilGone(
     const now = await readSetsAndMachines(api, configPath);
     const left = now.sets.filter((set) => deleted.some(({ metadata }) => metadata.uid === set.metadata.uid));
     if (left.length === 0) return;
+    failIfCancelled(`The cluster goes on deleting ${namesOf(left)}.`);
     const drains = left.flatMap((set) => pendingDrains(set, now.machines));
     const waited = Date.now() - started;
     if (waited > DRAIN_MINUTES * 60_000) {
-      const start = `Gave up after ${DRAIN_MINUTES} min, with ${count(left.length, "MachineSet")} still being deleted (${someOf(left.map(({ metadata }) => metadata.name))}).`;
+      const start = `Gave up after ${DRAIN_MINUTES} min, with ${count(left.length, "MachineSet")} still being deleted (${namesOf(left)}).`;
       throw new ShiftyardError([start, ...drains, "Run the command again to go on waiting."].join("\n"));
     }
     // A drain that has only just begun is not worth a line.
@@ -87,4 +91,8 @@ async function waitUntilGone(
     }
     await sleep(Math.min(5000, 200 + waited / 4));
   }
+}
+
+function namesOf(sets: readonly MachineSet[]): string {
+  return someOf(sets.map(({ metadata }) => metadata.name));
 }

@@ -2,6 +2,7 @@
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { Lifecycle } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";
+import { failIfCancelled } from "../../platform/pulumi/stopping.ts";
 import type { LiveVm } from "../domains/read-vm.ts";
 import { buildVm } from "../domains/vm-actions.ts";
 import type { VmMetadata } from "../domains/vm-definition.ts";
@@ -103,6 +104,8 @@ async function build<A extends Access, Vm extends LiveVm>(
 ): Promise<VmMetadata> {
   const { access, definition, ignitionFile } = props;
   const virsh = new Virsh(access.libvirtUri);
+  // The engine has begun every VM's call at once, and this one may have waited long for its turn.
+  failIfCancelled(`${definition.build.name} was not built.`);
   await requireBuildable(kind, props);
   await removeVms(kind, access, ({ metadata }) => metadata.owner === definition.owner);
   await removeLeftVolumes(virsh, [definition.owner]);
@@ -119,6 +122,9 @@ async function keep<A extends Access, Vm extends LiveVm>(
   const vm = (await kind.readVms(virsh, props.access)).find(
     ({ metadata }) => metadata.instance === props.instance,
   );
-  if (vm && props.repairs.length > 0) await kind.repair(virsh, vm, props);
+  if (vm && props.repairs.length > 0) {
+    failIfCancelled(`${vm.metadata.build.name} was not changed.`);
+    await kind.repair(virsh, vm, props);
+  }
   return vm?.metadata;
 }

@@ -3,6 +3,8 @@
 import pLimit from "p-limit";
 import { failOnErrors } from "../../platform/findings.ts";
 import { progress } from "../../platform/pulumi/define-provider.ts";
+import { cancelled, failIfCancelled } from "../../platform/pulumi/stopping.ts";
+import { someOf } from "../../platform/text.ts";
 import { type HeldDisk, keptMessage, readHeldDisks } from "../disks/remove.ts";
 import { type LiveVm, readOwnedObjects } from "../domains/read-vm.ts";
 import { deleteSerialLog } from "../domains/serial-log.ts";
@@ -38,8 +40,15 @@ export async function removeVms<A extends Access, Vm extends LiveVm>(
     leaving.map(({ metadata }) => metadata.owner),
   );
   failOnErrors(checkRemovable(held));
-  for (const vm of leaving) await removeVm(virsh, vm, held);
-  await kind.afterRemoval?.(removal);
+  const removed: Vm[] = [];
+  for (const vm of leaving) {
+    if (cancelled.aborted) break;
+    await removeVm(virsh, vm, held);
+    removed.push(vm);
+  }
+  if (removed.length > 0) await kind.afterRemoval?.({ ...removal, leaving: removed });
+  const left = leaving.slice(removed.length).map(({ metadata }) => metadata.build.name);
+  if (left.length > 0) failIfCancelled(`Not removed: ${someOf(left)}.`);
 }
 
 /** Removes the volumes of those owners that have no domain: those of a killed build, or of an undefined VM. */

@@ -1,6 +1,7 @@
 // How the processes of a run learn that it was cancelled, or that its engine has died. Pulumi starts each plugin
 // in a process group of its own, so no signal to `pulumi` reaches a provider, a probe or the program.
 import { readFileSync } from "node:fs";
+import { ShiftyardError } from "../errors.ts";
 import { onCancelRequest, onEngineExit } from "./sdk-internals.ts";
 
 const POLL_MS = 250;
@@ -13,6 +14,11 @@ let isFollowing = false;
  * works through many machines must look at this before each one.
  */
 export const cancelled: AbortSignal = cancellation.signal;
+
+/** Fails a provider's call once the run is cancelled. `left` is a sentence on what remains to be done. */
+export function failIfCancelled(left: string): void {
+  if (cancelled.aborted) throw new ShiftyardError(`The run was cancelled. ${left}`);
+}
 
 /** For a provider's process: hears a cancellation, and exits when the engine does. */
 export function followEngine(): void {

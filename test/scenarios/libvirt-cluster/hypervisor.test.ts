@@ -21,6 +21,7 @@ import { Virsh } from "../../../components/libvirt/virsh.ts";
 import { DOMAIN, installFiles, makePki } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { prepareCluster } from "../../../sandbox/parts/libvirt-cluster.ts";
 import { Project } from "../../../sandbox/project.ts";
+import { whileCancelled } from "../../support/cancel.ts";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 import { idleCluster } from "../../support/libvirt/idle-guests.ts";
 
@@ -165,6 +166,28 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     await cleanup.delete("", { ...everything, access: { ...everything.access, deleteJoined: true } });
     expect([await lab.contents(), readdirSync(lab.hypervisor.poolDir)]).toEqual([[], []]);
     expect((await virsh("net-list", "--all", "--name")).trim()).toBe("default");
+  });
+
+  test("a cancelled run builds no further VM, and removes no further one", async () => {
+    const { preview } = await newStack("abababababababab");
+    const { spec, plan } = await preview();
+    const build = (index) => create(defineDomain(), props.domainProps(spec, plan, plan.nodes.at(index)));
+    const CANCELLED = { message: expect.stringContaining("The run was cancelled") };
+    const domains = async () => (await virsh("list", "--all", "--name")).split("\n").filter(Boolean);
+    await create(image, props.imageProps(spec, plan));
+    await create(network, props.networkProps(plan));
+    await expect(whileCancelled(() => build(-1))).rejects.toMatchObject(CANCELLED);
+    expect(await domains()).toEqual([]);
+
+    for (const index of [-1, -2]) await build(index);
+    const everything = props.cleanupProps(plan);
+    const destroy = () =>
+      cleanup.delete("", { ...everything, access: { ...everything.access, deleteJoined: true } });
+    let asked = 0;
+    await expect(whileCancelled(destroy, () => asked++ > 0)).rejects.toMatchObject(CANCELLED);
+    expect(await domains()).toHaveLength(1);
+    await destroy();
+    expect(await lab.contents()).toEqual([]);
   });
 
   test("a joined node that is undefined and paused is kept, and destroy guards the disk that it leaves", async () => {

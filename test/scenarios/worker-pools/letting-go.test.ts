@@ -6,6 +6,7 @@ import { defineCleanup } from "../../../components/machine-api/resources/cleanup
 import { defineGuard } from "../../../components/machine-api/resources/guard.ts";
 import { defineRemoval } from "../../../components/machine-api/resources/removal.ts";
 import { UNKNOWN_VALUE } from "../../../components/platform/pulumi/sdk-internals.ts";
+import { whileCancelled } from "../../support/cancel.ts";
 import { refusal } from "../../support/machine-api/clone-driver.ts";
 import { named, useMachineApi } from "../../support/machine-api/cluster.ts";
 import { PoolsDriver } from "../../support/machine-api/pools-driver.ts";
@@ -55,6 +56,20 @@ describe.each([
     expect(await setNames()).toEqual([source("a"), MINE]);
     expect(await names(MACHINE_AUTOSCALERS)).toContain(MINE);
   });
+});
+
+it.each([
+  ["a pool", { web: {} }],
+  ["an autoscaled pool", AUTOSCALED],
+])("deletes nothing of %s once the run is cancelled, and the next run does", async (_what, pools) => {
+  const stack = await stackWith(pools, { deleteJoined: true });
+  const objects = async () => [await setNames(), await names(MACHINE_AUTOSCALERS)];
+  const before = await objects();
+  expect(await refusal(whileCancelled(() => stack.destroy()))).toContain("The run was cancelled");
+  expect(await objects()).toEqual(before);
+  expect((await world.set(WEB)).metadata.deletionTimestamp).toBeUndefined();
+  await stack.destroy();
+  expect(await setNames()).toEqual([source("a")]);
 });
 
 describe("release", () => {
