@@ -65,12 +65,19 @@ export function redeclared<Outputs>(
   return new DynamicResource(scope, role, type, { __asStored: true });
 }
 
-/** Offers values to a component's memory (see `defineMemory`), and gives back what it keeps. */
+/**
+ * Offers values to a component's memory (see `defineMemory`), and gives back what it keeps. `ifUnknown` stands in
+ * for that where a preview does not know all of it.
+ */
 export async function remember<Offered, Kept>(
   scope: Scope,
   type: Omit<DynamicType<never>, "outputs">,
   offered: Offered,
-  { secret = false, ...opts }: { secret?: boolean } & pulumi.CustomResourceOptions = {},
+  {
+    secret = false,
+    ifUnknown,
+    ...opts
+  }: { secret?: boolean; ifUnknown?: Kept | undefined } & pulumi.CustomResourceOptions = {},
 ): Promise<{ kept: Kept; resource: pulumi.Resource }> {
   const props = {
     offered,
@@ -87,7 +94,7 @@ export async function remember<Offered, Kept>(
     props,
     opts,
   );
-  const kept = await knownValue(resource.output("kept"));
+  const kept = (await knownValue(resource.output("kept"))) ?? ifUnknown;
   if (kept) return { kept, resource };
   throw new ShiftyardError(`${scope.name} has no state yet. Run \`pulumi up\` once without --target.`);
 }

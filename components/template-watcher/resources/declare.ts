@@ -1,4 +1,5 @@
 import type * as pulumi from "@pulumi/pulumi";
+import { orUnknown } from "../../platform/pulumi/component.ts";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
@@ -18,7 +19,7 @@ export async function declareResources(
 ): Promise<Record<"namespace" | "name", pulumi.Output<string>>> {
   // After a lost state the objects exist. Preflight and the memory have refused any that are not this stack's.
   const provider = await kubernetesProvider(scope, spec.cluster, kept.cluster, { upsert: true });
-  const { deployment } = new WatcherObjects(scope, spec, plan, kept.passphrase, {
+  const { deployment } = new WatcherObjects(scope, spec, plan, orUnknown(kept.passphrase), {
     provider,
     dependsOn: memory,
   });

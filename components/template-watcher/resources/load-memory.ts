@@ -1,5 +1,7 @@
+import { randomBytes } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { ownerName } from "../../platform/owner.ts";
+import { orUnknown } from "../../platform/pulumi/component.ts";
 import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import type { Spec } from "../config/resolve.ts";
@@ -9,7 +11,8 @@ import type { Kept, Offered } from "./memory.ts";
 const MEMORY = { name: "WatcherMemory", module: "template-watcher/memory" };
 
 export interface Memory {
-  kept: Kept;
+  /** The preview of a first install does not know the passphrase. */
+  kept: Pick<Kept, "cluster"> & Partial<Kept>;
   resource: pulumi.Resource;
 }
 
@@ -19,14 +22,20 @@ export function loadMemory(
   { cluster, reclaim }: Spec,
   { identity, installed }: CurrentState,
 ): Promise<Memory> {
+  const isPreview = pulumi.runtime.isDryRun();
   const offered = {
     cluster: identity,
     moveTo: cluster.moveTo,
     reclaim,
     isInstalled: installed.exists,
     installedPassphrase: installed.passphrase && pulumi.secret(installed.passphrase),
+    // A saved plan holds `up` to every value that its preview knew.
+    newPassphrase: isPreview ? orUnknown(undefined) : pulumi.secret(randomBytes(32).toString("base64url")),
     otherStack: installed.stack === ownerName(scope.owner) ? undefined : installed.stack,
   } satisfies Record<keyof Offered, unknown>;
   scope.planDependsOn(installed.passphrase);
-  return remember<typeof offered, Kept>(scope, MEMORY, offered, { secret: true });
+  return remember<typeof offered, Memory["kept"]>(scope, MEMORY, offered, {
+    secret: true,
+    ifUnknown: isPreview ? { cluster: identity } : undefined,
+  });
 }

@@ -1,5 +1,4 @@
 // The component's memory: its cluster, and the passphrase of the watcher's own state, which must never change.
-import { randomBytes } from "node:crypto";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { type ClusterIdentity, keepCluster } from "../../platform/kube/cluster-identity.ts";
 import { defineMemory } from "../../platform/pulumi/define-provider.ts";
@@ -13,6 +12,8 @@ export interface Offered {
   isInstalled?: boolean;
   /** That watcher's passphrase. */
   installedPassphrase?: string | undefined;
+  /** For a first install. */
+  newPassphrase: string;
   /** The stack that installed that watcher, if it has another name than this one. */
   otherStack?: string | undefined;
 }
@@ -27,7 +28,7 @@ export default defineMemory<Offered, Kept>((kept, offered) => {
   if (isTakeover(kept, offered)) checkTakeover(offered);
   return {
     cluster,
-    passphrase: offered.installedPassphrase ?? kept?.passphrase ?? randomBytes(32).toString("base64url"),
+    passphrase: offered.installedPassphrase ?? kept?.passphrase ?? offered.newPassphrase,
   };
 });
 

@@ -23,7 +23,7 @@ export class WatcherObjects {
     scope: Scope,
     spec: Spec,
     plan: Plan,
-    passphrase: string,
+    passphrase: pulumi.Input<string>,
     shared: pulumi.CustomResourceOptions,
   ) {
     this.#scope = scope;
@@ -39,7 +39,14 @@ export class WatcherObjects {
       new core.v1.Secret(
         ...this.#child(
           "passphrase",
-          { stringData: { [PASSPHRASE_KEY]: pulumi.secret(passphrase) } },
+          // The plugin turns `stringData` into this only once it is known, which a saved plan would refuse.
+          {
+            data: {
+              [PASSPHRASE_KEY]: pulumi
+                .secret(passphrase)
+                .apply((text) => Buffer.from(text).toString("base64")),
+            },
+          },
           { [STACK_ANNOTATION]: ownerName(scope.owner) },
         ),
       ),

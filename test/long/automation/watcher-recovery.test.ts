@@ -45,3 +45,17 @@ it("survives a mistake in its config and a lost state, and leaves nothing behind
   await afterLoss.preview("--expect-no-changes");
   await destroyWatcher(cluster, afterLoss);
 });
+
+it("is installed from Pulumi's own saved plan, and keeps its passphrase", async () => {
+  const cluster = await borrowCluster(site);
+  for (const namespace of ["shiftyard", "openshift"]) await cluster.namespace(namespace);
+  const project = new Project(site, { ...cluster.env, PULUMI_EXPERIMENTAL: "true" });
+  await project.configure({ templateWatcher: { image: "shiftyard:test", waitForReady: false } });
+  await project.preview("--save-plan", "plan.json");
+  const { output } = await project.up("--plan", "plan.json");
+  const passphrase = atob((await cluster.api.get(kindOf({ kind: "Secret" }), NAME)).data.passphrase);
+  expect(passphrase).toHaveLength(43);
+  expect(output + (await project.state())).not.toContain(passphrase);
+  await project.preview("--expect-no-changes");
+  await destroyWatcher(cluster, project);
+});
