@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { digest } from "../../../components/platform/json.ts";
+import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
 import {
   pinOf,
   withPinsSettled,
@@ -81,4 +83,21 @@ test("a stored revision is known to be Shiftyard's, also once KubeVirt keeps pin
     metadata: { annotations: { "shiftyard/revisions": null } },
     spec: { instancetype: { revisionName: null } },
   });
+});
+
+// A plan file holds a digest of these. A new setting with a default would make every saved plan stale.
+test.each([
+  [{}, "708024657ce8e7a0"],
+  [
+    {
+      instancetypes: {},
+      policies: [{ namespaces: ["x"], allow: ["tpm"] }],
+      links: [{ selector: "a=b", template: "a/b" }],
+      rollout: { restart: "ifRequired" },
+    },
+    "e36b4a186fabf669",
+  ],
+])("the settings %j resolve as they did for a saved plan of format 2", (config, expected) => {
+  const { settings, rollout, vms, linkRules } = resolveConfig("templates", { namespaces: ["a"], ...config });
+  expect(digest([settings, rollout, vms, linkRules])).toBe(expected);
 });
