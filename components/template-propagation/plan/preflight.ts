@@ -53,7 +53,7 @@ function whyNotApplicable(
   if (!entry.live || (other === owner && files.includes(entry.key))) return undefined;
   const place = `templatePropagation.files: ${entry.kind} ${entry.key}`;
   if (other === owner) {
-    return `${place} has this stack's name on it, but this stack's state does not hold it. A stack of the same name in another organization or backend may apply it. If this stack has lost its state, set templatePropagation.reclaim to true for one \`up\`.`;
+    return `${place} has this stack's name on it, but this stack's state does not hold it. A stack of the same name in another organization or backend may apply it. If this stack has lost its state, or you are replacing its memory resource, set templatePropagation.reclaim to true for one \`up\`.`;
   }
   if (other) {
     return `${place} is applied by ${oneLine(other)}. Take it out of that stack first, or remove its ${APPLIED_BY_ANNOTATION} annotation. If that is this stack's earlier name, rename the stack back, run \`pulumi up\`, and rename it again.`;

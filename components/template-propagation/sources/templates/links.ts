@@ -120,10 +120,10 @@ export class Linker {
       this.#reaches(template, vm),
     );
     if (reachable.length < 2) return reachable;
-    // If another Template of this name appeared after the VM was adopted, the base says which one is meant.
+    // If another Template of this name appeared after the VM got its base, the base says which one is meant.
     const base = vm.annotations?.[BASE_ANNOTATION] ?? "";
-    const adopted = reachable.filter((template) => base.includes(`"template":"${template}","vm":`));
-    return adopted.length === 1 ? adopted : reachable;
+    const recorded = reachable.filter((template) => base.includes(`"template":"${template}","vm":`));
+    return recorded.length === 1 ? recorded : reachable;
   }
 
   // Anyone can put any label on their own VM. Without this, they could read any Template through it.

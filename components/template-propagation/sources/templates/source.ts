@@ -90,7 +90,10 @@ export class TemplateSource implements Source {
     const relink = (written: JsonObject) => withLinkKept(parts, written, this.#known.key, this.#linker);
     if (stored && this.#isCurrent(stored) && !hasUnseenRestore(vm.metadata)) {
       const base = () => this.#bases.read(stored, parts);
-      const view = () => this.#merge(parts, base()).view();
+      const view = () => {
+        refuseOversized(parts);
+        return this.#merge(parts, base()).view();
+      };
       const differingFields = this.#differingFields(vm, base);
       return { idle: true, view, differingFields, changes: () => [], remember: relink };
     }

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { TemplateSource } from "../../../../components/template-propagation/sources/templates/source.ts";
+import { templateVmsOf } from "../../../../components/template-propagation/sources/templates/template-vm.ts";
 import { edit, propagate } from "../../../support/template-propagation/merging.ts";
 import { A, live, withRules } from "../../../support/template-propagation/rule-samples.ts";
 
@@ -50,6 +52,15 @@ describe("a VM's owner cannot break the run", () => {
 
   test("a base whose parameter makes a field named toString is left alone", () => {
     expect(propagate(withSockets({ "${KEY}": 1 }, "toString"), A).leftAlone.problem).toContain("toString");
+  });
+
+  test("an oversized VM whose base is current is not merged for another source's change", () => {
+    const known = { key: base.template, templateVms: templateVmsOf(A), candidates: [] };
+    const source = new TemplateSource({ known, rules: { links: [], vmNamespaces: [] }, sameName: [] });
+    const vm = edit(live(), ({ spec }) => (spec.tolerations = Array(5000).fill({ key: "a" })));
+    const { idle, view } = source.propose(vm, vm);
+    expect(idle).toBe(true);
+    expect(view).toThrow("more than 5000 values");
   });
 
   test("a forged base cannot make Shiftyard remove a finalizer or change the run state", () => {

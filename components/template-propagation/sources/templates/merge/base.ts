@@ -94,7 +94,7 @@ function cached<T>(cache: Map<string, T>, key: string, make: () => T): T {
 
 function refuse(problem: string): ShiftyardError {
   return new ShiftyardError(
-    `its ${BASE_ANNOTATION} ${problem}. Remove the annotation, and the VM is adopted afresh`,
+    `its ${BASE_ANNOTATION} ${problem}. Remove the annotation, and the VM gets a new base`,
   );
 }
 
