@@ -4,12 +4,13 @@ import type { IncomingMessage } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import type { ObjectName } from "../../components/platform/kube/objects.ts";
+import type { KubeObject, ObjectName } from "../../components/platform/kube/objects.ts";
 import { VM_ACTIONS, VMS } from "../../components/template-propagation/vm/kinds.ts";
 import { getAt, objectsIn } from "../../components/template-propagation/vm/model/tree.ts";
 import type { Cluster } from "../cluster.ts";
 import { type Site, until } from "../site.ts";
 import type { Vm } from "./rules/objects.ts";
+import { droppedFromTemplate } from "./rules/openshift.ts";
 
 /** Each gives a text where it refuses. */
 export interface Handlers {
@@ -47,6 +48,7 @@ async function answer(
 ): Promise<[number, object]> {
   const path = request.url?.split("?")[0] ?? "";
   if (path === "/admit") return [200, await admit((await json(request)) as Review, handlers)];
+  if (path === "/store-template") return [200, storeTemplate((await json(request)) as Review<KubeObject>)];
   if (path === `/apis/${VM_ACTIONS.apiVersion}`) {
     const groupVersion = VM_ACTIONS.apiVersion;
     return [200, { kind: "APIResourceList", apiVersion: "v1", groupVersion, resources: RESOURCES }];
@@ -68,48 +70,65 @@ async function answer(
   return typeof expanded === "string" ? [400, { message: expanded }] : [200, expanded];
 }
 
-interface Review {
-  request: { uid: string; object: Vm; oldObject: Vm | null };
+interface Review<T = Vm> {
+  request: { uid: string; object: T; oldObject: T | null };
+}
+
+function storeTemplate({ request: { uid, object } }: Review<KubeObject>): object {
+  return reviewed(uid, allowedWith(droppedFromTemplate(object)));
+}
+
+function allowedWith(patch: object[]): object {
+  return {
+    allowed: true,
+    patchType: "JSONPatch",
+    patch: Buffer.from(JSON.stringify(patch)).toString("base64"),
+  };
+}
+
+function reviewed(uid: string, decision: object): object {
+  return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...decision } };
 }
 
 async function admit({ request: { uid, object, oldObject } }: Review, handlers: Handlers): Promise<object> {
   const result = getAt(object.spec, ["template", "spec", "domain", "devices"])
     ? await handlers.admit(object, oldObject ?? undefined)
     : "spec.template.spec.domain.devices in body is required";
-  const patchTo = ({ spec }: Vm) =>
-    Buffer.from(JSON.stringify([{ op: "replace", path: "/spec", value: spec }])).toString("base64");
   const decision =
     typeof result === "string"
       ? { allowed: false, status: { code: 422, message: result } }
-      : { allowed: true, patchType: "JSONPatch", patch: patchTo(result) };
-  return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...decision } };
+      : allowedWith([{ op: "replace", path: "/spec", value: result.spec }]);
+  return reviewed(uid, decision);
 }
 
 async function register(cluster: Cluster, port: number): Promise<void> {
   const service = { namespace: "kubevirt", name: "virt-api" };
   const apiService = { name: `${VERSION}.${GROUP}` };
-  const webhook = {
-    name: "virtualmachines.sandbox.invalid",
+  const webhook = (group: string, resource: string, path: string) => ({
+    name: `${resource}.sandbox.invalid`,
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
     timeoutSeconds: 30,
-    clientConfig: { url: `https://127.0.0.1:${port}/admit`, caBundle: cluster.tls.cert.toString("base64") },
+    clientConfig: { url: `https://127.0.0.1:${port}${path}`, caBundle: cluster.tls.cert.toString("base64") },
     rules: [
       {
-        apiGroups: ["kubevirt.io"],
+        apiGroups: [group],
         apiVersions: ["v1"],
-        resources: ["virtualmachines"],
+        resources: [resource],
         operations: ["CREATE", "UPDATE"],
       },
     ],
-  };
+  });
   const priorities = { groupPriorityMinimum: 1000, versionPriority: 15 };
   await cluster.apply(
     {
       apiVersion: "admissionregistration.k8s.io/v1",
       kind: "MutatingWebhookConfiguration",
       metadata: { name: "kubevirt" },
-      webhooks: [webhook],
+      webhooks: [
+        webhook("kubevirt.io", "virtualmachines", "/admit"),
+        webhook("template.openshift.io", "templates", "/store-template"),
+      ],
     },
     {
       apiVersion: "v1",

@@ -2,6 +2,7 @@ import type { JsonObject } from "../../components/platform/json.ts";
 import type { Kind, KubeObject } from "../../components/platform/kube/objects.ts";
 import type { Cluster } from "../cluster.ts";
 import { openCrd } from "../crd.ts";
+import type { Settings } from "./rules/objects.ts";
 
 export const CRDS: Kind = { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" };
 export const KUBEVIRTS: Kind = { apiVersion: "kubevirt.io/v1", plural: "kubevirts" };
@@ -9,7 +10,49 @@ export const DATA_VOLUMES: Kind = { apiVersion: "cdi.kubevirt.io/v1beta1", plura
 
 const DOMAIN = ".spec.template.spec.domain";
 
-/** Installs Templates, VMs and instances. `vmSchema` is KubeVirt's own, for those who have it at hand. */
+/** What the KubeVirt object says. A field that is undefined is left out of it. */
+export type Configuration = Omit<Settings, "strategy"> & { strategy?: Settings["strategy"] | undefined };
+
+/** As OpenShift Virtualization sets KubeVirt up. */
+export const USUAL_CONFIGURATION: Configuration = {
+  version: "v1.9.0",
+  strategy: "LiveUpdate",
+  workloadUpdateMethods: ["LiveMigrate"],
+};
+
+export function kubeVirtObject(given: Configuration = USUAL_CONFIGURATION): KubeObject {
+  const { version, strategy, referencePolicy, workloadUpdateMethods, featureGates } = given;
+  const configuration = {
+    ...(strategy && { vmRolloutStrategy: strategy }),
+    ...(referencePolicy && { instancetype: { referencePolicy } }),
+    ...(featureGates && { developerConfiguration: { featureGates } }),
+  };
+  return {
+    apiVersion: KUBEVIRTS.apiVersion,
+    kind: "KubeVirt",
+    metadata: { namespace: "kubevirt", name: "kubevirt" },
+    spec: { configuration, workloadUpdateStrategy: workloadUpdateMethods ? { workloadUpdateMethods } : {} },
+    status: { phase: "Deployed", observedKubeVirtVersion: version },
+  };
+}
+
+/** KubeVirt lets every logged-in user read its object. */
+function defaultRole(): KubeObject[] {
+  const [apiVersion, name] = ["rbac.authorization.k8s.io/v1", "kubevirt.io:default"];
+  const rules = [{ apiGroups: ["kubevirt.io"], resources: ["kubevirts"], verbs: ["get", "list"] }];
+  return [
+    { apiVersion, kind: "ClusterRole", metadata: { name }, rules },
+    {
+      apiVersion,
+      kind: "ClusterRoleBinding",
+      metadata: { name },
+      roleRef: { kind: "ClusterRole", name },
+      subjects: [{ kind: "Group", name: "system:authenticated" }],
+    },
+  ];
+}
+
+/** Installs Templates, VMs, instances and the KubeVirt object. `vmSchema` is KubeVirt's own, for those who have it at hand. */
 export async function installKubeVirtCrds(cluster: Cluster, vmSchema?: JsonObject): Promise<void> {
   const columns = {
     Status: ".status.printableStatus",
@@ -28,13 +71,15 @@ export async function installKubeVirtCrds(cluster: Cluster, vmSchema?: JsonObjec
     openCrd("template.openshift.io/v1", "Template"),
     openCrd("kubevirt.io/v1", "VirtualMachineInstance", { shortNames: ["vmi", "vmis"] }),
     vms,
+    openCrd(KUBEVIRTS.apiVersion, "KubeVirt", { shortNames: ["kv"] }),
+    kubeVirtObject(),
+    ...defaultRole(),
   );
   await cluster.namespace("openshift");
 }
 
 /** Each CRD costs the API server CPU, so these are installed only on request. */
 const OPTIONAL = {
-  kubevirt: () => [openCrd(KUBEVIRTS.apiVersion, "KubeVirt", { shortNames: ["kv"] })],
   instancetypes: () =>
     ["Instancetype", "Preference", "ClusterInstancetype", "ClusterPreference"].map((kind) =>
       openCrd("instancetype.kubevirt.io/v1beta1", `VirtualMachine${kind}`, {

@@ -10,21 +10,14 @@ import type { Cluster } from "../cluster.ts";
 import type { Site } from "../site.ts";
 import { serveKubeVirtApi } from "./api-server.ts";
 import { Controllers } from "./controllers.ts";
-import { CRDS, DATA_VOLUMES, KUBEVIRTS } from "./crds.ts";
+import { type Configuration, CRDS, DATA_VOLUMES, kubeVirtObject, USUAL_CONFIGURATION } from "./crds.ts";
 import { withObjects } from "./reader.ts";
 import { whyRefused, withDefaults, withMacAddresses } from "./rules/admission.ts";
 import { expandedTemplate } from "./rules/expand.ts";
 import { setCondition } from "./rules/instance.ts";
-import { type Instance, runStrategyOf, type Settings, since, type Vm } from "./rules/objects.ts";
+import { hasGate, type Instance, runStrategyOf, type Settings, since, type Vm } from "./rules/objects.ts";
+import { whyInvalid } from "./rules/openshift.ts";
 import { SyncError } from "./rules/revisions.ts";
-
-/** What the KubeVirt object says. A field that is undefined is left out of it. */
-export interface Configuration {
-  version?: string;
-  strategy?: Settings["strategy"] | undefined;
-  referencePolicy?: Settings["referencePolicy"];
-  workloadUpdateMethods?: string[] | undefined;
-}
 
 /** The sets hold `namespace/name` of VMs. After changing one for a VM that exists, call `reconcile`. */
 export class KubeVirt {
@@ -48,13 +41,8 @@ export class KubeVirt {
   refuse: (vm: KubeObject) => string | undefined = () => undefined;
   /** `namespace/name`, once for each restart that was accepted. */
   readonly restarts: string[] = [];
-  #configuration: Configuration & { version: string } = {
-    version: "v1.9.0",
-    strategy: "LiveUpdate",
-    workloadUpdateMethods: ["LiveMigrate"],
-  };
+  #configuration = USUAL_CONFIGURATION;
   readonly #cluster: Cluster;
-  readonly #installed: Set<string>;
   readonly #controllers: Controllers;
 
   /** The CRDs must be installed, the optional ones too. */
@@ -73,7 +61,6 @@ export class KubeVirt {
 
   private constructor(site: Site, cluster: Cluster, installed: Set<string>) {
     this.#cluster = cluster;
-    this.#installed = installed;
     this.#controllers = new Controllers(cluster.api, site.signal, {
       settings: () => this.#settings,
       shutdownMs: () => this.shutdownMs,
@@ -89,23 +76,13 @@ export class KubeVirt {
     });
   }
 
-  /** Changes the given settings, and writes the KubeVirt object if its CRD is installed. */
-  async configure(changes: Configuration): Promise<void> {
-    this.#configuration = { ...this.#configuration, ...changes };
-    const { version, strategy, referencePolicy, workloadUpdateMethods } = this.#configuration;
-    this.strategy = strategy ?? (since(6, { version }) ? "LiveUpdate" : "Stage");
-    if (!this.#installed.has(resourceName(KUBEVIRTS))) return;
-    const configuration = {
-      ...(strategy && { vmRolloutStrategy: strategy }),
-      ...(referencePolicy && { instancetype: { referencePolicy } }),
-    };
-    await this.#cluster.apply({
-      apiVersion: KUBEVIRTS.apiVersion,
-      kind: "KubeVirt",
-      metadata: { namespace: "kubevirt", name: "kubevirt" },
-      spec: { configuration, workloadUpdateStrategy: workloadUpdateMethods ? { workloadUpdateMethods } : {} },
-      status: { phase: "Deployed", observedKubeVirtVersion: version },
-    });
+  /** Changes the given settings, and writes the KubeVirt object. */
+  async configure(changes: Partial<Configuration>): Promise<void> {
+    const configuration = (this.#configuration = { ...this.#configuration, ...changes });
+    const { strategy = since(6, configuration) ? "LiveUpdate" : "Stage" } = configuration;
+    const offersLiveUpdate = since(5, configuration) || hasGate("VMLiveUpdateFeatures", configuration);
+    this.strategy = offersLiveUpdate ? strategy : "Stage";
+    await this.#cluster.apply(kubeVirtObject(configuration));
   }
 
   /** Looks at a VM again, and returns once there is nothing more to do for now. */
@@ -137,7 +114,10 @@ export class KubeVirt {
 
   async #admit(sent: Vm, old: Vm | undefined): Promise<Vm | string> {
     const vm = withMacAddresses(withDefaults(sent, old), old);
-    const reason = await withObjects(this.#cluster.api, (find) => whyRefused(vm, old, this.#settings, find));
+    const reason = await withObjects(
+      this.#cluster.api,
+      (find) => whyRefused(vm, old, this.#settings, find) ?? whyInvalid(vm, find),
+    );
     return reason ?? this.refuse(sent as unknown as KubeObject) ?? vm;
   }
 

@@ -119,6 +119,7 @@ export type HoldKind =
   | "lessMemory"
   | "firmware"
   | "tpm"
+  | "removePersistentState"
   | "machineType"
   | "architecture"
   | "diskBus"
@@ -128,6 +129,8 @@ export type HoldKind =
   | "nicModel"
   | "nicBinding"
   | "otherHardware"
+  | "blockDrain"
+  | "noNode"
   | "parameterDefault"
   | "noUndo";
 

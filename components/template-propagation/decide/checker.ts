@@ -14,21 +14,29 @@ const MAX_CHANGES_TO_TRY = 50;
 export class Checker {
   readonly #vm: JsonObject;
   readonly #view: View;
+  #asItIs: ValidationResult | undefined;
 
   constructor(vm: JsonObject, view: View) {
     this.#vm = vm;
     this.#view = view;
   }
 
-  /** The VM with the changes, and the rules that it breaks. Those that it broke already do not count. */
+  /** The VM with the changes, and the rules that it breaks. Those of KubeVirt that it broke already do not count. */
   check(changes: readonly Change[]): ValidationResult & { vm: JsonObject } {
-    if (changes.length === 0) return { vm: this.#vm, broken: [], warnings: [] };
+    if (changes.length === 0) return { vm: this.#vm, broken: this.asItIs().broken, warnings: [] };
     const vm = fromModel(applyTo(this.#view.live, changes));
-    const after = this.#validate(vm);
-    if (after.broken.length + after.warnings.length === 0) return { vm, ...after };
-    const before = new Set(Object.values(this.#validate(this.#vm)).flat());
-    const fresh = (texts: string[]) => texts.filter((text) => !before.has(text));
-    return { vm, broken: fresh(after.broken), warnings: fresh(after.warnings) };
+    const { broken, warnings } = validate(vm, this.#view.validations);
+    const refused = brokenAdmissionRules(vm).filter((rule) => !brokenAdmissionRules(this.#vm).includes(rule));
+    return {
+      vm,
+      broken: [...refused, ...broken],
+      warnings: warnings.filter((warning) => !this.asItIs().warnings.includes(warning)),
+    };
+  }
+
+  /** What the template validator says of the unchanged VM. It refuses even an annotation while a rule is broken. */
+  asItIs(): ValidationResult {
+    return (this.#asItIs ??= validate(this.#vm, this.#view.validations));
   }
 
   /** Holds each change that is valid only together with one that is held, pinned or ignored. */
@@ -50,10 +58,5 @@ export class Checker {
     }
     const reason: Reason = { kind: "dependsOnWithheld", ignored: ignored.length > 0 };
     return decisions.map((each) => (each.reason || made.includes(each.change) ? each : { ...each, reason }));
-  }
-
-  #validate(vm: JsonObject): ValidationResult {
-    const { broken, warnings } = validate(vm, this.#view.validations);
-    return { broken: [...brokenAdmissionRules(vm), ...broken], warnings };
   }
 }

@@ -21,7 +21,7 @@ import { assess, type Impact, keepsWithdrawn } from "./impact.ts";
 import { gatherChanges } from "./precedence.ts";
 import type { Lookups } from "./references/lookups.ts";
 import { ReferenceCheck } from "./references/reference-check.ts";
-import { decideRevisions, plannedRevision } from "./revisions.ts";
+import { decideRevisions, plannedRevision, type StandIns, standInsFor } from "./revisions.ts";
 
 const MAX_CHANGES = 300;
 /** Each change copies a part of the VM, so a large one may have fewer. */
@@ -45,8 +45,12 @@ export interface Decided {
   impact: Impact;
   /** Whether a held change leaves a value in the VM that neither its source nor the guest has. */
   keepsWithdrawn: boolean;
-  /** Rules that `vm` breaks and the live VM does not. If there are any, it must not be written. */
+  /** Rules that `vm` breaks. If there are any, it must not be written. */
   broken: Reason[];
+  /** Whether the server refuses every write that leaves the live VM's spec as it is. */
+  isFrozen(): boolean;
+  /** For the dry run of a move to new revisions. */
+  standIns: (() => StandIns) | undefined;
   warnings: string[];
   secrets(): string[];
 }
@@ -111,6 +115,8 @@ function ruleOn(changes: ProposedChange[], circumstances: Circumstances, checker
     impact,
     keepsWithdrawn: keepsWithdrawn(guest, held, () => applyTo(view.live, [...made, ...held])),
     broken: broken.map((rule) => ({ kind: "brokenRule", rule })),
+    isFrozen: () => checker.asItIs().broken.length > 0,
+    standIns: standInsFor(made, circumstances),
     warnings: [
       ...warnings,
       ...impact.warnings,

@@ -8,6 +8,7 @@ import { type Outcome, outcomeOf, type Reason, told } from "../vm/reasons/reason
 import type { Exemptions } from "./exemptions.ts";
 import type { Guest } from "./guest.ts";
 import type { Effect } from "./impact.ts";
+import { whyHarmful } from "./outlook.ts";
 import type { ReferenceCheck } from "./references/reference-check.ts";
 
 export interface Decision {
@@ -51,6 +52,7 @@ export function whyHeld(
 ): Reason | undefined {
   const reason =
     (change.movedFrom ? undefined : references?.holdOn(change, merged)) ??
+    whyHarmful(change, merged, guest, allow) ??
     guest.holdOn(change, merged, restartable);
   if (!("allow" in reason)) return reason;
   const allowed = [...allow, ...(change.allow ?? [])];

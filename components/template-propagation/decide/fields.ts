@@ -10,8 +10,11 @@ export function decideFields(changes: readonly ProposedChange[], circumstances: 
   // Half of a switch to or from an instancetype would leave the VM with no size.
   const isSwitch = ({ path }: Change) => shapeOf(path) === "spec.instancetype";
   const isMeant = ({ hold }: ProposedChange) => outcomeOf(hold) !== "reported";
-  const switches = changes.filter(isMeant).some(isSwitch);
+  const switches = changes
+    .filter(isMeant)
+    .some((change) => isSwitch(change) && !circumstances.guest.wasExpanded(change));
   const decisions = changes.map((change): Decision => {
+    if (circumstances.guest.wasExpanded(change)) return { change, reason: { kind: "expandedByKubeVirt" } };
     const isPart =
       switches && isMeant(change) && (isSwitch(change) || SIZE_FIELDS.test(shapeOf(change.path)));
     return isPart && circumstances.exemptions.of(change.path)?.kind !== "ignoredByPolicy"

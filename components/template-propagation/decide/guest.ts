@@ -1,7 +1,9 @@
 // One VM's guest, while its changes are decided: what it runs with, and so which changes are held for its sake.
+import { ShiftyardError } from "../../platform/errors.ts";
 import type { Json, JsonObject } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { HoldKind } from "../config/args.ts";
+import { refusalsOf } from "../kubevirt/admission/instancetypes.ts";
 import { type Forecast, forecast } from "../kubevirt/forecast.ts";
 import { assumeInstance, guestModel, type Instance, lacksVolume, unmetPaths } from "../kubevirt/instance.ts";
 import {
@@ -13,18 +15,33 @@ import {
 } from "../kubevirt/instancetypes/expand.ts";
 import { withImplicitDevices } from "../kubevirt/instancetypes/implicit-devices.ts";
 import { unknownChanges } from "../kubevirt/instancetypes/unknown-fields.ts";
+import type { Node } from "../kubevirt/placement.ts";
 import type { Facts, Matched } from "../kubevirt/reader.ts";
-import type { View } from "../sources/source.ts";
+import type { KubeVirtSettings } from "../kubevirt/settings.ts";
+import type { ProposedChange, View } from "../sources/source.ts";
 import type { Change } from "../vm/change.ts";
 import { changedPaths, overlaps } from "../vm/model/changed-paths.ts";
-import { DATA_VOLUMES, deviceAt, entryKey, fromModel, put, shapeOf, VOLUMES } from "../vm/model/model.ts";
+import {
+  DATA_VOLUMES,
+  deviceAt,
+  DOMAIN,
+  entryKey,
+  fromModel,
+  put,
+  shapeOf,
+  SPEC,
+  toModel,
+  VOLUMES,
+} from "../vm/model/model.ts";
 import { guestCpus } from "../vm/model/sizes.ts";
-import { child, getAt, type Path } from "../vm/model/tree.ts";
+import { child, countLeaves, getAt, type Path } from "../vm/model/tree.ts";
 import type { Reason } from "../vm/reasons/reasons.ts";
 import { condition, isRunning, mayLagBehind } from "../vm/status.ts";
-import { holdsBetween, holdsOn } from "./holds.ts";
+import { holdsBetween, holdsOn, stateHolds } from "./holds.ts";
 
 const MULTIQUEUE = /^domain\.devices\.(networkInterfaceMultiqueue|blockMultiQueue)$/;
+/** In an instancetype or preference, which a tenant may write. */
+const MAX_SPEC_VALUES = 500;
 
 export class Guest {
   readonly running: boolean;
@@ -34,7 +51,8 @@ export class Guest {
   readonly #facts: Facts;
   readonly #view: View;
   readonly #hasPreference: boolean;
-  #before: JsonObject | undefined;
+  readonly #expanded = new WeakMap<JsonObject, JsonObject>();
+  readonly #forecasts = new WeakMap<JsonObject, Forecast>();
   #unmet: Path[] | undefined;
 
   /** `vm` is the VM as the cluster has it, with its status. */
@@ -49,7 +67,21 @@ export class Guest {
 
   /** The VM before the merge, expanded. */
   get before(): JsonObject {
-    return (this.#before ??= this.expand(this.#view.live));
+    return this.expand(this.#view.live);
+  }
+
+  get settings(): KubeVirtSettings {
+    return this.#facts.settings();
+  }
+
+  get nodes(): readonly Node[] {
+    return this.#facts.nodes();
+  }
+
+  /** What the running guest reports. Undefined if there is none, or its word may not hold after a restart. */
+  get canMigrate(): boolean | undefined {
+    const reported = this.running ? condition(this.#vm, "LiveMigratable") : undefined;
+    return reported && condition(this.#vm, "RestartRequired") ? undefined : reported;
   }
 
   /** The Template's VM with this VM's parameter values, expanded. */
@@ -69,7 +101,9 @@ export class Guest {
 
   /** A merge's model as KubeVirt sees it: devices under their own names, instancetype and preference filled in. */
   expand(model: JsonObject): JsonObject {
-    return this.#expandVm(fromModel(model));
+    const expanded = this.#expanded.get(model) ?? this.#expandVm(fromModel(model));
+    this.#expanded.set(model, expanded);
+    return expanded;
   }
 
   /** The specs of the instancetype and preference that a VM would get. */
@@ -101,17 +135,29 @@ export class Guest {
     return unknownChanges(matcher, before, after, merged);
   }
 
-  forecast(after: JsonObject): Forecast {
+  /** `merged` is the VM's model with the changes in it. */
+  forecast(merged: JsonObject): Forecast {
+    const known = this.#forecasts.get(merged);
+    if (known) return known;
     const instance = this.#instance() ?? assumeInstance(this.#vm, this.before);
     const awaitsRestart =
       this.running && (condition(this.#vm, "RestartRequired") === true || lacksVolume(instance, this.before));
-    return forecast({
+    const result = forecast({
       before: this.before,
-      after,
+      after: this.expand(merged),
+      own: toModel(fromModel(merged)),
       instance,
       awaitsRestart,
-      settings: this.#facts.settings(),
+      settings: this.settings,
     });
+    this.#forecasts.set(merged, result);
+    return result;
+  }
+
+  /** Whether a change is to an instancetype or preference that KubeVirt itself has taken out of the VM. */
+  wasExpanded({ path, live, edited }: ProposedChange): boolean {
+    const isGone = matcherAt(path) !== undefined && path.length === 2 && edited && live === undefined;
+    return isGone === true && this.settings.expandsMatchers === true;
   }
 
   /** Whether both sides of a change of instancetype or preference are known as specs. */
@@ -131,20 +177,23 @@ export class Guest {
    * What holds a change for the guest's sake. A reason that lists hazards holds only while `allow` lacks one of
    * them. `merged` is the VM with every desired change in it.
    */
-  holdOn(change: Change, merged: JsonObject, restartable: boolean): Reason {
+  holdOn(change: ProposedChange, merged: JsonObject, restartable: boolean): Reason {
     const matcher = matcherAt(change.path);
     const missing = matcher && this.#matched(matcher, merged)?.missing;
     if (missing) return { kind: "missingInstancetype", name: missing };
-    if (!restartable && this.#wouldStick(change, merged)) return { kind: "cannotMigrate" };
+    const obstacle =
+      (matcher && this.#whyNoSwitch(matcher, change, merged)) ??
+      (restartable ? undefined : this.#whyStuck(change, merged));
+    if (obstacle) return obstacle;
     const hold = matcher ? this.#holdOnSwitch(matcher, change, merged) : this.#holdOnField(change, merged);
-    if (hold.allow.length === 0 || !this.#returns(change, merged)) return hold;
+    if (hold.allow.length === 0 || !this.returns(change, merged)) return hold;
     // An instancetype or preference has many fields. Those that do not go back keep their holds.
     const others = this.pathsOf(change, merged).filter((path) => !overlaps(this.unmet, path));
     return { kind: "needsAllow", allow: matcher ? this.#holdsBetweenSpecs(matcher, merged, others) : [] };
   }
 
   /** Whether a change only takes the VM back to what its guest runs with. */
-  #returns(change: Change, merged: JsonObject): boolean {
+  returns(change: Change, merged: JsonObject): boolean {
     if (this.unmet.length === 0) return false;
     const [paths, unmet] = [this.pathsOf(change, merged), this.unmetIn(() => this.expand(merged))];
     return paths.some((path) => overlaps(this.unmet, path)) && !paths.some((path) => overlaps(unmet, path));
@@ -157,15 +206,32 @@ export class Guest {
       if (guestCpus(this.expand(merged)) > guestCpus(this.template))
         return { kind: "lessThroughput", allow: ["otherHardware"] };
     }
-    return { kind: "needsAllow", allow: holdsOn(change, this.#view.live, merged) };
+    // The VM's own TPM or bootloader replaces a preference's, so the loss shows only in the expanded VM.
+    const state = overlaps([DOMAIN], path) ? stateHolds(path, this.before, this.expand(merged)) : [];
+    return { kind: "needsAllow", allow: [...state, ...holdsOn(change, this.#view.live, merged)] };
+  }
+
+  #whyNoSwitch(matcher: Matcher, { revision }: ProposedChange, merged: JsonObject): Reason | undefined {
+    const isPinnedInStatus = getAt(this.#vm.status, [`${matcher}Ref`, "controllerRevisionRef"]);
+    if (isPinnedInStatus && this.settings.expandsMatchers !== false)
+      return { kind: this.settings.expandsMatchers ? "revisionsFrozen" : "settingsUnknown" };
+    // Revisions are tried together, in revisions.ts. After a change of `kind`, the webhook judges by the old object.
+    if (revision || !MATCHERS.every((each) => this.canCompare(each, merged))) return undefined;
+    const [old = [], all = []] = [this.#view.live, merged]
+      .map(fromModel)
+      .map((vm) => refusalsOf(vm, this.specsOf(vm)));
+    const rule = all.find((refusal) => !old.includes(refusal));
+    return rule ? { kind: "revisionRefused", rule } : undefined;
   }
 
   #holdOnSwitch(matcher: Matcher, change: Change, merged: JsonObject): Reason<"needsAllow"> {
     const sides = [this.#view.live, merged].map((model) => this.#matched(matcher, model));
     const readable = sides.every((matched) => !matched || matched.spec);
+    // A preference that cannot be compared may be what keeps the TPM's state.
+    const unseen: HoldKind[] = matcher === "preference" && sides[0] ? ["removePersistentState"] : [];
     const needs = [
       ...(readable ? this.#holdsBetweenSpecs(matcher, merged) : []),
-      ...(this.canCompare(matcher, merged) ? [] : holdsOn(change, this.#view.live, merged)),
+      ...(this.canCompare(matcher, merged) ? [] : [...holdsOn(change, this.#view.live, merged), ...unseen]),
     ];
     return { kind: "needsAllow", allow: [...new Set(needs)] };
   }
@@ -176,11 +242,13 @@ export class Guest {
     return [...needs];
   }
 
-  #wouldStick(change: Change, merged: JsonObject): boolean {
-    if (!this.running || condition(this.#vm, "LiveMigratable") !== false) return false;
-    const stuck = this.forecast(this.expand(merged)).deliveries.filter(({ how }) => how === "stuck");
+  #whyStuck(change: Change, merged: JsonObject): Reason | undefined {
+    if (!this.running || !(matcherAt(change.path) ?? overlaps([SPEC], change.path))) return undefined;
+    // Where every hotplug ends well, the instance need not be read.
+    const { hotplugEndsIn, migratesForNics } = this.settings;
+    if (hotplugEndsIn === "migration" && migratesForNics && this.canMigrate !== false) return undefined;
     const paths = this.pathsOf(change, merged);
-    return stuck.some(({ path }) => overlaps(paths, path));
+    return this.forecast(merged).deliveries.find(({ path, hold }) => hold && overlaps(paths, path))?.hold;
   }
 
   #instance(): Instance | undefined {
@@ -189,7 +257,10 @@ export class Guest {
 
   #matched(matcher: Matcher, vm: Json): Matched | undefined {
     const value = getAt(vm, ["spec", matcher]);
-    return value === undefined ? undefined : this.#facts.matched(matcher, value);
+    const matched = value === undefined ? undefined : this.#facts.matched(matcher, value);
+    if (countLeaves(matched?.spec ?? null) > MAX_SPEC_VALUES)
+      throw new ShiftyardError(`its ${matcher} has more than ${MAX_SPEC_VALUES} values`);
+    return matched;
   }
 
   #expandVm(vm: JsonObject): JsonObject {

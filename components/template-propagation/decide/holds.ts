@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../../platform/json.ts";
 import type { HoldKind } from "../config/args.ts";
 import type { Change } from "../vm/change.ts";
 import { FIRST_BOOT_SOURCES } from "../vm/masking.ts";
-import { changesBetween } from "../vm/model/changed-paths.ts";
+import { changesBetween, overlaps } from "../vm/model/changed-paths.ts";
 import { sameEffect } from "../vm/model/equality.ts";
 import { deviceAt, DOMAIN, INTERFACES, shapeOf, SOURCE } from "../vm/model/model.ts";
 import { parseQuantity } from "../vm/model/quantity.ts";
@@ -64,6 +64,20 @@ export function holdsOn(change: Change, live: JsonObject, merged: JsonObject): H
   return kind ? [kind] : [];
 }
 
+const PERSISTENT: [device: Path, isPersistent: (value: Json | undefined) => unknown][] = [
+  [[...DOMAIN, "devices", "tpm"], (tpm) => child(tpm, "persistent") && child(tpm, "enabled") !== false],
+  [[...DOMAIN, "firmware", "bootloader"], (bootloader) => getAt(bootloader, ["efi", "persistent"])],
+];
+
+/** The hold on a change at this path that ends a persistent TPM or EFI. Both models must be expanded. */
+export function stateHolds(path: Path, before: JsonObject, after: JsonObject): HoldKind[] {
+  const loses = PERSISTENT.some(
+    ([device, isPersistent]) =>
+      overlaps([device], path) && isPersistent(getAt(before, device)) && !isPersistent(getAt(after, device)),
+  );
+  return loses ? ["removePersistentState"] : [];
+}
+
 // Another claim is another disk. Volumes that keep a guest's data never change at all: see never-apply.ts.
 function claimOf(source: Json | undefined): Json | undefined {
   return (
@@ -92,9 +106,16 @@ function sizeHolds(
   return request < (before ?? implied) ? [kind] : [];
 }
 
-/** The same for a VM that goes from one expanded model to another, as under a new instancetype or preference. */
+/** All holds on one field of a VM that goes from one expanded model to another. The gravest is first. */
+export function holdsOnExpanded(change: Change, before: JsonObject, after: JsonObject): HoldKind[] {
+  return [...stateHolds(change.path, before, after), ...holdsOn(change, before, after)];
+}
+
+/** The same for all that differs, as under a new instancetype or preference. */
 export function holdsBetween(before: JsonObject, after: JsonObject, paths?: Path[]): HoldKind[] {
   return [
-    ...new Set(changesBetween(before, after, paths).flatMap((change) => holdsOn(change, before, after))),
+    ...new Set(
+      changesBetween(before, after, paths).flatMap((change) => holdsOnExpanded(change, before, after)),
+    ),
   ];
 }

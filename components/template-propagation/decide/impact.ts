@@ -22,6 +22,8 @@ export interface Impact {
    * change nothing in the guest. `urgent` is to end a live update that cannot finish.
    */
   restart: "none" | "firstBoot" | "possible" | "needed" | "urgent";
+  /** Whether KubeVirt will not ask for that restart. */
+  unannounced?: boolean;
   /** After a return to what the guest runs with: what the Template's other staged changes still call for. */
   remaining?: "none" | "firstBoot" | "needed";
   warnings: string[];
@@ -35,7 +37,7 @@ export const NEXT_START: Effect = {
   effectReason: "it arrives at the next start, and is no reason to restart",
 };
 const DESCHEDULER = /^descheduler\.alpha\.kubernetes\.io\/(evict|prefer-no-eviction)$/;
-const WORST_FIRST: Delivery["how"][] = ["stuck", "staged", "nextStart", "live", "returns"];
+const WORST_FIRST: Delivery["how"][] = ["stuck", "staged", "unannounced", "nextStart", "live", "returns"];
 
 /** `merged` is the VM's model with the `applied` changes in it. */
 export function assess(
@@ -58,7 +60,7 @@ export function assess(
     return { impact: { ...NO_IMPACT, mayAct: mayMove }, effectOf, effectAt: () => LIVE };
 
   const after = guest.expand(merged);
-  const { deliveries, mayAct, mayRequireRestart, restartRequired } = guest.forecast(after);
+  const { deliveries, mayAct, mayRequireRestart, restartRequired } = guest.forecast(merged);
   const isFirstBoot = (path: Path) => isFirstBootData(path, guest.before, after);
   const [own, warnings]: [Delivery[], string[]] = [[], []];
   for (const change of inSpec) {
@@ -74,18 +76,19 @@ export function assess(
 
   const having = (list: Delivery[], ...hows: Delivery["how"][]) =>
     list.filter(({ how }) => hows.includes(how));
-  const staged = having(own, "staged").map(({ path }) => path);
+  const staged = having(own, "staged", "unannounced").map(({ path }) => path);
   const unsure = warnings.length > 0 || (mayRequireRestart && !restartRequired);
   const need = restartFor(staged, isFirstBoot);
   const impact: Impact = {
     mayAct: mayMove || mayAct || inSpec.some(({ path }) => path[1] !== "template"),
     live: having(deliveries, "live").map(({ path }) => ({ path, value: getAt(after, path) })),
     restart: having(own, "stuck").length > 0 ? "urgent" : unsure && need !== "needed" ? "possible" : need,
+    unannounced: having(own, "stuck", "unannounced").length > 0,
     warnings: [...new Set(warnings)],
   };
-  for (const { path } of having(deliveries, "stuck").filter((delivery) => !own.includes(delivery)))
+  for (const { path, reason } of having(deliveries, "stuck").filter((delivery) => !own.includes(delivery)))
     impact.warnings.push(
-      `KubeVirt now takes up the staged ${pathLabel(path)}, and might evict the VM for it, since it cannot migrate`,
+      `KubeVirt now takes up the staged ${pathLabel(path)}, and might evict the VM for it, since ${reason}`,
     );
   if (having(own, "returns").length > 0) {
     // What an owner has staged is not Shiftyard's to force.

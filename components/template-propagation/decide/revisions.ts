@@ -1,7 +1,7 @@
 // What becomes of a move to a new revision. It meets the holds of any other change, but as a whole.
-import type { JsonObject } from "../../platform/json.ts";
+import type { Json, JsonObject } from "../../platform/json.ts";
 import { refusalsOf } from "../kubevirt/admission/instancetypes.ts";
-import { matcherAt } from "../kubevirt/instancetypes/expand.ts";
+import { expand, matcherAt, MATCHERS } from "../kubevirt/instancetypes/expand.ts";
 import type { ProposedChange } from "../sources/source.ts";
 import { applyTo, type Change, type PlannedChange } from "../vm/change.ts";
 import { changesBetween } from "../vm/model/changed-paths.ts";
@@ -11,7 +11,7 @@ import type { Path } from "../vm/model/tree.ts";
 import type { HoldKind } from "../vm/reasons/hazards.ts";
 import { type Cause, hazardsOf, type Reason } from "../vm/reasons/reasons.ts";
 import { type Circumstances, type Decision, having, planned, whyHeld } from "./decision.ts";
-import { holdsOn } from "./holds.ts";
+import { holdsOnExpanded } from "./holds.ts";
 import { type Effect, NEXT_START } from "./impact.ts";
 
 export interface RevisionDecision extends Decision {
@@ -48,7 +48,7 @@ function decideOne(
   const after = guest.expand(moved);
   const visible = changesBetween(before, after)
     .filter(({ path, live, desired }) => !sameEffect(path, live, desired))
-    .map((field) => ({ ...field, hazards: holdsOn(field, before, after) }));
+    .map((field) => ({ ...field, hazards: holdsOnExpanded(field, before, after) }));
   const unknown = guest.unknownChanges(matcher, moved);
   const [exempt] = [change, ...visible, ...unknown].flatMap(({ path }) => {
     const cause: Cause["cause"] =
@@ -88,6 +88,25 @@ function holdRefused(
   return decisions.map((each) => (each === moves.at(-1) ? held(each) : each));
 }
 
+/** A VM's spec with its instancetype and preference written into it: with the new revisions, and with the old. */
+export type StandIns = Record<"moved" | "unmoved", Json>;
+
+/** Undefined if nothing is moved, or one of the two specs is not known. `made` are all the changes of the write. */
+export function standInsFor(
+  made: readonly ProposedChange[],
+  { view, guest }: Circumstances,
+): (() => StandIns) | undefined {
+  const fields = made.filter(({ revision }) => !revision);
+  if (fields.length === made.length) return undefined;
+  if (!MATCHERS.every((matcher) => guest.canCompare(matcher, applyTo(view.live, made)))) return undefined;
+  const standIn = (changes: readonly Change[]) => {
+    const vm = fromModel(applyTo(view.live, changes));
+    const { instancetype, preference, ...spec } = fromModel(expand(vm, guest.specsOf(vm))).spec as JsonObject;
+    return spec;
+  };
+  return () => ({ moved: standIn(made), unmoved: standIn(fields) });
+}
+
 /** One change for each field that the guest would or might see, or one for the revision if there is none. */
 export function plannedRevision(
   { change, reason, visible = [], unknown = [] }: RevisionDecision,
@@ -99,7 +118,11 @@ export function plannedRevision(
   const row = (field: Change, hazards: HoldKind[], effect: Effect) => {
     const hazard = hazards.find((kind) => allow.includes(kind));
     const own: Reason = hazard ? { kind: "needsAllow", allow, hazard } : { kind: "wholeRevision", allow };
-    return planned({ change, reason: allow.length > 0 ? own : reason }, change.show(field), effect);
+    return planned(
+      { change, reason: reason?.kind === "needsAllow" ? own : reason },
+      change.show(field),
+      effect,
+    );
   };
   return [
     ...visible.map((field) => row(field, field.hazards, effectAt(field.path))),

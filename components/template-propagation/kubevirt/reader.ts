@@ -5,12 +5,14 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject, type ObjectName } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import { INSTANCES, KUBEVIRTS, REVISIONS } from "../vm/kinds.ts";
-import { child, getAt } from "../vm/model/tree.ts";
-import type { KubeVirtSettings } from "./forecast.ts";
+import { INSTANCES, KUBEVIRTS, NODES, REVISIONS } from "../vm/kinds.ts";
+import { child } from "../vm/model/tree.ts";
 import { type Instance, parseInstance } from "./instance.ts";
 import type { Matcher } from "./instancetypes/expand.ts";
 import { kindNamedBy } from "./instancetypes/kinds.ts";
+import { pinInStatus } from "./instancetypes/status-pin.ts";
+import { type Node, parseNode, VM_NODE_LABEL } from "./placement.ts";
+import { doubtNotes, type KubeVirtSettings, settingsOf, UNKNOWN_SETTINGS } from "./settings.ts";
 
 /** This many instances are read one by one. From then on, each namespace's are listed. */
 const MAX_SINGLE_READS = 8;
@@ -27,6 +29,8 @@ export interface Matched {
 /** What is known around one VM. */
 export interface Facts {
   settings(): KubeVirtSettings;
+  /** The Nodes that run VMs. There are none if they may not be listed. */
+  nodes(): readonly Node[];
   /** Undefined if there is none, or it may not be read. */
   instance(): Instance | undefined;
   /** What the VM gets if its `spec.instancetype` or `spec.preference` has this value. */
@@ -35,10 +39,9 @@ export interface Facts {
   followsRevisions?: true;
 }
 
-const UNKNOWN_SETTINGS: KubeVirtSettings = { strategy: undefined, hotplugsVolumes: true };
-
 export const NO_FACTS: Facts = {
   settings: () => UNKNOWN_SETTINGS,
+  nodes: () => [],
   instance: () => undefined,
   matched: () => ({}),
 };
@@ -56,6 +59,7 @@ type Cached = <T>(cache: Map<string, Entry<T>>, key: string, load: () => Promise
 export class KubeVirtReader {
   readonly #api: KubeApi;
   readonly #settings = new Map<string, Entry<KubeVirtSettings>>();
+  readonly #nodes = new Map<string, Entry<Node[] | typeof FORBIDDEN>>();
   readonly #objects = new Map<string, Entry<KubeObject | undefined | typeof FORBIDDEN>>();
   /** By namespace and name, each as JSON text, which takes a fraction of an object's memory. */
   readonly #listings = new Map<string, Entry<Map<string, string> | typeof FORBIDDEN>>();
@@ -85,6 +89,10 @@ export class KubeVirtReader {
       };
       const result = await plan({
         settings: () => cached(this.#settings, "", () => this.#readSettings()) ?? UNKNOWN_SETTINGS,
+        nodes: () => {
+          const nodes = cached(this.#nodes, "", () => this.#listNodes());
+          return nodes === FORBIDDEN ? [] : (nodes ?? []);
+        },
         instance: () => {
           // An instance that has been listed already is given at once, which saves running `plan` again.
           const listed = !fresh && !own.instance.has("") && this.#listed(vm.metadata);
@@ -98,6 +106,17 @@ export class KubeVirtReader {
     }
   }
 
+  /** What the plans have needed, and had to do without. */
+  get notes(): string[] {
+    const settings = this.#settings.get("")?.value;
+    const unlisted =
+      "This login may not list nodes, so it was not checked that some Node can run each changed VM.";
+    return [
+      ...(settings ? doubtNotes(settings) : []),
+      ...(this.#nodes.get("")?.value === FORBIDDEN ? [unlisted] : []),
+    ];
+  }
+
   /** Frees the listed instances of all other namespaces. */
   keepOnly(namespace: string | undefined): void {
     for (const key of this.#listings.keys()) if (key !== namespace) this.#listings.delete(key);
@@ -106,6 +125,13 @@ export class KubeVirtReader {
   async #readSettings(): Promise<KubeVirtSettings> {
     const listed = await this.#api.list(KUBEVIRTS).catch(ifStatus([403, 404], []));
     return listed[0] ? settingsOf(listed[0]) : UNKNOWN_SETTINGS;
+  }
+
+  async #listNodes(): Promise<Node[] | typeof FORBIDDEN> {
+    const listed = await this.#api
+      .list(NODES, { labelSelector: VM_NODE_LABEL, cached: true })
+      .catch(ifStatus([403], FORBIDDEN));
+    return listed === FORBIDDEN ? listed : listed.map(parseNode);
   }
 
   async #readInstance(name: ObjectName, fresh: boolean): Promise<Instance | undefined> {
@@ -159,12 +185,10 @@ export class KubeVirtReader {
 
     // KubeVirt copies the object into a ControllerRevision once, and the VM keeps that copy.
     const ref = child(vm.status, `${matcher}Ref`);
-    const pin =
-      child(value, "revisionName") ??
-      (child(ref, "name") === name ? getAt(ref, ["controllerRevisionRef", "name"]) : undefined);
+    const pin = child(value, "revisionName") ?? pinInStatus(ref, value);
     if (typeof pin !== "string") {
       if (named) return { spec };
-      const last = ref && child(ref, "name") !== name ? this.#match(vm, matcher, ref, cached, revisions) : {};
+      const last = ref && ref !== value ? this.#match(vm, matcher, ref, cached, revisions) : {};
       return { ...last, missing: `${resource.kind.toLowerCase()} ${oneLine(name, 80)}` };
     }
     if (today && pin.endsWith(`-${today.metadata.uid}-${today.metadata.generation}`)) return { spec };
@@ -172,24 +196,6 @@ export class KubeVirtReader {
     const copy = revision === FORBIDDEN ? undefined : child(revision?.data as Json, "spec");
     return copy ? { spec: copy as JsonObject } : { spec, outdated: true };
   }
-}
-
-export function settingsOf({ spec, status }: KubeObject): KubeVirtSettings {
-  const configured = (...path: string[]) => getAt(spec, ["configuration", ...path]);
-  const lists = (field: string, gate: string) =>
-    [configured("developerConfiguration", field)].flat().includes(gate);
-  const [, major, minor] = /^v(\d+)\.(\d+)\./.exec(String(child(status, "observedKubeVirtVersion"))) ?? [];
-  // A vendor's build may give a digest in place of its version.
-  const isBefore = (release: number) => major === "0" || (major === "1" && Number(minor) < release);
-  const byDefault = minor && (isBefore(6) ? "Stage" : "LiveUpdate");
-  const declarative =
-    lists("featureGates", "DeclarativeHotplugVolumes") ||
-    !(isBefore(9) || lists("disabledFeatureGates", "DeclarativeHotplugVolumes"));
-  const strategy = configured("vmRolloutStrategy") ?? byDefault;
-  return {
-    strategy: strategy === "Stage" || strategy === "LiveUpdate" ? strategy : undefined,
-    hotplugsVolumes: declarative && !lists("featureGates", "HotplugVolumes"),
-  };
 }
 
 function startLoading<T>(load: () => Promise<T>): Entry<T> {

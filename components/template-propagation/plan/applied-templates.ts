@@ -8,6 +8,7 @@ import type { Catalog, CatalogEntry } from "../sources/templates/catalog.ts";
 import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION, CLAIM_ANNOTATION } from "../vm/annotations.ts";
 import { TEMPLATES } from "../vm/kinds.ts";
 import type { CurrentState } from "./current-state.ts";
+import { asStored, withoutOperatorMarks } from "./stored-template.ts";
 
 /** All that is needed to delete or release a Template later, when no program runs. It is stored in the state. */
 export interface TemplateCleanup {
@@ -61,7 +62,8 @@ export function planAppliedTemplates(spec: ResolvedSpec, current: CurrentState):
 function manifestOf(entry: CatalogEntry & { file: Template }, owner: string): AppliedTemplate["manifest"] {
   const { live, file } = entry;
   const adopted = live && (appliedBy(entry) !== owner || live.metadata.annotations?.[ADOPTED_ANNOTATION]);
-  const own = Object.entries(file.metadata.annotations ?? {}).filter(([key]) => !NOT_COPIED.includes(key));
+  const metadata = file.spec ? file.metadata : withoutOperatorMarks(file.metadata);
+  const own = Object.entries(metadata.annotations ?? {}).filter(([key]) => !NOT_COPIED.includes(key));
   const annotations = {
     ...Object.fromEntries(own),
     [APPLIED_BY_ANNOTATION]: owner,
@@ -74,7 +76,7 @@ function manifestOf(entry: CatalogEntry & { file: Template }, owner: string): Ap
     // The two versions of VirtualMachineTemplate have the same fields, so a file in either suits any cluster.
     apiVersion: entry.apiVersion ?? TEMPLATES.apiVersion,
     kind: entry.kind,
-    ...(file.spec ? { spec: file.spec } : file),
-    metadata: { ...file.metadata, annotations },
+    ...(file.spec ? { spec: file.spec } : asStored(file)),
+    metadata: { ...metadata, annotations },
   };
 }

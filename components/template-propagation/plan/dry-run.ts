@@ -1,11 +1,14 @@
 // Asks the server, with its webhooks, whether it would take the planned writes.
 import pLimit from "p-limit";
+import type { Json, JsonObject } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
+import type { StandIns } from "../decide/revisions.ts";
 import { withoutPins } from "../sources/instancetypes/pins.ts";
 import { createRevision } from "../sources/instancetypes/revisions.ts";
 import { nameOf, namespaceOf, VMS } from "../vm/kinds.ts";
+import { mergePatch } from "../vm/model/tree.ts";
 import type { Reason } from "../vm/reasons/reasons.ts";
 import { redact } from "../vm/show-value.ts";
 import { isRunning } from "../vm/status.ts";
@@ -13,6 +16,8 @@ import type { VmPlan } from "./one-vm/planner.ts";
 import type { ScannedRollout } from "./scan.ts";
 import type { VmGroup } from "./types.ts";
 import { groupKey } from "./vm-groups.ts";
+
+const DRY_RUN = { dryRun: true, strict: true, metadataOnly: true };
 
 export interface DryRuns {
   /** By Template, the keys of the groups in which the server refused a VM. */
@@ -29,6 +34,26 @@ export function isRefusal({ status, detail }: KubeError): boolean {
 export function refusalIn(error: KubeError, vm: KubeObject, plan: VmPlan): Reason {
   const detail = redact(error.detail, plan.secrets()).replaceAll(`"${vm.metadata.name}" `, "");
   return { kind: "serverRefuses", detail };
+}
+
+/**
+ * KubeVirt's webhook writes a VM's revisions into a copy of it, and judges that copy. A dry run cannot name a
+ * revision that does not exist yet, so it sends such a copy itself. Throws the server's refusal of the move.
+ */
+async function tryMove(api: KubeApi, vm: KubeObject, patch: JsonObject, specs: StandIns): Promise<void> {
+  const refusalOf = async (spec: Json) => {
+    const { spec: changed = {} } = mergePatch({ spec: vm.spec ?? {} }, { spec });
+    try {
+      await api.patch(VMS, vm.metadata, { ...patch, spec: changed }, DRY_RUN);
+      return undefined;
+    } catch (error) {
+      if (error instanceof KubeError && isRefusal(error)) return error;
+      throw error;
+    }
+  };
+  const refusal = await refusalOf(specs.moved);
+  // Another webhook may object to the copy as such, for example because it names no instancetype.
+  if (refusal && refusal.detail !== (await refusalOf(specs.unmoved))?.detail) throw refusal;
 }
 
 /** Tries one VM of each group. If that is refused, it tries them all, and holds those that are refused. */
@@ -48,11 +73,8 @@ export async function dryRun(
     if (!plan.patch) return undefined;
     let right = "patch VMs";
     try {
-      await api.patch(VMS, vm.metadata, withoutPins(plan.patch), {
-        dryRun: true,
-        strict: true,
-        metadataOnly: true,
-      });
+      await api.patch(VMS, vm.metadata, withoutPins(plan.patch), DRY_RUN);
+      if (plan.standIns) await tryMove(api, vm, plan.patch, plan.standIns());
       right = "create ControllerRevisions";
       for (const revision of plan.revisions ?? []) await createRevision(api, revision, { dryRun: true });
     } catch (error) {

@@ -66,7 +66,7 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
           followed.flatMap(({ existing }) => [...existing]),
         ),
         ...windowNotes(spec, plans),
-        ...scan.listings.notes,
+        ...scan.notes,
         ...notes,
       ],
       ...(errors.length > 0 && { errors }),

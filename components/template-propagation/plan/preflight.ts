@@ -3,11 +3,17 @@ import { Finding } from "../../platform/findings.ts";
 import { count, oneLine, someOf } from "../../platform/text.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import type { CatalogEntry } from "../sources/templates/catalog.ts";
-import { APPLIED_BY_ANNOTATION, KEEP_ANNOTATION, PROPAGATE_MARK } from "../vm/annotations.ts";
+import {
+  ADOPTED_ANNOTATION,
+  APPLIED_BY_ANNOTATION,
+  KEEP_ANNOTATION,
+  PROPAGATE_MARK,
+} from "../vm/annotations.ts";
 import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
 import type { CurrentState, Remembered } from "./current-state.ts";
 import { changedSinceReview } from "./limits.ts";
 import type { Plan } from "./plan.ts";
+import { isOperators, OPERATOR_ANNOTATIONS } from "./stored-template.ts";
 import type { RolloutPlan } from "./types.ts";
 
 /** Templates in `files` that cannot be applied. This comes before the plan, which would mislead for them. */
@@ -50,8 +56,14 @@ function whyNotApplicable(
   adopt: boolean,
 ): string | undefined {
   const other = appliedBy(entry);
-  if (!entry.live || (other === owner && files.includes(entry.key))) return undefined;
+  if (!entry.live) return undefined;
   const place = `templatePropagation.files: ${entry.kind} ${entry.key}`;
+  // A copy that a stack made has the marks only from its file, and loses them in this run.
+  const isCopy = other && !entry.live.metadata.annotations?.[ADOPTED_ANNOTATION];
+  if (isOperators(entry.live.metadata) && !isCopy) {
+    return `${place} belongs to the SSP operator, which would put it back. Give it another name or namespace in your file, and move its VMs there with links. If it is a copy that the operator does not ship, remove its annotations ${OPERATOR_ANNOTATIONS.join(" and ")} on the cluster.`;
+  }
+  if (other === owner && files.includes(entry.key)) return undefined;
   if (other === owner) {
     return `${place} has this stack's name on it, but this stack's state does not hold it. A stack of the same name in another organization or backend may apply it. If this stack has lost its state, or you are replacing its memory resource, set templatePropagation.reclaim to true for one \`up\`.`;
   }

@@ -52,6 +52,11 @@ export class VmScan {
     this.listings = new Listings(api, spec.rollout.concurrency);
   }
 
+  /** What could not be read or checked. */
+  get notes(): string[] {
+    return [...this.#kubevirt.notes, ...this.listings.notes];
+  }
+
   get rollouts(): ScannedRollout[] {
     return [...this.#rollouts.values()].sort((a, b) => (a.key < b.key ? -1 : 1));
   }

@@ -83,8 +83,7 @@ export class VmWaiter {
     const { vm: before, plan, mayRestart } = this.#options;
     const { vm, instance } = await this.#settle(mark);
     if (!vm || !instance || !isGuestOf(mark, { vm, instance })) return "current";
-    const lacks =
-      plan.impact.restart === "urgent" || !isObserved(vm) || needsRestart(vm, parseInstance(instance));
+    const lacks = plan.restart.unannounced || !isObserved(vm) || needsRestart(vm, parseInstance(instance));
     // A restart that the VM awaited already, and that no change of the Template calls for, is its owner's.
     const isOurs = plan.restart.due || plan.restart.planned || !condition(before, "RestartRequired");
     if (!lacks || !isOurs) return "current";
@@ -98,8 +97,8 @@ export class VmWaiter {
 
   /** Whether KubeVirt has done all that it can without a restart. It does nothing while a new disk imports. */
   #isReadyToRestart(vm: KubeObject): boolean {
-    const { restart } = this.#options.plan.impact;
-    return restart === "urgent" || condition(vm, "RestartRequired") === true || cannotFinishLive(vm);
+    const { unannounced = false } = this.#options.plan.restart;
+    return unannounced || condition(vm, "RestartRequired") === true || cannotFinishLive(vm);
   }
 
   /** Waits until KubeVirt has done what it will do with the write. */
@@ -126,7 +125,7 @@ export class VmWaiter {
   #hasSign({ vm, instance }: Observation): boolean {
     const { plan, instance: before } = this.#options;
     if (!vm || !instance || !isObserved(vm)) return false;
-    if (this.#newFailure(vm)) return true;
+    if (this.#newFailure(vm) || plan.restart.unannounced) return true;
     const { live, restart } = plan.impact;
     const migrates =
       conditionOf(instance, "MigrationRequired") ?? lastMigration(instance) !== lastMigration(before);
@@ -146,7 +145,7 @@ export class VmWaiter {
     if (!isObserved(vm)) return "KubeVirt's VM controller has not looked at it";
     const guest = parseInstance(instance);
     const staged = condition(vm, "RestartRequired") === true;
-    if (plan.impact.restart === "urgent" || cannotFinishLive(vm) || (staged && guest.memoryHotplugFailed))
+    if (plan.restart.unannounced || cannotFinishLive(vm) || (staged && guest.memoryHotplugFailed))
       return undefined;
     if (!staged && needsRestart(vm, guest)) return mayRestart ? "its new disk is still importing" : undefined;
     // An owner who has edited the VM since may want other values.

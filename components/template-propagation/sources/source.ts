@@ -4,6 +4,7 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import type { VmScope } from "../config/scope.ts";
+import type { TemplateRules } from "../kubevirt/admission/validations.ts";
 import type { Facts } from "../kubevirt/reader.ts";
 import type { Change, Move, ShownChange } from "../vm/change.ts";
 import type { Path } from "../vm/model/tree.ts";
@@ -73,7 +74,7 @@ export interface View {
   /** The objects that the source makes beside a new VM. */
   otherObjects(): OtherObject[];
   /** The validations for a VM that carries none. */
-  validations?: string | undefined;
+  validations?: TemplateRules;
   /** What an error about this VM must not quote. */
   secrets(): string[];
 }

@@ -14,6 +14,7 @@ export const INSTANCES: Kind = { apiVersion: "kubevirt.io/v1", plural: "virtualm
 /** The aggregated API that holds `restart`. */
 export const VM_ACTIONS: Kind = { apiVersion: "subresources.kubevirt.io/v1", plural: "virtualmachines" };
 export const KUBEVIRTS: Kind = { apiVersion: "kubevirt.io/v1", plural: "kubevirts" };
+export const NODES: Kind = { apiVersion: "v1", plural: "nodes" };
 /** These hold each VM's copy of its instancetype and preference. */
 export const REVISIONS: Kind = { apiVersion: "apps/v1", plural: "controllerrevisions" };
 

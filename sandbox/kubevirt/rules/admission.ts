@@ -73,9 +73,14 @@ export function whyRefused(vm: Vm, old: Vm | undefined, settings: Settings, find
   const [conflict] = instancetype ? conflicts(vm.spec.template.spec, instancetype) : [];
   if (conflict) return `VM field(s) ${SPEC}.${conflict} conflicts with selected instance type`;
   const { spec } = expand(vm.spec.template, instancetype, preference);
+  const { sockets = 1, cores = 1 } = spec.domain.cpu ?? {};
+  if (!Number.isInteger(sockets) || !Number.isInteger(cores))
+    return "the vCPUs provided by the instance type are not divisible as the preference spreads them";
   const isSized = Boolean(instancetype) || !vm.spec.instancetype;
   return (
-    whyBadDevices(spec) ?? whyBadSize(spec, settings) ?? (isSized ? whyTooSmall(spec, preference) : undefined)
+    whyBadDevices(spec) ??
+    whyBadSize(spec, settings) ??
+    (isSized ? whyTooSmall(spec, preference, Boolean(instancetype)) : undefined)
   );
 }
 
@@ -102,6 +107,9 @@ function whyBadSize(spec: InstanceSpec, { strategy }: Settings): string | undefi
   const { cpu, memory, resources } = spec.domain;
   if (cpu?.maxSockets && (cpu.sockets ?? 0) > cpu.maxSockets)
     return "Number of sockets in CPU topology is greater than the maximum sockets allowed";
+  const [size, page] = [resources?.requests?.memory ?? memory?.guest, memory?.hugepages?.pageSize];
+  if (page && amountOf(size) % amountOf(page))
+    return `${SPEC}.domain.resources.requests.memory '${size}' is not a multiple of the page size '${page}'`;
   if (strategy === "LiveUpdate") return memory?.maxGuest && whyNoMemoryHotplug(spec, memory.maxGuest);
   const limit = resources?.limits?.memory;
   if (!limit || amountOf(memory?.guest) <= amountOf(limit)) return undefined;
@@ -111,10 +119,24 @@ function whyBadSize(spec: InstanceSpec, { strategy }: Settings): string | undefi
   );
 }
 
-function whyTooSmall({ domain }: InstanceSpec, preference: JsonObject | undefined): string | undefined {
-  const { sockets = 1, cores = 1, threads = 1 } = domain.cpu ?? {};
+function whyTooSmall(
+  { domain }: InstanceSpec,
+  preference: JsonObject | undefined,
+  hasInstancetype: boolean,
+): string | undefined {
+  const option = (...path: string[]) => getAt(preference, ["cpu", ...path]);
+  const topology = String(option("preferredCPUTopology") ?? "sockets").toLowerCase();
+  // Of a VM's own topology, only the preferred parts count.
+  const preferred = topology.endsWith("spread")
+    ? String(option("spreadOptions", "across") ?? "SocketsCores").toLowerCase()
+    : topology;
+  const parts = ["sockets", "cores", "threads"] as const;
+  const counted = parts.filter(
+    (part) => hasInstancetype || preferred.endsWith("any") || preferred.includes(part),
+  );
+  const unset = parts.some((part) => domain.cpu?.[part]) ? 0 : 1;
   const has = {
-    cpu: sockets * cores * threads,
+    cpu: counted.reduce((product, part) => product * (domain.cpu?.[part] ?? unset), 1),
     memory: amountOf(domain.memory?.guest ?? domain.resources?.requests?.memory),
   };
   const [short] =

@@ -2,8 +2,9 @@
 import { createHash } from "node:crypto";
 import { sameJson } from "../../../components/platform/json.ts";
 import type { KubeObject } from "../../../components/platform/kube/objects.ts";
-import { expandedTemplate } from "./expand.ts";
+import { expand, expandedTemplate } from "./expand.ts";
 import {
+  addImplicitDevices,
   type Circumstances,
   finishHotplugs,
   GENERATION,
@@ -11,6 +12,7 @@ import {
   newInstance,
   observe,
   pluggedNetworks,
+  setCondition,
 } from "./instance.ts";
 import {
   differsBeyondLive,
@@ -23,6 +25,7 @@ import {
   type Condition,
   conditionOf,
   type Find,
+  hasGate,
   type Instance,
   isTrue,
   type Network,
@@ -30,14 +33,17 @@ import {
   runStrategyOf,
   type Settings,
   since,
+  sincePatch,
   type Vm,
   type VmSpec,
 } from "./objects.ts";
-import { pinRevisions, ROLES, startRevisionOf, SyncError } from "./revisions.ts";
+import { pinRevisions, ROLES, specFor, startRevisionOf, SyncError } from "./revisions.ts";
 
 const COPIED_AT_ONCE = ["evict", "prefer-no-eviction"].map(
   (name) => `descheduler.alpha.kubernetes.io/${name}`,
 );
+
+const HOTPLUGS = ["HotVCPUChange", "HotMemoryChange", "MigrationRequired"];
 
 export interface State {
   vm: Vm;
@@ -67,12 +73,14 @@ interface Pass extends Outcome {
 }
 
 export function sync(state: State, context: SyncContext): Outcome & Pick<Pass, "importing"> {
-  const { circumstances } = context;
+  const { circumstances, settings } = context;
+  const methods = settings.workloadUpdateMethods ?? [];
+  const migrates = methods.includes("LiveMigrate") && !circumstances.unmigratable;
   const restartReason = state.instance && conditionOf(state.vm, "RestartRequired")?.message;
   const pass: Pass = { ...structuredClone(state), revisions: [], stop: false, restartReason, importing: [] };
   if (pass.instance) {
     const attached = pass.attached ?? structuredClone(pluggedNetworks(pass.instance.spec));
-    pass.attached = finishHotplugs(pass.instance, attached, circumstances);
+    pass.attached = finishHotplugs(pass.instance, attached, { ...circumstances, unmigratable: !migrates });
   }
   let failure: SyncError | undefined;
   try {
@@ -82,6 +90,10 @@ export function sync(state: State, context: SyncContext): Outcome & Pick<Pass, "
     failure = error;
   }
   if (pass.instance) observe(pass.instance, pass.attached ?? [], circumstances);
+  if (pass.instance && !since(6, settings)) setCondition(pass.instance, "MigrationRequired");
+  // The workload updater evicts a guest whose hotplug it cannot finish by a migration.
+  if (methods.includes("Evict") && !migrates)
+    pass.stop ||= HOTPLUGS.some((type) => isTrue(pass.instance, type));
   updateStatus(pass, failure);
   return pass;
 }
@@ -102,7 +114,8 @@ function syncVm(pass: Pass, { settings, circumstances, find }: SyncContext): voi
     return;
   }
   const unpinned = structuredClone(vm);
-  pass.revisions = pinRevisions(vm, settings, find);
+  // Under `expand`, a VM that was pinned before keeps the pins in its status, whatever its spec says.
+  if (settings.referencePolicy !== "expand") pass.revisions = pinRevisions(vm, settings, find);
   if (!sameJson(vm, unpinned)) return;
 
   const dataVolumes = (spec?: VmSpec) =>
@@ -124,7 +137,9 @@ function syncVm(pass: Pass, { settings, circumstances, find }: SyncContext): voi
     if (!shouldStart(vm)) return;
     const start = startRevisionOf(vm);
     pass.revisions.push(start);
-    pass.instance = newInstance(vm, template, start.metadata.name, settings);
+    addImplicitDevices(template.spec);
+    const preferred = expand(template, undefined, specFor("preference", vm, find));
+    pass.instance = newInstance(vm, preferred, start.metadata.name, settings);
     pass.attached = structuredClone(pluggedNetworks(pass.instance.spec));
     delete vm.status?.stateChangeRequests;
     return;
@@ -137,19 +152,23 @@ function syncVm(pass: Pass, { settings, circumstances, find }: SyncContext): voi
     const before = expandedTemplate({ metadata: vm.metadata, spec: started }, find).spec;
     if (differsBeyondLive(before, template.spec, vm, instance, settings))
       pass.restartReason ??= "a non-live-updatable field was changed in the template spec";
-    else if (since(6, settings)) pass.restartReason = undefined;
+    else if (sincePatch({ 6: 4, 7: 1 }, settings)) pass.restartReason = undefined;
   }
   // These two work from the VM's own spec, without its preference.
-  updateNics(vm.spec.template.spec, instance, settings);
+  if (since(4, settings) || hasGate("HotplugNICs", settings))
+    updateNics(vm.spec.template.spec, instance, settings);
   dropUnpluggedNics(vm.spec.template.spec, instance.spec.domain.devices.interfaces);
-  if (instance.status.phase === "Running" && vm.spec.updateVolumesStrategy !== "Migration")
+  const plugsVolumes =
+    since(9, settings) || (since(6, settings) && hasGate("DeclarativeHotplugVolumes", settings));
+  if (plugsVolumes && instance.status.phase === "Running" && vm.spec.updateVolumesStrategy !== "Migration")
     updateVolumes(vm.spec.template.spec, instance);
   for (const key of COPIED_AT_ONCE) {
     const value = vm.spec.template.metadata?.annotations?.[key];
     if (value === undefined) delete instance.metadata.annotations?.[key];
     else (instance.metadata.annotations ??= {})[key] = value;
   }
-  if (settings.strategy === "LiveUpdate") pass.restartReason ??= updateResources(template.spec, vm, instance);
+  if (settings.strategy === "LiveUpdate")
+    pass.restartReason ??= updateResources(template.spec, vm, instance, settings);
 }
 
 function shouldExpand(vm: Vm, { referencePolicy }: Settings): boolean {

@@ -49,6 +49,9 @@ const PREFERENCE_FIELDS: [string, string][] = [
   ["preferredLaunchSecurity", "domain.launchSecurity"],
 ];
 
+/** In these, the VM's own value is replaced. So it is in `acpi`. */
+const OVERRIDDEN = ["domain.cpu.maxSockets", "domain.devices.disableHotplug"];
+
 /** The VM's instance template with both filled in. Throws if either is missing. */
 export function expandedTemplate(vm: Vm, find: Find): InstanceTemplate {
   const [instancetype, preference] = ROLES.map((role) => specFor(role, vm, find));
@@ -71,15 +74,21 @@ export function expand(
 
 /** The fields that both the VM and its instancetype set. */
 export function conflicts(spec: InstanceSpec, instancetype: JsonObject): string[] {
-  const taken = INSTANCETYPE_FIELDS.filter(([from]) => at(instancetype, from) !== undefined);
+  const taken = INSTANCETYPE_FIELDS.filter(
+    ([from, to]) => at(instancetype, from) !== undefined && !OVERRIDDEN.includes(to),
+  );
   return [...SIZES, ...taken.map(([, to]) => to)].filter((path) => at(spec, path) !== undefined);
 }
 
 function filled(spec: InstanceSpec, source: JsonObject, fields: [string, string][]): InstanceSpec {
-  return fields.reduce(
-    (result, [from, to]) => setAt(result, to.split("."), at(result, to) ?? at(source, from)) as InstanceSpec,
-    spec,
-  );
+  return fields.reduce((result, [from, to]) => {
+    const [own, given] = [at(result, to), at(source, from)];
+    return setAt(
+      result,
+      to.split("."),
+      OVERRIDDEN.includes(to) ? (given ?? own) : (own ?? given),
+    ) as InstanceSpec;
+  }, spec);
 }
 
 function withInstancetype(
@@ -92,7 +101,8 @@ function withInstancetype(
   spec.domain.cpu = { ...spec.domain.cpu, sockets: 1, cores: 1, threads: 1, ...topology };
   const overcommit = Number(at(instancetype, "memory.overcommitPercent") ?? 0);
   if (overcommit > 0) {
-    const bytes = Math.floor(amountOf(spec.domain.memory?.guest) * (1 - overcommit / 100));
+    const share = Math.fround(1 - Math.fround(overcommit / 100));
+    const bytes = Math.floor(Math.fround(Math.fround(amountOf(spec.domain.memory?.guest)) * share));
     ((spec.domain.resources ??= {}).requests ??= {}).memory = quantityOf(bytes, true);
   }
   return spec;
@@ -122,7 +132,6 @@ function withPreference(own: InstanceSpec, preference: JsonObject): InstanceSpec
     ...(hasOffset ? [] : entries("clock.preferredClockOffset", "domain.clock")),
   ]);
   const { domain } = spec;
-  // Unlike the others, this preference overrides the VM.
   const acpi = at(preference, "features.preferredAcpi") as JsonObject | undefined;
   if (preference.features)
     domain.features = { ...domain.features, acpi: acpi ?? domain.features?.acpi ?? {} };

@@ -68,6 +68,18 @@ export function newInstance(
   };
 }
 
+/** The NIC and the disks that a VM need not list. A preference applies to them too. */
+export function addImplicitDevices(spec: InstanceSpec): void {
+  const { devices } = spec.domain;
+  if (!devices.interfaces && !spec.networks && devices.autoattachPodInterface !== false) {
+    devices.interfaces = [{ name: "default", bridge: {} }];
+    spec.networks = [{ name: "default", pod: {} }];
+  }
+  for (const { name } of spec.volumes ?? [])
+    if (!named(devices.filesystems, name) && !named(devices.disks, name))
+      (devices.disks ??= []).push({ name });
+}
+
 function addDefaultDevices(spec: InstanceSpec): void {
   const { domain } = spec;
   const { devices } = domain;
@@ -77,13 +89,7 @@ function addDefaultDevices(spec: InstanceSpec): void {
   for (const [name, feature] of Object.entries(domain.features))
     if (["acpi", "apic", "smm"].includes(name)) feature.enabled ??= true;
   if (isArm) (domain.firmware ??= {}).bootloader ??= { efi: { secureBoot: false } };
-  if (!devices.interfaces && !spec.networks && devices.autoattachPodInterface !== false) {
-    devices.interfaces = [{ name: "default", bridge: {} }];
-    spec.networks = [{ name: "default", pod: {} }];
-  }
-  for (const { name, containerDisk } of spec.volumes ?? []) {
-    const isShared = named(devices.filesystems, name);
-    if (!isShared && !named(devices.disks, name)) (devices.disks ??= []).push({ name });
+  for (const { containerDisk } of spec.volumes ?? []) {
     const source = containerDisk as { image: string; imagePullPolicy?: string } | undefined;
     if (source) source.imagePullPolicy ??= /^[^:@]*$|:latest$/.test(source.image) ? "Always" : "IfNotPresent";
   }

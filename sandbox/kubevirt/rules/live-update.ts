@@ -5,6 +5,7 @@ import { getAt } from "../../../components/template-propagation/vm/model/tree.ts
 import { amountOf, quantityOf } from "./go-types.ts";
 import {
   conditionOf,
+  hasGate,
   type Instance,
   type InstanceSpec,
   isTrue,
@@ -13,12 +14,16 @@ import {
   type Network,
   type Settings,
   since,
+  sincePatch,
   type Vm,
 } from "./objects.ts";
 import { SyncError } from "./revisions.ts";
 
-const PLACEMENT = ["nodeSelector", "affinity", "tolerations"] as const;
 const [MIB, GIB] = [2 ** 20, 2 ** 30];
+
+function livePlacement(settings: Settings): ("nodeSelector" | "affinity" | "tolerations")[] {
+  return since(4, settings) ? ["nodeSelector", "affinity", "tolerations"] : ["nodeSelector", "affinity"];
+}
 
 export function isHotpluggable(volume: Named | undefined): boolean {
   return ["persistentVolumeClaim", "dataVolume"].some((source) => getAt(volume, [source, "hotpluggable"]));
@@ -32,19 +37,20 @@ export function differsBeyondLive(
   instance: Instance,
   settings: Settings,
 ): boolean {
-  const nicsAreLive = nicsCanChangeLive(wanted, instance, settings);
+  const nicsAreLive = since(4, settings) && nicsCanChangeLive(wanted, instance, settings);
+  const storageIsLive = settings.strategy === "LiveUpdate" || sincePatch({ 6: 3 }, settings);
   const [before, after] = [started, wanted].map((original) => {
     const spec = structuredClone(original);
     const { domain } = spec;
     if (settings.strategy === "LiveUpdate") {
       delete domain.cpu?.sockets;
       if (wanted.domain.memory?.guest) delete (domain.memory ??= {}).guest;
-      for (const field of PLACEMENT) delete spec[field];
+      for (const field of livePlacement(settings)) delete spec[field];
     }
     if (nicsAreLive) spec.networks = domain.devices.interfaces = [];
     if (wanted.domain.firmware?.uuid === instance.spec.domain.firmware?.uuid)
       delete (domain.firmware ??= {}).uuid;
-    spec.volumes = domain.devices.disks = [];
+    if (storageIsLive) spec.volumes = domain.devices.disks = [];
     return spec;
   });
   return !sameJson(before, after) || !storageCanChangeLive(started, wanted, vm);
@@ -71,14 +77,14 @@ function storageCanChangeLive(started: InstanceSpec, wanted: InstanceSpec, vm: V
   );
 }
 
-function canSwitchNetworks(instance: Instance, settings: Settings): boolean {
-  return since(8, settings) && isTrue(instance, "LiveMigratable");
+function canSwitchNetworks(settings: Settings): boolean {
+  return since(9, settings) || (since(8, settings) && hasGate("LiveUpdateNADRef", settings));
 }
 
 function nicsCanChangeLive(wanted: InstanceSpec, instance: Instance, settings: Settings): boolean {
   const { networks = [], domain } = instance.spec;
   const fixedPart = (network?: Network) =>
-    network?.multus && canSwitchNetworks(instance, settings)
+    network?.multus && canSwitchNetworks(settings)
       ? { ...network, multus: { ...network.multus, networkName: "" } }
       : network;
   return (
@@ -108,7 +114,7 @@ export function updateNics(wanted: InstanceSpec, instance: Instance, settings: S
       else delete current.state;
     }
     const multus = named(spec.networks, nic.name)?.multus;
-    if (multus && network?.multus && canSwitchNetworks(instance, settings))
+    if (multus && network?.multus && canSwitchNetworks(settings))
       multus.networkName = network.multus.networkName;
   }
   dropUnpluggedNics(spec, status.interfaces);
@@ -142,9 +148,14 @@ export function updateVolumes(wanted: InstanceSpec, { spec, status }: Instance):
 }
 
 /** Patches in what only `LiveUpdate` carries over. Gives the reason, if some of it needs a restart after all. */
-export function updateResources(wanted: InstanceSpec, vm: Vm, instance: Instance): string | undefined {
-  const cpuReason = updateSockets(wanted, instance);
-  for (const field of PLACEMENT) {
+export function updateResources(
+  wanted: InstanceSpec,
+  vm: Vm,
+  instance: Instance,
+  settings: Settings,
+): string | undefined {
+  const cpuReason = updateSockets(wanted, instance, settings);
+  for (const field of livePlacement(settings)) {
     if (wanted[field]) instance.spec[field] = wanted[field];
     else delete instance.spec[field];
   }
@@ -159,7 +170,7 @@ export function updateResources(wanted: InstanceSpec, vm: Vm, instance: Instance
   return cpuReason ?? memoryReason;
 }
 
-function updateSockets(wanted: InstanceSpec, instance: Instance): string | undefined {
+function updateSockets(wanted: InstanceSpec, instance: Instance, settings: Settings): string | undefined {
   const { cpu, resources } = instance.spec.domain;
   const [from, to] = [cpu?.sockets ?? 0, wanted.domain.cpu?.sockets ?? 0];
   if (!cpu || !wanted.domain.cpu || from === to) return undefined;
@@ -171,6 +182,8 @@ function updateSockets(wanted: InstanceSpec, instance: Instance): string | undef
     return "CPU sockets updated in template spec to a value higher than what's available";
   if (to < from) return "Reduction of CPU socket count requires a restart";
   if (wanted.architecture === "arm64") return "ARM doesn't support CPU hotplug";
+  if (wanted.domain.devices.networkInterfaceMultiqueue && !sincePatch({ 4: 1, 5: 2 }, settings))
+    return "Changes to CPU sockets require a restart when NetworkInterfaceMultiQueue is enabled";
   cpu.sockets = to;
   // KubeVirt's default allocation ratio gives each vCPU a tenth of a CPU.
   const more = ((to - from) * (cpu.cores ?? 1) * (cpu.threads ?? 1)) / 10;

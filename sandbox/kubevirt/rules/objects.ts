@@ -25,6 +25,7 @@ export type InstanceSpec = {
       filesystems?: Named[];
       inputs?: JsonObject[];
       autoattachPodInterface?: boolean;
+      networkInterfaceMultiqueue?: boolean;
     };
     firmware?: { uuid?: string; serial?: string; bootloader?: { bios?: JsonObject; efi?: JsonObject } };
     features?: Record<string, JsonObject>;
@@ -96,11 +97,24 @@ export interface Settings {
   version: string;
   strategy: "LiveUpdate" | "Stage";
   referencePolicy?: "reference" | "expand" | "expandAll" | undefined;
+  workloadUpdateMethods?: string[] | undefined;
+  featureGates?: string[] | undefined;
 }
 
 /** Whether this is KubeVirt 1.`minor` or later. */
 export function since(minor: number, { version }: Pick<Settings, "version">): boolean {
   return Number(version.split(".")[1]) >= minor;
+}
+
+/** The same, where a fix came to each of several series: `{ 6: 4, 7: 1 }` is 1.6.4, 1.7.1, and all from 1.8 on. */
+export function sincePatch(firstPatches: Record<number, number>, { version }: Settings): boolean {
+  const [, minor = 0, patch = 0] = version.split(".").map((part) => parseInt(part));
+  const isLater = Object.keys(firstPatches).every((series) => minor > Number(series));
+  return isLater || patch >= (firstPatches[minor] ?? Infinity);
+}
+
+export function hasGate(name: string, { featureGates = [] }: Pick<Settings, "featureGates">): boolean {
+  return featureGates.includes(name);
 }
 
 export function named<T extends Named>(list: T[] | undefined, name: string): T | undefined {

@@ -60,7 +60,7 @@ it("has a pod whose command updates and restarts VMs, also when a new pod finds 
   await cluster.namespace("pod");
   await (await stackFor("pod")).up();
   const web = await templateWithVms(cluster, "openshift/web", "team-a/web-1");
-  kubevirt.strategy = "Stage";
+  await kubevirt.configure({ strategy: "Stage" });
   await web.start("team-a/web-1");
   const pod = new Project(site, {
     KUBECONFIG: cluster.writeKubeconfig("pod", await cluster.tokenOf("pod", "shiftyard-watcher")),

@@ -11,7 +11,7 @@ const LEASE = { namespace: "default", name: "watcher" };
 it("carries an edit to a VM and restarts it, with only TemplateWatcher's roles, and stops cleanly", async () => {
   const cluster = await startCluster(site);
   const kubevirt = await KubeVirt.start(site, cluster);
-  kubevirt.strategy = "Stage";
+  await kubevirt.configure({ strategy: "Stage" });
   const web = await templateWithVms(cluster, "openshift/web", "team-a/web-1");
   await web.start("team-a/web-1");
   await cluster.api.create(LEASES, { metadata: LEASE });

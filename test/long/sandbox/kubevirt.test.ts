@@ -20,7 +20,7 @@ import { useSite } from "../../support/site.ts";
 const site = useSite();
 let cluster, kubevirt;
 beforeAll(async () => {
-  const crds = ["kubevirt", "instancetypes", "vmTemplates", "dataVolumes", "networks"];
+  const crds = ["instancetypes", "vmTemplates", "dataVolumes", "networks"];
   ({ cluster, kubevirt } = await startVirtualization(site, crds));
   await cluster.apply(...CATALOG);
 });

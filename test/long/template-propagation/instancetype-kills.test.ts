@@ -9,7 +9,7 @@ import { useSite } from "../../support/site.ts";
 const site = useSite();
 let cluster, proxy;
 beforeAll(async () => {
-  ({ cluster } = await startVirtualization(site, ["kubevirt", "instancetypes"]));
+  ({ cluster } = await startVirtualization(site, ["instancetypes"]));
   proxy = await FaultProxy.start(site, cluster);
 });
 

@@ -30,11 +30,7 @@ beforeAll(async () => {
   const real = sharedFiles("kubevirt/crds")
     .filter((file) => file.startsWith("instancetype"))
     .flatMap((file) => sharedDocuments(`kubevirt/crds/${file}`));
-  ({ cluster, kubevirt } = await startVirtualization(
-    site,
-    ["kubevirt", "instancetypes", "vmTemplates"],
-    real,
-  ));
+  ({ cluster, kubevirt } = await startVirtualization(site, ["instancetypes", "vmTemplates"], real));
 });
 
 const create = (namespace, settings, login) =>

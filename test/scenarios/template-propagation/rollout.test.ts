@@ -21,8 +21,9 @@ beforeAll(async () => {
   ({ cluster, kubevirt } = await startVirtualization(site));
   proxy = await FaultProxy.start(site, cluster);
 });
-beforeEach(() => {
-  Object.assign(kubevirt, { strategy: "LiveUpdate", refuse: () => undefined });
+beforeEach(async () => {
+  await kubevirt.configure({ strategy: "LiveUpdate" });
+  kubevirt.refuse = () => undefined;
   kubevirt.restarts.length = proxy.requests.length = proxy.peakWrites = 0;
   proxy.decide = () => undefined;
 });
@@ -97,7 +98,7 @@ test("a live change goes to the canary first and then in batches, and needs a re
     new Set(["4Gi"]),
   ]);
 
-  kubevirt.strategy = "Stage";
+  await kubevirt.configure({ strategy: "Stage" });
   await scenario.changeTemplate(({ domain }) => (domain.cpu.sockets = 2));
   await scenario.up();
   expect(kubevirt.restarts.toSorted()).toEqual(FIVE.map((name) => `live/${name}`));

@@ -21,7 +21,7 @@ import { useSite } from "../../support/site.ts";
 const site = useSite();
 let cluster, kubevirt, proxy;
 beforeAll(async () => {
-  ({ cluster, kubevirt } = await startVirtualization(site, ["kubevirt", "instancetypes"]));
+  ({ cluster, kubevirt } = await startVirtualization(site, ["instancetypes"]));
   await cluster.apply(...CATALOG.map(({ metadata: { name }, ...rest }) => ({ ...rest, metadata: { name } })));
   proxy = await FaultProxy.start(site, cluster);
 });

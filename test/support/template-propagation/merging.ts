@@ -7,6 +7,15 @@ import { RuleSource } from "../../../components/template-propagation/sources/rul
 import { TemplateSource } from "../../../components/template-propagation/sources/templates/source.ts";
 import { templateVmsOf } from "../../../components/template-propagation/sources/templates/template-vm.ts";
 import { templatePropagationSchema } from "../../../components/template-propagation/config/schema.ts";
+import { NO_FACTS } from "../../../components/template-propagation/kubevirt/reader.ts";
+import { settingsOf } from "../../../components/template-propagation/kubevirt/settings.ts";
+import { kubeVirtObject, USUAL_CONFIGURATION } from "../../../sandbox/kubevirt/crds.ts";
+
+/** The facts of a cluster whose KubeVirt is configured as usual but for `changes`, and where nothing else is read. */
+export function factsOn(changes = {}) {
+  const settings = settingsOf(kubeVirtObject({ ...USUAL_CONFIGURATION, ...changes }));
+  return { ...NO_FACTS, settings: () => settings };
+}
 
 export const ALL_HOLDS = templatePropagationSchema.shape.allow.unwrap().element.options;
 
@@ -31,7 +40,7 @@ export function propagate(
     lastWrite = undefined,
     context = {},
     linkRules = {},
-    facts = undefined,
+    facts = factsOn(),
     rules = [],
     ...settings
   } = {},
@@ -63,7 +72,7 @@ export function propagate(
 }
 
 /** One run of `rules`, as the config has them, over a VM that follows no Template. */
-export function applyRules(vm, rules, { context = {}, facts = undefined, ...settings } = {}) {
+export function applyRules(vm, rules, { context = {}, facts = factsOn(), ...settings } = {}) {
   return run([ruleSource("rules", rules)], vm, { key: "rules", settings, ...context }, facts);
 }
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { sameJson } from "../../../components/platform/json.ts";
 import { readDocuments } from "../../../components/platform/yaml.ts";
 import { kindOf } from "../../../sandbox/cluster.ts";
+import { USUAL_CONFIGURATION } from "../../../sandbox/kubevirt/crds.ts";
 import { whyRefused, withDefaults } from "../../../sandbox/kubevirt/rules/admission.ts";
 import { sync } from "../../../sandbox/kubevirt/rules/controller.ts";
 import { causeOf } from "./causes.ts";
@@ -75,7 +76,7 @@ export class SimulatedVm {
   #attached;
 
   constructor(vm, settings = {}, circumstances = {}) {
-    this.settings = { version: "v1.9.0", strategy: "LiveUpdate", ...settings };
+    this.settings = { ...USUAL_CONFIGURATION, ...settings };
     this.circumstances = circumstances;
     const refusal = this.write({ ...vm, metadata: { ...vm.metadata, uid: randomUUID() } });
     if (refusal) throw new Error(refusal);

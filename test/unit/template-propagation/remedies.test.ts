@@ -1,11 +1,13 @@
 // Each remedy that `explain` offers for a change is carried out, and the VM is planned again.
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { parseNode } from "../../../components/template-propagation/kubevirt/placement.ts";
 import { NO_FACTS } from "../../../components/template-propagation/kubevirt/reader.ts";
 import { REASONS, remediesFor } from "../../../components/template-propagation/vm/reasons/reasons.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { propagateBeside } from "../../support/template-propagation/listings.ts";
-import { adopted, domainOf, edit } from "../../support/template-propagation/merging.ts";
+import { adopted, domainOf, edit, factsOn } from "../../support/template-propagation/merging.ts";
+import { pinnedVm, planMove } from "../../support/template-propagation/moves.ts";
 
 const A = sampleTemplate();
 const POLICY = { selector: "", allow: [], ignore: [] };
@@ -17,8 +19,24 @@ function situation({ from = A, change, owner = () => {}, objects = [], settings 
   return { vm, template: edit(from, change), objects, settings, ...rest };
 }
 
-const plan = ({ vm, template, objects, settings }) =>
-  propagateBeside(objects ?? undefined, vm, template, settings);
+/** With `specs`, it is the VM's instancetype that has changed, from the first of them to the second. */
+const plan = ({ vm, template, objects, settings, specs }) =>
+  specs
+    ? planMove(vm, { instancetype: specs }, settings)
+    : propagateBeside(objects ?? undefined, vm, template, settings);
+const size = (guest, more = {}) => ({ cpu: { guest: 1 }, memory: { guest }, ...more });
+const move = (specs, owner = () => {}, settings = {}) => ({
+  change() {},
+  vm: edit(pinnedVm(["instancetype"]), owner),
+  specs,
+  settings,
+});
+const GROWS = [size("2Gi"), size("4Gi")];
+const gpu = ({ devices }) => (devices.gpus = [{ name: "card", deviceName: "example.com/card" }]);
+const onNodes = (...zones) => ({
+  ...factsOn(),
+  nodes: () => zones.map((zone) => parseNode({ metadata: { name: zone, labels: { zone } } })),
+});
 const memory = (size) => (parts) => (parts.domain.memory.guest = size);
 const keeping = (path) => (parts) => ((parts.vm.metadata.annotations ??= {})["shiftyard/keep"] = path);
 const secretDisk = (name) => (parts) => {
@@ -41,7 +59,7 @@ const sized = (name) => (parts) => {
 };
 const SIZED = edit(A, sized("small"));
 const knowing = (...names) => ({
-  ...NO_FACTS,
+  ...factsOn(),
   matched: (_, { name }) =>
     names.includes(name) ? { spec: { cpu: { guest: 1 }, memory: { guest: "2Gi" } } } : { missing: name },
 });
@@ -105,6 +123,54 @@ const SITUATIONS = [
   ],
   ["missingInstancetype", { from: SIZED, change: sized("large"), settings: { facts: knowing("small") } }],
   ["cannotMigrate", { change: (parts) => (parts.domain.cpu.sockets = 2), owner: running("False") }],
+  [
+    "noMigrations",
+    {
+      change: memory("4Gi"),
+      owner: running("True"),
+      settings: { facts: factsOn({ workloadUpdateMethods: [] }) },
+    },
+  ],
+  [
+    "noNicMigration",
+    {
+      change({ devices, spec }) {
+        devices.interfaces.push({ name: "lan", bridge: {} });
+        spec.networks.push({ name: "lan", multus: { networkName: "lan" } });
+      },
+      owner: running("True"),
+      objects: [{ kind: "NetworkAttachmentDefinition", metadata: { name: "lan" } }],
+      settings: { facts: factsOn({ version: "v1.5.3" }) },
+    },
+  ],
+  ["settingsUnknown", { change: memory("4Gi"), owner: running("True"), settings: { facts: NO_FACTS } }],
+  [
+    "overcommittedPassthrough",
+    {
+      change: memory("4Gi"),
+      owner: (parts) => gpu(parts) && (parts.domain.resources = { requests: { memory: "2Gi" } }),
+    },
+  ],
+  ["blocksDrain", { change: ({ spec }) => (spec.evictionStrategy = "LiveMigrate"), owner: gpu }],
+  [
+    "noNode",
+    { change: ({ spec }) => (spec.nodeSelector = { zone: "b" }), settings: { facts: onNodes("a") } },
+  ],
+  ["needsAllow", move([size("2Gi"), size("1Gi")])],
+  ["wholeRevision", move([size("2Gi"), size("1Gi", { ioThreadsPolicy: "auto" })])],
+  [
+    "keptByOwner",
+    move([size("2Gi"), size("4Gi", { ioThreadsPolicy: "auto" })], keeping("domain.memory.guest")),
+  ],
+  ["ignoredByPolicy", move(GROWS, undefined, { policies: [{ ...POLICY, ignore: ["spec.instancetype"] }] })],
+  ["chosenRevision", move(GROWS, ({ vm }) => (vm.spec.instancetype.revisionName = "instancetype-chosen"))],
+  ["missingRevision", move([undefined, size("4Gi")])],
+  [
+    "revisionRefused",
+    move([size("2Gi"), size("4Gi", { schedulerName: "a" })], ({ spec }) => (spec.schedulerName = "b")),
+  ],
+  ["revisionsFrozen", move(GROWS, undefined, { facts: factsOn({ referencePolicy: "expand" }) })],
+  ["settingsUnknown", move(GROWS, undefined, { facts: NO_FACTS })],
   [
     "dependsOnWithheld",
     {
@@ -186,7 +252,15 @@ const CARRY_OUT = {
   widerLogin: () => ({ objects: [ACCOUNT] }),
   stopOrRestart: (now, text) => withSettings(now, { restart: pasted(text, "restart") }),
   liftOther: (now) => onVm(now, keeping("")),
-  meetRule: (now) => onVm(now, ({ domain }) => delete domain.resources),
+  meetRule: (now) => onVm(now, ({ domain, spec }) => [delete domain.resources, delete spec.schedulerName]),
+  requestAllMemory: (now) => onVm(now, ({ domain }) => delete domain.resources.requests.memory),
+  restoreRevision: () => ({ specs: GROWS }),
+  enableMigrations: (now, text) =>
+    withSettings(now, { facts: factsOn({ workloadUpdateMethods: pasted(text, "workloadUpdateMethods") }) }),
+  referencePolicy: (now, text) =>
+    withSettings(now, { facts: factsOn({ referencePolicy: pasted(text, "referencePolicy") }) }),
+  readKubeVirt: (now) => withSettings(now, { facts: factsOn() }),
+  addNode: (now) => withSettings(now, { facts: onNodes("a", "b") }),
   makeRoom: (now) => onVm(now, ({ vm }) => delete vm.metadata.annotations.log),
   stopRecordOnly: (now) => withSettings(now, { recordOnly: false }),
   runInWindow: (now) => withSettings(now, { context: {} }),
@@ -203,9 +277,9 @@ describe.each(SITUATIONS)("%s", (kind, given) => {
       const after = await plan({ ...now, ...CARRY_OUT[remedy](now, text) });
       const outcome = { keep: "pinned", ignore: "ignored" }[remedy] ?? "apply";
       // A change that was made by hand, or that now has another path, is no longer listed.
-      expect([outcome, undefined]).toContain(after.outcomes[change.path]);
+      expect([outcome, undefined]).toContain(after.changes.find(({ path }) => path === change.path)?.outcome);
       expect(after.blockedBy).toEqual([]);
-      if (outcome === "apply") expect(Object.values(after.kinds).filter(Boolean)).toEqual([]);
+      if (outcome === "apply") expect(after.changes.filter((each) => each.kind)).toEqual([]);
     },
   );
 });

@@ -3,9 +3,10 @@ import { createRequire } from "node:module";
 import { z } from "zod";
 import type { Json, JsonObject } from "../../../platform/json.ts";
 import { oneLine } from "../../../platform/text.ts";
+import { LINK_LABELS } from "../../vm/annotations.ts";
 import { Budget } from "../../vm/budget.ts";
 import { parseQuantity } from "../../vm/model/quantity.ts";
-import { asJson, child, getAt } from "../../vm/model/tree.ts";
+import { asJson, child, getAt, setAt } from "../../vm/model/tree.ts";
 
 const ANNOTATIONS = ["metadata", "annotations"];
 // Past these limits, rules are left to the server's dry run: a VM's owner can write them.
@@ -35,9 +36,16 @@ export interface ValidationResult {
   warnings: string[];
 }
 
-/** Checks a VM against its own rules or, if it has none, those of its Template. */
-export function validate(vm: JsonObject, templateRules: string | undefined): ValidationResult {
-  const text = getAt(vm, [...ANNOTATIONS, "vm.kubevirt.io/validations"]) ?? templateRules;
+export interface TemplateRules {
+  /** `namespace/name`. */
+  template: string;
+  rules: string | undefined;
+}
+
+/** Checks a VM against its own rules or, if it has none, those of the Template that it names in full. */
+export function validate(vm: JsonObject, given: TemplateRules | undefined): ValidationResult {
+  const own = getAt(vm, [...ANNOTATIONS, "vm.kubevirt.io/validations"]);
+  const text = own || (given?.rules && given.template === templateNamedBy(vm) && given.rules);
   const skipped = getAt(vm, [...ANNOTATIONS, "vm.kubevirt.io/skip-validations"]) !== undefined;
   if (skipped || !text || typeof text !== "string" || text.length > LIMITS.text)
     return { broken: [], warnings: [] };
@@ -46,7 +54,7 @@ export function validate(vm: JsonObject, templateRules: string | undefined): Val
     return { broken: ["the validations are malformed, or two have one name"], warnings: [] };
   }
   const budget = new Budget(LIMITS.steps);
-  const root = getAt(vm, ["spec", "template"]);
+  const root = withCpuCounts(getAt(vm, ["spec", "template"]));
   const failed = rules.filter(
     (rule) => !budget.exhausted && !passes(rule, root, budget) && !budget.exhausted,
   );
@@ -55,6 +63,25 @@ export function validate(vm: JsonObject, templateRules: string | undefined): Val
     broken: failed.filter((rule) => !rule.justWarning).map(describe),
     warnings: failed.filter((rule) => rule.justWarning).map(describe),
   };
+}
+
+/** The validator takes the name and the namespace both from labels, or else both from annotations. */
+function templateNamedBy(vm: JsonObject): string | undefined {
+  const named = ["labels", "annotations"].map((place) => {
+    const at = (key: string) => getAt(vm, ["metadata", place, key]);
+    return [at(LINK_LABELS.namespace) || at("vm.kubevirt.io/template-namespace"), at(LINK_LABELS.name)];
+  });
+  return named.find((parts) => parts.every(Boolean))?.join("/");
+}
+
+/** Where a VM has `cpu` at all, the validator reads a missing count as 1. */
+function withCpuCounts(root: Json | undefined): Json | undefined {
+  const cpu = ["spec", "domain", "cpu"];
+  if (!getAt(root, cpu)) return root;
+  return ["sockets", "cores", "threads"].reduce(
+    (result, part) => setAt(result, [...cpu, part], getAt(root, [...cpu, part]) || 1),
+    root,
+  );
 }
 
 function passes(rule: Rule, root: Json | undefined, budget: Budget): boolean {

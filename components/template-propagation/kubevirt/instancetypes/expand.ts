@@ -1,7 +1,16 @@
 // Expands an instancetype and a preference into a VM, as KubeVirt does when it starts one. Two of them are
 // compared by expanding each into the same VM.
 import type { Json, JsonObject } from "../../../platform/json.ts";
-import { DISKS, DOMAIN, entryKey, INTERFACES, NETWORKS, SPEC, toModel } from "../../vm/model/model.ts";
+import {
+  DISKS,
+  DOMAIN,
+  entryKey,
+  INTERFACES,
+  NETWORKS,
+  shapeOf,
+  SPEC,
+  toModel,
+} from "../../vm/model/model.ts";
 import { parseQuantity } from "../../vm/model/quantity.ts";
 import { child, getAt, keysOf, objectsIn, type Path, setAt } from "../../vm/model/tree.ts";
 
@@ -14,10 +23,13 @@ export type MatchedSpecs = Partial<Record<Matcher, JsonObject | undefined>>;
 
 type Value = [path: Path, value: Json | undefined];
 
+/** The fields in which an instancetype or preference replaces the VM's own value. */
+export const OVERRIDING = /^domain\.(cpu\.maxSockets|features\.acpi|devices\.disableHotplug)$/;
+
 const DEVICES: Path = [...DOMAIN, "devices"];
 const at = (root: Path, dotted: string): Path => [...root, ...dotted.split(".")];
 
-/** The model of a VM, with all that its instancetype and preference give it. The VM's own values win. */
+/** The model of a VM, with all that its instancetype and preference give it. Most of its own values win. */
 export function expand(vm: JsonObject, { instancetype, preference }: MatchedSpecs): JsonObject {
   const sized = toModel(instancetype ? fill(vm, instancetypeValues(instancetype, preference)) : vm);
   return preference ? fill(sized, preferredValues(preference, sized)) : sized;
@@ -26,7 +38,9 @@ export function expand(vm: JsonObject, { instancetype, preference }: MatchedSpec
 function fill(root: JsonObject, values: Value[]): JsonObject {
   return values.reduce(
     (result, [path, value]) =>
-      value === undefined || getAt(result, path) !== undefined ? result : setAt(result, path, value),
+      value === undefined || (getAt(result, path) !== undefined && !OVERRIDING.test(shapeOf(path)))
+        ? result
+        : setAt(result, path, value),
     root,
   );
 }
@@ -38,7 +52,10 @@ export function instancetypeValues(spec: JsonObject, preference: JsonObject | un
   const [guest = 0, overcommit = 0] = ["guest", "overcommitPercent"].map((field) =>
     parseQuantity(child(memory, field)),
   );
-  const request = overcommit > 0 ? Math.floor(guest * (1 - overcommit / 100)) : undefined;
+  // KubeVirt reckons this in 32-bit floats.
+  const { fround } = Math;
+  const request =
+    overcommit > 0 ? Math.floor(fround(fround(guest) * fround(1 - fround(overcommit / 100)))) : undefined;
   const topology = {
     sockets: 1,
     cores: 1,
@@ -51,29 +68,46 @@ export function instancetypeValues(spec: JsonObject, preference: JsonObject | un
     ...copy(spec, DEVICES, "gpus", "hostDevices"),
     ...copy(topology, at(DOMAIN, "cpu"), "sockets", "cores", "threads"),
     ...copy(cpu, at(DOMAIN, "cpu"), "model", "isolateEmulatorThread", "numa", "realtime", "maxSockets"),
-    [at(DOMAIN, "cpu.dedicatedCpuPlacement"), child(cpu, "dedicatedCPUPlacement") || undefined],
+    [at(DOMAIN, "cpu.dedicatedCpuPlacement"), child(cpu, "dedicatedCPUPlacement")],
     ...copy(memory, at(DOMAIN, "memory"), "guest", "hugepages", "maxGuest"),
     [at(DOMAIN, "resources.requests.memory"), request],
   ];
 }
 
-function topologyOf(vcpus: number, preference: JsonObject | undefined): Record<string, number> {
-  if (!(vcpus > 1)) return {};
+/** How a preference lays vCPUs out: the parts of the topology that it `uses`, and those of them that are `fixed`. */
+export function layoutOf(preference: JsonObject | undefined): {
+  uses: string[];
+  fixed: Record<string, number>;
+} {
   const option = (dotted: string) => getAt(preference, dotted.split("."));
   // Older preferences say preferCores for cores, and so on.
   const kind = String(option("cpu.preferredCPUTopology")).toLowerCase().replace("prefer", "");
-  if (kind === "cores" || kind === "threads") return { [kind]: vcpus };
-  if (kind !== "spread") return { sockets: vcpus };
+  if (kind === "any") return { uses: ["sockets", "cores", "threads"], fixed: {} };
+  if (kind !== "spread")
+    return { uses: [kind === "cores" || kind === "threads" ? kind : "sockets"], fixed: {} };
   const ratio = Number(option("cpu.spreadOptions.ratio") ?? option("preferSpreadSocketToCoreRatio")) || 2;
-  const share = (parts: number) => Math.floor(vcpus / parts);
   switch (option("cpu.spreadOptions.across")) {
     case "CoresThreads":
-      return { cores: share(ratio), threads: ratio };
+      return { uses: ["cores", "threads"], fixed: { threads: ratio } };
     case "SocketsCoresThreads":
-      return { sockets: share(2 * ratio), cores: ratio, threads: 2 };
+      return { uses: ["sockets", "cores", "threads"], fixed: { cores: ratio, threads: 2 } };
     default:
-      return { sockets: share(ratio), cores: ratio };
+      return { uses: ["sockets", "cores"], fixed: { cores: ratio } };
   }
+}
+
+/** The number of vCPUs that an instancetype's must be a multiple of. */
+export function vcpuStep(preference: JsonObject | undefined): number {
+  return Object.values(layoutOf(preference).fixed).reduce((product, count) => product * count, 1);
+}
+
+function topologyOf(vcpus: number, preference: JsonObject | undefined): Record<string, number> {
+  if (!(vcpus > 1)) return {};
+  const {
+    uses: [first = "sockets"],
+    fixed,
+  } = layoutOf(preference);
+  return { [first]: Math.floor(vcpus / vcpuStep(preference)), ...fixed };
 }
 
 /** A preference's field, and the field of the instance's spec that it fills. */

@@ -30,6 +30,7 @@ export interface VmPlan extends Pick<
   patch?: JsonObject;
   /** The ControllerRevisions that the patch names, and that must be made first. */
   revisions?: KubeObject[];
+  standIns?: Decided["standIns"];
   /** Why none of the changes is made. */
   blockedBy: Reason[];
   /** Whether it has a conflict under `onConflict: fail`. */
@@ -85,10 +86,11 @@ export class Planner {
     const parts = mergeableParts(vm);
     const proposals = this.#gatherProposals(vm, parts);
     if ("leftAlone" in proposals) return proposals;
-    const plan = withinRoom(vm, this.#decide(vm, parts, proposals, facts));
-    if (this.#context.settings.recordOnly) return onlyRecording(plan, () => writeOf(parts, proposals));
+    const { withoutChanges, ...decided } = this.#decide(vm, parts, proposals, facts);
+    const plan = withinRoom(vm, decided);
+    if (this.#context.settings.recordOnly) return onlyRecording(plan, withoutChanges);
     if (!this.#context.isWindowClosed?.(plan)) return plan;
-    return outsideWindow(vm, plan, () => writeOf(parts, proposals));
+    return outsideWindow(vm, plan, withoutChanges);
   }
 
   #gatherProposals(vm: KubeObject, parts: JsonObject): Proposal[] | LeftAlone {
@@ -106,7 +108,12 @@ export class Planner {
     return proposals;
   }
 
-  #decide(vm: KubeObject, parts: JsonObject, proposals: Proposal[], known: Facts): VmPlan {
+  #decide(
+    vm: KubeObject,
+    parts: JsonObject,
+    proposals: Proposal[],
+    known: Facts,
+  ): VmPlan & { withoutChanges: () => Write } {
     const { key, lookups, settings: forAll } = this.#context;
     const policies = matchingPolicies(forAll.policies ?? [], [key, ...keysNamedBy(vm)], vm.metadata);
     const settings = withPolicies(forAll, policies);
@@ -120,12 +127,15 @@ export class Planner {
     const taken = isBlocked ? undefined : decided;
     const impact = taken?.impact ?? NO_IMPACT;
     const restart = planRestart(vm, facts, settings, impact, isBlocked || decided?.keepsWithdrawn);
-    const write = writeOf(parts, proposals, taken);
+    const withoutChanges = (): Write =>
+      decided?.isFrozen() ? { action: "none", warnings: [] } : writeOf(parts, proposals);
+    const write = taken ? writeOf(parts, proposals, taken) : withoutChanges();
     return {
+      withoutChanges,
       ...NO_CHANGE,
       ...write,
       ...(decided && { changes: decided.changes, blockedBy: decided.broken, secrets: decided.secrets }),
-      ...(taken?.revisions.length && { revisions: taken.revisions }),
+      ...(taken?.revisions.length && { revisions: taken.revisions, standIns: taken.standIns }),
       ...(policies.length > 0 && { policies: policies.map(({ index }) => index) }),
       differingFields: proposals.find(({ differingFields }) => differingFields)?.differingFields,
       failsOnConflict:

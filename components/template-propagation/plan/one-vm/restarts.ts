@@ -4,6 +4,7 @@ import type { PlanSettings } from "../../config/resolve.ts";
 import type { Impact } from "../../decide/impact.ts";
 import { type Instance, lacksVolume } from "../../kubevirt/instance.ts";
 import type { Facts } from "../../kubevirt/reader.ts";
+import { lacksUnannounced } from "../../kubevirt/unannounced.ts";
 import { RESTART_ANNOTATION } from "../../vm/annotations.ts";
 import { toModel } from "../../vm/model/model.ts";
 import { child } from "../../vm/model/tree.ts";
@@ -66,6 +67,8 @@ export interface RestartPlan {
   planned: boolean;
   /** Whether the guest lacks a change after this run, unless it is restarted. */
   due: boolean;
+  /** Whether KubeVirt will not ask for the restart, so that there is no `RestartRequired` to wait for. */
+  unannounced?: boolean;
   /** The mark that the write leaves. Null removes it, and undefined leaves it as it is. */
   mark?: RestartMark["state"] | null | undefined;
   /** The UID of the instance that all this is about, if it was read. */
@@ -88,13 +91,14 @@ export function planRestart(
   const matters =
     isRunning(vm) && (impact.mayAct || impact.restart !== "none" || impact.remaining !== undefined);
   if (!mark && !matters) return NO_RESTART;
-  const instance = matters || mayLagBehind(vm) ? facts.instance() : undefined;
+  const lacks = mark !== undefined && lacksUnannounced(vm, facts);
+  const mayLag = lacks || mayLagBehind(vm);
+  const instance = matters || mayLag ? facts.instance() : undefined;
   const touches = matters && !instance?.finished;
   // If the owner has restarted it since, what it awaits now is a change of their own.
-  const sameGuest =
-    mayLagBehind(vm) && (!instance || (instance.uid === mark?.instance && !instance.finished));
+  const sameGuest = mayLag && (!instance || (instance.uid === mark?.instance && !instance.finished));
   const underWay = mark?.state === "requested";
-  const marked = mark && sameGuest && (underWay || !isObserved(vm) || needsRestart(vm, instance));
+  const marked = mark && sameGuest && (underWay || lacks || !isObserved(vm) || needsRestart(vm, instance));
   const earlier = !marked
     ? "none"
     : (impact.remaining ?? (mark.state === "firstBoot" ? "firstBoot" : "needed"));
@@ -109,6 +113,7 @@ export function planRestart(
     resumes: restart === "ifRequired" && ((planned && earlier === "needed") || (underWay && !sameGuest)),
     planned,
     due: needs.some((need) => need !== "none" && need !== "possible"),
+    unannounced: (lacks && earlier === "needed") || (touches && impact.unannounced === true),
     instance: instance?.uid,
     ...(touches && { mark: next ?? (impact.mayAct ? "needed" : null) }),
     ...(restart === "ifRequired" && desired && { whyNot }),

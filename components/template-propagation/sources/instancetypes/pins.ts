@@ -5,7 +5,7 @@ import type { KubeObject, Metadata } from "../../../platform/kube/objects.ts";
 import { REVISIONS_ANNOTATION } from "../../vm/annotations.ts";
 import { type Matcher, MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
 import { child, getAt, type Path, setAt } from "../../vm/model/tree.ts";
-import { kindNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
+import { pinInStatus } from "../../kubevirt/instancetypes/status-pin.ts";
 
 /** Field managers. KubeVirt's controller has had both names, and `Mozilla` is the web console. */
 const KUBEVIRT = /^(virt-controller|Go-http-client)$/;
@@ -33,11 +33,7 @@ function specPin({ spec }: KubeObject, matcher: Matcher): string | undefined {
 }
 
 function statusPin({ spec, status }: KubeObject, matcher: Matcher): string | undefined {
-  const [named, ref] = [child(spec, matcher), child(status, `${matcher}Ref`)];
-  const name = getAt(ref, ["controllerRevisionRef", "name"]);
-  const isSameObject =
-    child(ref, "name") === child(named, "name") && kindNamedBy(matcher, ref) === kindNamedBy(matcher, named);
-  return isSameObject && typeof name === "string" ? name : undefined;
+  return pinInStatus(child(status, `${matcher}Ref`), child(spec, matcher));
 }
 
 function hasChosenRevision(vm: KubeObject, matcher: Matcher, name: string): boolean {

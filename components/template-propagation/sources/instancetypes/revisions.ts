@@ -4,7 +4,7 @@ import { ShiftyardError } from "../../../platform/errors.ts";
 import { isObject, type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { keyOf, type KubeObject, type Metadata, type ObjectName } from "../../../platform/kube/objects.ts";
-import { hasStatus } from "../../../platform/kube/transport.ts";
+import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import type { VmScope } from "../../config/scope.ts";
 import { REVISIONS, VMS } from "../../vm/kinds.ts";
 import { child } from "../../vm/model/tree.ts";
@@ -109,6 +109,10 @@ export async function createRevision(
       owners(found) === owners(revision) &&
       sameJson(specIn(found), specIn(revision));
     if (usable) return;
+    // A VM that was made again under the same name has a revision of the same name.
+    const [owner] = revision.metadata.ownerReferences ?? [];
+    const vm = await api.get(VMS, { namespace: revision.metadata.namespace, name: owner?.name ?? "" });
+    if (vm?.metadata.uid !== owner?.uid) throw new KubeError("the VM has been deleted", 404, "");
     throw new ShiftyardError(
       `the ControllerRevision ${revision.metadata.name} exists with other content or another owner. Delete it if no VM uses it`,
     );

@@ -3,7 +3,8 @@ import { digest, type JsonObject, sameJson } from "../../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
 import { type Matcher, MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
-import { keyNamedBy, kindNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
+import { keyNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
+import { keepsRevision } from "../../kubevirt/instancetypes/status-pin.ts";
 import { applyTo, type Change, type ShownChange } from "../../vm/change.ts";
 import { pathLabel } from "../../vm/model/model.ts";
 import { applyMergePatch, child, getAt } from "../../vm/model/tree.ts";
@@ -67,12 +68,9 @@ export class InstancetypeSource implements Source {
         ...facts,
         followsRevisions: true,
         matched(matcher, value) {
-          const own = child(vm.spec, matcher);
-          const isSameObject =
-            child(value, "name") === child(own, "name") &&
-            kindNamedBy(matcher, value) === kindNamedBy(matcher, own);
+          const isKept = keepsRevision(child(vm.spec, matcher), value);
           const spec = specs.get(`${matcher} ${String(child(value, "revisionName"))}`) ?? specs.get(matcher);
-          return isSameObject && spec ? { spec } : facts.matched(matcher, value);
+          return isKept && spec ? { spec } : facts.matched(matcher, value);
         },
       }),
       remember(written, outcomes) {
@@ -109,8 +107,9 @@ function moveTo(
 ): ProposedChange {
   const path = revisionNamePath(matcher);
   const revision = revisionOf(object, vm.metadata);
+  const version = digest(object.spec);
   const shown = (label: string, values: Pick<ShownChange, "from" | "to">): ShownChange => ({
-    id: digest([source, object.spec, label, values]),
+    id: digest([source, version, label, values]),
     path: oneLine(label, 120),
     source,
     sourceName: `${matcher} ${keyOf(object.metadata)}`,

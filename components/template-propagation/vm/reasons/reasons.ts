@@ -68,6 +68,8 @@ export const REASONS = {
   setByInstancetype: newVmsOnly("the VM's instancetype sets it"),
   existingDisk: newVmsOnly("an existing disk is not made again"),
   generatedValue: newVmsOnly("it would replace a generated value"),
+  inferredOnce: newVmsOnly("KubeVirt infers it only when a VM is made"),
+  expandedByKubeVirt: newVmsOnly("KubeVirt's referencePolicy has replaced it with its values in the VM"),
   ignoredByPolicy: ignored<Cause & { policy: number }>(
     (reason) => `policies[${reason.policy}] ignores ${it(reason)}`,
     "stopIgnoring",
@@ -155,6 +157,40 @@ export const REASONS = {
   cannotMigrate: held(
     "the VM cannot migrate, so KubeVirt might evict it; stop it, or let Shiftyard restart it",
     "stopOrRestart",
+    "keep",
+  ),
+  noMigrations: held<{ evicts: boolean }>(
+    ({ evicts }) =>
+      `KubeVirt's workloadUpdateMethods lacks LiveMigrate, so ${evicts ? "it would evict the guest" : "the hotplug would never end"}`,
+    "enableMigrations",
+    "stopOrRestart",
+    "keep",
+  ),
+  noNicMigration: held(
+    "KubeVirt starts the migration that a NIC needs only from 1.6 on",
+    "stopOrRestart",
+    "keep",
+  ),
+  settingsUnknown: held(
+    "KubeVirt's settings cannot be read, and under some of them it would harm the VM",
+    "readKubeVirt",
+    "keep",
+  ),
+  revisionsFrozen: held(
+    "under its referencePolicy, KubeVirt would never record the VM's new revision",
+    "referencePolicy",
+    "keep",
+  ),
+  overcommittedPassthrough: held<{ device: string }>(
+    ({ device }) => `with ${device}, the guest would not start with more memory than the VM requests`,
+    "requestAllMemory",
+    "keep",
+  ),
+  blocksDrain: held<{ allow: HoldKind[] }>(HAZARDS.blockDrain, "allow", "ignore", "keep"),
+  noNode: held<{ allow: HoldKind[]; fields: string[] }>(
+    ({ fields }) => `no Node suits the VM's ${fields.join(" and ")}`,
+    "addNode",
+    "allow",
     "keep",
   ),
   dependsOnWithheld: held<{ ignored: boolean }>(

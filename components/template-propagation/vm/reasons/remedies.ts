@@ -50,6 +50,14 @@ export const REMEDIES = {
   widerLogin: () => "run with a login that may list these objects",
   stopOrRestart: () =>
     `stop the VM and run \`up\`, or let Shiftyard restart it: that needs restart: ifRequired, and no ${NO_RESTART_MARK} on the VM`,
+  enableMigrations: () =>
+    "set workloadUpdateMethods: [LiveMigrate] under spec.workloadUpdateStrategy in the KubeVirt object",
+  readKubeVirt: () => "run with a login that may list kubevirts.kubevirt.io in all namespaces",
+  referencePolicy: () =>
+    "set referencePolicy: reference under spec.configuration.instancetype in the KubeVirt object",
+  requestAllMemory: () =>
+    "remove the VM's domain.resources.requests.memory or its instancetype's overcommitPercent, so that it requests all of the guest's memory",
+  addNode: () => "add a Node that suits the VM, or correct the value in its source",
   liftOther: () => "lift the hold or pin on the other change",
   meetRule: () => "change the VM or its source so that the rule is met",
   makeRoom: () => "remove what the VM no longer needs, such as a long annotation",

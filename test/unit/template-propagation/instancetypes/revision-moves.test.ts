@@ -2,10 +2,9 @@ import { describe, expect, test } from "vitest";
 import { InstancetypeSource } from "../../../../components/template-propagation/sources/instancetypes/source.ts";
 import { parseInstance } from "../../../../components/template-propagation/kubevirt/instance.ts";
 import { expand } from "../../../../components/template-propagation/kubevirt/instancetypes/expand.ts";
-import { NO_FACTS } from "../../../../components/template-propagation/kubevirt/reader.ts";
 import { fromModel } from "../../../../components/template-propagation/vm/model/model.ts";
 import { Planner } from "../../../../components/template-propagation/plan/one-vm/planner.ts";
-import { specOf } from "../../../support/template-propagation/merging.ts";
+import { factsOn, specOf } from "../../../support/template-propagation/merging.ts";
 
 const SETTINGS = { onConflict: "keepVm", allow: [], includeManaged: [], restart: "never" };
 const KEY = "VirtualMachineClusterPreference/linux";
@@ -39,7 +38,7 @@ async function planAfterStagedTpm(booted, newest) {
   const staged = { ...booted, devices: { ...booted.devices, preferredTPM: {} } };
   const object = { metadata: { name: "linux", uid: "uid", generation: 3 }, spec: newest };
   const spec = specOf(fromModel(expand(VM, { preference: booted })));
-  const facts = { ...NO_FACTS, instance: () => parseInstance({ metadata: {}, spec }) };
+  const facts = { ...factsOn(), instance: () => parseInstance({ metadata: {}, spec }) };
   return plannerFor(KEY, object, staged).plan(VM, facts);
 }
 
@@ -77,7 +76,7 @@ async function rowsOf(matcher, from, to, template = {}, allow = []) {
   const object = { metadata: { name: "linux", uid: "uid", generation: 3 }, spec: to };
   const planner = plannerFor(key, object, from, allow);
   return planner
-    .plan(vm)
+    .plan(vm, factsOn())
     .changes.map(({ outcome, path, to, allow = [] }) => [outcome, path, to, ...allow].join(" "));
 }
 

@@ -12,6 +12,7 @@ import {
 import { isInSpec } from "../../../../components/template-propagation/rollout/arrival.ts";
 import { VmWaiter } from "../../../../components/template-propagation/rollout/wait-for-vm.ts";
 import { WindowEnd } from "../../../../components/template-propagation/rollout/window-end.ts";
+import { kubeVirtObject } from "../../../../sandbox/kubevirt/crds.ts";
 import { adopted, ALL_HOLDS, edit, propagate, vmIn } from "../../../support/template-propagation/merging.ts";
 import { SimulatedVm, STRATEGIES } from "../../../support/template-propagation/recorded.ts";
 import { seededRandom, SEEDS } from "../../../support/faults.ts";
@@ -127,9 +128,9 @@ const making = (names) => (parts) => names.forEach((name) => CHANGES[name](parts
 
 /** The cluster's API over one simulated VM. */
 function apiOf(simulated, readsStrategy) {
-  const { strategy: vmRolloutStrategy } = simulated.settings;
   return {
-    list: async () => (readsStrategy ? [{ spec: { configuration: { vmRolloutStrategy } } }] : []),
+    list: async ({ plural }) =>
+      readsStrategy && plural === "kubevirts" ? [kubeVirtObject(simulated.settings)] : [],
     get: async (kind, name) => {
       if (kind.plural === "virtualmachines") return simulated.vm;
       if (kind.plural !== "virtualmachineinstances") return simulated.find(kind, name);

@@ -120,7 +120,8 @@ describe("the work for one VM is bounded", () => {
 
   const broken = (tolerations, ...rules) => {
     const named = rules.map((rule, index) => ({ name: `r${index}`, message: "m", ...rule }));
-    return validate({ spec: { template: { spec: { tolerations } } } }, JSON.stringify(named)).broken;
+    const metadata = { annotations: { "vm.kubevirt.io/validations": JSON.stringify(named) } };
+    return validate({ metadata, spec: { template: { spec: { tolerations } } } }, undefined).broken;
   };
   const path = "jsonpath::.spec.tolerations[*].key";
 

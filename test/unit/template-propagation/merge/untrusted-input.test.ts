@@ -87,8 +87,8 @@ describe("a VM's owner cannot break the run", () => {
       propagate(
         vm,
         edit(A, ({ devices }) => (devices.rng = {})),
-      ).action,
-    ).toBe("update");
+      ).blockedBy,
+    ).toEqual([{ kind: "brokenRule", rule: "rule r0: too little" }]);
   });
 
   test.each([

@@ -38,16 +38,46 @@ describe("checks on the merged VM", () => {
     );
   });
 
-  test("the Template's own rules apply to a VM that carries none", () => {
-    const next = edit(A, ({ template, domain }) => {
-      template.metadata.annotations = {
-        validations: JSON.stringify([
-          { name: "cap", message: "m", rule: "integer", path: memory, max: 2 ** 31 },
-        ]),
-      };
-      domain.memory.guest = "4Gi";
+  const NAMESPACE = "vm.kubevirt.io/template.namespace";
+  const withOwnRule = (template, rule) =>
+    edit(template, ({ template: { metadata } }) => {
+      metadata.annotations = { validations: JSON.stringify([{ name: "r", message: "m", ...rule }]) };
     });
-    expect(propagate(live(), next).blockedBy).toEqual([{ kind: "brokenRule", rule: "rule cap: m" }]);
+  const linked = (labels, vm = live()) => edit(vm, ({ vm }) => Object.assign(vm.metadata.labels, labels));
+  const BROKEN = [{ kind: "brokenRule", rule: "rule r: m" }];
+
+  test.each([
+    [{ [NAMESPACE]: "openshift" }, BROKEN],
+    [{ "vm.kubevirt.io/template-namespace": "openshift" }, BROKEN],
+    [{ [NAMESPACE]: "elsewhere" }, []],
+    [{}, []],
+  ])(
+    "the Template's own rules bind a VM with none only if it names the Template in full: %j",
+    (labels, blockedBy) => {
+      const larger = edit(A, ({ domain }) => (domain.memory.guest = "4Gi"));
+      const next = withOwnRule(larger, { rule: "integer", path: memory, max: 2 ** 31 });
+      expect(propagate(linked(labels), next).blockedBy).toEqual(blockedBy);
+    },
+  );
+
+  test("a VM that breaks a rule already gets no write, not even its base, unless the change mends it", () => {
+    const rule = { rule: "integer", path: memory, min: 2 ** 32 };
+    for (const vm of [live(), vmFrom(A, "team/web")].map((each) =>
+      linked({ [NAMESPACE]: "openshift" }, each),
+    )) {
+      const { blockedBy, patch } = propagate(vm, withOwnRule(withRng, rule), { history: [A] });
+      expect([blockedBy, patch]).toEqual([BROKEN, undefined]);
+      const larger = edit(A, ({ domain }) => (domain.memory.guest = "4Gi"));
+      expect(propagate(vm, withOwnRule(larger, rule), { history: [A] }).action).toBe("update");
+    }
+  });
+
+  test.each([
+    ["a cpu", ({ domain }) => delete domain.cpu.threads, 0],
+    ["no cpu", ({ domain }) => delete domain.cpu, 1],
+  ])("a missing CPU count is 1 only where there are others: a VM with %s", (_name, owner, broken) => {
+    const next = withRules(withRng, { rule: "integer", path: "jsonpath::.spec.domain.cpu.threads", min: 1 });
+    expect(propagate(edit(live(), owner), next).blockedBy).toHaveLength(broken);
   });
 
   test.each([

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { SOCKETS, GUEST_MEMORY } from "../../../../components/template-propagation/kubevirt/instance.ts";
-import { KubeVirtReader, settingsOf } from "../../../../components/template-propagation/kubevirt/reader.ts";
+import { KubeVirtReader } from "../../../../components/template-propagation/kubevirt/reader.ts";
 import { pathLabel } from "../../../../components/template-propagation/vm/model/model.ts";
 import { whatIsUnderWay } from "../../../../components/template-propagation/rollout/arrival.ts";
 import { kindOf } from "../../../../sandbox/cluster.ts";
+import { kubeVirtObject, USUAL_CONFIGURATION } from "../../../../sandbox/kubevirt/crds.ts";
 import {
   adopted,
   ALL_HOLDS,
@@ -35,7 +36,8 @@ function planFor(
   settings = {},
 ) {
   const api = {
-    list: async () => (strategy ? [{ spec: { configuration: { vmRolloutStrategy: strategy } } }] : []),
+    list: async ({ plural }) =>
+      strategy && plural === "kubevirts" ? [kubeVirtObject({ ...USUAL_CONFIGURATION, strategy })] : [],
     get: async ({ plural }, { name }) =>
       [instance ?? [], objects]
         .flat()
@@ -237,7 +239,7 @@ describe("a running VM", () => {
   });
 
   test("may be restarted after a live change where the strategy cannot be read", async () => {
-    const plan = await planAfter({ fields: MORE_SOCKETS, strategy: null });
+    const plan = await planAfter({ fields: { "~/nodeSelector": { zone: "a" } }, strategy: null });
     expect(plan.changes).toMatchObject([
       { effect: "live", effectReason: expect.stringContaining("a restart may follow") },
     ]);
@@ -274,25 +276,4 @@ describe("a running VM", () => {
     expect(await outcome(base)).toEqual(["apply"]);
     expect(await outcome(edit(base, ({ domain }) => (domain.cpu.sockets = 8)))).toEqual(["held"]);
   });
-});
-
-test.each([
-  ["Stage", "v1.9.0", "Stage"],
-  [undefined, "v1.5.2", "Stage"],
-  [undefined, "v1.10.0", "LiveUpdate"],
-  [undefined, "sha256:0a1b", undefined],
-])("the strategy %s on KubeVirt %s is %s", (vmRolloutStrategy, observedKubeVirtVersion, expected) => {
-  const object = { spec: { configuration: { vmRolloutStrategy } }, status: { observedKubeVirtVersion } };
-  expect(settingsOf(object).strategy).toBe(expected);
-});
-
-test.each([
-  ["v1.9.0", {}, true],
-  ["v1.9.0", { disabledFeatureGates: ["DeclarativeHotplugVolumes"] }, false],
-  ["v1.9.0", { featureGates: ["HotplugVolumes"] }, false],
-  ["v1.8.2", {}, false],
-  ["v1.6.0", { featureGates: ["DeclarativeHotplugVolumes"] }, true],
-])("KubeVirt %s with %j plugs in a VM's new volume: %s", (observedKubeVirtVersion, gates, expected) => {
-  const spec = { configuration: { developerConfiguration: gates } };
-  expect(settingsOf({ spec, status: { observedKubeVirtVersion } }).hotplugsVolumes).toBe(expected);
 });

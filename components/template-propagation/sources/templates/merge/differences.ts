@@ -9,6 +9,7 @@ import { recover } from "../parameters/recover.ts";
 import { references, renameReferences, substitute, type Values } from "../parameters/substitute.ts";
 import { uncertainParameters, type VmValues } from "../parameters/vm-values.ts";
 import type { AlignedVm, Comparison } from "./comparison.ts";
+import { withInferredMatchers } from "./inferred.ts";
 import type { OwnerFields } from "./owner-fields.ts";
 
 type Value = Json | undefined;
@@ -47,7 +48,7 @@ export function differences(
   ownerFields: OwnerFields,
 ): Differences {
   const walk = new Walk(comparison, aligned, ownerFields);
-  let baseModel = comparison.base;
+  let baseModel = withInferredMatchers(comparison.base, comparison.template, aligned.live);
   let { live } = aligned;
   for (const { from, to } of comparison.moves.filter(mayMove)) {
     const [base, value] = [getAt(baseModel, from), getAt(live, from)];

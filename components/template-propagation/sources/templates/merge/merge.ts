@@ -48,7 +48,7 @@ export class Merge {
       rendered: () => substitute(fromModel(template), after) as JsonObject,
       moves,
       otherObjects: () => (this.#known.otherObjects ?? []).map((each) => renderOtherObject(each, after)),
-      validations: this.#known.validations,
+      validations: { template: this.#known.key, rules: this.#known.validations },
       secrets: () => secretsOf(this.#comparison, this.#aligned),
     };
   }

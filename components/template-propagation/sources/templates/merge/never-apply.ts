@@ -1,5 +1,6 @@
 // Changes that no setting lets through: those that only new VMs get, and those that need a person.
 import type { JsonObject } from "../../../../platform/json.ts";
+import { matcherAt } from "../../../kubevirt/instancetypes/expand.ts";
 import { deviceAt, isContainer, shapeOf, SOURCE, VOLUMES } from "../../../vm/model/model.ts";
 import { SIZE_FIELDS } from "../../../vm/model/sizes.ts";
 import { getAt, keysOf } from "../../../vm/model/tree.ts";
@@ -33,6 +34,9 @@ export function whyNewVmsOnly(
   }
   if (DEFAULTED.has(shape) && desired === undefined) return { kind: "kubeVirtDefault" };
   if (getAt(live, ["spec", "instancetype"]) && SIZE_FIELDS.test(shape)) return { kind: "setByInstancetype" };
+  const infers = (model: JsonObject) =>
+    matcherAt(path) && getAt(model, [...path.slice(0, 2), "inferFromVolume"]);
+  if (infers(comparison.base) && infers(comparison.template)) return { kind: "inferredOnce" };
   if (touchesData(difference, comparison.template, live)) return { kind: "existingDisk" };
   const generated = (name: string) =>
     comparison.oldParameters.get(name)?.generated && !comparison.naming.has(name);
