@@ -62,7 +62,7 @@ export default defineConfig(
   { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] } },
   {
     files: ["**/*.ts"],
-    ignores: ["test/**", "vitest.config.ts"],
+    ignores: ["test/**", "examples/**", "vitest.config.ts"],
     languageOptions: { parserOptions: { projectService: true } },
     settings: { typesDigest },
     rules: {

@@ -9,10 +9,12 @@ import { completionScript, type Shell, SHELLS } from "./completion.ts";
 import { remarksOn } from "./fleet/render-status.ts";
 import type { ApplyOptions, PlanOptions, WatchOptions } from "./options.ts";
 import type { CommandName, VmState } from "./report.ts";
+import { milliseconds, withTimeout } from "./timeout.ts";
 
 interface Flags extends Omit<PlanOptions & ApplyOptions, "stacks"> {
   stack?: string[];
   all?: boolean;
+  timeout?: number;
   format: Format;
 }
 
@@ -40,7 +42,7 @@ export default async function cli(argv: string[]): Promise<void> {
 export function program(signal: AbortSignal): Command {
   const shiftyard = new Command("shiftyard")
     .description("Drives Shiftyard's Pulumi stacks from CI, and follows Templates as they change.")
-    .addHelpText("after", "\nExit codes: 0 done or no changes, 2 changes or drift found, 1 failure.");
+    .addHelpText("after", "\nExit codes: 0 done or no changes, 2 changes, drift or a wait, 1 failure.");
   const command = (name: string, description: string) =>
     shiftyard.command(name).description(description).option("-C, --cwd <folder>", "the Pulumi project");
   const onStacks = (name: string, description: string, formats: readonly string[]) =>
@@ -50,7 +52,13 @@ export function program(signal: AbortSignal): Command {
       .option("--parallel <n>", "how many stacks run at a time", wholeNumber, 1)
       .addOption(formatOption(formats));
   const stacksCommand = (name: CommandName, description: string) =>
-    onStacks(name, description, FORMATS).action((flags: Flags) => report(name, flags, signal));
+    onStacks(name, description, FORMATS)
+      .option(
+        "--timeout <time>",
+        "stop as a signal would after this long, such as 90s, 45m or 2h",
+        milliseconds,
+      )
+      .action(({ timeout, ...flags }: Flags) => report(name, flags, withTimeout(signal, timeout)));
 
   withLogin(stacksCommand("plan", "show what apply would do"), "with --what-if")
     .option("--out <file>", "save the plan, for apply --plan")

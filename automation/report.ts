@@ -21,14 +21,20 @@ export type {
 export type CommandName = "plan" | "apply" | "drift";
 
 /** `changes` is what `plan` or `drift` found, or what `apply` left because its plan did not show it. */
-export type Result = "unchanged" | "changes" | "applied" | "failed";
+export type Result = "unchanged" | "changes" | "applied" | "failed" | SkipResult;
+
+/** `apply` has skipped the stack: it is `blocked` by a failure in an earlier one, or `waiting` for a later run. */
+type SkipResult = "blocked" | "waiting";
 
 export interface Report {
   format: 1;
   command: CommandName;
   /** The worst result among the stacks. */
   result: Result;
+  /** Each comes after those that it follows. */
   stacks: StackReport[];
+  /** With `--all`, the stacks that have a file and are not in the backend, each with the command that creates it. */
+  notCreated?: { stack: string; command: string }[];
 }
 
 export interface StackReport {
@@ -41,6 +47,29 @@ export interface StackReport {
   /** What the components and providers printed. */
   messages: Message[];
   errors: string[];
+  /** For `plan` and `apply`, if the stack follows others. */
+  promotion?: StackPromotion;
+}
+
+export interface StackPromotion {
+  /** The stacks of this run that it follows: directly, or by way of stacks that the run leaves out. */
+  after: string[];
+  /** The stacks that it follows, and that the run leaves out. */
+  without: string[];
+  soakMinutes: number;
+  /** Why `apply` did not start it. Empty if it did. */
+  skipped: SkipReason[];
+}
+
+export interface SkipReason {
+  /** The earlier stack. */
+  stack: string;
+  /** `blocked` and `waiting` say that it was skipped itself, and `unfinished` that it has left work to a later run. */
+  kind:
+    "failed" | "rolledBack" | "blocked" | "waiting" | "unfinished" | "soaking" | "unhealthy" | "notCreated";
+  text: string;
+  /** When its soak ends or its window opens, in ISO 8601 and UTC. */
+  until?: string;
 }
 
 /** What happens to one resource. It names properties, and never gives their values. */

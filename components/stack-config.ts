@@ -4,6 +4,7 @@ import { libvirtClusterSchema } from "./libvirt-cluster/config/schema.ts";
 import { clusterSchema } from "./platform/config/cluster-schema.ts";
 import { ShiftyardError } from "./platform/errors.ts";
 import { parseConfig } from "./platform/config/parse-config.ts";
+import { promotionSchema } from "./platform/config/promotion-schema.ts";
 import { rhelWorkersSchema } from "./rhel-workers/config/schema.ts";
 import { templatePropagationSchema } from "./template-propagation/config/schema.ts";
 import { resolvePropagation } from "./template-watcher/config/resolve.ts";
@@ -19,7 +20,13 @@ export const stackSchema = z.strictObject({
   rhelWorkers: rhelWorkersSchema.optional(),
   templatePropagation: templatePropagationSchema.optional(),
   templateWatcher: templateWatcherSchema.optional(),
+  promotion: promotionSchema.optional(),
 });
+
+/** The keys that each enable a component. */
+export const COMPONENT_KEYS = Object.keys(stackSchema.shape).filter(
+  (key) => key !== "cluster" && key !== "promotion",
+);
 
 export type StackConfig = z.input<typeof stackSchema>;
 
@@ -33,11 +40,10 @@ export function readStackConfig(config: Record<string, string>, project: string)
   const sections = Object.fromEntries(
     own.map(([key, value]) => [key.slice(prefix.length), parseSection(value)]),
   );
-  const { cluster, ...components } = parseConfig(stackSchema, sections, "");
+  const { cluster, promotion, ...components } = parseConfig(stackSchema, sections, "");
   if (Object.keys(components).length === 0) {
-    const keys = Object.keys(stackSchema.shape).filter((key) => key !== "cluster");
     throw new ShiftyardError(
-      `This stack enables nothing. Add one of ${keys.map((key) => prefix + key).join(", ")} to its file; stacks/ has examples.`,
+      `This stack enables nothing. Add one of ${COMPONENT_KEYS.map((key) => prefix + key).join(", ")} to its file.`,
     );
   }
   if (components.templateWatcher) resolvePropagation(components.templateWatcher.propagation);

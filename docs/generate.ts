@@ -114,7 +114,7 @@ export async function generate(): Promise<Record<string, string>> {
   const files = {
     "docs/config.md": reference(),
     "stack.schema.json": JSON.stringify(jsonSchema()),
-    ...argsFiles(SECTIONS),
+    ...argsFiles(SECTIONS.filter(([key]) => key !== "promotion")),
   };
   const formatted = Object.entries(files).map(async ([path, text]) => {
     const filepath = join(ROOT, path);

@@ -1,5 +1,6 @@
 # Copy this to .github/workflows/shiftyard.yml in a project that has Shiftyard installed.
-# docs/ci.md lists the environments, variables and secrets that it needs.
+# It applies stacks in the order of their `promotion`. docs/ci.md lists the environments, variables and
+# secrets that it needs.
 name: Shiftyard
 
 on:
@@ -34,6 +35,8 @@ jobs:
     concurrency:
       group: shiftyard-plan-${{ github.event.pull_request.number }}
       cancel-in-progress: true
+    outputs:
+      exit-code: ${{ steps.plan.outputs.exit-code }}
     env: &secrets
       PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
     steps:
@@ -63,10 +66,13 @@ jobs:
           printenv CONTENT > "$RUNNER_TEMP/kubeconfig"
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
       - name: Plan
-        run: node_modules/.bin/shiftyard plan --all --parallel 4 --format markdown --out plan.json > report.md || [ $? -eq 2 ]
+        id: plan
+        # One cluster that is down must not block the others, so this passes if any stack has a plan.
+        run: |
+          node_modules/.bin/shiftyard plan --all --parallel 4 --timeout 30m --format markdown --out plan.json > report.md || code=$?
+          echo "exit-code=${code:-0}" >> "$GITHUB_OUTPUT"
+          grep -q '"stack":' plan.json
       - uses: actions/upload-artifact@v4
-        # A tenant's broken Template fails the step above, and the plan for all the rest is still saved.
-        if: ${{ !cancelled() }}
         with:
           name: plan-${{ github.event.pull_request.head.sha }}
           path: plan.json
@@ -80,8 +86,18 @@ jobs:
             gh pr comment "$NUMBER" --edit-last --create-if-none --body-file report.md
           fi
 
+  # This turns red if any stack failed. Make it a required check only if that should block the merge.
+  every-stack-planned:
+    needs: plan
+    runs-on: ubuntu-latest
+    steps:
+      - env:
+          CODE: ${{ needs.plan.outputs.exit-code }}
+        run: test "$CODE" -ne 1
+
   apply:
-    if: github.event_name == 'push'
+    # The nightly run applies the same reviewed plan, and so promotes what has waited for a window or a soak.
+    if: github.event_name != 'pull_request'
     runs-on: ubuntu-latest
     environment: production
     permissions:
@@ -113,11 +129,15 @@ jobs:
           fi
           gh run download "$run" --name "plan-$head"
       - name: Apply
-        # With `exec`, cancelling the job reaches Shiftyard, which then leaves no lock.
-        run: exec node_modules/.bin/shiftyard apply --plan plan.json --parallel 4 --format markdown >> "$GITHUB_STEP_SUMMARY"
+        # The trap passes a cancellation on to Shiftyard, which then leaves no lock. Exit code 2 is a wait.
+        run: |
+          node_modules/.bin/shiftyard apply --plan plan.json --parallel 4 --timeout 5h --format markdown >> "$GITHUB_STEP_SUMMARY" &
+          trap 'kill -TERM $!; wait $!; exit 1' INT TERM
+          wait $! || [ $? -eq 2 ]
 
   drift:
-    if: github.event_name == 'schedule'
+    needs: apply
+    if: ${{ !cancelled() && github.event_name == 'schedule' }}
     runs-on: ubuntu-latest
     environment: read-only
     permissions:
@@ -132,5 +152,5 @@ jobs:
       - *backend
       - *cluster
       - name: Look for drift
-        # Drift exits with 2, which fails the job.
+        # Drift exits with 2, which fails the job. A stack that still waits for its promotion has drifted too.
         run: node_modules/.bin/shiftyard drift --all --parallel 4 --format markdown >> "$GITHUB_STEP_SUMMARY"

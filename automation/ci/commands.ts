@@ -1,17 +1,13 @@
-import pLimit from "p-limit";
-import { z } from "zod";
-import { describeError, ShiftyardError } from "../../components/platform/errors.ts";
-import { parseConfig } from "../../components/platform/config/parse-config.ts";
+import { ShiftyardError } from "../../components/platform/errors.ts";
 import { PulumiProject } from "../engine/project.ts";
-import { type Run, runEngine, type RunOptions } from "../engine/run.ts";
 import { planWhatIf } from "../fleet/what-if.ts";
 import type { ApplyOptions, PlanOptions, StacksOptions } from "../options.ts";
-import type { CommandName, Report, StackReport } from "../report.ts";
+import { savable } from "../promotion/saved-plan.ts";
+import type { Report } from "../report.ts";
+import { eachStack } from "./each-stack.ts";
 import { changesSince, readPlan, type StackPlan, stackPlan, writePlan } from "./plan-file.ts";
 import { digestConfig, type ResolvedConfig } from "./resolved-config.ts";
-import { deletionErrors, failedStack, stackReport, combineReports } from "./result.ts";
-
-type Engine = (operation: "preview" | "up", bounds?: Pick<RunOptions, "limits" | "permit">) => Promise<Run>;
+import { deletionErrors, failedStack, stackReport } from "./result.ts";
 
 /** Tells what `apply` would do. It writes nothing but the file in `out`. */
 export async function plan(options: PlanOptions): Promise<Report> {
@@ -30,11 +26,11 @@ export async function plan(options: PlanOptions): Promise<Report> {
       plans.set(stack, { ...stackPlan(stack, project.storedConfig(stack), preview), resolved });
     return stackReport("plan", stack, preview);
   });
-  if (options.out) {
-    const inOrder = report.stacks.flatMap(({ stack }) => plans.get(stack) ?? []);
-    writePlan(options.out, project.name, inOrder);
-  }
-  return report;
+  if (!options.out) return report;
+  const saved = savable(report, new Set(plans.keys()));
+  const inOrder = saved.stacks.flatMap((stack) => plans.get(stack) ?? []);
+  writePlan(options.out, project.name, inOrder);
+  return saved.report;
 }
 
 /** Tells where machines differ from their stacks. It writes nothing, not even state. */
@@ -51,7 +47,9 @@ export async function apply(options: ApplyOptions): Promise<Report> {
   const plans = options.plan === undefined ? undefined : readPlan(options.plan, project.name);
   const stacks = options.stacks ?? plans?.map(({ stack }) => stack) ?? [];
   if (plans?.length === 0)
-    throw new ShiftyardError(`--plan: ${options.plan} holds no stack, since each one failed. Plan again.`);
+    throw new ShiftyardError(
+      `--plan: ${options.plan} holds no stack, since none could be planned. Plan again.`,
+    );
 
   return eachStack("apply", project, { ...options, stacks }, async (stack, engine) => {
     const reviewed = plans?.find((each) => each.stack === stack);
@@ -83,35 +81,4 @@ function stalePlanErrors(changes: string[]): string[] {
   if (changes.length === 0) return [];
   const lines = changes.map((line) => `  ${line}`);
   return [["Nothing was changed, because the plan is stale:", ...lines, "Plan and review again."].join("\n")];
-}
-
-async function eachStack(
-  command: CommandName,
-  project: PulumiProject,
-  { stacks, parallel = 1, signal, onProgress }: StacksOptions,
-  work: (stack: string, engine: Engine) => Promise<StackReport>,
-): Promise<Report> {
-  const concurrency = parseConfig(z.int().min(1), parallel, "parallel");
-  const one = async (stack: string) => {
-    if (signal?.aborted) return failedStack(stack, "Stopped before this stack began.");
-    const progress = (line: string) => onProgress?.(stack, line);
-    const engine: Engine = (operation, { limits, permit } = {}) => {
-      progress(operation === "up" ? "applying" : "previewing");
-      const message = `shiftyard ${command}`;
-      return runEngine(project, stack, operation, {
-        refresh: true,
-        signal,
-        limits,
-        permit,
-        message,
-        progress,
-      });
-    };
-    const report = await work(stack, engine).catch((error: unknown) =>
-      failedStack(stack, describeError(error)),
-    );
-    progress(`done: ${report.result}`);
-    return report;
-  };
-  return combineReports(command, await pLimit(concurrency).map(await project.chooseStacks(stacks), one));
 }

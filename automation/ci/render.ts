@@ -1,7 +1,7 @@
 import { count } from "../../components/platform/text.ts";
 import { explanationText } from "../fleet/explanation-text.ts";
 import { renderStatus } from "../fleet/render-status.ts";
-import { bytes, code, escaped, MARKDOWN_BYTES, NOTE_BYTES, table } from "../markdown.ts";
+import { bytes, code, escaped, inline, MARKDOWN_BYTES, NOTE_BYTES, table } from "../markdown.ts";
 import type { ExplainReport, Report, StatusReport } from "../report.ts";
 import { propagationMarkdown } from "./propagation-markdown.ts";
 import { propagationLines, type Section, sectionsOf } from "./report-sections.ts";
@@ -35,7 +35,7 @@ function text(report: Report): string {
 
 function markdown(report: Report): string {
   const { removals, stacks, summary } = sectionsOf(report);
-  const rows = summary.map(({ stack, result }) => [escaped(stack), result]);
+  const rows = summary.map(({ stack, result }) => [escaped(stack), inline(result)]);
   const results = table(["Stack", "Result"], rows, TABLE_BYTES);
   const heading = `## Shiftyard ${report.command}\n`;
 

@@ -7,7 +7,9 @@ import {
 } from "../../components/template-propagation/contract.ts";
 import { describeStep } from "../engine/steps.ts";
 import { printable } from "../markdown.ts";
+import { notCreatedLines, orderLines, skipSummary } from "../promotion/text.ts";
 import type { Message, Report, StackReport, Step } from "../report.ts";
+import { sharedBlocks } from "./shared-blocks.ts";
 import { summaryOf } from "./summary.ts";
 
 export interface Section {
@@ -25,21 +27,29 @@ export interface ReportSections {
 
 const SIGNS = { delete: "-", replace: "+-", create: "+", update: "~", import: "=", forget: "/" };
 
-export function sectionsOf({ command, stacks }: Report): ReportSections {
+export function sectionsOf(whole: Report): ReportSections {
+  const { command, stacks } = whole;
   const removals = stacks
     .flatMap(({ stack, steps }) => steps.filter(isRemoval).map((step) => ({ stack, step })))
     .sort((a, b) => Number(b.step.destructive) - Number(a.step.destructive))
     .map(({ stack, step }) => stepLine(step, `${stack}: `));
-  const sections = stacks.map((report) => ({
-    title: `Stack ${report.stack}`,
+  const sections = sharedBlocks(stacks).map(({ stacks: names, report }) => ({
+    title: `${names.length > 1 ? "Stacks" : "Stack"} ${names.join(", ")}`,
     lines: stackLines(report),
     propagation: report.propagation,
   }));
+  sections.push(
+    { title: "Order", lines: linesOf(orderLines(whole)), propagation: [] },
+    { title: "Not in the backend", lines: linesOf(notCreatedLines(whole)), propagation: [] },
+  );
   return {
     removals:
       removals.length > 0 ? [{ title: "Replacements and deletions", lines: removals, propagation: [] }] : [],
     stacks: sections.filter(({ lines, propagation }) => lines.length + propagation.length > 0),
-    summary: stacks.map((report) => ({ stack: report.stack, result: summaryOf(command, report) })),
+    summary: stacks.map((report) => ({
+      stack: report.stack,
+      result: skipSummary(report) ?? summaryOf(command, report),
+    })),
   };
 }
 

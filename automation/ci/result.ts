@@ -4,7 +4,7 @@ import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Report, Result, StackReport } from "../report.ts";
 
-const WORST_FIRST = ["failed", "changes", "applied"] as const;
+const WORST_FIRST = ["failed", "blocked", "waiting", "changes", "applied"] as const;
 
 type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors">;
 

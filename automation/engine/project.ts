@@ -1,3 +1,4 @@
+import { globSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { LocalWorkspace, PulumiCommand, type Stack } from "@pulumi/pulumi/automation/index.js";
 import { z } from "zod";
@@ -14,6 +15,7 @@ import { oneLine, someOf } from "../../components/platform/text.ts";
 import { parseDocuments, readDocuments } from "../../components/platform/yaml.ts";
 import { firstExisting, projectFile } from "./project-file.ts";
 import { runPulumi } from "./pulumi-process.ts";
+import { shortName } from "./stack-name.ts";
 
 const settingsSchema = z.object({ name: z.string(), stackConfigDir: z.string().default(".") });
 
@@ -84,7 +86,7 @@ export class PulumiProject {
     if (names.length > 0) return names;
     throw new ShiftyardError(
       stacks === "all"
-        ? `--all: the backend has no stack of the project ${this.name}. Check \`pulumi whoami -v\`, or run \`pulumi stack init\`.`
+        ? `--all: the backend has no stack of the project ${this.name}. Check \`pulumi whoami -v\`, or run \`pulumi stack init ${this.stacksWithFiles()[0] ?? "NAME"}\`.`
         : "Say which stacks: --stack NAME, which may be repeated, or --all.",
     );
   }
@@ -115,9 +117,18 @@ export class PulumiProject {
 
   /** The `config` of a stack's file, with its secrets still encrypted. */
   storedConfig(stack: string): JsonObject {
-    const file = firstExisting(join(this.#stackDir, `Pulumi.${stack.split("/").at(-1)}`));
+    const file = firstExisting(join(this.#stackDir, `Pulumi.${shortName(stack)}`));
     const [settings] = file ? readDocuments(file, `stack ${stack}`) : [];
     return isObject(settings) && isObject(settings.config) ? settings.config : {};
+  }
+
+  /** The stacks that have a file, whether or not the backend has them. */
+  stacksWithFiles(): string[] {
+    const files = globSync("Pulumi.*.{yaml,yml,json}", { cwd: this.#stackDir });
+    // Pulumi.<stack>.deploy.yaml holds a stack's settings for Pulumi Deployments.
+    return [...new Set(files.map((file) => file.replace(/^Pulumi\.|\.\w+$/g, "")))]
+      .filter((name) => !name.endsWith(".deploy"))
+      .sort();
   }
 
   /** Pulumi Cloud lists the stacks of all the login's organizations, and those of one name share a config file. */

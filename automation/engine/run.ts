@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CommandRunner } from "../../components/platform/pulumi/sdk-internals.ts";
 import { type Permit, PERMIT_VARIABLE, REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
+import { SOAK_VARIABLE, type StandingReport } from "../../components/platform/standing.ts";
 import {
   LIMITS_VARIABLE,
   type PropagationReport,
@@ -22,6 +23,8 @@ export interface RunOptions extends ProcessOptions {
   limits?: RunLimits;
   /** If given, the components destroy no machine that it lacks. */
   permit?: Permit | undefined;
+  /** Has the components read the health of what they have changed. */
+  readsHealth?: boolean;
   /** For the stack's history. */
   message?: string;
   progress?: (line: string) => void;
@@ -34,6 +37,7 @@ export interface Run {
   propagation: PropagationReport[];
   /** What an `up` did to each VM. */
   rollouts: RolloutReport[];
+  standings: StandingReport[];
   /** Lets a later run destroy what this one showed. */
   permit: Permit;
   messages: Message[];
@@ -63,6 +67,7 @@ export async function runEngine(
       [REPORT_DIR_VARIABLE]: reports,
       [LIMITS_VARIABLE]: limits,
       [PERMIT_VARIABLE]: permitFile,
+      [SOAK_VARIABLE]: options.readsHealth ? "true" : "",
     };
     const stack = await project.stack(stackName, eventAwareRunner(operation, variables, eventLog, options));
 
@@ -92,6 +97,7 @@ export async function runEngine(
       urns: eventLog.steps.map(({ urn }) => urn),
       propagation: published.filter((report) => report.component === "TemplatePropagation"),
       rollouts: published.filter((report) => report.component === "Rollout"),
+      standings: published.filter((report) => report.component === "Standing"),
       messages: eventLog.messages,
       errors: errorsOf(eventLog, failure, options.signal),
       killed: failure?.killed ?? false,
@@ -127,7 +133,7 @@ function errorsOf(eventLog: EventLog, failure?: PulumiError, signal?: AbortSigna
   return eventLog.errors.size > 0 ? [...eventLog.errors] : [failure.message];
 }
 
-type Published = PropagationReport | RolloutReport | Permit[number];
+type Published = PropagationReport | RolloutReport | StandingReport | Permit[number];
 
 async function readReports(folder: string): Promise<Published[]> {
   const names = (await readdir(folder)).filter((name) => name.endsWith(".json")).sort();

@@ -5,7 +5,7 @@ import { ShiftyardError } from "../../components/platform/errors.ts";
 import type { ClusterRef } from "../../components/platform/kube/kubeconfig.ts";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { someOf } from "../../components/platform/text.ts";
-import { stackSchema } from "../../components/stack-config.ts";
+import { COMPONENT_KEYS } from "../../components/stack-config.ts";
 import {
   type Spec,
   templatePropagationSchema,
@@ -22,9 +22,7 @@ export interface WatchedConfig {
 /** The watcher must not run this stack, so trying again is pointless. */
 export class UnwatchableStackError extends ShiftyardError {}
 
-const OTHER_COMPONENTS = Object.keys(stackSchema.shape).filter(
-  (key) => key !== "cluster" && key !== "templatePropagation",
-);
+const OTHER_COMPONENTS = COMPONENT_KEYS.filter((key) => key !== "templatePropagation");
 const OWN_TYPES =
   /^(pulumi:pulumi:Stack|pulumi:providers:pulumi-nodejs|shiftyard:index:TemplatePropagation|pulumi-nodejs:dynamic\/shiftyard:Template(Memory|Rollout))$/;
 const FIX = "Give the watcher a stack of its own, with only templatePropagation and no files.";

@@ -3,6 +3,7 @@ import { Readable } from "node:stream";
 import { execa, type Options } from "execa";
 import { join as shellJoin } from "shlex";
 import { ShiftyardError } from "../platform/errors.ts";
+import { mockedRun, NothingSupplied } from "../platform/mocked.ts";
 import { oneLine } from "../platform/text.ts";
 
 /** The file name that makes a virsh command read the input of `run` or `upload`. */
@@ -30,6 +31,7 @@ export class Virsh {
 
   /** A call is ended once it has gone `timeoutSeconds` without finishing or taking more input. */
   constructor(uri: string, timeoutSeconds = 120) {
+    if (mockedRun()) throw new NothingSupplied();
     this.host = uri.replace(/\?.*/s, "");
     this.#uri = uri.startsWith("qemu+ssh:") ? `${uri}${uri.includes("?") ? "&" : "?"}no_tty=1` : uri;
     this.#timeoutSeconds = timeoutSeconds;

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { ShiftyardError } from "./errors.ts";
 import { writeAtomically } from "./files.ts";
 import { digest } from "./json.ts";
+import { mockedRun } from "./mocked.ts";
 
 /** If this names a folder, components write what they found there as JSON, one file each. */
 export const REPORT_DIR_VARIABLE = "SHIFTYARD_REPORT_DIR";
@@ -11,6 +12,7 @@ export const REPORT_DIR_VARIABLE = "SHIFTYARD_REPORT_DIR";
 export const PERMIT_VARIABLE = "SHIFTYARD_PERMIT";
 
 export function publishReport(name: string, report: object): void {
+  mockedRun()?.reports.push(report);
   const folder = process.env[REPORT_DIR_VARIABLE];
   if (folder)
     writeAtomically(join(folder, `${encodeURIComponent(name)}.json`), `${JSON.stringify(report, null, 2)}\n`);

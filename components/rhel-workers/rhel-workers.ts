@@ -32,7 +32,9 @@ export class RhelWorkers extends Component implements RhelWorkersOutputs {
       const plan = steps.makePlan(spec, current);
       scope.info(steps.describePlan(plan, api.server));
       scope.report(await steps.checkPlan(spec, current, plan));
-      return steps.declareResources(scope, spec, current, plan, memory);
+      const outputs = await steps.declareResources(scope, spec, current, plan, memory);
+      await steps.publishChangedNodes(api, plan.clones);
+      return outputs;
     };
     const result = this.fromClusterArgs(name, args, build, {
       dispensable: MACHINE_SETTINGS,

@@ -8,3 +8,4 @@ export { checkPlan } from "./plan/preflight.ts";
 export { declareResources } from "./resources/declare.ts";
 export { loadMemory } from "./resources/load-memory.ts";
 export { redeclareResources } from "./resources/redeclare.ts";
+export { publishChangedNodes } from "../machine-api/changed-nodes.ts";

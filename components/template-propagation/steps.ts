@@ -8,3 +8,4 @@ export { planNotes, reportOf } from "./report/report.ts";
 export { publishReport } from "../platform/run-report.ts";
 export { declareResources, loadMemory } from "./resources/declare.ts";
 export { storedArgs } from "./resources/stored-args.ts";
+export { publishChangedVms } from "./rollout/changed-vms.ts";

@@ -28,6 +28,7 @@ export class TemplatePropagation extends Component {
       steps.publishReport(name, report);
       scope.report([...steps.planNotes(report), ...steps.checkPlan(spec, plan)]);
       const outputs = await steps.declareResources(scope, spec, plan, (await memory).resource);
+      await steps.publishChangedVms(cluster.api, spec.vmScope, current.remembered.owner);
       stored = steps.storedArgs(plain, spec);
       return outputs;
     });

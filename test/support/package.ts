@@ -61,7 +61,9 @@ export async function install(project, spec, { manifest, runtime, compilerOption
 export const IMPORTS = `import { BootstrapVm, LibvirtCluster, RhelWorkers, TemplatePropagation, TemplateWatcher, WorkerPools } from "shiftyard";
 import type { LibvirtClusterArgs, WorkerPoolsArgs } from "shiftyard";
 import { explain, plan, status } from "shiftyard/automation";
-export const kinds: string = [BootstrapVm, LibvirtCluster, RhelWorkers, TemplateWatcher, WorkerPools, explain, plan, status].map((each) => typeof each).join();
+import program from "shiftyard/program";
+import { mockCluster } from "shiftyard/testing";
+export const kinds: string = [BootstrapVm, LibvirtCluster, RhelWorkers, TemplateWatcher, WorkerPools, explain, plan, status, program, mockCluster].map((each) => typeof each).join();
 export const { templates } = new TemplatePropagation("fleet", { allow: ["firmware"] });
 // @ts-expect-error The args have real types.
 const wrong = (): unknown => new TemplatePropagation("never", { allow: ["everything"] });

@@ -7,7 +7,12 @@ import { CHECKOUT } from "../../toolchain/cache.ts";
 import { pages, read } from "../support/docs.ts";
 import { expectReleasedNames } from "../support/released-names.ts";
 
-const ENTRIES = { shiftyard: "components/index.ts", "shiftyard/automation": "automation/index.ts" };
+const ENTRIES = {
+  shiftyard: "components/index.ts",
+  "shiftyard/automation": "automation/index.ts",
+  "shiftyard/program": "components/program.ts",
+  "shiftyard/testing": "components/testing.ts",
+};
 
 /** The words that these pages show as code. */
 const shownIn = (...paths) =>

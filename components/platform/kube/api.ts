@@ -1,6 +1,8 @@
 import { createInterface } from "node:readline";
 import type { Json } from "../json.ts";
+import { mockedRun } from "../mocked.ts";
 import { type Kind, type KubeObject, type ObjectName, pathOf, resourceName } from "./objects.ts";
+import { SuppliedCluster } from "./supplied-cluster.ts";
 import { hasStatus, KubeError, type KubeRequest, KubeTransport } from "./transport.ts";
 import type { ClusterRef } from "./kubeconfig.ts";
 
@@ -46,10 +48,11 @@ const accept = (metadataOnly: boolean | undefined, as: string): Record<string, s
 
 /** The verbs of the Kubernetes API, for objects of any kind. Failures are `KubeError`s. */
 export class KubeApi {
-  readonly #transport: KubeTransport;
+  readonly #transport: Pick<KubeTransport, "server" | "timeoutMs" | "send" | "open">;
 
   constructor(ref: ClusterRef) {
-    this.#transport = new KubeTransport(ref);
+    const mocked = mockedRun();
+    this.#transport = mocked ? new SuppliedCluster(mocked.objects) : new KubeTransport(ref);
   }
 
   get server(): string {

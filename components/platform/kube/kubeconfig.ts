@@ -4,6 +4,7 @@ import { delimiter, dirname, resolve } from "node:path";
 import { z } from "zod";
 import { ShiftyardError } from "../errors.ts";
 import { readText, resolvePath } from "../files.ts";
+import { mockedRun } from "../mocked.ts";
 import { parseDocuments } from "../yaml.ts";
 
 /** Where credentials are found: the `cluster` section, resolved. */
@@ -109,7 +110,7 @@ export function summarizeKubeconfig(ref: ClusterRef): {
   currentContext?: string;
   firstServer?: string;
 } {
-  const [file] = kubeconfigFiles(ref);
+  const [file] = mockedRun() ? [] : kubeconfigFiles(ref);
   const first = clusterEntry.safeParse(file?.clusters[0]?.cluster).data;
   return {
     path: file?.path,

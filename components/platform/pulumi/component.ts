@@ -1,9 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ShiftyardError } from "../errors.ts";
+import { mockedRun, runMocked } from "../mocked.ts";
 import { publishUnseen } from "../run-report.ts";
 import { contextOf, givenProvider, type ProviderSettings, settingsOf } from "./given-provider.ts";
 import { Scope } from "./scope.ts";
-import { knownValue, urnOf, withBareMessage } from "./sdk-internals.ts";
+import { isMockMonitor, knownValue, urnOf, withBareMessage } from "./sdk-internals.ts";
 import { fingerprintOfSecrets, withoutKubeconfig } from "./secret-args.ts";
 import { exitWithEngine } from "./stopping.ts";
 import { type WhileUnknown, withoutUnknown } from "./unknown-args.ts";
@@ -39,12 +40,16 @@ export abstract class Component extends pulumi.ComponentResource {
   /**
    * Calls `build` once, with the args resolved to plain values. If preview does not know them yet, it says
    * so, and the result is unknown.
+   * @internal
    */
   protected fromArgs<Result>(name: string, args: object, build: Build<Result>): Built<Result> {
     return this.whenKnown(name, { args }, args, ({ args }, scope) => build(args, scope));
   }
 
-  /** `fromArgs` for a component that has a `cluster` arg, which a Kubernetes provider can stand in for. */
+  /**
+   * `fromArgs` for a component that has a `cluster` arg, which a Kubernetes provider can stand in for.
+   * @internal
+   */
   protected fromClusterArgs<Result>(
     name: string,
     args: object,
@@ -55,6 +60,7 @@ export abstract class Component extends pulumi.ComponentResource {
     const provider = given && settingsOf(given);
     const mayBeSecret = [withoutKubeconfig(args), given && contextOf(given)];
     const buildOnCluster = async ({ args, provider }: Given, scope: Scope) => {
+      if (mockedRun()) return build(args, scope);
       const { withChosenCluster } = await import("./choose-cluster.ts");
       return build(await withChosenCluster(name, args, provider), scope);
     };
@@ -70,7 +76,7 @@ export abstract class Component extends pulumi.ComponentResource {
   ): Built<Result> {
     exitWithEngine();
     const resolved = pulumi.output(given) as pulumi.Output<Given>;
-    const built = (async () => {
+    const work = async () => {
       const { args, omitted } = whileUnknown
         ? await withoutUnknown(given.args, whileUnknown.dispensable)
         : { args: given.args as unknown, omitted: [] };
@@ -87,7 +93,10 @@ export abstract class Component extends pulumi.ComponentResource {
       if (plain === undefined) return void (await this.previewUnseen(scope, whileUnknown));
       if (scope.isPartial) scope.info(`Not known yet, and left out of this plan: ${omitted.join(", ")}.`);
       return { result: scope.markSecret(await build(plain, scope)) };
-    })().catch((error: unknown) => {
+    };
+    const unknown = () => ({ result: orUnknown<Result>(undefined) });
+    const isMocked = isMockMonitor(pulumi.runtime.getMonitor());
+    const built = (isMocked ? runMocked(this, work, unknown) : work()).catch((error: unknown) => {
       throw asRunError(error);
     });
     this.settled = built;

@@ -1,5 +1,7 @@
+import { createRequire } from "node:module";
 import * as pulumi from "@pulumi/pulumi";
-import { ShiftyardError } from "../errors.ts";
+import { failOn, ShiftyardError } from "../errors.ts";
+import { mockedRun } from "../mocked.ts";
 import type { Scope } from "./scope.ts";
 import { dynamicResource, knownValue } from "./sdk-internals.ts";
 
@@ -96,5 +98,17 @@ export async function remember<Offered, Kept>(
   );
   const kept = (await knownValue(resource.output("kept"))) ?? ifUnknown;
   if (kept) return { kept, resource };
+  if (mockedRun()) return { kept: await firstMemory<Kept>(type.module, offered), resource };
   throw new ShiftyardError(`${scope.name} has no state yet. Run \`pulumi up\` once without --target.`);
+}
+
+/** What a memory keeps in a stack's first run. Mocks start no provider, so its `check` is called here. */
+async function firstMemory<Kept>(module: string, offered: unknown): Promise<Kept> {
+  const runtime = createRequire(import.meta.url)("shiftyard/runtime") as (
+    name: string,
+  ) => Required<pulumi.dynamic.ResourceProvider<object>>;
+  const props = { offered: await knownValue(pulumi.output(offered)) };
+  const { inputs, failures = [] } = await runtime(module).check({}, props);
+  failOn(failures.map(({ reason }) => reason));
+  return (inputs as { kept: Kept }).kept;
 }

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { failOnErrors, type Finding, messagesAt } from "../findings.ts";
 import { digest } from "../json.ts";
+import { mockedRun } from "../mocked.ts";
 import type { Owner } from "../owner.ts";
 import { type Deletion, publishDeletions, refuseIfUnseen } from "../run-report.ts";
 import { failStalePlan, urnOf } from "./sdk-internals.ts";
@@ -45,6 +46,11 @@ export class Scope {
       stack: pulumi.getStack(),
       component: this.name,
     };
+  }
+
+  /** Whether nothing is really made, so that there is nothing to wait for: in a preview, and under mocks. */
+  get isPreview(): boolean {
+    return pulumi.runtime.isDryRun() || mockedRun() !== undefined;
   }
 
   /** `<component>-<role>`. Child names are public API. */

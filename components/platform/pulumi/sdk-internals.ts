@@ -3,6 +3,7 @@ import { subscribe } from "node:diagnostics_channel";
 import type * as pulumi from "@pulumi/pulumi";
 import type { LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
 import { isObject } from "../json.ts";
+import { oneLine } from "../text.ts";
 
 /** What a dynamic provider is given in place of an input that preview does not know yet. */
 export const UNKNOWN_VALUE = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -102,11 +103,48 @@ export function hostError(step: string, message: string): object {
  * Who holds the locks that made a command fail on a self-managed backend, which only its message tells.
  * Undefined for any other error, and unless every lock in it is understood.
  */
-export function lockHolders(error: string): { host: string; pid: number; at: string }[] | undefined {
+export function lockHolders(
+  error: string,
+): { user: string; host: string; pid: number; at: string }[] | undefined {
   const stated = Number(/the stack is currently locked by (\d+) lock/.exec(error)?.[1]);
-  const locks = [...error.matchAll(/ created by .*@(\S+) \(pid (\d+)\) at (\S+)$/gm)];
+  const locks = [...error.matchAll(/ created by (.*)@(\S+) \(pid (\d+)\) at (\S+)$/gm)];
   if (locks.length !== stated) return undefined;
-  return locks.map(([, host = "", pid, at = ""]) => ({ host, pid: Number(pid), at }));
+  return locks.map(([, user = "", host = "", pid, at = ""]) => ({ user, host, pid: Number(pid), at }));
+}
+
+/** Pulumi Cloud does not say who holds the stack. */
+export function isLockedInCloud(error: string): boolean {
+  return error.includes("Another update is currently in progress");
+}
+
+const UNREACHABLE_WARNING = "configured Kubernetes cluster is unreachable: ";
+
+/** How the Kubernetes plugin tells of a cluster that does not answer: the cause in a warning, and then an error. */
+export const UNREACHABLE = {
+  isError: (text: string): boolean => text.includes("PULUMI_K8S_DELETE_UNREACHABLE"),
+  isWarning: (text: string): boolean => text.startsWith(UNREACHABLE_WARNING),
+  causeIn(warning: string): { server: string | undefined; detail: string } {
+    const [, server, detail] = /Get "(https?:\/\/[^"]*?)\/openapi[^"]*": (.*)/.exec(warning) ?? [];
+    return { server, detail: oneLine(detail ?? warning.slice(UNREACHABLE_WARNING.length)) };
+  },
+};
+
+/** Whether the SDK's resource monitor is the one that `setMocks` installs. */
+export function isMockMonitor(monitor: object | undefined): boolean {
+  return monitor !== undefined && "mocks" in monitor;
+}
+
+/** Resolves when the SDK has no call to its resource monitor under way. */
+export function monitorIdle(runtime: typeof pulumi.runtime): Promise<void> {
+  return (runtime as unknown as { waitForRPCs(): Promise<void> }).waitForRPCs();
+}
+
+/** Fails a run that has `value` among its stack outputs. The SDK reads each key of an output, even of a function. */
+export function failAsOutput(value: object, error: () => pulumi.RunError): void {
+  const get = () => {
+    throw withBareMessage(error());
+  };
+  Object.defineProperty(value, "notAnOutput", { enumerable: true, get });
 }
 
 /** The organization in the output of `pulumi org get-default`, which prints a sentence if there is none. */

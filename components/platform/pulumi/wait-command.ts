@@ -1,4 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
+import { mockedRun } from "../mocked.ts";
+import { orUnknown } from "./component.ts";
 import { runtimeExpression } from "./dynamic-resource.ts";
 import type { Scope } from "./scope.ts";
 
@@ -45,5 +47,6 @@ export async function waitCommand<Input, Result>(
       }),
     ),
   );
-  return { resource, result: resource.stdout.apply((json) => JSON.parse(json) as Result) };
+  const stdout = mockedRun() ? pulumi.output(orUnknown<string>(undefined)) : resource.stdout;
+  return { resource, result: stdout.apply((json) => JSON.parse(json) as Result) };
 }

@@ -43,7 +43,7 @@ export async function handOver(scope: Scope, spec: Spec, options: HandOverOption
   let { found } = options;
   // Files are not resources, so a new CI runner gets them without showing a change.
   const write = () => {
-    if (found && !pulumi.runtime.isDryRun()) writeFiles(spec, files, found, scope.secret);
+    if (found && !scope.isPreview) writeFiles(spec, files, found, scope.secret);
   };
 
   write();
@@ -85,7 +85,7 @@ async function declareSshCommand(
   const ssh = await waitCommand<SshProbeInput, HostKeys>(scope, "ssh", args, { dependsOn: [after] });
   const keys = await knownValue(ssh.result);
   // The probe may have run on another machine, so the file is rebuilt from the keys in state.
-  if (input && keys && !pulumi.runtime.isDryRun()) {
+  if (input && keys && !scope.isPreview) {
     const targets = input.hosts.map(({ target }) => target);
     writeHostKeys(knownHostsFile, { ...readHostKeys(knownHostsFile, targets), ...keys });
   }

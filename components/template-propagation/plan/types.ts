@@ -1,5 +1,5 @@
 // The plan as data. It is what SHIFTYARD_REPORT_DIR receives, and holds no secret.
-import type { SourceKindName } from "../sources/index.ts";
+import type { SourceKindName } from "../sources/kind-name.ts";
 import type { PlannedChange } from "../vm/change.ts";
 import type { ReasonKind } from "../vm/reasons/reasons.ts";
 

@@ -1,10 +1,8 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import * as pulumi from "@pulumi/pulumi";
 import { expect, it } from "vitest";
-import { RhelWorkers } from "../../../components/rhel-workers/index.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
-import { awsOf, clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { clone, source, worker } from "../../support/machine-api/rhel-objects.ts";
 import { JOIN, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 import { sshFolders } from "../../support/ssh-folders.ts";
 
@@ -38,35 +36,4 @@ it("joins its hosts, changes nothing on a new CI runner, and is destroyed", asyn
   await project.destroy();
   await world.untilMachines(0);
   expect((await world.sets()).map((set) => set.metadata.name)).toEqual([source("a"), source("b")]);
-});
-
-// Pulumi's AWS plugin cannot run without AWS, so this one test mocks the engine.
-it("puts the image that AWS finds and the key pair that it names into the clones, and leaves their hosts unknown in preview", async () => {
-  await world.reset(worker("a"));
-  const made = {};
-  const mocks = {
-    call: () => ({ id: RHEL_AMI, name: "RHEL-8.10.0_HVM-20240514-x86_64-76-Hourly2-GP3" }),
-    newResource({ name, inputs }) {
-      made[name] = inputs;
-      return { id: name, state: { ...inputs, kept: inputs.offered, keyName: "rhel-key-pair-1a2b3c" } };
-    },
-  };
-  await pulumi.runtime.setMocks(mocks, "shiftyard", "test", true);
-  const workers = new RhelWorkers("rhel", {
-    cluster: { kubeconfig: world.cluster.kubeconfig },
-    ami: { rhel: pulumi.output("8.10") },
-    publicKeyFile: `${world.keyFile}.pub`,
-    waitForSsh: false,
-  });
-  expect(await workers.hosts.isKnown).toBe(false);
-  const set = made[`rhel-${clone("a")}`];
-  expect(made["rhel-key-pair"]).toEqual({
-    publicKey: expect.stringMatching(/^ssh-ed25519 \S+$/),
-    region: "us-east-1",
-  });
-  expect(awsOf(set)).toMatchObject({ ami: { id: RHEL_AMI }, keyName: "rhel-key-pair-1a2b3c" });
-  expect(JSON.parse(set.metadata.annotations["shiftyard/image"])).toMatchObject({
-    request: "8.10/x86_64/hourly/0",
-  });
-  expect(Object.keys(made)).not.toContain("rhel-ssh");
 });

@@ -9,10 +9,11 @@ import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { withChosenCluster } from "../../../components/platform/pulumi/choose-cluster.ts";
 import { Component } from "../../../components/platform/pulumi/component.ts";
 import { settingsOf } from "../../../components/platform/pulumi/given-provider.ts";
-import { knownValue } from "../../../components/platform/pulumi/sdk-internals.ts";
+import * as sdkInternals from "../../../components/platform/pulumi/sdk-internals.ts";
 import { borrowCluster } from "../../support/cluster.ts";
 import { useSite } from "../../support/site.ts";
 
+const { knownValue } = sdkInternals;
 const site = useSite();
 let dev, prod;
 let made = 0;
@@ -23,6 +24,8 @@ beforeAll(async () => {
   await pulumi.runtime.setMocks({ newResource, call: () => ({}) }, "project", "stack", true);
 });
 beforeEach(() => {
+  // These mocks stand in for the engine alone, and the clusters are real.
+  vi.spyOn(sdkInternals, "isMockMonitor").mockReturnValue(false);
   vi.stubEnv("KUBECONFIG", dev.kubeconfig);
   pulumi.runtime.setAllConfig({});
 });

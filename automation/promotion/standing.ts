@@ -1,0 +1,37 @@
+import type { Standing } from "../../components/platform/standing.ts";
+import type { VmStep } from "../../components/template-propagation/contract.ts";
+import type { Run } from "../engine/run.ts";
+
+/** How a stack's machines stand after its `up`: what its rollouts did, and what its components have published. */
+export function standingOf(run: Pick<Run, "propagation" | "rollouts" | "standings">): Standing {
+  const outcomes = run.rollouts.flatMap(({ vms }) =>
+    vms.map(({ vm, steps }) => ({
+      machine: `VM ${vm}`,
+      actions: steps.map(({ action }) => action),
+      waits: isLeftToLaterRun(steps.at(-1)),
+    })),
+  );
+  const forWindow = run.propagation
+    .flatMap(({ templates }) => templates.flatMap(({ waiting }) => waiting ?? []))
+    .flatMap(({ updates, restarts, until }) =>
+      [...updates, ...restarts].map((vm) => ({ machine: `VM ${vm}`, until })),
+    );
+  return {
+    failed: [
+      ...outcomes
+        .filter(({ actions }) => actions.includes("failed"))
+        .map(({ machine, actions }) => ({ machine, rolledBack: actions.includes("rolledBack") })),
+      ...run.standings.flatMap(({ failed = [] }) => failed),
+    ],
+    waiting: [
+      ...forWindow,
+      ...outcomes.filter(({ waits }) => waits).map(({ machine }) => ({ machine })),
+      ...run.standings.flatMap(({ waiting = [] }) => waiting),
+    ],
+    changed: run.standings.flatMap(({ changed = [] }) => changed),
+  };
+}
+
+function isLeftToLaterRun(step: VmStep | undefined): boolean {
+  return step?.action === "waiting";
+}

@@ -1,0 +1,2 @@
+/** It is in the published types, which must not import the sources themselves. */
+export type SourceKindName = "templates" | "instancetypes" | "rules";

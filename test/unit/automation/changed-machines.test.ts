@@ -1,0 +1,69 @@
+// What the components publish of the machines that they have changed.
+import { expect, it } from "vitest";
+import { readChangedNodes } from "../../../components/machine-api/changed-nodes.ts";
+import { NAMESPACE } from "../../../components/machine-api/objects.ts";
+import { changedVm } from "../../../components/template-propagation/rollout/changed-vms.ts";
+import { worker } from "../../support/machine-api/rhel-objects.ts";
+
+const at = (hour) => `2027-01-09T0${hour}:00:00Z`;
+const ready = (status) => ({ conditions: [{ type: "Ready", status, lastTransitionTime: at(5) }] });
+
+function vm(status) {
+  const changes = [1, 2, 3].map((hour) => ({
+    time: at(hour),
+    stack: hour < 3 ? "ours" : "other",
+    path: "a",
+  }));
+  const annotations = { "shiftyard/changes": JSON.stringify({ format: 1, changes }) };
+  return { metadata: { namespace: "a", name: "b", annotations }, status };
+}
+
+it.each([
+  ["is Ready", { created: true, ...ready("True") }, [], { healthySince: at(5) }],
+  ["is stopped", { printableStatus: "Stopped", ...ready("False") }, [], {}],
+  ["is not Ready", { created: true, ...ready("False") }, [], { problem: "is not Ready" }],
+  ["crashes", { printableStatus: "CrashLoopBackOff" }, [], { problem: "keeps crashing" }],
+  [
+    "has no agent any more",
+    { created: true, ...ready("True") },
+    ["a/b"],
+    { problem: "has lost its guest agent" },
+  ],
+])("a VM that %s counts from this stack's last change", (_, status, silent, health) => {
+  expect(changedVm(vm(status), "ours", new Set(silent))).toEqual({
+    machine: "VM a/b",
+    changedAt: at(2),
+    ...health,
+  });
+  expect(changedVm(vm(status), "a third stack", new Set(silent))).toBeUndefined();
+});
+
+it("a Node counts from when its Machine was made, and in an autoscaled set only the oldest does", async () => {
+  const set = worker("a", 3, ({ metadata }) => (metadata.uid = "set"));
+  const machine = (hour, node) => ({
+    metadata: {
+      namespace: NAMESPACE,
+      name: `m${hour}`,
+      creationTimestamp: at(hour),
+      ownerReferences: [{ uid: "set" }],
+    },
+    status: { nodeRef: node && { name: node } },
+  });
+  const objects = {
+    machinesets: [set],
+    machines: [machine(3), machine(2, "n2"), machine(1, "n1")],
+    nodes: Object.entries({ n1: "True", n2: "False" }).map(([name, is]) => ({
+      metadata: { name },
+      status: ready(is),
+    })),
+  };
+  const read = (limits) =>
+    readChangedNodes({ list: async ({ plural }) => objects[plural] }, [{ name: set.metadata.name, limits }]);
+  const oldest = { machine: "Node n1", changedAt: at(1), healthySince: at(5) };
+  expect(await read()).toEqual([
+    oldest,
+    expect.objectContaining({ machine: "Node n2", problem: "is not Ready" }),
+    { machine: "Machine m3", changedAt: at(3), problem: "has no Node" },
+  ]);
+  expect(await read({ min: 1, max: 5 })).toEqual([oldest]);
+});
