@@ -25,6 +25,8 @@ const ORDER = [...new Set(Object.values(ACTIONS)), "forget"];
 const COMPONENT = /^shiftyard:index:/;
 /** Resources that reports leave out, since the other steps or the per-VM plan show what their changes mean. */
 const BOOKKEEPING = /^pulumi:|^pulumi-nodejs:dynamic\/shiftyard:(\w*Memory|TemplateRollout)$/;
+/** Nothing publishes the deletions of a program's own resources, so those are known by their type. */
+const MACHINES = /:(MachineSet|VirtualMachine)$/;
 const TYPES: Record<Deletion["kind"], string> = {
   Domain: "pulumi-nodejs:dynamic/shiftyard:Domain",
   MachineSet: "kubernetes:machine.openshift.io/v1beta1:MachineSet",
@@ -37,7 +39,10 @@ export function nameInUrn(urn: string): string {
   return urn.split("::").slice(3).join("::");
 }
 
-/** A step is destructive if a component has published it as a deletion, or if it removes a whole component. */
+/**
+ * A step is destructive if a component has published it as a deletion, if it removes a whole component, or if it
+ * deletes or replaces a machine that the program declares outside the components.
+ */
 export function stepsOf(events: readonly StepEventMetadata[], published: Permit = []): EngineStep[] {
   const removals = events.filter(({ op, type }) => op === "delete" && COMPONENT.test(type));
   const removed = new Set(removals.map(({ urn }) => urn));
@@ -73,15 +78,16 @@ export function stepOf(event: StepEventMetadata): EngineStep | undefined {
   const paths = [...new Set(detailed.length > 0 ? detailed : [...(event.keys ?? []), ...(event.diffs ?? [])])]
     .filter((path) => !path.startsWith("__"))
     .sort();
+  const isOurs = urn.includes("shiftyard:index:");
   // Other people's resources may get a random name in each preview, so their values cannot be compared.
-  const inputs = urn.includes("shiftyard:index:") ? event.new?.inputs : undefined;
+  const inputs = isOurs ? event.new?.inputs : undefined;
   return {
     action,
     type,
     name: nameInUrn(urn),
     urn,
     paths,
-    destructive: false,
+    destructive: !isOurs && MACHINES.test(type) && (action === "delete" || action === "replace"),
     fingerprint: digest([paths, inputs]),
   };
 }

@@ -37,6 +37,18 @@ describe("steps", () => {
     expect(deletionErrors(run)).toEqual([]);
   });
 
+  it.each([
+    ["delete", SET, {}, true],
+    ["delete", SET, { retainOnDelete: true }, false],
+    ["replace", "kubernetes:kubevirt.io/v1:VirtualMachine", {}, true],
+    ["update", "kubernetes:kubevirt.io/v1:VirtualMachine", {}, false],
+    ["delete", "kubernetes:core/v1:ConfigMap", {}, false],
+  ])("judge the %s of a program's own %s with %j by its type", (op, type, options, isDestructive) => {
+    const urn = `urn:pulumi:test::shiftyard::${type}::mine`;
+    const run = preview({ op, type, urn, old: { custom: true, ...options } });
+    expect(deletionErrors(run).length > 0).toBe(isDestructive);
+  });
+
   it("include each published deletion once, whatever the engine does with its resource", () => {
     const set = (name) => ({ action: "delete", kind: "MachineSet", name, resource: `rhel-${name}` });
     const steps = stepsOf(
