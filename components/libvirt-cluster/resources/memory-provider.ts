@@ -8,10 +8,15 @@ import { readMembers } from "../vms/members.ts";
 export default defineMemory<ClusterMemory, ClusterMemory>(async (old, offered) => {
   const kept = old ?? offered;
   if (kept.libvirtUri !== offered.libvirtUri) await checkMove(kept, offered.libvirtUri);
-  // A state that has no list may have VMs from files that are long gone, so it does not start one.
-  const rootCas = kept.rootCas && [...new Set([...kept.rootCas, ...(offered.rootCas ?? [])])];
-  return { ...kept, libvirtUri: offered.libvirtUri, ...(rootCas && { rootCas }) };
+  const moved = { ...kept, libvirtUri: offered.libvirtUri };
+  const known = kept.rootCas ?? (await rootCasOfVms(moved));
+  return { ...moved, rootCas: [...new Set([...known, ...(offered.rootCas ?? [])])] };
 });
+
+/** A state that has no list may have VMs from files that are long gone, so its list starts with theirs. */
+async function rootCasOfVms({ owner, libvirtUri }: StackIdentity): Promise<string[]> {
+  return (await readMembers(new Virsh(libvirtUri), owner)).map(({ member }) => member.rootCa);
+}
 
 /** Allows another URI of the same hypervisor, and a move away from one that has none of the stack's VMs. */
 async function checkMove({ owner, libvirtUri }: StackIdentity, newUri: string): Promise<void> {

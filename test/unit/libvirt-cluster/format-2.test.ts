@@ -1,5 +1,5 @@
 // The fixtures were saved from a real hypervisor. Never regenerate them: users' stacks hold the same.
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
 import {
   networkChanges,
@@ -7,10 +7,12 @@ import {
   settingsIn,
 } from "../../../components/libvirt-cluster/network/network-xml.ts";
 import { makePlan } from "../../../components/libvirt-cluster/plan/plan.ts";
+import memory from "../../../components/libvirt-cluster/resources/memory-provider.ts";
 import * as props from "../../../components/libvirt-cluster/resources/props.ts";
 import { readMetadata } from "../../../components/libvirt/domains/domain-xml.ts";
 import { describeVm } from "../../../components/libvirt/domains/read-vm.ts";
 import { domainUuid, imageVolume } from "../../../components/libvirt/names.ts";
+import { Virsh } from "../../../components/libvirt/virsh.ts";
 import { Element } from "../../../components/libvirt/xml.ts";
 import { MINIMAL } from "../../support/libvirt/cluster-samples.ts";
 import { providerOf, readFixture, savedState } from "../../support/saved-state.ts";
@@ -67,7 +69,6 @@ test("recognises the saved network and image as its own", () => {
 });
 
 test.each([
-  ["memory", { offered: { ...identity, owner: "of a renamed stack", rootCas: ["new"] } }],
   ["cleanup", props.cleanupProps(plan)],
   ["image", props.imageProps(spec, plan)],
   ["removal", props.removalProps(plan)],
@@ -80,4 +81,22 @@ test.each([
   const checked = await provider.check(inputs, { ...given, __provider: inputs.__provider });
   expect(await provider.diff(id, outputs, checked.inputs)).toMatchObject({ changes: false });
   expect(await provider.diff(id, outputs, inputs)).toMatchObject({ changes: false });
+});
+
+test("the saved memory learns its VMs' root CA once, and so tells a namesake's later VMs from its own", async () => {
+  const answers = [readFixture("format-2/libvirt-cluster.master.xml"), "State: running"];
+  const list = vi.spyOn(Virsh.prototype, "run").mockResolvedValue(xml.text("uuid"));
+  const describe = vi
+    .spyOn(Virsh.prototype, "tryEach")
+    .mockImplementation(async ([[command]]) => (command === "dumpxml" ? answers : []));
+  onTestFinished(() => [list, describe].forEach((spy) => spy.mockRestore()));
+  // This driver lives inside virsh, so no call can reach the hypervisor that the sample names.
+  const kept = { ...identity, libvirtUri: "test:///default" };
+  const offered = { ...kept, owner: "of a renamed stack", rootCas: ["new"] };
+
+  const { inputs } = await memory.check({ ...saved("memory").inputs, kept }, { offered });
+  expect(inputs.kept).toEqual({ ...kept, rootCas: [metadata.member.rootCa, "new"] });
+  list.mockClear();
+  expect((await memory.check(inputs, { offered })).inputs).toEqual(inputs);
+  expect(list).not.toHaveBeenCalled();
 });
