@@ -1,7 +1,12 @@
 // Pulumi forgets a resource whose create was killed. The cleanup is stored before anything is made on the
 // hypervisor, so its delete can remove whatever the others have left there.
 import { sameJson } from "../../platform/json.ts";
-import { type Lifecycle, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
+import {
+  type Lifecycle,
+  progress,
+  refuseIfProviderIsReplaced,
+  storeOnly,
+} from "../../platform/pulumi/define-provider.ts";
 import { deleteImages } from "../disks/remove.ts";
 import type { LiveVm } from "../domains/read-vm.ts";
 import { deleteSerialLog } from "../domains/serial-log.ts";
@@ -40,6 +45,7 @@ export function cleanupLifecycle<A extends Access, Vm extends LiveVm, State exte
     succeeds: (inputs, old) => kind.ownerOf(inputs.access) === kind.ownerOf(old.access),
     async delete(_id, old, successor) {
       if (successor) return;
+      refuseIfProviderIsReplaced();
       const { access, owners } = old;
       const virsh = new Virsh(access.libvirtUri);
       await removeVms(kind, access, () => true);

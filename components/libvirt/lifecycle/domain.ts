@@ -1,6 +1,6 @@
 // The resource of one VM, with its disks, Ignition volume and DHCP reservation.
 import { ShiftyardError } from "../../platform/errors.ts";
-import type { Lifecycle } from "../../platform/pulumi/define-provider.ts";
+import { type Lifecycle, refuseIfProviderIsReplaced } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";
 import { failIfCancelled } from "../../platform/pulumi/stopping.ts";
 import type { LiveVm } from "../domains/read-vm.ts";
@@ -85,8 +85,9 @@ export function domainLifecycle<A extends Access, Vm extends LiveVm, More extend
 
     succeeds: ({ definition }, _old, id) => domainUuid(definition.owner) === id,
 
-    delete: (_id, old, successor) =>
-      oneAtATime(() =>
+    async delete(_id, old, successor) {
+      refuseIfProviderIsReplaced();
+      await oneAtATime(() =>
         removeVms(
           kind,
           (successor ?? old).access,
@@ -94,7 +95,8 @@ export function domainLifecycle<A extends Access, Vm extends LiveVm, More extend
           ({ metadata }) => metadata.instance === old.instance,
           successor?.instance === old.instance ? successor : undefined,
         ),
-      ),
+      );
+    },
   };
 }
 

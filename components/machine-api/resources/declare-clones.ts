@@ -66,7 +66,17 @@ export async function declareClones<Planned extends Clone>(
     deleteJoined: spec.deleteJoined,
   };
   const dynamic = (role: keyof CloneTypes, props: object, dependsOn: pulumi.Resource[]) =>
-    new DynamicResource<never>(scope, role, types[role], { ...owner, ...props }, { dependsOn });
+    new DynamicResource<never>(
+      scope,
+      role,
+      types[role],
+      { ...owner, ...props },
+      {
+        dependsOn,
+        // An old guard that outlasted its successor's run would refuse in every later one.
+        deleteBeforeReplace: role === "guard",
+      },
+    );
 
   // A set's template is its source's, with the args merged in.
   if (scope.secret) scope.planDependsOn(plan.clones.map(({ record }) => record.template));

@@ -6,7 +6,11 @@ import type { dynamic } from "@pulumi/pulumi";
 import { failOn, ShiftyardError } from "../../platform/errors.ts";
 import { isObject, sameJson } from "../../platform/json.ts";
 import { connectVerified, isSameCluster } from "../../platform/kube/cluster-identity.ts";
-import { defineProvider, hasUnknown } from "../../platform/pulumi/define-provider.ts";
+import {
+  defineProvider,
+  hasUnknown,
+  refuseIfProviderIsReplaced,
+} from "../../platform/pulumi/define-provider.ts";
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
 import { deleteAutoscalers } from "../delete.ts";
 import { joinedNodeErrors } from "../guard/node-loss.ts";
@@ -76,6 +80,7 @@ export function defineGuard(configPath: string): dynamic.ResourceProvider {
       if (successor) return checkRecordedSets(old, successor, configPath);
       const api = await connectVerified(old.cluster, old.identity);
       if (old.deleteJoined) return;
+      refuseIfProviderIsReplaced();
       const { sets, machines } = await readMachineApi(api, configPath);
       // A stack of format 1 has no cleanup to check the sets that an interrupted `up` added.
       const isAtRisk = (set: MachineSet) =>

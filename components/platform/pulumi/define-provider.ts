@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
-import { describeError } from "../errors.ts";
+import { describeError, ShiftyardError } from "../errors.ts";
 import { refuseNewerFormat } from "../format-version.ts";
 import { sameJson } from "../json.ts";
 import { hostError, UNKNOWN_VALUE } from "./sdk-internals.ts";
-import { followEngine } from "./stopping.ts";
+import { engineArguments, followEngine } from "./stopping.ts";
 
 /** The version of what a dynamic resource stores. Each of its `migrations` raises that by one. */
 export const STATE_FORMAT = 1;
@@ -31,12 +31,28 @@ export interface Lifecycle<Given, Inputs, Outputs> {
   succeeds?(inputs: Inputs, old: Outputs, id: string): boolean;
   /**
    * `successor` is given if the program still declares the thing, as under `up --replace`: the resource goes, and
-   * another takes its place. It is undefined for `destroy` and for a resource that has left the program.
+   * another takes its place. It is undefined for `destroy` and for a resource that has left the program,
+   * and also if Pulumi's dynamic provider is replaced: see `refuseIfProviderIsReplaced`.
    */
   delete?(id: string, old: Outputs, successor: Inputs | undefined): Awaitable<void>;
 }
 
 type Props = Record<string, unknown>;
+
+/** Whether the engine has shown this process any resource of the program. */
+let hasChecked = false;
+
+/**
+ * If `--replace` names Pulumi's dynamic provider, a new process checks the program's resources while this one deletes
+ * the old ones, so a replacement looks like a `destroy`. Call this in a `delete` that must tell them apart. Its
+ * resource needs `deleteBeforeReplace`, or the refused deletion would stay pending, and run in the next `up`.
+ */
+export function refuseIfProviderIsReplaced(): void {
+  if (hasChecked || !engineArguments().some((argument) => /^--(target-)?replace(=|$)/.test(argument))) return;
+  throw new ShiftyardError(
+    "This run replaces Pulumi's provider `pulumi:providers:pulumi-nodejs::default` too, so Shiftyard cannot tell a replacement from a `destroy`, and deletes nothing. Run one plain `pulumi up`, and then give --replace only the resources that you mean.",
+  );
+}
 
 /** Fits a lifecycle to Pulumi's provider host: the format number, plain JSON, and errors without traces. */
 export function defineProvider<Given, Inputs, Outputs>(
@@ -51,6 +67,7 @@ export function defineProvider<Given, Inputs, Outputs>(
     // Only Pulumi's host calls this, so a process that merely imports a provider is left alone.
     configure: async () => followEngine(),
     async check(olds, news) {
+      hasChecked = true;
       // See `redeclared`, which only a preview calls.
       if (news.__asStored) return { inputs: news };
       try {

@@ -39,6 +39,12 @@ export function exitWithEngine(): void {
   setInterval(() => engineAbove(process.ppid) === engine || exit(), POLL_MS).unref();
 }
 
+/** The command line of the `pulumi` above this process. Empty where there is no such process, or no `/proc`. */
+export function engineArguments(): string[] {
+  const engine = engineAbove(process.ppid);
+  return engine === undefined ? [] : readFileSync(`/proc/${engine}/cmdline`, "utf8").split("\0");
+}
+
 // Every step is safe against a kill at any point, and nobody is left to read a result.
 function exit(): never {
   process.exit(1);

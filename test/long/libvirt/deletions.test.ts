@@ -28,14 +28,14 @@ if (isUnknown) args.installDir = new local.Command("folder", { create: "printf c
 if (args) new LibvirtCluster(name, args, { aliases });
 `;
 
-async function newStack(lab, readiness) {
+async function newStack(lab, settings) {
   const cluster = await idleCluster(lab);
   const { project, config, controlPlane } = cluster;
   const { virsh, poolDir } = lab.hypervisor;
   const setProgram = (changes) =>
     project.write(
       "program.json",
-      JSON.stringify({ name: "cluster", args: { ...config, readiness }, ...changes }),
+      JSON.stringify({ name: "cluster", args: { ...config, ...settings }, ...changes }),
     );
   project.write("index.ts", PROGRAM);
   setProgram({});
@@ -64,7 +64,7 @@ async function newStack(lab, readiness) {
       else expect.soft(code, what).toBe(0);
     }
     const urn = (role) => urns.find((each) => each.endsWith(`::cluster-${role}`));
-    return { attempt, urn, children: urns.filter((each) => each.includes("LibvirtCluster$")) };
+    return { attempt, urn, urns, children: urns.filter((each) => each.includes("LibvirtCluster$")) };
   }
 
   async function writeNewFiles() {
@@ -76,7 +76,7 @@ async function newStack(lab, readiness) {
     for (const [path, text] of Object.entries(installFiles(options)))
       project.write(`cluster/${path}`, text, 0o600);
   }
-  return { ...cluster, nodes, fromHere, writeNewFiles };
+  return { ...cluster, nodes, everything, fromHere, writeNewFiles };
 }
 
 const replacing = (urns) => [...UP, ...urns.flatMap((urn) => ["--replace", urn])];
@@ -109,11 +109,33 @@ test.skipIf(noHypervisor)("an installed cluster loses nothing", TIMEOUT, async (
 });
 
 test.skipIf(noHypervisor)(
+  "deleteJoined loses nothing when Pulumi's dynamic provider is replaced",
+  TIMEOUT,
+  async () => {
+    const lab = { ...shared, hypervisor: await startHypervisor(shared.site), controlPlane: undefined };
+    const { project, playCluster, everything, fromHere } = await newStack(lab, { deleteJoined: true });
+    playCluster();
+    await project.up();
+    const [{ attempt, urn, urns }, before] = [await fromHere(), await everything()];
+    const BLIND = /cannot tell a replacement from a `destroy`/;
+    const provider = urns.find((each) => each.includes("pulumi:providers:pulumi-nodejs"));
+
+    await attempt(replacing([provider, ...["image", "network", "node-master-0"].map(urn)]), BLIND);
+    // The old image and network are now pending deletions, which the old provider carries out.
+    await project.up();
+    expect(await everything()).toEqual(before);
+    await attempt(replacing(urns), BLIND);
+  },
+);
+
+test.skipIf(noHypervisor)(
   "masters that joined after a first up was killed lose nothing, nor does their bootstrap VM",
   TIMEOUT,
   async () => {
     const lab = { ...shared, hypervisor: await startHypervisor(shared.site), controlPlane: undefined };
-    const { project, playCluster, nodes, fromHere } = await newStack(lab, { bootstrapTimeoutSeconds: 1 });
+    const { project, playCluster, nodes, fromHere } = await newStack(lab, {
+      readiness: { bootstrapTimeoutSeconds: 1 },
+    });
     const STILL_INSTALLING = /Waited \d+ s for the masters to take over/;
     playCluster({ completes: false });
     const killed = project.start("pulumi", UP);
