@@ -58,6 +58,11 @@ test.each([
   ["an unknown certificate", using("untrusted"), "Check the certificate authority in the kubeconfig."],
   ["a cluster that is not OpenShift", using("admin"), "serves no Templates"],
   [
+    "rules alone, which need no Template API, on a cluster with no KubeVirt",
+    using("admin", { rules: [{ name: "a", set: { hostname: "a" } }] }),
+    "serves no VirtualMachines",
+  ],
+  [
     "missing rights",
     using("nobody"),
     "nobody may not list templates.template.openshift.io in namespace openshift",

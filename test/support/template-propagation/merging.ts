@@ -71,12 +71,16 @@ export function propagate(
   return run(sources, vm, { key, settings, ...context }, facts);
 }
 
-/** One run of `rules`, as the config has them, over a VM that follows no Template. */
-export function applyRules(vm, rules, { context = {}, facts = factsOn(), ...settings } = {}) {
-  return run([ruleSource("rules", rules)], vm, { key: "rules", settings, ...context }, facts);
+/** One run of `rules`, as the config has them, over a VM that follows no Template. VMs may share a `source`. */
+export function applyRules(
+  vm,
+  rules,
+  { context = {}, facts = factsOn(), source = undefined, ...settings } = {},
+) {
+  return run([source ?? ruleSource("rules", rules)], vm, { key: "rules", settings, ...context }, facts);
 }
 
-const ruleSource = (key, rules) => new RuleSource({ key, rules: rulesSchema.parse(rules) });
+export const ruleSource = (key, rules) => new RuleSource({ key, rules: rulesSchema.parse(rules) });
 
 function run(sources, vm, context, facts) {
   const settings = {

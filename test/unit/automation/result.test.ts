@@ -24,3 +24,11 @@ it.each([
     expect(said).toEqual([expect.stringContaining(ERROR)]);
   },
 );
+
+it("counts what a rule only reports as drift, and as no work for a plan", () => {
+  const counts = { toUpdate: 0, toResume: 0, toRecord: 0, reported: 2 };
+  const propagation = [{ templates: [{ pending: false, counts, restarts: [] }], leftAlone: [], notes: [] }];
+  const resultOf = (command) =>
+    stackReport(command, "prod", { steps: [], propagation, messages: [], errors: [] }).result;
+  expect([resultOf("drift"), resultOf("plan")]).toEqual(["changes", "unchanged"]);
+});

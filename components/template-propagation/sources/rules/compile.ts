@@ -32,6 +32,8 @@ export interface CompiledRule extends Pick<VmRule, "name" | "mode" | "allow" | "
 export interface Condition {
   path: Path;
   anyOf: Json[];
+  /** Whether the field is a quantity, which compares by value. */
+  isSize: boolean;
 }
 
 /** `insert` puts one named entry into a list. `append` extends a list whose entries have no names. */
@@ -80,7 +82,7 @@ function condition(path: Path, value: Json): Condition[] {
   const anyOf = Array.isArray(value) ? value : [value];
   if (anyOf.length === 0 || anyOf.some((each) => typeof each === "object"))
     throw new ShiftyardError('takes a text, number or boolean, or a list of them. "*" stands for any value.');
-  return [{ path, anyOf }];
+  return [{ path, anyOf, isSize: holdsQuantity(path) }];
 }
 
 function removal(path: Path): Action[] {

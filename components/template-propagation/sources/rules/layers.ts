@@ -8,7 +8,7 @@ import { sameAt } from "../../vm/model/equality.ts";
 import { isEntryKey, pathLabel } from "../../vm/model/model.ts";
 import { getAt, keysOf, type Path, placeBefore, setAt } from "../../vm/model/tree.ts";
 import type { Action, CompiledRule } from "./compile.ts";
-import { actionsOn } from "./matching.ts";
+import { actionsOn, fieldsRead } from "./matching.ts";
 import { firstMissing, placesOf, samePath } from "./paths.ts";
 import { isAsGiven, MAX_FIELDS, recorded, type RecordedField, type Replaced, sameValue } from "./record.ts";
 
@@ -31,6 +31,9 @@ export interface Layer {
 }
 
 export class Layers {
+  /** The VM's model and its record, as they are now. */
+  readonly live: JsonObject;
+  readonly record: readonly RecordedField[];
   /** The VM's model with every layer on it. */
   model: JsonObject;
   layers: Layer[] = [];
@@ -51,6 +54,8 @@ export class Layers {
     rules: readonly CompiledRule[],
     mayChoose: (rule: CompiledRule) => boolean,
   ) {
+    this.live = live;
+    this.record = record;
     this.model = live;
     const byRule = Map.groupBy(record, ({ rule }) => rule);
     // The values of a rule that has left the config count as the owner's.
@@ -86,8 +91,10 @@ export class Layers {
 
   /** A rule's own change usually ends its `where`. It goes on following the VM that it found. */
   #actionsOf(rule: CompiledRule, fields: readonly RecordedField[]): Action[] | undefined {
-    if (fields.length === 0 || (rule.where.length === 0 && !rule.selector))
-      return actionsOn(rule, this.model, [this.model]);
+    const asksForOwn = fields.some(
+      ({ path }) => rule.where.length > 0 || overlaps(fieldsRead(rule, this.model), path),
+    );
+    if (!asksForOwn) return actionsOn(rule, this.model, [this.model]);
     let [found, present] = [this.model, this.model];
     for (const field of fields) {
       if (this.#standing.has(field)) present = setAt(present, field.path, this.#standing.get(field));

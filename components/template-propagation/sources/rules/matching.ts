@@ -2,11 +2,12 @@
 import type { Json, JsonObject } from "../../../platform/json.ts";
 import { selects } from "../../../platform/kube/label-selector.ts";
 import { sameAt } from "../../vm/model/equality.ts";
+import { sameQuantity } from "../../vm/model/quantity.ts";
 import { getAt, type Path } from "../../vm/model/tree.ts";
 import type { Action, CompiledRule, Condition } from "./compile.ts";
 import { EACH, fieldsIn, placesOf, rangeOf } from "./paths.ts";
 
-const LABELS = ["metadata", "labels"];
+export const LABELS = ["metadata", "labels"];
 
 /** For each list that `where` ranges over, the keys of the entries that match. */
 type Match = Map<string, string[]>;
@@ -62,19 +63,19 @@ function matchOf({ selector, where }: CompiledRule, model: JsonObject): Match | 
   return match;
 }
 
-function meets({ anyOf }: Condition, path: Path, value: Json | undefined): boolean {
+function meets({ anyOf, isSize }: Condition, path: Path, value: Json | undefined): boolean {
   return anyOf.some((wanted) => {
     if (value === undefined || typeof value === "object")
       return wanted === "*" ? value !== undefined : sameAt(path, wanted, value);
-    return fitsWildcards(String(wanted), String(value)) || sameAt(path, wanted, value);
+    return fitsWildcards(String(wanted), String(value)) || (isSize && sameQuantity(wanted, value));
   });
 }
 
 /** In linear time, since the text is an owner's. */
 function fitsWildcards(pattern: string, text: string): boolean {
+  if (!pattern.includes("*")) return text === pattern;
   const [first = "", ...middle] = pattern.split("*");
-  const last = middle.pop();
-  if (last === undefined) return text === pattern;
+  const last = middle.pop() ?? "";
   if (!text.startsWith(first)) return false;
   let end = first.length;
   for (const piece of middle) {

@@ -19,6 +19,9 @@ export const EACH = "[*]";
 const OPEN_MAP = /^(labels|annotations|nodeSelector|matchLabels|requests|limits)$/;
 const STEP = /^(?:\.([A-Za-z]\w*)|(\[[^\][]+\]))/;
 
+/** A rule's paths are asked for their range once for every VM. */
+const RANGES = new WeakMap<Path, string>();
+
 /** The path in a VM's model. The text is as the plan prints it, or as the VM's own YAML has it. */
 export function parsePath(text: string): Path {
   const path = /^(metadata|spec)\b/.test(text)
@@ -59,7 +62,9 @@ function keysFor(parent: Path, field: string, rest: string): string[] {
 /** The list that a path's `[*]` ranges over. The lists that make up a NIC or a disk count as one. */
 export function rangeOf(path: Path): string | undefined {
   const index = path.indexOf(EACH);
-  return index < 0 ? undefined : (deviceAt(path)?.family.name ?? path.slice(0, index).join());
+  if (index < 0) return undefined;
+  if (!RANGES.has(path)) RANGES.set(path, deviceAt(path)?.family.name ?? path.slice(0, index).join());
+  return RANGES.get(path);
 }
 
 /** The places that a path stands for in this VM. It makes no entry of a list, and no entry of another kind. */

@@ -23,16 +23,15 @@ const RECORD_PATH = ["metadata", "annotations", RULES_ANNOTATION];
 export class RuleProposal implements Proposal {
   readonly idle: boolean;
   readonly #live: JsonObject;
-  readonly #record: readonly RecordedField[];
   readonly #layers: Layers;
   /** The fields that change, by the VM's own names for its devices. */
   readonly #fields: Path[];
   readonly #reported: Layers["reported"];
   #changes: ProposedChange[] = [];
 
-  constructor(live: JsonObject, record: readonly RecordedField[], layers: Layers) {
+  constructor(layers: Layers) {
+    const { live } = layers;
     this.#live = live;
-    this.#record = record;
     this.#layers = layers;
     const fields = layers.layers
       .filter(({ path }) => !sameAt(path, getAt(live, path), getAt(layers.model, path)))
@@ -81,16 +80,16 @@ export class RuleProposal implements Proposal {
   }
 
   remember(vm: JsonObject, outcomes?: Outcomes): Recorded {
-    const { layers, untouched, warnings } = this.#layers;
+    const { record, layers, untouched, warnings } = this.#layers;
     const withheld = this.#fields.filter((_, index) => {
       const change = this.#changes[index];
       return !change || outcomes?.get(change) !== "apply";
     });
     const next = [
-      ...this.#record.filter((field) => untouched.includes(field) || overlaps(withheld, field.path)),
+      ...record.filter((field) => untouched.includes(field) || overlaps(withheld, field.path)),
       ...layers.flatMap(({ field }) => (field && !overlaps(withheld, field.path) ? [field] : [])),
     ];
-    if (isSameRecord(next, this.#record)) return { vm };
+    if (isSameRecord(next, record)) return { vm };
     return { vm: setAt(vm, RECORD_PATH, encodeRecord(next)), warnings };
   }
 

@@ -14,7 +14,6 @@ import { whyOffLimits } from "./off-limits.ts";
 const FORMAT = 1;
 const MAX_KIB = 64;
 export const MAX_FIELDS = 300;
-const MAX_CACHED_RECORDS = 200;
 export const MAX_VALUE_DEPTH = 16;
 
 /** What a field was before a rule reached it. */
@@ -52,20 +51,8 @@ const fieldSchema = z.object({
 });
 const recordSchema = z.object({ format: z.literal(FORMAT), fields: z.array(fieldSchema).max(MAX_FIELDS) });
 
-export class RecordReader {
-  /** VMs that were alike have the same record. */
-  readonly #byText = new Map<string, readonly RecordedField[]>();
-
-  read(text: string | undefined): readonly RecordedField[] {
-    if (text === undefined) return [];
-    if (this.#byText.size > MAX_CACHED_RECORDS) this.#byText.clear();
-    const fields = this.#byText.get(text) ?? decode(text);
-    this.#byText.set(text, fields);
-    return fields;
-  }
-}
-
-function decode(text: string): RecordedField[] {
+export function decodeRecord(text: string | undefined): RecordedField[] {
+  if (text === undefined) return [];
   const isSmall = text.length <= MAX_KIB * 1024;
   const parsed = isSmall && !text.includes('"__proto__"') ? parseJson(text) : undefined;
   if (isObject(parsed) && typeof parsed.format === "number")

@@ -12,11 +12,23 @@ import type { Proposal, Source } from "../source.ts";
 import { linkOf } from "../templates/links.ts";
 import { type CompiledRule, compileRules } from "./compile.ts";
 import { Layers } from "./layers.ts";
+import { likenessFor } from "./likeness.ts";
 import { RuleProposal } from "./proposal.ts";
-import { RecordReader } from "./record.ts";
+import { decodeRecord, type RecordedField } from "./record.ts";
 
 /** The rollout of the VMs that only rules change. No other key lacks a slash. */
 export const RULES_KEY = "rules";
+
+const MAX_RECORDS = 200;
+const MAX_LIKENESSES = 20;
+
+/** What VMs with the same record share. */
+interface SameRecord {
+  record: readonly RecordedField[];
+  likenessOf(model: JsonObject): string;
+  /** By likeness, the layers of a VM that needs no change. */
+  idle: Map<string, Layers>;
+}
 
 export interface RuleOrder {
   /** The key of the rollout. */
@@ -32,9 +44,9 @@ export class RuleSource implements Source {
   readonly used = new Set<string>();
   readonly #order: RuleOrder;
   readonly #rules: CompiledRule[];
-  readonly #records = new RecordReader();
+  readonly #byRecord = new Map<string | undefined, SameRecord>();
   /** A VM is looked at once to link it, and again for each fact that its plan has to wait for. */
-  readonly #known = new WeakMap<KubeObject, ConstructorParameters<typeof RuleProposal>>();
+  readonly #known = new WeakMap<KubeObject, Layers>();
 
   constructor(order: RuleOrder, compiled = compileRules(order.rules)) {
     this.#order = order;
@@ -49,41 +61,57 @@ export class RuleSource implements Source {
   /** Whether a rule chooses the VM. One that cannot be looked into counts, so that its plan says why. */
   concerns(vm: KubeObject): boolean {
     try {
-      return this.#lookAt(vm, mergeableParts(vm))[2].chosenBy.length > 0;
+      return this.#lookAt(vm, mergeableParts(vm)).chosenBy.length > 0;
     } catch {
       return true;
     }
   }
 
   gave({ metadata }: KubeObject, key: string): boolean {
-    const record = this.#records.read(metadata.annotations?.[RULES_ANNOTATION]);
+    const { record } = this.#withRecord(metadata.annotations?.[RULES_ANNOTATION]);
     return record.some(
       ({ path, was, hidden }) => path[0] === "metadata" && path[2] === key && !was && !hidden,
     );
   }
 
   propose(vm: KubeObject, parts: JsonObject): Proposal | LeftAlone {
-    const seen = this.#lookAt(vm, parts);
+    const layers = this.#lookAt(vm, parts);
     // MTV makes any other VM only once its disks are copied.
-    if (child(vm.spec, "runStrategy") === "WaitAsReceiver" && seen[2].chosenBy.length > 0)
+    if (child(vm.spec, "runStrategy") === "WaitAsReceiver" && layers.chosenBy.length > 0)
       return { leftAlone: { kind: "importUnderWay" } };
-    return new RuleProposal(...seen);
+    return new RuleProposal(layers);
   }
 
-  #lookAt(vm: KubeObject, parts: JsonObject): ConstructorParameters<typeof RuleProposal> {
+  #lookAt(vm: KubeObject, parts: JsonObject): Layers {
     const known = this.#known.get(vm);
     if (known) return known;
     const { namespace = "", annotations } = vm.metadata;
     refuseOversized(parts);
-    const record = this.#records.read(annotations?.[RULES_ANNOTATION]);
+    const { record, likenessOf, idle } = this.#withRecord(annotations?.[RULES_ANNOTATION]);
     const live = toModel(parts);
     const mayChoose = ({ namespaces, templates, mode }: CompiledRule) =>
       (namespaces?.includes(namespace) ?? true) &&
       (mode === "undo" || (templates?.some((key) => this.#sourcesOf(vm).includes(key)) ?? true));
-    const layers = new Layers(live, record, this.#rules, mayChoose);
-    for (const { name } of layers.chosenBy) this.used.add(name);
-    this.#known.set(vm, [live, record, layers]);
-    return [live, record, layers];
+    const likeness = `${this.#rules.map(mayChoose).join()} ${likenessOf(live)}`;
+    let layers = idle.get(likeness);
+    if (!layers) {
+      layers = new Layers(live, record, this.#rules, mayChoose);
+      for (const { name } of layers.chosenBy) this.used.add(name);
+      // With no change to make, nothing is taken from the layers that could differ between VMs that are alike.
+      if (idle.size < MAX_LIKENESSES && new RuleProposal(layers).idle) idle.set(likeness, layers);
+    }
+    this.#known.set(vm, layers);
+    return layers;
+  }
+
+  #withRecord(text: string | undefined): SameRecord {
+    const known = this.#byRecord.get(text);
+    if (known) return known;
+    if (this.#byRecord.size >= MAX_RECORDS) this.#byRecord.clear();
+    const record = decodeRecord(text);
+    const same = { record, likenessOf: likenessFor(this.#rules, record), idle: new Map() };
+    this.#byRecord.set(text, same);
+    return same;
   }
 
   /** A VM that does not follow its Template, such as an imported one, still names it. */

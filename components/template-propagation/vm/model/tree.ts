@@ -17,17 +17,24 @@ export function getAt(root: Json | undefined, path: Path): Json | undefined {
 }
 
 /** A copy with one value set, or removed if undefined. What is off the path is shared, not copied. */
-export function setAt(
-  root: Json | undefined,
-  [key = "", ...rest]: Path,
-  value: Json | undefined,
-): JsonObject {
-  const copy = isObject(root) ? { ...root } : {};
-  const below = child(copy, key);
-  if (rest.length > 0 && value === undefined && below === undefined) return copy;
-  const next = rest.length > 0 ? setAt(below, rest, value) : value;
-  if (next === undefined) delete copy[key];
-  else copy[key] = next;
+export function setAt(root: Json | undefined, path: Path, value: Json | undefined): JsonObject {
+  return setFrom(0, root, path, value);
+}
+
+// This is the planner's hottest code. Slicing the path, or `delete`, would make it several times slower.
+function setFrom(depth: number, root: Json | undefined, path: Path, value: Json | undefined): JsonObject {
+  const map = isObject(root) ? root : {};
+  const key = path[depth] ?? "";
+  const below = child(map, key);
+  const isLast = depth >= path.length - 1;
+  if (!isLast && value === undefined && below === undefined) return { ...map };
+  const next = isLast ? value : setFrom(depth + 1, below, path, value);
+  if (next === undefined) {
+    const { [key]: removed, ...rest } = map;
+    return rest;
+  }
+  const copy = { ...map };
+  copy[key] = next;
   return copy;
 }
 

@@ -7,6 +7,7 @@ import {
   applyRules,
   edit,
   propagate,
+  ruleSource,
   stored,
 } from "../../../support/template-propagation/merging.ts";
 
@@ -24,6 +25,7 @@ const OWNER_EDITS = [
     (spec.tolerations = [{ key: "a", value: "1" }, { key: "b" }, { key: "a", value: "2" }, { key: "c" }]),
   ({ spec }) => (spec.dnsConfig = { searches: ["own.example"] }),
   ({ devices }) => (devices.tpm = {}),
+  ({ devices }) => (devices.tpm = { ...devices.tpm, enabled: true }),
   ({ domain }) => (domain.features = { hyperv: { vapic: {} } }),
   ({ vm }) => (vm.metadata.labels.tier = "web"),
   ({ vm }) => (vm.metadata.annotations = { ...vm.metadata.annotations, note: "the owner's words" }),
@@ -149,4 +151,20 @@ test("a second run changes nothing, whatever is held, and whatever the owner has
     },
   );
   await fc.assert(property, RUNS);
+});
+
+test("a VM's plan does not depend on the VMs that came before it", async () => {
+  const property = fc.property(vms, ruleLists, (vm, rules) => {
+    const source = ruleSource("rules", rules);
+    const planOf = (each, settings) => {
+      const { patch, changes } = applyRules(each, rules, { allow: HOLDS, ...settings });
+      return { patch, changes };
+    };
+    const alike = [vm, applyRules(vm, rules, { allow: HOLDS }).vm].flatMap((each) => [
+      each,
+      ...OWNER_EDITS.map((change) => edit(each, change)),
+    ]);
+    expect(alike.map((each) => planOf(each, { source }))).toEqual(alike.map((each) => planOf(each)));
+  });
+  await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 5 });
 });
