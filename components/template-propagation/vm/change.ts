@@ -13,7 +13,7 @@ export interface Change {
   desired: Json | undefined;
   /** If set, the value stays as it is and only moves here from that path. */
   movedFrom?: Path;
-  /** For a new entry of a list, the keys of the entries that come after it. By default it goes last. */
+  /** For an entry of a list, the keys of the entries that come after it. By default a new one goes last. */
   followers?: readonly string[];
 }
 

@@ -144,10 +144,11 @@ export class Layers {
     // `add` keeps the entries that are there, so another one of the same name is its owner's choice.
     const edited = differs && (previous ? !stands : verb === "insert" && has !== undefined && !under);
     let replaced = this.#below(path, value);
+    const isReplaced = verb !== "append" && under?.replaced?.at === undefined;
     // A value that the VM never had is nothing to give back, and a password cannot be.
-    if (under?.replaced && verb !== "append" && (under.isNew || under.field?.digest || under.rule === rule)) {
+    if (under?.replaced && isReplaced && (under.isNew || under.field?.digest)) {
       this.layers = this.layers.filter((layer) => layer !== under);
-      replaced = under.replaced;
+      replaced = { ...under.replaced, at: under.replaced.was === undefined ? undefined : replaced.at };
     }
     if (stands && previous.hidden === "lost") replaced = previous;
     const remembered = edited && previous && !previous.hidden && verb !== "append" ? previous : replaced;

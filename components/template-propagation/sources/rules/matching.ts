@@ -23,7 +23,7 @@ export function actionsOn(
 ): Action[] | undefined {
   const matches = versions.flatMap((version) => matchOf(rule, version) ?? []);
   if (matches.length === 0) return undefined;
-  return rule.actions.flatMap((action) => {
+  const actions = rule.actions.flatMap((action) => {
     const range = rangeOf(action.path) ?? "";
     const index = action.path.indexOf(EACH);
     const places = (action.verb === "insert" ? [action.path] : placesOf(action.path, model)).filter((place) =>
@@ -35,6 +35,12 @@ export function actionsOn(
         : places;
     return paths.map((path) => ({ ...action, path }));
   });
+  // Of two actions on one field the last counts. So an entry that is removed and added is replaced in its place.
+  return [...Map.groupBy(actions, ({ path }) => path.join()).values()].flatMap((same) =>
+    same
+      .slice(-1)
+      .map((last) => (last.verb === "insert" && same.length > 1 ? { ...last, verb: "set" } : last)),
+  );
 }
 
 /** The fields by which a rule chooses a VM. */

@@ -105,7 +105,8 @@ export class RuleProposal implements Proposal {
     const edited = all.some((layer) => layer.edited);
     const key = path.at(-1) ?? "";
     const list = path.slice(0, -1);
-    const entries = isEntryKey(key) && own.live === undefined ? keysOf(getAt(model, list)) : [];
+    const entries =
+      isEntryKey(key) && (own.live === undefined || rule.mode === "undo") ? keysOf(getAt(model, list)) : [];
     const followers = entries.slice(entries.indexOf(key) + 1);
     const change: ProposedChange = {
       ...own,

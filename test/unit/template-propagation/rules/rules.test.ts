@@ -70,6 +70,17 @@ describe("choosing", () => {
     expect(specOf(settled(vm, [rule])).tolerations).toEqual([{ key: "b", operator: "Exists" }]);
   });
 
+  test("an entry that a rule removes and adds is replaced in its place", () => {
+    const vm = edit(VM, ({ spec }) => (spec.tolerations = [{ key: "a" }, { key: "b" }]));
+    const rule = {
+      name: "r",
+      remove: ["tolerations[a]"],
+      add: { tolerations: [{ key: "a", value: "new" }] },
+    };
+    expect(specOf(settled(vm, [rule])).tolerations).toEqual([{ key: "a", value: "new" }, { key: "b" }]);
+    expect(specOf(settled(settled(vm, [rule]), [undo(rule)]))).toEqual(specOf(vm));
+  });
+
   test("a binding replaces the one that a NIC has", () => {
     const rule = {
       name: "sriov",
