@@ -60,7 +60,7 @@ export function assess(
     return { impact: { ...NO_IMPACT, mayAct: mayMove }, effectOf, effectAt: () => LIVE };
 
   const after = guest.expand(merged);
-  const { deliveries, mayAct, mayRequireRestart, restartRequired } = guest.forecast(merged);
+  const { deliveries, mayAct, mayStick, mayRequireRestart, restartRequired } = guest.forecast(merged);
   const isFirstBoot = (path: Path) => isFirstBootData(path, guest.before, after);
   const [own, warnings]: [Delivery[], string[]] = [[], []];
   for (const change of inSpec) {
@@ -86,9 +86,10 @@ export function assess(
     unannounced: having(own, "stuck", "unannounced").length > 0,
     warnings: [...new Set(warnings)],
   };
-  for (const { path, reason } of having(deliveries, "stuck").filter((delivery) => !own.includes(delivery)))
+  const freed = having(deliveries, "stuck").filter((delivery) => !own.includes(delivery));
+  for (const { path, reason } of [...freed, ...mayStick])
     impact.warnings.push(
-      `KubeVirt now takes up the staged ${pathLabel(path)}, and might evict the VM for it, since ${reason}`,
+      `KubeVirt may now take up the staged ${pathLabel(path)}, and might evict the VM for it, since ${reason}`,
     );
   if (having(own, "returns").length > 0) {
     // What an owner has staged is not Shiftyard's to force.

@@ -52,6 +52,8 @@ export interface Forecast {
   mayRequireRestart: boolean;
   /** False only if the guest is known to be left as it is. */
   mayAct: boolean;
+  /** Updates that are planned as `staged`, and that would be `stuck` should nothing block them after all. */
+  mayStick: Delivery[];
 }
 
 export interface SpecChange {
@@ -105,11 +107,13 @@ export function forecast(change: SpecChange): Forecast {
   const deliveries = [...others, ...updates].map((each) =>
     inDoubt(each) ? { ...each, reason: IN_DOUBT } : each,
   );
+  const mayBeFreed = blocked && !surelyBlocked ? updates : [];
   return {
+    mayStick: mayBeFreed.map(({ path }) => liveUpdate(path, change)).filter(({ how }) => how === "stuck"),
     mayAct:
       (settings.doubt !== undefined && changed.length > 0) ||
       deliveries.some(({ how, acts }) => acts || how === "live" || how === "stuck") ||
-      (blocked && !surelyBlocked && updates.length > 0) ||
+      mayBeFreed.length > 0 ||
       (migratesVolumes(after) && open.some((path) => shapeOf(path) === "volumes[].source")),
     deliveries: [...returning.map((path): Delivery => ({ path, how: "returns" })), ...deliveries],
     restartRequired,

@@ -32,7 +32,7 @@ const BEHAVIOURS = {
     it.since("1.6") &&
     !it.enables("HotplugVolumes") &&
     (it.enables("DeclarativeHotplugVolumes") ||
-      (it.since("1.9") && !it.disables("DeclarativeHotplugVolumes"))),
+      (it.hasRelease && it.since("1.9") && !it.disables("DeclarativeHotplugVolumes"))),
   /** Such a volume sets no `RestartRequired` under `Stage`. */
   exemptsVolumesFromStage: (it) => it.since("1.6.3"),
   /** `RestartRequired` goes when its cause is reverted, and not only at the restart. */

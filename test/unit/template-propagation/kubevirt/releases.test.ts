@@ -103,6 +103,7 @@ describe("the plan says what KubeVirt does", () => {
     ["a hotpluggable disk", disk, { version: "v1.6.2", strategy: "Stage", ...GATED }, "restart"],
     ["a hotpluggable disk", disk, { version: "v1.6.3", strategy: "Stage", ...GATED }, "live"],
     ["a hotpluggable disk", disk, { version: "v1.8.4" }, "next start"],
+    ["a hotpluggable disk", disk, { version: "v1.8.4", shown: null }, "next start"],
     ["a hotpluggable disk", disk, { version: "v1.9.0" }, "live"],
   ])("with %s (row %#)", async (_name, change, cluster, outcome) => {
     const { simulated, plan } = running(cluster);

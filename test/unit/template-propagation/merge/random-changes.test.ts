@@ -186,12 +186,12 @@ async function run(simulated, template, { by: restart, allow }, readsStrategy, e
 }
 
 /** A VM boots, and its owner or Template makes up to three rounds of changes. Gives the first thing to go wrong. */
-async function story({ strategy, unmigratable, readsStrategy, kind, booted, rounds }) {
+async function story({ version = "v1.9.0", strategy, unmigratable, readsStrategy, kind, booted, rounds }) {
   let template = edit(edit(TEMPLATE, KINDS[kind]), making(booted));
   let simulated;
   try {
     const vm = { ...vmIn(template), metadata: { namespace: "team", name: "vm" } };
-    simulated = new SimulatedVm(adopted(vm, template), { strategy }, { unmigratable });
+    simulated = new SimulatedVm(adopted(vm, template), { version, strategy }, { unmigratable });
   } catch {
     return [];
   }
@@ -227,6 +227,7 @@ function randomStory(random) {
       changes: some([1, 1, 2]),
       allow: random() < 0.7,
     })),
+    version: pick(["v1.6.0", "v1.7.4", "v1.8.4", "v1.9.0", "v1.9.0"]),
   };
 }
 
@@ -253,6 +254,11 @@ test.each([
     "a revert frees a hotplug that cannot finish",
     { unmigratable: true },
     [round("never", "rng", "4 sockets"), round("never", "rng")],
+  ],
+  [
+    "the revert of a default frees a hotplug that cannot finish",
+    { unmigratable: true },
+    [round("never", "cpuModel", "4 sockets"), round("never", "cpuModel")],
   ],
   [
     "a hotplug follows one that cannot finish",
