@@ -143,6 +143,8 @@ export class Layers {
     const under = this.layers.findLast((layer) => layer.field && samePath(layer.path, path));
     // `add` keeps the entries that are there, so another one of the same name is its owner's choice.
     const edited = differs && (previous ? !stands : verb === "insert" && has !== undefined && !under);
+    // Such an entry that a later rule has removed must be free to come back before it can be in conflict.
+    if (edited && !previous && getAt(this.live, path) === undefined) return;
     let replaced = this.#below(path, value);
     const isReplaced = verb !== "append" && under?.replaced?.at === undefined;
     // A value that the VM never had is nothing to give back, and a password cannot be.

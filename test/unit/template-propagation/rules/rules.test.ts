@@ -221,6 +221,13 @@ describe("several rules, and undo", () => {
     expect(specOf(settled(both, [undo(second)])).evictionStrategy).toBeUndefined();
   });
 
+  test("an undo gives back an entry that an earlier rule would add differently", () => {
+    const vm = edit(VM, ({ spec }) => (spec.tolerations = [{ key: "a" }, { key: "b" }]));
+    const add = { name: "add", add: { tolerations: [{ key: "b", value: "new" }] } };
+    const clear = { name: "clear", remove: ["tolerations"] };
+    expect(specOf(settled(settled(vm, [add, clear]), [add, undo(clear)]))).toEqual(specOf(vm));
+  });
+
   test("a rule sees what the earlier ones leave", () => {
     expect(vlans(settled(VM, [VLAN, move("next", "vlan20", "vlan30")]))).toEqual(["30", "11", "30"]);
   });
