@@ -28,7 +28,8 @@ test("the package exports only what the manual shows, and keeps that", () => {
   const options = {
     module: ts.ModuleKind.NodeNext,
     allowImportingTsExtensions: true,
-    noLib: true,
+    // For `Omit` and `Partial`, by which some options inherit fields.
+    lib: ["lib.es5.d.ts"],
     types: [],
   };
   const host = ts.createCompilerHost(options);
@@ -51,6 +52,7 @@ test("the package exports only what the manual shows, and keeps that", () => {
             ts.ModifierFlags.NonPublicAccessibilityModifier
           ),
       )
+      .filter((field) => !program.isSourceFileDefaultLibrary(field.declarations[0].getSourceFile()))
       .map(({ name }) => name);
 
   const lines = Object.entries(ENTRIES).flatMap(([entry, path]) =>
