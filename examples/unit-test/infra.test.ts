@@ -18,7 +18,7 @@ mockCluster(join(import.meta.dirname, "cluster.yaml"));
 
 test("the infra pool has a MachineSet of large instances in the cluster's zone", async () => {
   await declared(
-    new WorkerPools("pools", { pools: { infra: { instanceType: "m7i.2xlarge", replicas: 2 } } }),
+    new WorkerPools("pools", { pools: { infra: { instanceType: "m7i.2xlarge", replicas: { perSet: 2 } } } }),
   );
 
   const [set] = resources.filter(({ type }) => type.endsWith(":MachineSet")).map(({ inputs }) => inputs);

@@ -28,7 +28,10 @@ afterEach(() => {
   supplyObjects(undefined);
 });
 
-describe.each([["a preview", true]])("under the mocks of %s", (_, isPreview) => {
+describe.each([
+  ["an update", false],
+  ["a preview", true],
+])("under the mocks of %s", (_, isPreview) => {
   beforeEach(async () => {
     made = {};
     connect = vi.spyOn(Socket.prototype, "connect").mockImplementation(() => {

@@ -110,7 +110,7 @@ export async function declareClones<Planned extends Clone>(
     ),
   );
   failOn((await Promise.all(errors)).flat());
-  const isPreview = pulumi.runtime.isDryRun();
+  const { isPreview } = scope;
   const applied = ids !== undefined && !isPreview;
   // A run that has skipped the new sets keeps the old ones.
   const removal = applied || isPreview ? removalProps(plan) : { retired: [] };
