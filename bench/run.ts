@@ -6,6 +6,7 @@ const ALL = [
   "small-stack",
   "rollout",
   "running-vms",
+  "restarts",
   "fleet",
   "first-look",
   "instancetypes",

@@ -28,6 +28,7 @@ export function explanationText(report: ExplainReport): string {
   const sections: [title: string, lines: string[]][] = [
     [`${vm}: ${state}`, facts(report)],
     ["Not followed", isFollowed ? [] : [reason, ...advice.map((each) => `-> ${each}`)]],
+    ["Failed", state === "failed" ? [reason, ...advice.map((each) => `-> ${each}`)] : []],
     ["Where it differs from its base", ownerLines(report.ownerChanges)],
     ["Nothing is changed", blockedTexts(report)],
     ...Object.entries(TITLES).map(([outcome, title]): [string, string[]] => [
@@ -75,7 +76,11 @@ function recordLines(record: RecordedChange[]): string[] {
   const line = aligner(record.map(plainRow));
   return [...Map.groupBy(record, ({ time, stack }) => `${time}, by ${stack}`)].flatMap(([write, changes]) => [
     write,
-    ...changes.map((change) => `  ${line(plainRow(change))}`),
+    ...changes.map((change) =>
+      change.action === "restart"
+        ? "  restarted"
+        : `  ${line(plainRow(change))}${change.action ? "  (rolled back)" : ""}`,
+    ),
   ]);
 }
 

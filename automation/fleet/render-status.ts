@@ -13,6 +13,7 @@ const TOTALS_HEAD = [
   "VMs",
   "Unlinked",
   "Left alone",
+  "Failed",
   "Behind",
   "Conflict",
   "Held",

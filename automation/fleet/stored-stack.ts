@@ -50,6 +50,12 @@ export async function readStoredStacks(
     const { files, history } = parseConfig(templatePropagationSchema, section, "templatePropagation");
     const inProject = (paths: string[]) => paths.map((path) => project.path(path));
     const memory = memories.get(name);
+    const ledger = (type: string, role: string) => {
+      const found = resources.find(
+        (each) => each.type === `shiftyard:index:${type}` && nameInUrn(each.urn) === `${name}-${role}`,
+      );
+      return exportedValue(found?.outputs?.value) as string | undefined;
+    };
     refuseNewerFormat("This stack's state", memory?.__format, STATE_FORMAT);
     return {
       stack,
@@ -67,6 +73,7 @@ export async function readStoredStacks(
         cluster: login ?? project.cluster({ ...own, ...cluster }),
       },
       kept: exportedValue(memory?.kept),
+      rollouts: { record: ledger("RolloutRecord", "record"), key: ledger("RolloutKey", "key") },
     };
   });
 }

@@ -12,6 +12,7 @@ import {
   followedKinds,
   INSTANCETYPE_KINDS,
   nextOpening,
+  windowsOf,
   TEMPLATE_KINDS,
   VMS,
   vmScope,
@@ -70,7 +71,7 @@ class LeaderLoop {
   readonly #runner: Runner;
   readonly #badPeriods = new Set<string>();
   #resyncMs = Infinity;
-  #windowOpens: number | undefined;
+  readonly #windowsOpen = new Map<string, number>();
 
   constructor(watcher: Watcher, held: AbortSignal) {
     this.#watcher = watcher;
@@ -164,12 +165,16 @@ class LeaderLoop {
     return false;
   }
 
-  /** Asks for a run each time that `rollout.window` opens. This goes by the wall clock, as the window does. */
+  /** Asks for a run each time that a window opens. This goes by the wall clock, as the windows do. */
   #checkWindow(): void {
-    const [{ window }, now] = [this.#watcher.config.spec.rollout, Date.now()];
-    if (!window || now < (this.#windowOpens ??= nextOpening(window, now))) return;
-    this.#windowOpens = undefined;
-    this.#schedule.add({ cause: "window", reason: "rollout.window opened" }, performance.now());
+    const now = Date.now();
+    for (const [name, window] of Object.entries(windowsOf(this.#watcher.config.spec))) {
+      const opens = this.#windowsOpen.get(name);
+      if (opens !== undefined && now < opens) continue;
+      this.#windowsOpen.set(name, nextOpening(window, now));
+      if (opens !== undefined)
+        this.#schedule.add({ cause: "window", reason: `${name} opened` }, performance.now());
+    }
   }
 
   async #run(): Promise<void> {

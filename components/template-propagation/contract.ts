@@ -13,7 +13,7 @@ export {
   vmScope,
   watchedNamespaces,
 } from "./config/scope.ts";
-export { restartNamespaces, selectsVm } from "./config/policies.ts";
+export { restartNamespaces, selectsVm, windowsOf } from "./config/policies.ts";
 export type { VmRule } from "./config/rules.ts";
 export { nextOpening } from "./config/window.ts";
 

@@ -6,6 +6,6 @@ export { makePlan } from "./plan/plan.ts";
 export { checkPlan, checkTemplates } from "./plan/preflight.ts";
 export { planNotes, reportOf } from "./report/report.ts";
 export { publishReport } from "../platform/run-report.ts";
-export { declareResources, loadMemory } from "./resources/declare.ts";
+export { declareResources, loadMemory, loadRollouts } from "./resources/declare.ts";
 export { storedArgs } from "./resources/stored-args.ts";
 export { publishChangedVms } from "./rollout/changed-vms.ts";

@@ -21,13 +21,20 @@ export class TemplatePropagation extends Component {
       const catalog = await steps.readCatalog(cluster.api, spec);
       // Not awaited, so that the VMs are scanned while the memory's provider starts.
       const memory = steps.loadMemory(scope, spec, cluster, catalog);
-      const current = await steps.readCurrentState(spec, cluster, catalog, memory);
+      const rollouts = steps.loadRollouts(scope);
+      const current = await steps.readCurrentState(spec, cluster, catalog, memory, rollouts);
       scope.report(steps.checkTemplates(spec, current));
       const plan = await steps.makePlan(spec, current);
       const report = steps.reportOf(plan, scope.owner.stack);
       steps.publishReport(name, report);
       scope.report([...steps.planNotes(report), ...steps.checkPlan(spec, plan)]);
-      const outputs = await steps.declareResources(scope, spec, plan, (await memory).resource);
+      const outputs = await steps.declareResources(
+        scope,
+        spec,
+        plan,
+        (await memory).resource,
+        (await rollouts).ledger,
+      );
       await steps.publishChangedVms(cluster.api, spec.vmScope, current.remembered.owner);
       stored = steps.storedArgs(plain, spec);
       return outputs;

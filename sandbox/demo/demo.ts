@@ -45,11 +45,12 @@ export class Demo {
     return true;
   }
 
-  async step(sentence: string, command: string[]): Promise<void> {
+  async step(sentence: string, command: string[], { fails = false } = {}): Promise<void> {
     announce(sentence, command);
     const [program = "", ...args] = command;
     const result = await this.sandbox.project.start(program, args, ON_TERMINAL);
-    if (result.exitCode !== 0) throw new Error(`The demo stops here, because ${program} failed.`);
+    if ((result.exitCode !== 0) !== fails)
+      throw new Error(`The demo stops here, because ${program} ${fails ? "should have failed" : "failed"}.`);
   }
 }
 

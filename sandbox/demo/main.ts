@@ -5,7 +5,7 @@ import { waitForKubernetesPlugin, withSite } from "../session.ts";
 import { Demo, heading } from "./demo.ts";
 import { showLibvirt } from "./libvirt.ts";
 import { showRules } from "./rules.ts";
-import { showTemplates, showWatcher } from "./templates.ts";
+import { showRollback, showTemplates, showWatcher } from "./templates.ts";
 import { showPools, showWorkers } from "./workers.ts";
 
 // What needs the Kubernetes plugin comes last, since a first run may have to compile that.
@@ -13,6 +13,7 @@ const PARTS = [
   { name: "templates", show: showTemplates },
   { name: "watcher", show: showWatcher },
   { name: "rules", show: showRules },
+  { name: "rollback", show: showRollback },
   { name: "libvirt", show: showLibvirt },
   { name: "pools", show: showPools, needsPlugin: true },
   { name: "workers", show: showWorkers, needsPlugin: true },

@@ -4,6 +4,8 @@ import { getAt } from "../../components/template-propagation/vm/model/tree.ts";
 import { until } from "../site.ts";
 import { announce, type Demo, PREVIEW, UP } from "./demo.ts";
 
+const EFI = { bootloader: { efi: { secureBoot: false } } };
+
 export async function showTemplates(demo: Demo): Promise<void> {
   if (
     !(await demo.begin("templatePropagation", "templates", "Template changes reach the VMs made from them"))
@@ -19,10 +21,9 @@ export async function showTemplates(demo: Demo): Promise<void> {
     ...UP,
     "--suppress-outputs",
   ]);
-  const efi = { bootloader: { efi: { secureBoot: false } } };
   await demo.step(
     "Now the Template gets more memory, a random number generator and EFI.",
-    patchTemplate({ "memory/guest": "4Gi", "devices/rng": {}, firmware: efi }),
+    patchTemplate({ "memory/guest": "4Gi", "devices/rng": {}, firmware: EFI }),
   );
   await demo.step(
     "The preview shows what each VM would get, what its owner keeps, and what is too risky.",
@@ -57,6 +58,32 @@ export async function showWatcher(demo: Demo): Promise<void> {
   await demo.step("Nobody ran Pulumi, and every VM has it.", ["oc", "get", "vm", "-A"]);
   watcher.kill("SIGTERM");
   await watcher;
+}
+
+export async function showRollback(demo: Demo): Promise<void> {
+  const { project } = demo.sandbox;
+  const config = await demo.start("templatePropagation");
+  if (!(await demo.begin("templatePropagation", "templates", "A bad change is caught and rolled back")))
+    return;
+  // The VMs need their bases, also if this part runs alone.
+  await project.up();
+  await demo.step(
+    "The Template moves to EFI. These guests cannot boot that way.",
+    patchTemplate({ firmware: EFI }),
+  );
+  const rollout = { restart: "ifRequired", timeoutSeconds: 8 };
+  await project.configure({ ...config, templatePropagation: { allow: ["firmware"], rollout } }, "templates");
+  await demo.step(
+    "The stack now allows that, and restarts. The canary's agent does not come back, so it is rolled back.",
+    [...UP, "--suppress-outputs"],
+    { fails: true },
+  );
+  await demo.step("The canary runs again, and no run tries that change until the Template is fixed.", [
+    "shiftyard",
+    "status",
+    "--stack",
+    "templates",
+  ]);
 }
 
 function patchTemplate(changes: Record<string, unknown>): string[] {

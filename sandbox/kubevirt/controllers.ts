@@ -8,6 +8,7 @@ import { hasStatus, KubeError } from "../../components/platform/kube/transport.t
 import { INSTANCES, VMS } from "../../components/template-propagation/vm/kinds.ts";
 import { mergePatch } from "../../components/template-propagation/vm/model/tree.ts";
 import { DATA_VOLUMES } from "./crds.ts";
+import { type Guest, showGuest } from "./guest.ts";
 import { Mirror, withObjects } from "./reader.ts";
 import { sync } from "./rules/controller.ts";
 import type { Circumstances } from "./rules/instance.ts";
@@ -28,6 +29,7 @@ const FAILURE_RETRY_MS = 1000;
 export interface Knobs {
   settings(): Settings;
   circumstances(name: ObjectName): Circumstances;
+  guest(instance: Instance): Guest;
   shutdownMs(): number;
   /** Whether the cluster has the DataVolume CRD. */
   hasDataVolumes: boolean;
@@ -43,6 +45,8 @@ interface Notes {
   /** The UID of the instance that is shutting down. */
   stopping?: string | undefined;
   retry?: NodeJS.Timeout;
+  /** When the guest of an instance has booted. */
+  boot?: { uid: string | undefined; at: number };
   dataVolumePhases: Map<string, string>;
 }
 
@@ -154,6 +158,7 @@ export class Controllers {
         },
       ),
     );
+    if (next.instance) this.#showGuest(next.vm, next.instance, notes);
     for (const revision of next.revisions) await this.#createRevision(revision, notes);
     if (this.#knobs.hasDataVolumes) await this.#writeDataVolumes(vm, next.importing, notes);
     if (next.instance && !instance) this.#instances.put(await this.#api.create(INSTANCES, next.instance));
@@ -168,6 +173,18 @@ export class Controllers {
     if (isTrue(next.vm, "Failure"))
       notes.retry = setTimeout(() => this.#enqueue(name), FAILURE_RETRY_MS).unref();
     return next.stop || !sameJson([vm, instance], [next.vm, next.instance]);
+  }
+
+  #showGuest(vm: Vm, instance: Instance, notes: Notes): void {
+    const guest = this.#knobs.guest(instance);
+    const { uid } = instance.metadata;
+    if (uid && notes.boot?.uid !== uid) {
+      notes.boot = { uid, at: performance.now() + guest.bootMs };
+      // A timer may fire a moment early.
+      if (guest.bootMs > 0) setTimeout(() => this.#enqueue(vm.metadata), guest.bootMs + 2).unref();
+    }
+    const hasBooted = uid ? performance.now() >= (notes.boot?.at ?? 0) : guest.bootMs === 0;
+    showGuest(vm, instance, { ...guest, isAlive: guest.isAlive && hasBooted });
   }
 
   async #writeVm(vm: Vm, next: Vm): Promise<void> {

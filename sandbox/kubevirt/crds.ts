@@ -93,6 +93,10 @@ const OPTIONAL = {
     return [crd];
   },
   dataVolumes: () => [openCrd(DATA_VOLUMES.apiVersion, "DataVolume", { shortNames: ["dv"] })],
+  operations: () => [
+    openCrd("kubevirt.io/v1", "VirtualMachineInstanceMigration"),
+    openCrd("export.kubevirt.io/v1beta1", "VirtualMachineExport"),
+  ],
   networks: () => [openCrd("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition")],
 };
 

@@ -37,6 +37,14 @@ export class KubeVirt {
   readonly hotplugFails = new Set<string>();
   /** The DataVolumes that they have not yet started with are still importing. */
   readonly importing = new Set<string>();
+  /** Their guests run an agent. */
+  readonly agents = new Set<string>();
+  /** Whether an instance's guest is alive. A dead one is Ready all the same, unless it has a readiness probe. */
+  isAlive: (instance: Instance) => boolean = () => true;
+  /** How long a guest takes to boot, once its instance runs. */
+  bootMs = 0;
+  /** Their instances are migrating. */
+  readonly migrating = new Set<string>();
   /** Gives a further reason for which the admission webhook refuses a VM. */
   refuse: (vm: KubeObject) => string | undefined = () => undefined;
   /** `namespace/name`, once for each restart that was accepted. */
@@ -64,6 +72,12 @@ export class KubeVirt {
     this.#controllers = new Controllers(cluster.api, site.signal, {
       settings: () => this.#settings,
       shutdownMs: () => this.shutdownMs,
+      guest: (instance) => ({
+        hasAgent: this.agents.has(keyOf(instance.metadata)),
+        isAlive: this.isAlive(instance),
+        isMigrating: this.migrating.has(keyOf(instance.metadata)),
+        bootMs: this.bootMs,
+      }),
       circumstances: (name) => ({
         stalled: this.stalled.has(keyOf(name)),
         unmigratable: this.unmigratable.has(keyOf(name)),

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../components/platform/json.ts";
 import type { KubeObject } from "../../components/platform/kube/objects.ts";
 import { DOMAIN } from "../../components/template-propagation/vm/model/model.ts";
-import { setAt } from "../../components/template-propagation/vm/model/tree.ts";
+import { getAt, setAt } from "../../components/template-propagation/vm/model/tree.ts";
 import type { Cluster } from "../cluster.ts";
 import { installKubeVirtCrds } from "../kubevirt/crds.ts";
 import { sampleTemplate, vmFrom } from "../kubevirt/samples.ts";
@@ -11,9 +11,12 @@ import type { Site } from "../site.ts";
 /** A Template with five VMs. Three of them run, and the owner of the two databases has given them 8Gi. */
 export async function startTemplatesPart(site: Site, cluster: Cluster): Promise<void> {
   await installKubeVirtCrds(cluster);
-  await KubeVirt.start(site, cluster);
+  const kubevirt = await KubeVirt.start(site, cluster);
+  // The guests were installed under a BIOS.
+  kubevirt.isAlive = ({ spec }) => !getAt(spec as JsonObject, ["domain", "firmware", "bootloader", "efi"]);
   const template = sampleTemplate();
   const vm = (name: string, runStrategy: string, memory = "2Gi") => {
+    kubevirt.agents.add(name);
     const started = setAt(
       vmFrom(template, name) as unknown as JsonObject,
       ["spec", "runStrategy"],

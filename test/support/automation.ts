@@ -46,7 +46,7 @@ export async function templateWithVms(cluster, key, ...vms) {
     template,
     vm,
     memoryOf,
-    config: { templatePropagation: { namespaces: [namespace], names: [name] } },
+    config: { templatePropagation: { namespaces: [namespace], names: [name], rollout: { soakSeconds: 0 } } },
     add: (key) => cluster.apply(vmFrom(template, key)),
     async start(key) {
       await cluster.api.patch(VMS, nameOf(key), { spec: { runStrategy: "Always" } });

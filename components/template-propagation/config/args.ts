@@ -162,31 +162,12 @@ export interface PolicyArgs {
   /** Replaces `onConflict` for these VMs. */
   readonly onConflict?: Input<OnConflict>;
   /** Replaces `rollout.restart` for these VMs. */
-  readonly restart?: Input<"never" | "ifRequired">;
-}
-
-/** How fast VMs are changed, and whether they are restarted. */
-export interface RolloutArgs {
-  /** `ifRequired` restarts running VMs for which KubeVirt says a change needs it. Default: `never`. */
-  readonly restart?: Input<"never" | "ifRequired">;
-  /**
-   * How many of a Template's running VMs are updated live or restarted before any other VM is written.
-   * Default: `1`.
-   */
-  readonly canary?: Input<number>;
-  /** How many running VMs are updated live or restarted at a time. Default: `3`. */
-  readonly batchSize?: Input<number>;
-  /** The rollout stops when this many VMs have not come back. Default: `1`. */
-  readonly maxFailures?: Input<number>;
-  /** How long a VM may take to come back, on top of its own grace period. Default: `600`. */
-  readonly timeoutSeconds?: Input<number>;
-  /** How many requests for VMs are under way at a time. Default: `8`. */
-  readonly concurrency?: Input<number>;
-  /** When restarts and live changes may begin. If unset: at any time. */
+  readonly restart?: Input<"never" | "ifRequired" | "anyRequired">;
+  /** Replaces `rollout.window` for these VMs. */
   readonly window?: Input<RolloutWindowArgs>;
 }
 
-/** When restarts and live changes may begin. If unset: at any time. */
+/** Replaces `rollout.window` for these VMs. */
 export interface RolloutWindowArgs {
   /** The days on which it opens. If unset: every day. */
   readonly days?: Input<readonly Input<Weekday>[]>;
@@ -199,3 +180,35 @@ export interface RolloutWindowArgs {
 }
 
 export type Weekday = "sun" | "mon" | "tue" | "wed" | "thu" | "fri" | "sat";
+
+/** How fast VMs are changed, and whether they are restarted. */
+export interface RolloutArgs {
+  /**
+   * `ifRequired` restarts running VMs for which KubeVirt says a change needs it. `anyRequired` also
+   * restarts those that need it for any other reason. Default: `never`.
+   */
+  readonly restart?: Input<"never" | "ifRequired" | "anyRequired">;
+  /**
+   * How many running VMs must survive each change, one after the other, before any other VM is written.
+   * Default: `1`.
+   */
+  readonly canary?: Input<number>;
+  /** How long a canary must stay healthy. Default: `30`. */
+  readonly soakSeconds?: Input<number>;
+  /** Whether a VM that does not come back is rolled back, or left as it is. Default: `rollBack`. */
+  readonly onFailure?: Input<"rollBack" | "leave">;
+  /** Give it another number to try the changes that have failed once more. */
+  readonly retry?: Input<number>;
+  /** A label of VMs. Those of one namespace that have the same value are never restarted together. */
+  readonly separateBy?: Input<string>;
+  /** How many running VMs are updated live or restarted at a time, over the whole stack. Default: `3`. */
+  readonly batchSize?: Input<number>;
+  /** The rollout stops when this many VMs have not come back. Default: `1`. */
+  readonly maxFailures?: Input<number>;
+  /** How long a VM may take to come back, on top of its own grace period. Default: `600`. */
+  readonly timeoutSeconds?: Input<number>;
+  /** How many requests for VMs are under way at a time. Default: `8`. */
+  readonly concurrency?: Input<number>;
+  /** When restarts and live changes may begin. If unset: at any time. */
+  readonly window?: Input<RolloutWindowArgs>;
+}

@@ -4,6 +4,7 @@ import type { Metadata } from "../../platform/kube/objects.ts";
 import { namespaceOf } from "../vm/kinds.ts";
 import type { Spec } from "./schema.ts";
 import { vmScope, watchedNamespaces } from "./scope.ts";
+import type { RolloutWindow } from "./window.ts";
 
 export type Policy = Spec["policies"][number];
 
@@ -55,13 +56,32 @@ export function withPolicies<Settings extends PolicySettings>(
 /** The namespaces in which a config may restart VMs of the cluster's Templates. Null stands for all of them. */
 export function restartNamespaces(spec: Spec): string[] | null {
   const inScope = vmScope(spec, watchedNamespaces(spec)).namespaces;
-  if (spec.rollout.restart === "ifRequired") return inScope;
+  if (spec.rollout.restart !== "never") return inScope;
   const reached = spec.policies
-    .filter(({ restart }) => restart === "ifRequired")
+    .filter(({ restart }) => restart !== undefined && restart !== "never")
     .map(
       ({ namespaces, templates }) =>
         namespaces ?? (templates && vmScope(spec, templates.map(namespaceOf)).namespaces),
     );
   if (reached.some((namespaces) => !namespaces)) return inScope;
   return reached.flatMap((namespaces) => namespaces ?? []).filter((each) => inScope?.includes(each) ?? true);
+}
+
+/** Something of each window, by its place in the config, such as `policies[2].window`. */
+export type ByWindow<T> = Record<string, T>;
+
+const STACK_WINDOW = "rollout.window";
+const policyWindow = (index: number) => `policies[${index}].window`;
+
+export function windowsOf({ rollout, policies }: Spec): ByWindow<RolloutWindow> {
+  const all = [
+    [STACK_WINDOW, rollout.window] as const,
+    ...policies.map(({ window }, index) => [policyWindow(index), window] as const),
+  ];
+  return Object.fromEntries(all.flatMap(([name, window]) => (window ? [[name, window]] : [])));
+}
+
+/** The window of a VM that these policies match: that of the last which has one, or else the stack's. */
+export function windowName(windows: ByWindow<unknown>, policies: readonly number[] = []): string {
+  return policies.map(policyWindow).findLast((name) => name in windows) ?? STACK_WINDOW;
 }

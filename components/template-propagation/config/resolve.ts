@@ -7,6 +7,7 @@ import { keyOf } from "../../platform/kube/objects.ts";
 import { namespaceOf } from "../vm/kinds.ts";
 import type { HoldKind, OnConflict, VmManager } from "./args.ts";
 import { type LinkRules, linkRulesOf } from "./link-rules.ts";
+import { type ByWindow, windowsOf } from "./policies.ts";
 import { readLimits, type RunLimits } from "./run-limits.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
 import { EVERY_NAMESPACE, followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
@@ -23,7 +24,7 @@ export interface PlanSettings {
   /** Absent unless it is set. */
   recordOnly?: true;
   includeManaged: VmManager[];
-  restart: "never" | "ifRequired";
+  restart: Spec["rollout"]["restart"];
   /** Absent if there are none. */
   policies?: Spec["policies"];
 }
@@ -39,8 +40,8 @@ export interface ResolvedSpec extends Spec {
   settings: PlanSettings;
   linkRules: LinkRules;
   limits: RunLimits;
-  /** The opening of `rollout.window` that this run lies in, or else the next one. */
-  opening?: Opening & { isOpen: boolean };
+  /** The opening of each window that this run lies in, or else its next one. */
+  openings: ByWindow<Opening & { isOpen: boolean; timeZone: string }>;
 }
 
 export function resolveConfig(name: string, args: unknown, limits: RunLimits = readLimits()): ResolvedSpec {
@@ -49,7 +50,10 @@ export function resolveConfig(name: string, args: unknown, limits: RunLimits = r
   failOn(unreachable(spec));
   const fileTemplates = readFiles(spec);
   const now = Date.now();
-  const opening = rollout.window && openingAt(rollout.window, now);
+  const openings = Object.entries(windowsOf(spec)).map(([place, window]) => {
+    const opening = openingAt(window, now);
+    return [place, { ...opening, isOpen: opening.opens <= now, timeZone: window.timeZone }] as const;
+  });
   return {
     ...spec,
     name,
@@ -67,7 +71,7 @@ export function resolveConfig(name: string, args: unknown, limits: RunLimits = r
     },
     linkRules: linkRulesOf(spec),
     limits,
-    ...(opening && { opening: { ...opening, isOpen: opening.opens <= now } }),
+    openings: Object.fromEntries(openings),
   };
 }
 

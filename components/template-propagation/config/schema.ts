@@ -5,7 +5,7 @@ import { holdKind, templateName } from "./values.ts";
 import { windowSchema } from "./window.ts";
 
 const onConflict = z.enum(["keepVm", "useTemplate", "fail"]).meta({ title: "OnConflict" });
-const restart = z.enum(["never", "ifRequired"]);
+const restart = z.enum(["never", "ifRequired", "anyRequired"]);
 
 const link = z
   .strictObject({
@@ -81,11 +81,13 @@ const policy = z
       .describe("Paths whose changes are neither carried nor held. Write them as the plan prints them."),
     onConflict: onConflict.optional().describe("Replaces `onConflict` for these VMs."),
     restart: restart.optional().describe("Replaces `rollout.restart` for these VMs."),
+    window: windowSchema.optional().describe("Replaces `rollout.window` for these VMs."),
   })
   .refine(
-    ({ allow, ignore, onConflict, restart }) => allow.length + ignore.length > 0 || onConflict || restart,
+    ({ allow, ignore, onConflict, restart, window }) =>
+      allow.length + ignore.length > 0 || onConflict || restart || window,
     {
-      error: "sets nothing. Add allow, ignore, onConflict or restart.",
+      error: "sets nothing. Add allow, ignore, onConflict, restart or window.",
     },
   )
   .meta({ title: "PolicyArgs" });
@@ -94,19 +96,43 @@ const rollout = z
   .strictObject({
     restart: restart
       .default("never")
-      .describe("`ifRequired` restarts running VMs for which KubeVirt says a change needs it."),
+      .describe(
+        "`ifRequired` restarts running VMs for which KubeVirt says a change needs it. `anyRequired` also restarts those that need it for any other reason.",
+      ),
     canary: z
       .int()
       .min(0)
       .default(1)
       .describe(
-        "How many of a Template's running VMs are updated live or restarted before any other VM is written.",
+        "How many running VMs must survive each change, one after the other, before any other VM is written.",
+      ),
+    soakSeconds: z
+      .number()
+      .min(0)
+      .max(24 * 3600)
+      .default(30)
+      .describe("How long a canary must stay healthy."),
+    onFailure: z
+      .enum(["rollBack", "leave"])
+      .default("rollBack")
+      .describe("Whether a VM that does not come back is rolled back, or left as it is."),
+    retry: z
+      .int()
+      .min(1)
+      .optional()
+      .describe("Give it another number to try the changes that have failed once more."),
+    separateBy: z
+      .string()
+      .regex(/^([a-z0-9.-]+\/)?[\w.-]+$/, "is not a label's key. Write only the key, such as app.")
+      .optional()
+      .describe(
+        "A label of VMs. Those of one namespace that have the same value are never restarted together.",
       ),
     batchSize: z
       .int()
       .min(1)
       .default(3)
-      .describe("How many running VMs are updated live or restarted at a time."),
+      .describe("How many running VMs are updated live or restarted at a time, over the whole stack."),
     maxFailures: z
       .int()
       .min(1)

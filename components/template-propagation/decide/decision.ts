@@ -55,6 +55,7 @@ export function whyHeld(
     whyHarmful(change, merged, guest, allow) ??
     guest.holdOn(change, merged, restartable);
   if (!("allow" in reason)) return reason;
+  if (guest.recovers(change, merged)) return undefined;
   const allowed = [...allow, ...(change.allow ?? [])];
   const lacking = [...reason.allow, ...(change.hazards ?? [])].filter((kind) => !allowed.includes(kind));
   return lacking.length > 0 ? { ...reason, allow: lacking } : undefined;

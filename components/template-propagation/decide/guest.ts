@@ -168,6 +168,15 @@ export class Guest {
     });
   }
 
+  /** Whether a change takes a guest that is down back to what it last ran well with. */
+  recovers(change: Change, merged: JsonObject): boolean {
+    const { lastGood } = this.#facts;
+    if (!lastGood) return false;
+    const paths = this.pathsOf(change, merged);
+    const unmet = unmetPaths(lastGood.model, this.expand(merged));
+    return paths.length > 0 && !paths.some((path) => overlaps(unmet, path));
+  }
+
   /** The running guest's value, where the VM asks for another that it has not booted with yet. */
   bootedValue(path: Path): Json | undefined {
     return overlaps(this.unmet, path) ? getAt(this.#instance()?.model, path) : undefined;

@@ -92,6 +92,7 @@ export function unmatchedKeepPaths(
   return unmatched;
 }
 
-function within(label: string, outer: string): boolean {
+/** Whether a path, as the plan prints it, is `outer` or lies below it. */
+export function within(label: string, outer: string): boolean {
   return label.startsWith(outer) && /^($|[.[])/.test(label.slice(outer.length));
 }

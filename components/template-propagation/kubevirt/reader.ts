@@ -37,6 +37,8 @@ export interface Facts {
   matched(matcher: Matcher, value: Json): Matched;
   /** Whether the stack carries changes of instancetypes and preferences. */
   followsRevisions?: true;
+  /** For a guest that a change has taken down, the instance that it last ran well as. */
+  lastGood?: Instance | undefined;
 }
 
 export const NO_FACTS: Facts = {

@@ -9,6 +9,8 @@ import type { Catalog } from "../sources/templates/catalog.ts";
 import type { Versions } from "../sources/templates/versions.ts";
 import { listVms } from "./list-vms.ts";
 import { VmScan } from "./scan.ts";
+import { parseRecord, type StoredRollouts, underConfig } from "./failures/record.ts";
+import { UndoStore } from "./failures/undo.ts";
 
 export interface Connection {
   api: KubeApi;
@@ -32,6 +34,7 @@ export interface CurrentState {
   followed: FollowedSources[];
   /** The VMs, in groups or left alone. */
   scan: VmScan;
+  undoKey: string | undefined;
 }
 
 export async function connect({ cluster }: ResolvedSpec): Promise<Connection> {
@@ -45,20 +48,33 @@ export async function readCurrentState(
   { api }: Connection,
   catalog: Catalog,
   memory: Promise<{ remembered: Remembered }>,
+  stored: StoredRollouts | Promise<StoredRollouts>,
   vms: AsyncIterable<KubeObject[]> = listVms(api, spec.vmScope, { cached: true }),
 ): Promise<CurrentState> {
   const context = { api, spec, catalog, versions: async () => (await memory).remembered.versions };
-  const [{ remembered }, scanned] = await Promise.all([memory, scanVms(context, vms)]);
+  const [{ remembered }, scanned] = await Promise.all([memory, scanVms(context, stored, vms)]);
   return { api, catalog, remembered, ...scanned };
 }
 
-async function scanVms(context: FleetContext, vms: AsyncIterable<KubeObject[]>) {
+async function scanVms(
+  context: FleetContext,
+  stored: StoredRollouts | Promise<StoredRollouts>,
+  vms: AsyncIterable<KubeObject[]>,
+) {
   const followed = new Map<SourceKindName, FollowedSources>();
   for (const name of Object.keys(SOURCE_KINDS) as SourceKindName[]) {
     const sources = await SOURCE_KINDS[name].open(context);
     if (sources) followed.set(name, sources);
   }
-  const scan = new VmScan(context.api, context.spec, [...followed]);
+  const { api, spec } = context;
+  const { record, key } = await stored;
+  const scan = new VmScan(
+    api,
+    spec,
+    [...followed],
+    await underConfig(api, spec, parseRecord(record)),
+    new UndoStore(key),
+  );
   await scan.read(vms);
-  return { followed: [...followed.values()], scan };
+  return { followed: [...followed.values()], scan, undoKey: key };
 }

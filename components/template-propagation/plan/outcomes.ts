@@ -60,8 +60,9 @@ export interface Failure {
 }
 
 export interface RecordedFailure extends Failure {
-  /** A fingerprint of the VM's sources, and two settings of `rollout`, as they were when it failed. */
+  /** Fingerprints of the VM's sources, and two settings of `rollout`, as they were when it failed. */
   version: string;
+  sharedVersion: string;
   maxFailures: number;
   retry?: string | undefined;
   /** A policy leaves the VM out, so its failure stops nothing. */

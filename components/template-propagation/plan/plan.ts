@@ -2,6 +2,7 @@
 import { digest } from "../../platform/json.ts";
 import type { Deletion } from "../../platform/run-report.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
+import { windowName } from "../config/policies.ts";
 import { localTime } from "../config/window.ts";
 import { told } from "../vm/reasons/reasons.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
@@ -14,10 +15,15 @@ import { planTemplateDeletions } from "./released-templates.ts";
 import type { RolloutSpec } from "./rollout-spec.ts";
 import type { ScannedRollout } from "./scan.ts";
 import type { PropagationReport, RolloutPlan } from "./types.ts";
+import type { Source } from "../sources/source.ts";
+import type { Turn } from "./order/batches.ts";
+import { planOrder } from "./order/order.ts";
+import type { RolloutRecord } from "./outcomes.ts";
 
 export interface PlannedRollout {
   plan: RolloutPlan;
   spec: RolloutSpec;
+  sources: Source[];
 }
 
 export interface Plan {
@@ -26,6 +32,8 @@ export interface Plan {
   deletions: Deletion[];
   /** One for each source that has VMs, whether or not it has work to do. */
   rollouts: PlannedRollout[];
+  /** The stack's record of its rollouts, before this run's. */
+  record: RolloutRecord;
   /** The first VM whose planning met an error in Shiftyard itself, with the stack trace. */
   internalError?: string | undefined;
 }
@@ -44,7 +52,11 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
   );
   const leftAlone = [...scan.leftAlone.values()].sort((a, b) => b.vms.length - a.vms.length);
   const errors = followed.flatMap((sources) => sources.errors?.() ?? []);
+  const turns = withVms.flatMap(({ groups }, index) => turnsIn(plans[index], groups.turns));
+  const order = await planOrder(api, spec.rollout, turns, scan.undoStore);
+  const failures = scan.record.failures.filter(({ excused }) => !excused);
   return {
+    record: scan.record,
     report: {
       format: 1,
       component: "TemplatePropagation",
@@ -58,6 +70,8 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
         vms,
         ...(reason.kind === "unknownBase" && reason.release && { missingRelease: reason.release }),
       })),
+      ...(failures.length > 0 && { failures }),
+      ...(order && { order }),
       notes: [
         ...followed.flatMap((sources) => sources.notes(scan.rollouts.map(({ key }) => key))),
         ...policyNotes(
@@ -82,13 +96,14 @@ export async function makePlan(spec: ResolvedSpec, current: CurrentState): Promi
 
 async function planRollout(
   spec: ResolvedSpec,
-  { remembered }: CurrentState,
-  { key, lead, sources, answers }: ScannedRollout,
+  { remembered, undoKey }: CurrentState,
+  { key, lead, sources, answers, stops }: ScannedRollout,
   plan: RolloutPlan,
   refusedGroups: Iterable<string> = [],
 ): Promise<PlannedRollout> {
   return {
     plan,
+    sources: [...sources.values()],
     spec: {
       component: spec.name,
       cluster: spec.cluster,
@@ -107,14 +122,18 @@ async function planRollout(
       restarts: plan.restarts,
       refusedGroups: [...refusedGroups].sort(),
       stack: remembered.owner,
-      ...(spec.opening && { windowCloses: spec.opening.isOpen ? spec.opening.closes : 0 }),
+      windowsClose: Object.fromEntries(
+        Object.entries(spec.openings).map(([name, { isOpen, closes }]) => [name, isOpen ? closes : 0]),
+      ),
+      stops,
+      undoKey,
     },
   };
 }
 
 function rolloutPlan(spec: ResolvedSpec, scanned: ScannedRollout): RolloutPlan {
   const { key, lead, sources } = scanned;
-  const { counts, all: groups, changeIds } = scanned.groups;
+  const { counts, changeIds } = scanned.groups;
   const { reviewed } = spec.limits;
   const named = new Set(reviewed?.[spec.name]?.find(({ template }) => template === key)?.restarts);
   const due = scanned.groups.withRestart(({ planned }) => planned);
@@ -122,17 +141,15 @@ function rolloutPlan(spec: ResolvedSpec, scanned: ScannedRollout): RolloutPlan {
     !reviewed || named.has(name) ? "restarts" : "unnamed",
   );
   const left = scanned.groups.withRestart(({ planned, due }) => due && !planned);
-  const settings = [spec.settings, spec.rollout, spec.vms, spec.linkRules];
   const ownSettings = [...sources.values()].flatMap((source) => source.settings ?? []);
   return {
     sourceKind: lead,
     template: key,
     // Plan files hold this digest, so a new setting at its default must leave it as it is.
-    version: digest([...(sources.get(lead)?.fingerprint ?? []), settings, ...ownSettings]),
+    version: digest([...(sources.get(lead)?.fingerprint ?? []), versionedSettings(spec), ...ownSettings]),
     changeIds,
     pending: counts.toUpdate + counts.toRecord + counts.toResume > 0,
     counts,
-    groups,
     restarts,
     leftAwaitingRestart: [...left, ...unnamed].sort(),
     ...(unnamed.length > 0 && { notInSavedPlan: unnamed }),
@@ -140,20 +157,54 @@ function rolloutPlan(spec: ResolvedSpec, scanned: ScannedRollout): RolloutPlan {
   };
 }
 
+/** What a plan's `version` takes from the config. Settings that came after the second release count only if set. */
+export function versionedSettings({ settings, rollout, vms, linkRules }: ResolvedSpec): unknown[] {
+  const { soakSeconds, onFailure, ...earlier } = rollout;
+  const later = {
+    ...(soakSeconds !== 30 && { soakSeconds }),
+    ...(onFailure !== "rollBack" && { onFailure }),
+  };
+  return [settings, { ...earlier, ...later }, vms, linkRules];
+}
+
+/** The turns that the plan keeps, once it is within its limits. */
+function turnsIn(plan: RolloutPlan | undefined, turns: Map<string, Turn>): Turn[] {
+  const named = new Set(plan?.restarts);
+  return plan?.pending ? [...turns.values()].filter(({ vm, restarts }) => !restarts || named.has(vm)) : [];
+}
+
+/** The groups, and what of their work waits for a window. */
 function waitingIn(
-  { opening, rollout }: ResolvedSpec,
-  { groups }: ScannedRollout,
-): Pick<RolloutPlan, "waiting"> {
-  const { waiting } = groups;
-  if (!waiting || !opening || !rollout.window) return {};
+  { openings }: ResolvedSpec,
+  scanned: ScannedRollout,
+): Pick<RolloutPlan, "groups" | "waiting"> {
+  const { waiting, all } = scanned.groups;
+  if (!waiting) return { groups: all };
+  const names = new Set([...waiting.updates, ...waiting.restarts]);
+  const windows = all.map(({ vms, policies }) => {
+    const name = windowName(openings, policies);
+    const opening = vms.some((vm) => names.has(vm)) && openings[name];
+    if (!opening) return undefined;
+    const until = new Date(opening.opens).toISOString();
+    return { ...(name !== windowName({}) && { window: name }), until, timeZone: opening.timeZone };
+  });
+  const [first, ...later] = windows
+    .flatMap((window) => window ?? [])
+    .sort((a, b) => a.until.localeCompare(b.until));
+  const differ = later.some(({ window }) => window !== first?.window);
   return {
-    waiting: { until: new Date(opening.opens).toISOString(), timeZone: rollout.window.timeZone, ...waiting },
+    groups: all.map((group, index) =>
+      differ && windows[index] ? { ...group, waitsFor: windows[index] } : group,
+    ),
+    ...(first && { waiting: { ...first, ...waiting } }),
   };
 }
 
-function windowNotes({ opening, rollout }: ResolvedSpec, plans: readonly RolloutPlan[]): string[] {
+function windowNotes({ openings }: ResolvedSpec, plans: readonly RolloutPlan[]): string[] {
   const disrupts = plans.some(({ counts, restarts }) => counts.runningSpecsToUpdate + restarts.length > 0);
-  if (!disrupts || !opening?.isOpen || !rollout.window) return [];
-  const closes = localTime(opening.closes, rollout.window.timeZone);
-  return [`rollout.window is open until ${closes}. No restart or live update begins after that.`];
+  return Object.entries(disrupts ? openings : {}).flatMap(([name, { isOpen, closes, timeZone }]) =>
+    isOpen
+      ? [`${name} is open until ${localTime(closes, timeZone)}. No restart or live update begins after that.`]
+      : [],
+  );
 }

@@ -6,6 +6,8 @@ import type { Spec } from "../config/schema.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { Answers } from "../decide/references/lookups.ts";
 import type { SourceKindName } from "../sources/index.ts";
+import type { ByWindow } from "../config/policies.ts";
+import type { Stops } from "./failures/failures.ts";
 
 /** What the program tells the provider to do in one rollout. It is never stored. */
 export interface RolloutSpec {
@@ -33,6 +35,9 @@ export interface RolloutSpec {
   refusedGroups: string[];
   /** Who makes the changes, for their record: `<project>/<stack>/<component>`. */
   stack: string;
-  /** With `rollout.window`, the time from which nothing may begin. It is 0 if the plan found it closed. */
-  windowCloses?: number;
+  /** For each window, the time from which nothing may begin. It is 0 if the plan found it closed. */
+  windowsClose: ByWindow<number>;
+  stops: Stops;
+  /** The key to `shiftyard/undo`. */
+  undoKey: string | undefined;
 }

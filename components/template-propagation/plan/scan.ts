@@ -14,6 +14,11 @@ import { isUnreviewed } from "./limits.ts";
 import { Planner, type VmPlan } from "./one-vm/planner.ts";
 import type { VmGroup } from "./types.ts";
 import { VmGroups } from "./vm-groups.ts";
+import { windowName } from "../config/policies.ts";
+import { Failures, type Stops } from "./failures/failures.ts";
+import { failureId, lift, sharedVersionOf, versionOf } from "./failures/record.ts";
+import type { UndoStore } from "./failures/undo.ts";
+import type { RolloutRecord } from "./outcomes.ts";
 
 /** The VMs of one Template or other source, which one rollout writes. */
 export interface ScannedRollout {
@@ -23,6 +28,7 @@ export interface ScannedRollout {
   sources: Map<SourceKindName, Source>;
   plan(vm: KubeObject): Promise<VmPlan | LeftAlone>;
   groups: VmGroups;
+  stops: Stops;
   /** What the planner has looked up. */
   answers: Answers;
   /** One VM of each group that is to be written, for the dry run. */
@@ -40,12 +46,23 @@ export class VmScan {
   readonly listings: Listings;
   /** How many VMs were read, whether or not they are followed. */
   total = 0;
+  readonly undoStore: UndoStore;
+  /** The stack's record, without the failures whose sources the scan has found changed. */
+  record: RolloutRecord;
   readonly #spec: ResolvedSpec;
   readonly #followed: [SourceKindName, FollowedSources][];
   readonly #rollouts = new Map<string, ScannedRollout>();
   readonly #kubevirt: KubeVirtReader;
 
-  constructor(api: KubeApi, spec: ResolvedSpec, followed: [SourceKindName, FollowedSources][]) {
+  constructor(
+    api: KubeApi,
+    spec: ResolvedSpec,
+    followed: [SourceKindName, FollowedSources][],
+    record: RolloutRecord,
+    undoStore: UndoStore,
+  ) {
+    this.record = record;
+    this.undoStore = undoStore;
     this.#spec = spec;
     this.#followed = followed;
     this.#kubevirt = new KubeVirtReader(api);
@@ -101,15 +118,17 @@ export class VmScan {
   }
 
   #open(key: string, lead: SourceKindName): ScannedRollout {
-    const { settings, opening } = this.#spec;
+    const { settings, openings } = this.#spec;
     const kinds = this.#followed.slice(this.#followed.findIndex(([kind]) => kind === lead));
     const sources = new Map(kinds.map(([kind, all]) => [kind, all.sourceFor(key)]));
     const answers = {};
+    const stops = this.#stopsFor(key, [...sources.values()]);
     const planner = new Planner([...sources.values()], {
       key,
       settings,
       lookups: recordedLookups(answers, this.listings),
-      isWindowClosed: () => opening?.isOpen === false,
+      failures: new Failures(key, stops, this.undoStore),
+      isWindowClosed: ({ policies }) => openings[windowName(openings, policies)]?.isOpen === false,
     });
     const plan = async (vm: KubeObject) => {
       await planner.load(vm);
@@ -117,9 +136,24 @@ export class VmScan {
         this.listings.withAnswers(() => planner.plan(vm, facts)),
       );
     };
-    const rollout = { key, lead, sources, plan, answers, groups: new VmGroups(), samples: new Map() };
+    const rollout = { key, lead, sources, plan, answers, stops, groups: new VmGroups(), samples: new Map() };
     this.#rollouts.set(key, rollout);
     return rollout;
+  }
+
+  #stopsFor(key: string, sources: Source[]): Stops {
+    this.record = lift(
+      this.record,
+      (each) => each.template === key && each.version !== versionOf(sources, each),
+    );
+    const { failures, lifted } = this.record;
+    return {
+      failures: failures.filter(
+        (each) => !each.excused && each.sharedVersion === sharedVersionOf(sources, each),
+      ),
+      known: [...lifted, ...failures.map(failureId)].sort(),
+      maxFailures: this.#spec.rollout.maxFailures,
+    };
   }
 
   #record(vm: KubeObject, { rollout: { groups, samples }, plan }: Planned): void {

@@ -2,6 +2,7 @@
 import type { SourceKindName } from "../sources/kind-name.ts";
 import type { PlannedChange } from "../vm/change.ts";
 import type { ReasonKind } from "../vm/reasons/reasons.ts";
+import type { RecordedFailure } from "./outcomes.ts";
 
 export interface PropagationReport<Plan = TemplatePlan> {
   format: 1;
@@ -24,9 +25,25 @@ export interface PropagationReport<Plan = TemplatePlan> {
     /** The release that they come from, if the reason is that `history` lacks it. */
     missingRelease?: string;
   }[];
+  /** The guests that did not come back in earlier runs, and whose changes are not tried again. */
+  failures?: RecordedFailure[];
+  /** Absent if no VM is restarted. */
+  order?: RestartOrder;
   notes: string[];
   /** Errors in the cluster's Templates, if there are any. Their VMs are left alone, and `up` fails at its end. */
   errors?: string[];
+}
+
+/** The restarts and live updates of all rollouts together. */
+export interface RestartOrder {
+  /** In their order, should every guest come back. */
+  batches: { canary: boolean; vms: string[] }[];
+  /** The VMs that are left to a later run, unless their peers are healthy by their turn. */
+  waiting: { vm: string; kind: ReasonKind; reason: string }[];
+  /** The VMs to restart that have neither a guest agent nor a readiness probe. */
+  unobservable: string[];
+  /** The namespaces in which the login may not list PodDisruptionBudgets. */
+  budgetsUnreadIn: string[];
 }
 
 export interface TemplatePlan extends RolloutPlan {
@@ -63,6 +80,8 @@ export interface RolloutPlan {
 }
 
 export interface WaitingWork {
+  /** The window's place in the config, if it is a policy's. Of several windows, this is the first to open. */
+  window?: string | undefined;
   /** When the window opens, in ISO 8601 and UTC. */
   until: string;
   /** The window's time zone. */
@@ -112,6 +131,8 @@ export interface VmGroup {
   differingFields?: number | undefined;
   /** The indexes of the `policies` that match these VMs, if any do. */
   policies?: number[] | undefined;
+  /** Their window, if work of theirs waits and the VMs of their Template wait for different windows. */
+  waitsFor?: Pick<WaitingWork, "window" | "until" | "timeZone">;
 }
 
 /** How one Template's VMs stand after `up`. */
@@ -132,6 +153,8 @@ export interface RecordedChange {
   time: string;
   /** `<project>/<stack>/<component>`. */
   stack: string;
+  /** Absent for a change that was made. A restart has an empty path. */
+  action?: "restart" | "rollBack" | undefined;
   path: string;
   /** One is absent where the field was added or removed. */
   from?: string | undefined;

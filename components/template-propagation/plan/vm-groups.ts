@@ -6,6 +6,7 @@ import type { VmPlan } from "./one-vm/planner.ts";
 import type { RestartPlan } from "./one-vm/restarts.ts";
 import { hasWaitingChange } from "./one-vm/waiting.ts";
 import type { PlanCounts, VmGroup, WaitingWork } from "./types.ts";
+import { type Turn, turnOf } from "./order/batches.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 export const RESUME_ID = "resume-restarts";
@@ -27,6 +28,8 @@ export class VmGroups {
   readonly #restarts = new Map<string, RestartPlan>();
   readonly #specUpdates = new Set<string>();
   readonly #waitingRestarts = new Set<string>();
+  /** By name, the VMs whose guests are disturbed. */
+  readonly turns = new Map<string, Turn>();
 
   get all(): VmGroup[] {
     const groups = [...this.#groups.values()].filter(({ vms }) => vms.length > 0);
@@ -68,14 +71,19 @@ export class VmGroups {
     }
   }
 
-  #noteGuest(vm: KubeObject, { action, patch, blockedBy, restart, whenOpen }: VmPlan): void {
+  #noteGuest(vm: KubeObject, plan: VmPlan): void {
+    const { action, patch, blockedBy, restart, whenOpen, unsettled } = plan;
     const name = keyOf(vm.metadata);
+    const isBlocked = blockedBy.length > 0 && !unsettled;
+    const turn = !isBlocked && turnOf(vm, plan, restart.planned);
+    if (turn) this.turns.set(name, turn);
+    else this.turns.delete(name);
     if (action === "update" && patch?.spec && isRunning(vm)) this.#specUpdates.add(name);
     else this.#specUpdates.delete(name);
     if (whenOpen?.restart.planned) this.#waitingRestarts.add(name);
     else this.#waitingRestarts.delete(name);
-    const unwritten = blockedBy.length > 0 && { planned: false, resumes: false, due: restart.awaited };
-    if (restart.planned || restart.due || restart.awaited)
+    const unwritten = isBlocked && { planned: false, resumes: false, due: restart.awaited };
+    if (restart.planned || restart.resumes || restart.due || restart.awaited)
       this.#restarts.set(name, { ...restart, ...unwritten });
   }
 

@@ -3,6 +3,7 @@ import { Finding } from "../../platform/findings.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { PropagationReport } from "../plan/types.ts";
 import { fleetText } from "./text/fleet-text.ts";
+import { rolloutNotes } from "./text/rollout-notes.ts";
 import { planText } from "./text/template-text.ts";
 
 export function reportOf({ report }: Plan, stack?: string): PropagationReport {
@@ -12,5 +13,6 @@ export function reportOf({ report }: Plan, stack?: string): PropagationReport {
 
 export function planNotes(report: PropagationReport): Finding[] {
   // One message, since Pulumi prints those of different resources in any order.
-  return [fleetText(report), ...report.notes].filter(Boolean).map(Finding.note);
+  const plan = [fleetText(report)].filter(Boolean).map(Finding.note);
+  return [...plan, ...rolloutNotes(report), ...report.notes.map(Finding.note)];
 }

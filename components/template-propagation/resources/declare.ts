@@ -1,14 +1,18 @@
 // Step 5: the component's children. Type names, module names and child names are stored, so they must stay.
 import { randomUUID } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
+import { canonical } from "../../platform/json.ts";
 import { ownerName } from "../../platform/owner.ts";
 import { DynamicResource, remember } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
+import { Ledger } from "../../platform/pulumi/ledger.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
+import { type StoredRollouts, withTraces } from "../plan/failures/record.ts";
+import { newUndoKey } from "../plan/failures/undo.ts";
 import { type Kept, offer, type Offered, recall } from "../plan/memory.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
 import { checkInternalError } from "../plan/preflight.ts";
@@ -27,8 +31,10 @@ const CLEANUP = {
 const ROLLOUT = {
   name: "TemplateRollout",
   module: "template-propagation/rollout/provider",
-  outputs: ["template", "revision", "updated", "awaitingRestart", "failure"],
+  outputs: ["template", "revision", "updated", "awaitingRestart", "failure", "failed", "lastChangeAt"],
 } as const;
+const RECORD = "shiftyard:index:RolloutRecord";
+const UNDO_KEY = "shiftyard:index:RolloutKey";
 
 export interface PropagationOutputs {
   templates: Record<string, pulumi.Output<TemplateStatus>>;
@@ -51,12 +57,24 @@ export async function loadMemory(
   return { remembered: recall(kept, owner), resource };
 }
 
+/** What the stack keeps for its rollouts, and the ledger that takes the record back at the run's end. */
+export async function loadRollouts(scope: Scope): Promise<StoredRollouts & { ledger: Ledger }> {
+  const ledger = new Ledger(scope, "record", RECORD);
+  const keyLedger = new Ledger(scope, "key", UNDO_KEY, { secret: true });
+  const [record, stored] = await Promise.all([ledger.read(), keyLedger.read()]);
+  const key = stored ?? (pulumi.runtime.isDryRun() ? undefined : newUndoKey());
+  // Before any VM is written, so that the next run can finish what a killed one began.
+  await keyLedger.write(key);
+  return { record, key, ledger };
+}
+
 /** In `up`, this waits for every rollout, and then fails the run if any VM failed. */
 export async function declareResources(
   scope: Scope,
   spec: ResolvedSpec,
   plan: Plan,
   memory: pulumi.Resource,
+  ledger: Ledger,
 ): Promise<PropagationOutputs> {
   const { appliedTemplates, rollouts, report } = plan;
   await scope.willDelete(plan.deletions);
@@ -64,10 +82,21 @@ export async function declareResources(
   const templates = await declareTemplates(scope, spec, appliedTemplates, memory);
   const runId = randomUUID();
   const declared = rollouts.map((rollout) => ({
-    plan: rollout.plan,
+    ...rollout,
     resource: declareRollout(scope, rollout, runId, templates.get(rollout.plan.template) ?? memory),
   }));
   const failures = await Promise.all(declared.map(({ resource }) => knownValue(resource.output("failure"))));
+  const traces = await Promise.all(
+    declared.map(async ({ resource, sources }) => ({
+      sources,
+      failed: await knownValue(resource.output("failed")),
+      lastChangeAt: await knownValue(resource.output("lastChangeAt")),
+    })),
+  );
+  // A preview does not know the outputs of a rollout that is created or updated.
+  const counts = await Promise.all(declared.map(({ resource }) => knownValue(resource.output("updated"))));
+  const isUnknown = pulumi.runtime.isDryRun() && counts.includes(undefined);
+  await ledger.write(isUnknown ? undefined : canonical(withTraces(plan.record, spec, traces)));
   // A failure would cut short the writing of a Template that has no rollout to wait for it.
   await Promise.all([...templates.values()].map(({ urn }) => knownValue(urn)));
   scope.report([...checkInternalError(plan, pulumi.runtime.isDryRun()), ...checkRollouts(failures, runId)]);

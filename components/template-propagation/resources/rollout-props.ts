@@ -8,14 +8,14 @@ import { pack } from "../plan/packing.ts";
 import type { RolloutOutputs, RolloutProps } from "./rollout-provider.ts";
 
 const ADVICE =
-  "Fix the cause, or revert the Template, and run `pulumi up` again: it goes on from here. To skip a VM, label it shiftyard/propagate=false.";
+  "Fix the cause, or revert the Template, and run `pulumi up` again: it goes on from here. A change that a guest did not come back from is not tried again until its source changes; `shiftyard explain` on that VM gives the other ways.";
 
 export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): RolloutProps {
   return {
     template: plan.template,
     digest: digest([plan.version, plan.changeIds]),
     // A renewed token, or the look-ups for a new VM, leave a saved plan valid.
-    orderId: digest({ ...spec, cluster: undefined, answers: undefined, vms: undefined }),
+    orderId: digest({ ...spec, cluster: undefined, answers: undefined, vms: undefined, undoKey: undefined }),
     order: plan.pending ? pack(spec) : "",
     runId,
     changes: changeLines(plan),

@@ -1,6 +1,9 @@
 // The dynamic resource of one Template. Deleting it leaves the VMs as they are.
+import { digest } from "../../platform/json.ts";
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";
+import { publishReport } from "../../platform/run-report.ts";
+import type { RolloutTrace } from "../plan/failures/record.ts";
 import { unpack } from "../plan/packing.ts";
 import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import type { Scheduler } from "../rollout/scheduler.ts";
@@ -26,7 +29,7 @@ interface RolloutInputs extends Omit<RolloutProps, "order" | "runId" | "changes"
   order?: string | undefined;
 }
 
-export interface RolloutOutputs {
+export interface RolloutOutputs extends RolloutTrace {
   template: string;
   revision: number;
   updated: number;
@@ -58,7 +61,8 @@ export function createRolloutProvider(log = progress): ReturnType<typeof defineP
     const spec = unpack<RolloutSpec>(order);
     const scheduler = schedulerByRunId.get(runId) ?? Scheduler.start(spec);
     schedulerByRunId.set(runId, scheduler);
-    const { error, ...counts } = await rollOut(await scheduler, spec, log);
+    const { error, report, ...counts } = await rollOut(await scheduler, spec, log);
+    publishReport(`rollout-${digest([spec.component, template])}`, report);
     return { template, revision, ...counts, failure: error ? { message: error, runId } : null };
   }
 

@@ -1,8 +1,9 @@
 // The annotation `shiftyard/changes`. A VM's owner can write it too, so it is read as untrusted input.
 import { z } from "zod";
-import { parseJson } from "../../platform/json.ts";
-import type { Metadata } from "../../platform/kube/objects.ts";
+import { type JsonObject, parseJson } from "../../platform/json.ts";
+import type { KubeObject, Metadata } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
+import { roomFor } from "../plan/one-vm/room.ts";
 import type { RecordedChange } from "../plan/types.ts";
 import { CHANGES_ANNOTATION } from "../vm/annotations.ts";
 import { isMetadata, type PlannedChange } from "../vm/change.ts";
@@ -11,10 +12,15 @@ const FORMAT = 1;
 const MAX_ENTRIES = 20;
 const MAX_BYTES = 4096;
 
+type Entry = Omit<RecordedChange, "time" | "stack">;
+
+export const RESTART_ENTRY: Entry = { action: "restart", path: "" };
+
 const line = z.string().transform((text) => oneLine(text, 200));
 const entrySchema = z.object({
   time: z.iso.datetime(),
   stack: line,
+  action: z.enum(["restart", "rollBack"]).optional(),
   path: line,
   from: line.optional(),
   to: line.optional(),
@@ -37,21 +43,48 @@ export function extendChangeRecord(
   write: { time: Date; stack: string; changes: readonly PlannedChange[] },
   room = MAX_BYTES,
 ): string | undefined {
-  const earlier = entriesOf(vm);
-  const time = write.time.toISOString().replace(/\.\d+Z$/, "Z");
   const added = write.changes
     .filter(({ outcome }) => outcome === "apply")
     // If one write has more than fits, its labels and annotations are dropped first.
     .sort((a, b) => Number(isMetadata(b)) - Number(isMetadata(a)))
     .map(({ path, from, to, movedFrom, difference }) => ({
-      time,
-      stack: write.stack,
       path,
       from,
       to,
       movedFrom,
       difference,
     }));
+  return extended(vm, added, write, room);
+}
+
+/** The annotation with a restart or a rollback added, to go with `patch`. */
+export function recordOf(
+  vm: KubeObject,
+  stack: string,
+  entries: Entry[],
+  patch: JsonObject = {},
+): Record<string, string> {
+  const text = extended(
+    vm.metadata,
+    entries,
+    { time: new Date(), stack },
+    roomFor(CHANGES_ANNOTATION, vm, patch),
+  );
+  return text ? { [CHANGES_ANNOTATION]: text } : {};
+}
+
+function extended(
+  vm: Pick<Metadata, "annotations">,
+  entries: Entry[],
+  { time, stack }: { time: Date; stack: string },
+  room: number,
+): string | undefined {
+  const earlier = entriesOf(vm);
+  const added = entries.map((entry) => ({
+    time: time.toISOString().replace(/\.\d+Z$/, "Z"),
+    stack,
+    ...entry,
+  }));
   if (!earlier || added.length === 0) return undefined;
   for (const changes = [...earlier, ...added].slice(-MAX_ENTRIES); changes.length > 0; changes.shift()) {
     const text = JSON.stringify({ format: FORMAT, changes });

@@ -21,24 +21,60 @@ export class EventRecorder {
     this.#template = template;
   }
 
-  async record({ metadata }: KubeObject, changes: readonly PlannedChange[]): Promise<void> {
-    const { namespace, name, uid } = metadata;
-    if (this.error !== undefined || this.#forbiddenIn.has(namespace)) return;
+  written(vm: KubeObject, changes: readonly PlannedChange[]): Promise<void> {
     const applied = changes.filter(({ outcome }) => outcome === "apply");
     const paths = applied.map(({ path }) => path);
     const sources = applied.map(({ sourceName }) => sourceName ?? `Template ${this.#template}`);
+    return this.#record(
+      vm,
+      "Normal",
+      "TemplatePropagated",
+      `Updated from ${[...new Set(sources)].join(" and ")}: ${paths.join(", ")}`,
+    );
+  }
+
+  restarted(vm: KubeObject): Promise<void> {
+    return this.#record(vm, "Normal", "RolloutRestarted", `Restarted by the rollout of ${this.#template}`);
+  }
+
+  failed(vm: KubeObject, reason: string): Promise<void> {
+    return this.#record(
+      vm,
+      "Warning",
+      "RolloutFailed",
+      `Failed in the rollout of ${this.#template}: ${reason}`,
+    );
+  }
+
+  rolledBack(vm: KubeObject, changes: readonly { path: string }[]): Promise<void> {
+    return this.#record(
+      vm,
+      "Warning",
+      "RolledBack",
+      `Rolled back: ${changes.map(({ path }) => path).join(", ")}`,
+    );
+  }
+
+  async #record(
+    { metadata }: KubeObject,
+    type: "Normal" | "Warning",
+    reason: string,
+    message: string,
+  ): Promise<void> {
+    const { namespace, name, uid } = metadata;
+    if (this.error !== undefined || this.#forbiddenIn.has(namespace)) return;
     const now = new Date().toISOString();
     const event = {
       // A dot before the hyphen would make the name invalid.
       metadata: { namespace, generateName: `${name.slice(0, 50).replace(/\.$/, "")}-` },
       involvedObject: { apiVersion: VMS.apiVersion, kind: "VirtualMachine", namespace, name, uid },
-      type: "Normal",
-      reason: "TemplatePropagated",
+      type,
+      reason,
       source: { component: "shiftyard" },
       count: 1,
       firstTimestamp: now,
       lastTimestamp: now,
-      message: oneLine(`Updated from ${[...new Set(sources)].join(" and ")}: ${paths.join(", ")}`, 900),
+      message: oneLine(message, 900),
     };
     await this.#api.create(EVENTS, event, { once: true, metadataOnly: true }).catch((error: unknown) => {
       if (hasStatus(error, 403)) this.#forbiddenIn.add(namespace);

@@ -1,28 +1,35 @@
-// One Template's rollout: the canary, and then the running VMs in batches beside the others at full speed.
+// One Template's rollout: the canaries, and then the running VMs in batches beside the others at full speed.
 import { describeError } from "../../platform/errors.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { cancelled } from "../../platform/pulumi/stopping.ts";
 import { count } from "../../platform/text.ts";
+import type { RolloutTrace } from "../plan/failures/record.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
-import { hasUnfinishedChange, restartMark, shouldWaitForReady } from "../plan/one-vm/restarts.ts";
+import { restartMark } from "../plan/one-vm/restarts.ts";
+import { type Turn, turnOf } from "../plan/order/batches.ts";
+import type { RolloutReport } from "../plan/outcomes.ts";
 import type { RolloutSpec } from "../plan/rollout-spec.ts";
-import { INSTANCES, VMS } from "../vm/kinds.ts";
+import { UNDO_ANNOTATION } from "../vm/annotations.ts";
+import { type Reason, sentenceOf, told } from "../vm/reasons/reasons.ts";
 import { isRunning } from "../vm/status.ts";
+import type { QueuedTurn } from "./dispatcher.ts";
 import { EventRecorder } from "./events.ts";
+import { takeTurn, type TurnContext } from "./guest/turn.ts";
+import { Journal } from "./journal.ts";
 import { PinReleaser } from "./pin-releaser.ts";
 import type { Scheduler } from "./scheduler.ts";
-import { GuestError, VmWaiter } from "./wait-for-vm.ts";
 import { Writer, type Written } from "./writer.ts";
 
 const PROGRESS_EVERY_MS = 5000;
-const MAX_NAMED_FAILURES = 50;
+const MAX_NAMED = 50;
 
-export interface RolloutResult {
+export interface RolloutResult extends RolloutTrace {
   updated: number;
   awaitingRestart: number;
+  report: RolloutReport;
   /** Which VMs failed and why, if any did. */
-  error?: string;
+  error?: string | undefined;
 }
 
 /** `log` gets the lines of progress. */
@@ -40,231 +47,254 @@ interface HarmlessWrite {
   plan?: VmPlan;
 }
 
-class Rollout {
-  readonly #scheduler: Scheduler;
-  readonly #spec: RolloutSpec;
-  readonly #writer: Writer;
-  readonly #events: EventRecorder;
+class Rollout implements TurnContext {
+  readonly scheduler: Scheduler;
+  readonly spec: RolloutSpec;
+  readonly writer: Writer;
+  readonly journal = new Journal();
+  readonly events: EventRecorder;
   readonly #pins: PinReleaser;
   /** The VMs that were given a `revisionName`, which is still to be removed. */
   readonly #moved = new Set<string>();
   readonly #log: (line: string) => void;
-  readonly #failures: string[] = [];
-  readonly #awaiting = new Set<string>();
-  /** The VMs with work that is left for the next opening of the window. */
-  readonly #waiting = new Set<string>();
-  readonly #done = { updated: 0, recorded: 0, restarted: 0 };
+  /** By name, what went wrong besides a guest that did not come back. */
+  readonly #errors = new Map<string, string>();
+  readonly #awaiting = new Map<string, KubeObject>();
+  /** The VMs with work that is left to a later run. */
+  readonly #waiting = new Map<string, { vm: KubeObject; reason: Reason }>();
   /** For each VM that was not tried, the reason. */
   readonly #untouched: string[] = [];
-  #verified = 0;
-  #canaryFailed = false;
+  #recorded = 0;
   #reportedAt = Date.now();
 
   constructor(scheduler: Scheduler, spec: RolloutSpec, log: (line: string) => void) {
     this.#log = log;
-    this.#scheduler = scheduler;
-    this.#spec = spec;
-    this.#writer = new Writer(scheduler, spec);
+    this.scheduler = scheduler;
+    this.spec = spec;
+    this.writer = new Writer(scheduler, spec);
     this.#pins = new PinReleaser(scheduler.api, spec.rollout.timeoutSeconds);
-    this.#events = new EventRecorder(scheduler.api, spec.key);
+    this.events = new EventRecorder(scheduler.api, spec.key);
   }
 
   async run(): Promise<RolloutResult> {
-    const { disruptive, harmless } = await this.#sort();
-    const { canary } = this.#spec.rollout;
-    // A canary that is refused or deleted has not tested the change, so the next VM takes its place.
-    while (this.#verified < canary && disruptive.length > 0 && !this.#stopped) {
-      await this.#inBatches(disruptive.splice(0, canary - this.#verified), "canary");
-    }
-    // VMs that were started after the listing, and so need a batch after all.
-    const late: KubeObject[] = [];
-    await Promise.all([
-      this.#inBatches(disruptive, "batch"),
-      this.#scheduler.writeLimit.map(harmless, async ({ vm, plan: made }) => {
-        const plan = made ?? (await this.#plan(vm));
-        if (!plan?.patch) return;
-        await this.#attempt(vm, async () => {
-          if ((await this.#write(vm, plan, false)) === "disruptive") late.push(vm);
-        });
-      }),
-    ]);
-    await this.#inBatches(late, "batch");
+    const { dispatcher, writeLimit } = this.scheduler;
+    const { turns, harmless } = await this.#sort();
+    const { tested, done } = dispatcher.submit(turns);
+    await tested;
+    // VMs that were started after the listing, and so need a turn after all.
+    const late: QueuedTurn[] = [];
+    await writeLimit.map(harmless, async ({ vm, plan: made }) => {
+      const plan = made ?? (await this.#plan(vm));
+      if (!plan?.patch) return;
+      await this.#attempt(vm, this.#whyStopped(vm, plan), async () => {
+        const written = await this.#note(vm, this.writer.write(vm, plan));
+        if (written !== "disruptive") return;
+        const ids = (plan.tried ?? []).map(({ id }) => id);
+        late.push(
+          this.#queued(vm, plan, {
+            vm: keyOf(vm.metadata),
+            ids,
+            standing: "notReady",
+            restarts: false,
+            isBlind: true,
+          }),
+        );
+      });
+    });
+    await Promise.all([done, dispatcher.submit(late).done]);
     return this.#result();
   }
 
-  async #sort(): Promise<{ disruptive: KubeObject[]; harmless: HarmlessWrite[] }> {
-    const disruptive: KubeObject[] = [];
+  write(vm: KubeObject, plan: VmPlan, instance: KubeObject | undefined): Promise<Written> {
+    return this.#note(vm, this.writer.write(vm, plan, { instance }));
+  }
+
+  moved({ metadata }: KubeObject): void {
+    this.#moved.add(keyOf(metadata));
+  }
+
+  report(line: string): void {
+    this.#reportedAt = Date.now();
+    this.#log(`${this.spec.key}: ${line}`);
+  }
+
+  async #sort(): Promise<{ turns: QueuedTurn[]; harmless: HarmlessWrite[] }> {
+    const turns: QueuedTurn[] = [];
     const harmless: HarmlessWrite[] = [];
-    const vms = this.#scheduler.candidatesFor(this.#spec);
     // No change disrupts a stopped VM. Its merge is put off, so that it overlaps the wait for other writes.
-    const { stopped = [], running = [] } = Object.groupBy(vms, (vm) =>
-      isRunning(vm) || restartMark(vm) ? "running" : "stopped",
+    const { stopped = [], running = [] } = Object.groupBy(this.scheduler.candidatesFor(this.spec), (vm) =>
+      isRunning(vm) || restartMark(vm) || vm.metadata.annotations?.[UNDO_ANNOTATION] ? "running" : "stopped",
     );
-    const plans = await this.#scheduler.writeLimit.map(running, (vm) => this.#plan(vm));
+    const plans = await this.scheduler.writeLimit.map(running, (vm) => this.#plan(vm));
     for (const [index, vm] of running.entries()) {
       const plan = plans[index];
       if (!plan) continue;
-      if (plan.whenOpen) this.#waiting.add(keyOf(vm.metadata));
-      if (plan.restart.awaited) this.#awaiting.add(keyOf(vm.metadata));
-      const unfinished =
-        restartMark(vm)?.state === "stuck" || (plan.restart.resumes && hasUnfinishedChange(vm));
-      if (unfinished || this.#writer.isDisruptive(vm, plan)) disruptive.push(vm);
+      if (plan.whenOpen) this.#wait(vm, { kind: "windowClosed" });
+      if (plan.restart.awaited) this.#awaiting.set(keyOf(vm.metadata), vm);
+      const turn = turnOf(vm, plan, this.writer.mayRestart(vm, plan));
+      if (turn) turns.push(this.#queued(vm, plan, turn));
       else if (plan.patch) harmless.push({ vm, plan });
     }
-    // A VM that did not come back last time goes first, so that a rerun does not break further ones.
-    const rank = (vm: KubeObject) => (hasUnfinishedChange(vm) ? 0 : shouldWaitForReady(vm) ? 1 : 2);
-    return {
-      disruptive: disruptive.sort((a, b) => rank(a) - rank(b)),
-      harmless: [...harmless, ...stopped.map((vm) => ({ vm }))],
-    };
+    return { turns, harmless: [...harmless, ...stopped.map((vm) => ({ vm }))] };
   }
 
   /** A plan reads the VM's instance, and a failure of that is this VM's alone. */
   async #plan(vm: KubeObject): Promise<VmPlan | undefined> {
     try {
-      return await this.#writer.plan(vm);
+      return await this.writer.plan(vm);
     } catch (error) {
-      await this.#attempt(vm, () => Promise.reject(error));
+      await this.#attempt(vm, this.#whyStopped(vm), () => Promise.reject(error));
       return undefined;
     }
   }
 
-  async #inBatches(vms: KubeObject[], stage: "canary" | "batch"): Promise<void> {
-    const { batchSize } = this.#spec.rollout;
-    const earlierFailures = this.#failures.length;
-    for (let start = 0; start < vms.length; start += batchSize) {
-      const batch = vms.slice(start, start + batchSize);
-      await this.#scheduler.batchLimit(async () => {
-        const names = batch.map(({ metadata }) => keyOf(metadata)).join(", ");
-        if (!this.#stopped && !this.#writer.windowEnd.hasPassed)
-          this.#report(
-            `${stage === "canary" ? stage : `batch ${start / batchSize + 1} of ${Math.ceil(vms.length / batchSize)}`}: ${names}`,
-          );
-        const announce = () => this.#report(`cancelled: no further VM is begun. Still finishing ${names}`);
-        cancelled.addEventListener("abort", announce);
-        await Promise.all(batch.map((vm) => this.#attempt(vm, () => this.#writeAndWait(vm, stage))));
-        cancelled.removeEventListener("abort", announce);
-      });
-    }
-    if (this.#failures.length > earlierFailures)
-      this.#report(`${stage}: ${count(this.#failures.length - earlierFailures, "VM")} failed`);
+  #queued(vm: KubeObject, plan: VmPlan, turn: Turn): QueuedTurn {
+    // A guest that is down is brought back, whatever else has failed.
+    const whyStopped = () => (plan.unsettled && !cancelled.aborted ? undefined : this.#whyStopped(vm, plan));
+    const windowEnd = this.writer.windowOf(plan);
+    return {
+      ...turn,
+      isOver: () => whyStopped() !== undefined || (windowEnd.hasPassed && turn.standing !== "unfinished"),
+      take: async (isCanary) => {
+        let survived: string[] = [];
+        await this.#attempt(vm, whyStopped(), async () => {
+          const result = await takeTurn(this, vm, isCanary);
+          survived = result.survived ?? [];
+          if (result.waits) this.#wait(vm, result.waits);
+          if (result.awaitsRestart) this.#awaiting.set(turn.vm, vm);
+          else if (result.awaitsRestart === false) this.#awaiting.delete(turn.vm);
+        });
+        return survived;
+      },
+      wait: (reason) => this.#wait(vm, reason),
+      fail: (error) => this.#fail(vm, error),
+      report: (line) => this.report(line),
+    };
   }
 
-  async #writeAndWait(listed: KubeObject, stage: "canary" | "batch"): Promise<void> {
-    // The listing may be hours old by now.
-    const { api } = this.#scheduler;
-    const vm = await api.get(VMS, listed.metadata);
-    const plan = vm && (await this.#writer.plan(vm, { fresh: true }));
-    if (!vm || !plan) return;
-    const instance = await api.get(INSTANCES, vm.metadata);
-    const written = await this.#write(vm, plan, true);
-    // After a conflict, it is another plan that was written. If none was, the VM may lack a revert.
-    const made = typeof written === "string" ? plan : written;
-    const waits = made.whenOpen !== undefined || (written === "nothing" && this.#writer.isTooLate(vm, plan));
-    if (waits) this.#waiting.add(keyOf(vm.metadata));
-    if (waits && !hasUnfinishedChange(vm)) return;
-    if (written === "nothing" && plan.patch && !hasUnfinishedChange(vm)) return;
-    try {
-      const mayRestart = this.#writer.mayRestart(vm, made) && (written !== "nothing" || !plan.patch);
-      const { timeoutSeconds } = this.#spec.rollout;
-      const { windowEnd } = this.#writer;
-      const options = { vm, instance, plan: made, mayRestart, windowEnd, timeoutSeconds };
-      const result = await new VmWaiter(api, options).wait();
-      if (result === "awaitingRestart" && mayRestart && windowEnd.hasPassed) this.#missedRestart(vm, made);
-      if (written !== "nothing" || result === "restarted") this.#verified++;
-      if (result === "restarted") this.#done.restarted++;
-      if (result === "awaitingRestart") this.#awaiting.add(keyOf(vm.metadata));
-      else this.#awaiting.delete(keyOf(vm.metadata));
-    } catch (error) {
-      // Any error while waiting counts, such as a missing right: the next VM would meet it too.
-      this.#scheduler.countFailure();
-      this.#canaryFailed ||= stage === "canary" && error instanceof GuestError;
-      throw error;
-    }
-  }
-
-  #missedRestart({ metadata }: KubeObject, { impact }: VmPlan): void {
-    this.#waiting.add(keyOf(metadata));
-    if (impact.restart !== "urgent") return;
-    this.#report(
-      `rollout.window closed before ${keyOf(metadata)} could be restarted. It cannot migrate, so KubeVirt might evict it for its hotplug; restart it when you can`,
-    );
-  }
-
-  async #write(vm: KubeObject, plan: VmPlan, inBatch: boolean): Promise<Written> {
-    const written = await this.#writer.write(vm, plan, inBatch);
-    this.#scheduler.serverErrors.count(200, vm.metadata.namespace);
+  async #note(vm: KubeObject, writing: Promise<Written>): Promise<Written> {
+    const written = await writing;
+    this.scheduler.serverErrors.count(200, vm.metadata.namespace);
     if (typeof written === "string") return written;
-    this.#done[written.action === "update" ? "updated" : "recorded"]++;
-    if (written.revisions) this.#moved.add(keyOf(vm.metadata));
-    if (written.restart.due) this.#awaiting.add(keyOf(vm.metadata));
-    if (written.action === "update") await this.#events.record(vm, written.changes);
-    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#report(`${this.#summary()} so far`);
+    if (written.revisions) this.moved(vm);
+    if (written.restart.due) this.#awaiting.set(keyOf(vm.metadata), vm);
+    if (written.action === "update") {
+      const changes = written.changes.flatMap(({ id, path, outcome }) =>
+        outcome === "apply" ? [{ id, path }] : [],
+      );
+      this.journal.add(vm, { action: "written", changes });
+      await this.events.written(vm, written.changes);
+    } else this.#recorded++;
+    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.report(`${this.#summary()} so far`);
     return written;
   }
 
+  #wait(vm: KubeObject, reason: Reason): void {
+    this.#waiting.set(keyOf(vm.metadata), { vm, reason });
+  }
+
   /** One VM's failure is noted by name, and the others go on. */
-  async #attempt(vm: KubeObject, work: () => Promise<void>): Promise<void> {
-    const stopped = this.#stopped ?? this.#scheduler.serverErrors.whyStopped(vm.metadata.namespace);
-    if (stopped) return void this.#untouched.push(stopped);
+  async #attempt(vm: KubeObject, stopped: string | undefined, work: () => Promise<void>): Promise<void> {
+    if (stopped) {
+      this.#untouched.push(stopped);
+      return this.#wait(vm, { kind: "rolloutStopped", because: stopped });
+    }
     try {
       await work().finally(() => this.#moved.delete(keyOf(vm.metadata)) && this.#pins.release(vm.metadata));
     } catch (error) {
-      if (error instanceof KubeError) this.#scheduler.serverErrors.count(error.status, vm.metadata.namespace);
-      this.#failures.push(`${keyOf(vm.metadata)}: ${describeError(error)}`);
+      this.#fail(vm, error);
     }
   }
 
-  get #stopped(): string | undefined {
-    const { stopped, serverErrors } = this.#scheduler;
-    return this.#canaryFailed ? "the canary failed" : (stopped ?? serverErrors.whyStopped());
+  #fail(vm: KubeObject, error: unknown): void {
+    if (error instanceof KubeError) this.scheduler.serverErrors.count(error.status, vm.metadata.namespace);
+    const detail = describeError(error);
+    this.#errors.set(keyOf(vm.metadata), detail);
+    this.journal.add(vm, { action: "failed", ...told({ kind: "requestFailed", detail }) });
+  }
+
+  #whyStopped({ metadata }: KubeObject, plan?: VmPlan): string | undefined {
+    const { serverErrors } = this.scheduler;
+    return (
+      this.scheduler.whyStopped(this.spec.key, plan?.tried ?? []) ??
+      serverErrors.whyStopped(metadata.namespace)
+    );
   }
 
   #result(): RolloutResult {
     if (this.#pins.unreleased > 0)
-      this.#report(
+      this.report(
         `KubeVirt has yet to take over the new revisions of ${count(this.#pins.unreleased, "VM")}. The next run removes revisionName from their specs`,
       );
-    if (this.#events.error) this.#report(`some VMs got no Event: ${this.#events.error}`);
-    if (this.#waiting.size > 0 && this.#spec.windowCloses)
-      this.#report(
-        `rollout.window ${this.#writer.windowEnd.hasPassed ? "has closed" : "is about to close"}. A run in its next opening goes on from here`,
-      );
-    this.#report(this.#summary());
-    const result = { updated: this.#done.updated, awaitingRestart: this.#awaiting.size };
-    if (this.#failures.length + this.#untouched.length === 0) return result;
-    const unnamed = this.#failures.length - MAX_NAMED_FAILURES;
-    const outcome = this.#failures.length > 0 ? `${count(this.#failures.length, "VM")} failed` : "stopped";
-    const lines = [
-      `${this.#spec.key}: ${outcome}.`,
-      ...this.#failures
-        .sort()
-        .slice(0, MAX_NAMED_FAILURES)
-        .map((failure) => `  ${failure}`),
-      ...(unnamed > 0 ? [`  and ${unnamed} more`] : []),
+    if (this.events.error) this.report(`some VMs got no Event: ${this.events.error}`);
+    if (this.#waitingFor("windowClosed") > 0) {
+      for (const window of this.writer.closingWindows)
+        this.report(
+          `${window.name} ${window.hasPassed ? "has closed" : "is about to close"}. A run in its next opening goes on from here`,
+        );
+    }
+    const named = [...this.#waiting].filter(
+      ([, { reason }]) => !["windowClosed", "rolloutStopped"].includes(reason.kind),
+    );
+    for (const [name, { reason }] of named.slice(0, MAX_NAMED))
+      this.report(`${name} waits for a later run: ${sentenceOf(reason)}`);
+    this.report(this.#summary());
+
+    const { journal, spec } = this;
+    for (const { vm, reason } of this.#waiting.values()) journal.waits(vm, reason);
+    for (const [name, vm] of this.#awaiting)
+      if (!this.#waiting.has(name)) journal.waits(vm, { kind: "awaitsRestart" });
+    return {
+      updated: journal.count("written"),
+      awaitingRestart: this.#awaiting.size,
+      lastChangeAt: journal.lastChangeAt,
+      failed: [...journal.failures.values()],
+      error: this.#errorText(),
+      report: {
+        format: 1,
+        component: "Rollout",
+        name: spec.component,
+        template: spec.key,
+        startedAt: journal.startedAt,
+        finishedAt: new Date().toISOString(),
+        vms: journal.outcomes,
+      },
+    };
+  }
+
+  #errorText(): string | undefined {
+    const { failures } = this.journal;
+    const failed = [...new Set([...failures.keys(), ...this.#errors.keys()])].sort().map((name) => {
+      const { reason, rollback } = failures.get(name) ?? {};
+      return `  ${name}: ${[reason, rollback?.reason, this.#errors.get(name)].filter(Boolean).join("; ")}`;
+    });
+    if (failed.length + this.#untouched.length === 0) return undefined;
+    return [
+      `${this.spec.key}: ${failed.length > 0 ? `${count(failed.length, "VM")} failed` : "stopped"}.`,
+      ...failed.slice(0, MAX_NAMED),
+      ...(failed.length > MAX_NAMED ? [`  and ${failed.length - MAX_NAMED} more`] : []),
       ...[...Map.groupBy(this.#untouched, (reason) => reason)].map(
         ([reason, { length }]) => `${count(length, "VM")} left untouched, because ${reason}.`,
       ),
-    ];
-    return { ...result, error: lines.join("\n") };
+    ].join("\n");
+  }
+
+  #waitingFor(...kinds: Reason["kind"][]): number {
+    return [...this.#waiting.values()].filter(({ reason }) => kinds.includes(reason.kind)).length;
   }
 
   #summary(): string {
-    const { updated, recorded, restarted } = this.#done;
     const extras: [number, string][] = [
-      [recorded, "given only a base"],
-      [restarted, "restarted"],
+      [this.#recorded, "given only a base"],
+      [this.journal.count("restarted"), "restarted"],
+      [this.journal.count("rolledBack"), "rolled back"],
       [this.#awaiting.size, "awaiting restart"],
-      [this.#waiting.size, "waiting for the window"],
+      [this.#waitingFor("windowClosed"), "waiting for the window"],
+      [this.#waiting.size - this.#waitingFor("windowClosed", "rolloutStopped"), "waiting for a later run"],
     ];
     return [
-      `${count(updated, "VM")} updated`,
+      `${count(this.journal.count("written"), "VM")} updated`,
       ...extras.flatMap(([n, what]) => (n > 0 ? [`${n} ${what}`] : [])),
     ].join(", ");
-  }
-
-  #report(line: string): void {
-    this.#reportedAt = Date.now();
-    this.#log(`${this.#spec.key}: ${line}`);
   }
 }

@@ -11,6 +11,12 @@ import type { Source } from "../sources/source.ts";
 import { Linker } from "../sources/templates/links.ts";
 import { nameOf } from "../vm/kinds.ts";
 import { ServerErrors } from "./server-errors.ts";
+import { sharing, type Stops } from "../plan/failures/failures.ts";
+import { UndoStore } from "../plan/failures/undo.ts";
+import { Peers } from "../plan/order/peers.ts";
+import type { Failure, TriedChange } from "../plan/outcomes.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { QueuedWork } from "./guest/busy.ts";
 
 /** What one component's Templates share during an `up`: one listing, the limits, and the decision to stop. */
 export class Scheduler {
@@ -18,14 +24,18 @@ export class Scheduler {
   readonly kubevirt: KubeVirtReader;
   /** Bounds the writes that disrupt no guest. */
   readonly writeLimit: LimitFunction;
-  /** Lets one batch of running VMs go at a time, whichever Template they have. */
-  readonly batchLimit: LimitFunction = pLimit(1);
+  readonly dispatcher: Dispatcher;
+  readonly undoStore: UndoStore;
+  readonly queuedWork: QueuedWork;
   readonly serverErrors = new ServerErrors();
   readonly #restorers: Map<string, (order: never) => Source>;
   readonly #byName: Map<string, KubeObject[]>;
   readonly #byKey: Map<string, KubeObject>;
   readonly #maxFailures: number;
+  readonly #failedCanaries: Failure[] = [];
   #failures = 0;
+  /** The most failures that earlier runs had with a change that has failed in this one too. */
+  #earlierFailures = 0;
 
   static async start(spec: RolloutSpec): Promise<Scheduler> {
     const api = await connectVerified(spec.cluster, spec.identity);
@@ -35,7 +45,10 @@ export class Scheduler {
     return new Scheduler(api, vms, spec);
   }
 
-  private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules, scope }: RolloutSpec) {
+  private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules, scope, undoKey }: RolloutSpec) {
+    this.undoStore = new UndoStore(undoKey);
+    this.dispatcher = new Dispatcher(rollout, new Peers(api, rollout.separateBy, this.undoStore));
+    this.queuedWork = new QueuedWork(api);
     this.api = api;
     this.kubevirt = new KubeVirtReader(api);
     const kinds = Object.entries(SOURCE_KINDS);
@@ -57,15 +70,26 @@ export class Scheduler {
     return [nameOf(key), ""].flatMap((name) => this.#byName.get(name) ?? []);
   }
 
-  /** Counts a VM whose restart or live update did not finish. */
-  countFailure(): void {
+  /** Counts a guest that did not come back. */
+  countFailure(failure: Failure, { failures }: Stops): void {
+    const earlier = sharing(failures, failure.changes).filter(({ vm }) => vm !== failure.vm);
+    this.#earlierFailures = Math.max(this.#earlierFailures, earlier.length);
+    this.#failures++;
+    if (failure.wasCanary) this.#failedCanaries.push(failure);
+  }
+
+  /** Counts a VM that could not be restarted or watched. */
+  countError(): void {
     this.#failures++;
   }
 
-  /** Why no further VM is to be touched. A batch that is under way is finished. */
-  get stopped(): string | undefined {
+  /** Why no further VM of this rollout is to get these changes. A batch that is under way is finished. */
+  whyStopped(key: string, changes: readonly TriedChange[]): string | undefined {
     if (cancelled.aborted) return "the run was cancelled";
-    if (this.#failures >= this.#maxFailures) return `rollout.maxFailures (${this.#maxFailures}) was reached`;
-    return undefined;
+    const canaries = this.#failedCanaries;
+    if (canaries.some(({ template }) => template === key) || sharing(canaries, changes).length > 0)
+      return "the canary failed";
+    const isReached = this.#failures + this.#earlierFailures >= this.#maxFailures;
+    return isReached ? `rollout.maxFailures (${this.#maxFailures}) was reached` : undefined;
   }
 }

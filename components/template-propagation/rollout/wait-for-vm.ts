@@ -1,11 +1,10 @@
-// Waits for a running VM after a write: until its guest shows the change, or it is restarted and Ready again.
-import { setTimeout as sleep } from "node:timers/promises";
-import { backoffMs } from "../../platform/backoff.ts";
+// Waits for a running VM after a write: until its guest shows the change, or it is restarted, and until it
+// shows the signs of health that it had before.
+import { randomUUID } from "node:crypto";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { sameJson } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
-import { hasStatus, KubeError } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
 import { GUEST_MEMORY, parseInstance, SOCKETS } from "../kubevirt/instance.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
@@ -18,37 +17,51 @@ import {
   type RestartMark,
   shouldWaitForReady,
 } from "../plan/one-vm/restarts.ts";
-import { INSTANCES, VM_ACTIONS, VMS } from "../vm/kinds.ts";
-import { child, objectsIn } from "../vm/model/tree.ts";
+import { RESTART_ANNOTATION, UNDO_ANNOTATION } from "../vm/annotations.ts";
+import { child } from "../vm/model/tree.ts";
+import { type Reason, sentenceOf } from "../vm/reasons/reasons.ts";
 import { redact } from "../vm/show-value.ts";
 import {
   condition,
   conditionOf,
   hasLastingFailure,
-  hasRestartableStrategy,
+  isMeantToRun,
   isObserved,
   isRunning,
+  type Signs,
+  signsOf,
   whyNotRestartable,
 } from "../vm/status.ts";
 import { isInSpec, lastMigration, needsMigration, whatIsUnderWay } from "./arrival.ts";
-import { WindowClosed, type WindowEnd } from "./window-end.ts";
+import { whyBusy } from "./guest/busy.ts";
+import {
+  isOutOfService,
+  isStoppingOrStarting,
+  type Observation,
+  Observer,
+  signLacking,
+} from "./guest/observer.ts";
+import type { WindowEnd } from "./window-end.ts";
 
 /** How long to wait for a sign that is expected, but that KubeVirt need not give. */
 const SIGN_SECONDS = 20;
-const RESTART_ATTEMPTS = 5;
-/** The owner sets the grace period, so it is capped at the longest stock value. */
-const MAX_GRACE_SECONDS = 3600;
+/** How long another run that has set out to restart the guest is given to ask for that. */
+const CLAIM_SECONDS = 5;
+const MAX_CLAIMS = 10;
 
 export type WaitResult = "current" | "restarted" | "awaitingRestart";
 
 /** A change that a guest did not take, or a restart that it did not come back from. This fails a canary. */
-export class GuestError extends ShiftyardError {}
+export class GuestError extends ShiftyardError {
+  readonly reason: Reason;
 
-/** A VM and its instance, as read at one moment. */
-interface Observation {
-  vm: KubeObject | undefined;
-  instance: KubeObject | undefined;
+  constructor(reason: Reason) {
+    super(sentenceOf(reason));
+    this.reason = reason;
+  }
 }
+
+type Annotations = Record<string, string | null>;
 
 export interface WaitOptions {
   /** The VM and its instance as they were before the write. */
@@ -58,39 +71,69 @@ export interface WaitOptions {
   mayRestart: boolean;
   windowEnd: WindowEnd;
   timeoutSeconds: number;
+  /** What the guest must show again. By default, what it showed before the write. */
+  signs?: Signs;
+  /** How long it must then stay healthy. */
+  soakSeconds?: number;
+  /** Further annotations: for as long as the outcome is open, and for after a restart. */
+  whileOpen?(vm: KubeObject): Annotations;
+  afterRestart?(vm: KubeObject): Annotations;
+  onRestart?(): Promise<void>;
+  onSoak?(seconds: number): void;
 }
 
 export class VmWaiter {
-  readonly #api: KubeApi;
+  /** Whether a rollout has restarted the guest: this one, another stack's, or one that was interrupted. */
+  hasRestarted = false;
+  /** Whether the guest was seen to be healthy at the end. */
+  isHealthy = false;
+  whyNotRestarted: Reason | undefined;
+  readonly #observer: Observer;
   readonly #options: WaitOptions;
+  readonly #signs: Signs;
+  #hasAsked = false;
+  /** The last observation. */
+  #seen: Observation;
 
   constructor(api: KubeApi, options: WaitOptions) {
-    this.#api = api;
+    this.#observer = new Observer(api, options.vm.metadata);
     this.#options = options;
+    this.#signs = options.signs ?? signsOf(options.vm);
+    this.#seen = options;
   }
 
   /** Goes by the VM's restart mark, so it can take over from a run that was interrupted at any point. */
   async wait(): Promise<WaitResult> {
-    const { vm } = await this.#read();
-    const mark = vm && restartMark(vm);
+    const mark = this.#markIn(await this.#read());
     if (!mark) return "current";
     const result = mark.state === "requested" ? await this.#restart(mark) : await this.#followWrite(mark);
-    if (result !== "awaitingRestart") await this.#mark(undefined);
+    const isWatched = result !== "restarted" && (await this.#checkAfterLiveUpdate(mark));
+    await this.#soak();
+    if (result !== "awaitingRestart") await this.#close();
+    else if (isWatched) await this.#mark({ ...mark, state: "needed" });
     return result;
+  }
+
+  /** An owner's edit leaves no mark, and an owner may remove one. */
+  #markIn({ vm }: Observation): RestartMark | undefined {
+    const { plan, instance, mayRestart } = this.#options;
+    const mark = vm && restartMark(vm);
+    const uid = plan.restart.instance ?? instance?.metadata.uid;
+    const isOutdated =
+      !mark || (plan.restart.forOthers && mayRestart && mark.instance !== uid && mark.state !== "requested");
+    return isOutdated && uid && (mayRestart || plan.restart.mark) ? { state: "needed", instance: uid } : mark;
   }
 
   async #followWrite(mark: RestartMark): Promise<WaitResult> {
     const { vm: before, plan, mayRestart } = this.#options;
     const { vm, instance } = await this.#settle(mark);
+    if (vm && restartMark(vm)?.state === "requested") return this.#restart(mark);
     if (!vm || !instance || !isGuestOf(mark, { vm, instance })) return "current";
     const lacks = plan.restart.unannounced || !isObserved(vm) || needsRestart(vm, parseInstance(instance));
     // A restart that the VM awaited already, and that no change of the Template calls for, is its owner's.
     const isOurs = plan.restart.due || plan.restart.planned || !condition(before, "RestartRequired");
     if (!lacks || !isOurs) return "current";
-    if (mayRestart && this.#isReadyToRestart(vm)) {
-      await this.#mark({ ...mark, state: "requested" });
-      return this.#restart(mark);
-    }
+    if (mayRestart && this.#isReadyToRestart(vm)) return this.#restart(mark);
     if (mark.state === "stuck") await this.#mark({ ...mark, state: "needed" });
     return "awaitingRestart";
   }
@@ -107,7 +150,7 @@ export class VmWaiter {
     const ended = (seen: Observation) => !isGuestOf(mark, seen) || windowEnd.mustRestartBeforeClose(plan);
     const signSeconds = Math.min(SIGN_SECONDS, timeoutSeconds);
     const signed = await this.#poll(signSeconds, (seen) => ended(seen) || this.#hasSign(seen));
-    if (!shouldWaitForReady(before)) return signed;
+    if (!shouldWaitForReady(before) || ended(signed) || !this.#pending(signed)) return signed;
     const isFinal = ({ vm }: Observation) => this.#newFailure(vm) !== undefined && hasLastingFailure(vm);
     const last = await this.#poll(
       timeoutSeconds,
@@ -115,9 +158,11 @@ export class VmWaiter {
     );
     const pending = !ended(last) && this.#pending(last);
     if (!pending) return last;
-    await this.#mark({ ...mark, state: "stuck" });
+    const detail = isFinal(last) && this.#failureText(last.vm);
     throw new GuestError(
-      isFinal(last) ? pending : `its live update did not finish within ${timeoutSeconds} s: ${pending}`,
+      detail
+        ? { kind: "kubeVirtFailure", detail }
+        : { kind: "liveUpdateStuck", seconds: timeoutSeconds, pending },
     );
   }
 
@@ -141,7 +186,7 @@ export class VmWaiter {
     const failure = this.#newFailure(vm);
     // Behind a hotplug that cannot finish, the next one fails until the restart.
     if (failure && (hasLastingFailure(vm) || !cannotFinishLive(vm)))
-      return `KubeVirt reports a Failure: ${oneLine(redact(String(failure.message), plan.secrets()))}`;
+      return sentenceOf({ kind: "kubeVirtFailure", detail: this.#failureText(vm) });
     if (!isObserved(vm)) return "KubeVirt's VM controller has not looked at it";
     const guest = parseInstance(instance);
     const staged = condition(vm, "RestartRequired") === true;
@@ -159,6 +204,10 @@ export class VmWaiter {
     return staged && mayRestart ? undefined : whatIsUnderWay(instance, paths);
   }
 
+  #failureText(vm: KubeObject | undefined): string {
+    return oneLine(redact(String(this.#newFailure(vm)?.message), this.#options.plan.secrets()));
+  }
+
   #newFailure(vm: KubeObject | undefined) {
     const { vm: before } = this.#options;
     const failure = condition(vm, "Failure") ? conditionOf(vm, "Failure") : undefined;
@@ -168,102 +217,132 @@ export class VmWaiter {
   }
 
   async #restart(mark: RestartMark): Promise<WaitResult> {
-    const { vm: before, mayRestart, windowEnd } = this.#options;
-    let seen = await this.#read();
-    // Look before each request: an earlier one may have arrived although its answer did not.
-    for (
-      let attempt = 1;
+    const { vm: before, mayRestart, windowEnd, timeoutSeconds } = this.#options;
+    const isPending = (seen: Observation) =>
       seen.instance?.metadata.uid === mark.instance && !isStoppingOrStarting(seen);
-      attempt++
-    ) {
+    const claim = randomUUID().slice(0, 8);
+    const claimIn = ({ vm }: Observation) =>
+      vm && restartMark(vm)?.state === "requested"
+        ? vm.metadata.annotations?.[RESTART_ANNOTATION]
+        : undefined;
+    let seen = this.#seen;
+    let requests = 0;
+    // Look before each request: an earlier one may have arrived although its answer did not.
+    for (let claims = 0; isPending(seen); seen = await this.#read()) {
+      const other = claimIn(seen);
+      if (other && !other.endsWith(claim))
+        seen = await this.#poll(Math.min(CLAIM_SECONDS, timeoutSeconds), (each) => !isPending(each));
+      if (whyBusy(seen))
+        seen = await this.#poll(
+          timeoutSeconds,
+          (each) => !isPending(each) || !whyBusy(each) || windowEnd.hasPassed,
+        );
+      if (!isPending(seen)) break;
       // KubeVirt would power on a guest that has shut down, and drop the memory of one that is paused.
       if (!seen.vm || !isGuestOf(mark, seen)) return "current";
+      this.whyNotRestarted = whyBusy(seen);
       if (
         !mayRestart ||
         windowEnd.hasPassed ||
+        this.whyNotRestarted ||
         whyNotRestartable(seen.vm) ||
         condition(seen.instance, "Paused")
       ) {
         await this.#mark({ ...mark, state: "needed" });
         return "awaitingRestart";
       }
-      if (await this.#requestRestart(attempt)) return this.#waitUntilBack(mark, seen.instance);
-      seen = await this.#read();
+      // Of two runs that get here at once, only one can write its claim to this version of the VM.
+      const isClaimed =
+        claimIn(seen)?.endsWith(claim) ||
+        (claimIn(seen) === other &&
+          (await this.#mark({ ...mark, state: "requested", claim }, seen.vm.metadata.resourceVersion)));
+      if (!isClaimed && ++claims >= MAX_CLAIMS)
+        throw new ShiftyardError(
+          `it was changed by someone else ${MAX_CLAIMS} times while Shiftyard tried to restart it`,
+        );
+      if (isClaimed && (await this.#observer.requestRestart(++requests, () => windowEnd.hasPassed))) {
+        this.#hasAsked = true;
+        break;
+      }
     }
     const stopped =
       !seen.vm ||
       (!seen.instance && !isStoppingOrStarting(seen) && child(before.spec, "runStrategy") === "Manual");
-    return stopped ? "current" : this.#waitUntilBack(mark, seen.instance);
+    if (stopped) return "current";
+    this.hasRestarted = true;
+    this.#hasAsked ||= requests > 0;
+    if (this.#hasAsked) await this.#options.onRestart?.();
+    if (shouldWaitForReady(before))
+      await this.#waitUntilBack({ uid: mark.instance, spec: seen.instance?.spec });
+    return "restarted";
   }
 
-  /** False if it is worth another try. */
-  async #requestRestart(attempt: number): Promise<boolean> {
-    const { vm, windowEnd } = this.#options;
-    const beforeAttempt = () => {
-      if (windowEnd.hasPassed) throw new WindowClosed();
-    };
-    try {
-      await this.#api.update(
-        VM_ACTIONS,
-        vm.metadata,
-        {},
-        { subresource: "restart", once: true, beforeAttempt },
-      );
-      return true;
-    } catch (error) {
-      if (error instanceof WindowClosed) return false;
-      if (hasStatus(error, 404) && !(await this.#read()).vm) return false;
-      const temporary = error instanceof KubeError && (error.retryable || error.status === 409);
-      if (!temporary || attempt >= RESTART_ATTEMPTS) throw error;
-      await sleep(backoffMs(attempt, { firstMs: 500, maxMs: 2000 }));
-      return false;
-    }
-  }
-
-  async #waitUntilBack(mark: RestartMark, last: KubeObject | undefined): Promise<WaitResult> {
-    const { vm: before, timeoutSeconds } = this.#options;
-    if (!shouldWaitForReady(before)) return "restarted";
-    const isNew = ({ instance }: Observation) => instance?.metadata.uid !== mark.instance;
-    // The old instance stays Ready for a while, so only a new one counts. An owner may stop the VM meanwhile.
-    const isBack = (seen: Observation) =>
-      !seen.vm ||
-      !hasRestartableStrategy(seen.vm) ||
-      (isNew(seen) && condition(seen.instance, "Ready") === true);
-    // The grace period is for shutting down. Once that is over, only the timeout is left.
-    const grace = Math.min(
-      MAX_GRACE_SECONDS,
-      Number(child(last?.spec, "terminationGracePeriodSeconds") ?? 30) || 0,
-    );
-    await this.#poll(grace, (seen) => isNew(seen) || isBack(seen) || !isStoppingOrStarting(seen));
-    const seen = await this.#poll(timeoutSeconds, isBack);
-    if (isBack(seen)) return "restarted";
+  async #waitUntilBack(old: { uid: string; spec: KubeObject["spec"] }): Promise<void> {
+    const { timeoutSeconds: seconds } = this.#options;
+    const seen = await this.#observer.untilBack(old, this.#signs, seconds);
+    this.#seen = seen;
+    this.isHealthy = seen.isBack;
+    if (seen.isBack || isOutOfService(seen)) return;
+    if (seen.instance?.metadata.uid !== old.uid && signLacking(seen, this.#signs) === "agent")
+      throw new GuestError({ kind: "signMissing", sign: "agent", seconds });
     const status = oneLine(String(child(seen.vm?.status, "printableStatus") ?? "unknown"), 60);
-    throw new GuestError(
-      `no new instance became Ready after its restart within ${timeoutSeconds} s (its status is ${status})`,
-    );
+    throw new GuestError({ kind: "notReady", seconds, status });
   }
 
-  /** Polls until `done` holds or time is up, and gives what it saw last. */
+  /** True if it has marked the VM as `stuck`, so that the next run goes on watching if this one is cut short. */
+  async #checkAfterLiveUpdate(mark: RestartMark): Promise<boolean> {
+    const { vm: before, plan, timeoutSeconds: seconds, soakSeconds } = this.#options;
+    // A guest that has shut itself down is no failure, but one that has crashed is.
+    const isOff = (seen: Observation) =>
+      isOutOfService(seen) ||
+      (seen.vm !== undefined && !isMeantToRun(seen.vm) && child(seen.instance?.status, "phase") !== "Failed");
+    const hasActed = plan.impact.mayAct || hasUnfinishedChange(before);
+    if (!hasActed || !shouldWaitForReady(before) || isOff(this.#seen)) return false;
+    this.isHealthy = !signLacking(this.#seen, this.#signs);
+    if (this.isHealthy && !soakSeconds) return false;
+    await this.#mark({ ...mark, state: "stuck" });
+    const seen = await this.#poll(seconds, (each) => isOff(each) || !signLacking(each, this.#signs));
+    const sign = signLacking(seen, this.#signs);
+    if (sign && !isOff(seen)) throw new GuestError({ kind: "signMissing", sign, seconds });
+    this.isHealthy = !sign;
+    return true;
+  }
+
+  async #soak(): Promise<void> {
+    const { soakSeconds: seconds } = this.#options;
+    if (!seconds || !this.isHealthy) return;
+    this.#options.onSoak?.(seconds);
+    const uid = this.#seen.instance?.metadata.uid;
+    const lost = (seen: Observation) =>
+      seen.instance?.metadata.uid === uid ? signLacking(seen, this.#signs) : "ready";
+    const seen = await this.#poll(seconds, (each) => isOutOfService(each) || lost(each) !== undefined);
+    const sign = lost(seen);
+    this.isHealthy = !sign && !isOutOfService(seen);
+    if (sign && !isOutOfService(seen)) throw new GuestError({ kind: "signLost", sign, seconds });
+  }
+
   async #poll(seconds: number, done: (seen: Observation) => boolean): Promise<Observation> {
-    const deadline = Date.now() + seconds * 1000;
-    for (let attempt = 1; ; attempt++) {
-      const seen = await this.#read();
-      if (done(seen) || Date.now() >= deadline) return seen;
-      await sleep(backoffMs(attempt, { firstMs: 50, maxMs: 2000 }));
-    }
+    return (this.#seen = await this.#observer.poll(seconds, done));
   }
 
   async #read(): Promise<Observation> {
-    const { metadata } = this.#options.vm;
-    const vm = await this.#api.get(VMS, metadata);
-    return { vm, instance: await this.#api.get(INSTANCES, metadata) };
+    return (this.#seen = await this.#observer.read());
   }
 
-  async #mark(mark: RestartMark | undefined): Promise<void> {
-    const { metadata } = this.#options.vm;
-    const patch = { metadata: { annotations: restartAnnotation(metadata, mark) } };
-    await this.#api.patch(VMS, metadata, patch, { metadataOnly: true }).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
+  #mark(mark: RestartMark, ifVersion?: string): Promise<boolean> {
+    const vm = this.#seen.vm ?? this.#options.vm;
+    return this.#observer.annotate(
+      { ...restartAnnotation(vm.metadata, mark), ...this.#options.whileOpen?.(vm) },
+      ifVersion,
+    );
+  }
+
+  async #close(): Promise<void> {
+    const vm = this.#seen.vm ?? this.#options.vm;
+    await this.#observer.annotate({
+      ...restartAnnotation(vm.metadata, undefined),
+      [UNDO_ANNOTATION]: null,
+      ...(this.#hasAsked && this.#options.afterRestart?.(vm)),
     });
   }
 }
@@ -272,11 +351,4 @@ export class VmWaiter {
 function isGuestOf(mark: RestartMark, { vm, instance }: Observation): boolean {
   if (!vm || !isRunning(vm) || instance?.metadata.uid !== mark.instance) return false;
   return !parseInstance(instance).finished;
-}
-
-function isStoppingOrStarting({ vm, instance }: Observation): boolean {
-  return (
-    objectsIn(child(vm?.status, "stateChangeRequests")).length > 0 ||
-    instance?.metadata.deletionTimestamp !== undefined
-  );
 }

@@ -9,14 +9,21 @@ const URGENT_RESTART_MS = 30_000;
 export class WindowClosed extends Error {}
 
 export class WindowEnd {
+  /** Its place in the config. */
+  readonly name: string;
   readonly #closes: number;
 
-  constructor(closes = Infinity) {
+  constructor(closes = Infinity, name = "") {
+    this.name = name;
     this.#closes = closes;
   }
 
   get hasPassed(): boolean {
     return Date.now() >= this.#closes;
+  }
+
+  get isNear(): boolean {
+    return Date.now() + URGENT_WRITE_MS >= this.#closes;
   }
 
   /** Whether it is too late to begin what this plan does to a running guest. */

@@ -10,11 +10,11 @@ import { isRefusal, refusalIn } from "../plan/dry-run.ts";
 import { Planner, type VmPlan } from "../plan/one-vm/planner.ts";
 import { restartAnnotation } from "../plan/one-vm/restarts.ts";
 import { roomFor } from "../plan/one-vm/room.ts";
-import { actsOnGuest, hasWaitingChange } from "../plan/one-vm/waiting.ts";
+import { actsOnGuest } from "../plan/one-vm/waiting.ts";
 import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import { appliedIds, groupKey } from "../plan/vm-groups.ts";
 import { createRevision } from "../sources/instancetypes/revisions.ts";
-import { CHANGES_ANNOTATION } from "../vm/annotations.ts";
+import { CHANGES_ANNOTATION, UNDO_ANNOTATION } from "../vm/annotations.ts";
 import { INSTANCES, VMS } from "../vm/kinds.ts";
 import { child } from "../vm/model/tree.ts";
 import { sentenceOf } from "../vm/reasons/reasons.ts";
@@ -23,6 +23,9 @@ import { isRunning } from "../vm/status.ts";
 import { extendChangeRecord } from "./change-record.ts";
 import type { Scheduler } from "./scheduler.ts";
 import { WindowClosed, WindowEnd } from "./window-end.ts";
+import { windowName } from "../config/policies.ts";
+import { Failures } from "../plan/failures/failures.ts";
+import type { Undo, UndoStore } from "../plan/failures/undo.ts";
 
 const MAX_CONFLICTS = 10;
 
@@ -36,19 +39,22 @@ export class Writer {
   readonly #planner: Planner;
   readonly #kubevirt: KubeVirtReader;
   readonly #restarts: Set<string>;
-  readonly windowEnd: WindowEnd;
+  readonly #undoStore: UndoStore;
+  readonly failures: Failures;
 
   constructor(scheduler: Scheduler, spec: RolloutSpec) {
     this.#kubevirt = scheduler.kubevirt;
     this.#restarts = new Set(spec.restarts);
     this.#api = scheduler.api;
     this.#spec = spec;
-    this.windowEnd = new WindowEnd(spec.windowCloses);
+    this.#undoStore = scheduler.undoStore;
+    this.failures = new Failures(spec.key, spec.stops, scheduler.undoStore);
     this.#planner = new Planner(scheduler.sourcesOf(spec), {
       key: spec.key,
       settings: spec.settings,
       lookups: recordedLookups(spec.answers),
-      isWindowClosed: (plan) => this.windowEnd.hasPassedFor(plan),
+      failures: this.failures,
+      isWindowClosed: (plan) => this.windowOf(plan).hasPassedFor(plan),
     });
   }
 
@@ -69,6 +75,18 @@ export class Writer {
     return wasShown && !lacksRestart && !plan.failsOnConflict ? plan : undefined;
   }
 
+  windowOf({ policies }: VmPlan): WindowEnd {
+    const name = windowName(this.#spec.windowsClose, policies);
+    return new WindowEnd(this.#spec.windowsClose[name], name);
+  }
+
+  /** The windows that were open when the plan was made, and that end now. */
+  get closingWindows(): WindowEnd[] {
+    return Object.entries(this.#spec.windowsClose)
+      .flatMap(([name, closes]) => (closes > 0 ? [new WindowEnd(closes, name)] : []))
+      .filter(({ isNear }) => isNear);
+  }
+
   mayRestart({ metadata }: KubeObject, { restart }: VmPlan): boolean {
     return restart.planned && this.#restarts.has(keyOf(metadata));
   }
@@ -78,29 +96,37 @@ export class Writer {
   }
 
   isTooLate(vm: KubeObject, plan: VmPlan): boolean {
-    return actsOnGuest(vm, plan) && this.windowEnd.hasPassedFor(plan);
+    return actsOnGuest(vm, plan) && this.windowOf(plan).hasPassedFor(plan);
   }
 
-  /** The change, its record and the new base go in one request, which fails if the VM is no longer what was merged. */
-  async write(listed: KubeObject, planned: VmPlan | undefined, inBatch: boolean): Promise<Written> {
+  /**
+   * The change, its record and the new base go in one request, which fails if the VM is no longer what was merged.
+   * Only in a VM's `turn` may it disturb the guest.
+   */
+  async write(
+    listed: KubeObject,
+    planned: VmPlan | undefined,
+    turn?: { instance: KubeObject | undefined },
+  ): Promise<Written> {
     let [vm, plan]: [KubeObject | undefined, VmPlan | undefined] = [listed, planned];
-    let tried: VmPlan | undefined;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-      // With nothing left to do after a conflict, the first write arrived and only its answer was lost.
-      if (!vm || !plan?.patch) return plan && tried && !hasWaitingChange(plan) ? tried : "nothing";
-      if (!inBatch && this.isDisruptive(vm, plan)) return "disruptive";
+      if (!vm || !plan?.patch) return "nothing";
+      if (!turn && this.isDisruptive(vm, plan)) return "disruptive";
       const isTooLate = this.isTooLate.bind(this, vm, plan);
+      const undo = this.#undoFor(vm, plan, turn?.instance);
+      const body = await this.#body(vm, plan, undo);
+      const made = { ...plan, undo };
       try {
         // First, so that no crash leaves the VM naming a revision that does not exist.
         for (const revision of plan.revisions ?? []) await createRevision(this.#api, revision);
-        await this.#api.patch(VMS, vm.metadata, await this.#body(vm, plan), {
+        await this.#api.patch(VMS, vm.metadata, body, {
           strict: true,
           metadataOnly: true,
           beforeAttempt() {
             if (isTooLate()) throw new WindowClosed();
           },
         });
-        return plan;
+        return made;
       } catch (error) {
         if (error instanceof KubeError) {
           const expected = isRefusal(error) && this.#spec.refusedGroups.includes(groupKey(plan));
@@ -108,8 +134,9 @@ export class Writer {
           if (error.status !== 409) throw withoutSecrets(error, vm, plan);
         } else if (!(error instanceof WindowClosed)) throw error;
       }
-      tried = plan;
       vm = await this.#api.get(VMS, listed.metadata);
+      // A request that is sent again, because its answer was lost, conflicts with itself.
+      if (vm && hasArrived(body.metadata.annotations, vm)) return made;
       plan = vm && (await this.plan(vm, { fresh: true }));
     }
     throw new ShiftyardError(
@@ -117,7 +144,14 @@ export class Writer {
     );
   }
 
-  async #body(vm: KubeObject, { action, changes, patch = {}, restart }: VmPlan): Promise<object> {
+  /** Every write joins those that the guest has yet to survive, so that values and base go back together. */
+  #undoFor(vm: KubeObject, plan: VmPlan, instance: KubeObject | undefined): Undo | undefined {
+    const { mark } = plan.restart;
+    const isOpen = plan.undo ? mark !== null || plan.undo.failed : mark;
+    return isOpen ? this.failures.undoFor(vm, plan, instance) : undefined;
+  }
+
+  async #body(vm: KubeObject, { action, changes, patch = {}, restart }: VmPlan, undo: Undo | undefined) {
     // Where the plan had to do without the instance, this read says which right is missing.
     const mustKnow = restart.mark && restart.mark !== "firstBoot";
     const instance =
@@ -127,13 +161,27 @@ export class Writer {
     const write = { time: new Date(), stack: this.#spec.stack, changes };
     const record =
       action === "update" && extendChangeRecord(vm.metadata, write, roomFor(CHANGES_ANNOTATION, vm, patch));
-    const annotations = {
-      ...(metadata?.annotations as JsonObject),
+    const annotations: Annotations = {
+      ...(metadata?.annotations as Annotations),
       ...(record && { [CHANGES_ANNOTATION]: record }),
       ...(restart.mark !== undefined && restartAnnotation(vm.metadata, mark)),
+      // Another stack's is left alone.
+      ...(undo
+        ? this.#undoStore.annotation(vm, undo, patch)
+        : this.#undoStore.read(vm) && { [UNDO_ANNOTATION]: null }),
     };
     return { ...patch, metadata: { ...metadata, annotations, resourceVersion: vm.metadata.resourceVersion } };
   }
+}
+
+type Annotations = Record<string, string | null>;
+
+/** Each write has annotations of its own, such as the record with its time and stack. */
+function hasArrived(sent: Annotations, { metadata }: KubeObject): boolean {
+  const entries = Object.entries(sent);
+  return (
+    entries.length > 0 && entries.every(([key, value]) => (metadata.annotations?.[key] ?? null) === value)
+  );
 }
 
 function withoutSecrets(error: KubeError, vm: KubeObject, plan: VmPlan): KubeError {

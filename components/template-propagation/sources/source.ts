@@ -21,6 +21,8 @@ export interface Source {
   readonly settings?: unknown;
   /** Whether it changes VMs that MTV imported, and that so never came from a Template. */
   readonly takesImported?: boolean;
+  /** What `fingerprint` lacks of the `source` that a change names. Once either differs, a failed change is tried again. */
+  versionOf?(source: string): unknown;
   /** Reads what `propose` will need for this VM. */
   load?(vm: KubeObject): Promise<void>;
   /** `parts` are the VM's parts that a source can set. */

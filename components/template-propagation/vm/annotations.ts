@@ -4,6 +4,8 @@
 export const BASE_ANNOTATION = "shiftyard/base";
 /** On a VM: `<state>:<VM's uid>:<instance's uid>`, naming the instance that predates a change. */
 export const RESTART_ANNOTATION = "shiftyard/restart";
+/** On a VM: what takes back a change that its guest has yet to survive, encrypted with a key from the stack's state. */
+export const UNDO_ANNOTATION = "shiftyard/undo";
 /** On a VM: the fields that its owner set before the Template came to say the same. */
 export const OWNER_FIELDS_ANNOTATION = "shiftyard/owner-fields";
 /** On a VM: the last restore from a snapshot that its base takes into account. */

@@ -18,6 +18,16 @@ export const NODES: Kind = { apiVersion: "v1", plural: "nodes" };
 /** These hold each VM's copy of its instancetype and preference. */
 export const REVISIONS: Kind = { apiVersion: "apps/v1", plural: "controllerrevisions" };
 
+export const BUDGETS: Kind = { apiVersion: "policy/v1", plural: "poddisruptionbudgets" };
+export const MIGRATIONS: Kind[] = [
+  { apiVersion: "kubevirt.io/v1", plural: "virtualmachineinstancemigrations" },
+];
+/** Newest API version first. */
+export const EXPORTS: Kind[] = ["v1", "v1beta1"].map((version) => ({
+  apiVersion: `export.kubevirt.io/${version}`,
+  plural: "virtualmachineexports",
+}));
+
 export function nameOf(template: string): string {
   return template.slice(template.indexOf("/") + 1);
 }

@@ -14,6 +14,38 @@ export function isRunning(vm: KubeObject): boolean {
   return printed ? printed === "Running" : ["Always", "RerunOnFailure"].includes(String(runStrategy(vm)));
 }
 
+/** Whether a guest runs, or KubeVirt keeps trying to start one. */
+export function isMeantToRun(vm: KubeObject): boolean {
+  const isFailing = child(vm.status, "startFailure") !== undefined && !isHalted(vm);
+  return isRunning(vm) || runStrategy(vm) === "Always" || isFailing;
+}
+
+export function isHalted(vm: KubeObject): boolean {
+  return runStrategy(vm) === "Halted";
+}
+
+/** The signs that a guest is alive. Without a readiness probe, `ready` says only that QEMU runs. */
+export interface Signs {
+  ready: boolean;
+  agent: boolean;
+}
+
+/** Of an instance, or of its VM, to which KubeVirt copies its conditions. */
+export function signsOf(object: KubeObject | undefined): Signs {
+  return { ready: condition(object, "Ready") === true, agent: condition(object, "AgentConnected") === true };
+}
+
+/** The first of these signs that it does not show. */
+export function missingSign(object: KubeObject | undefined, signs: Signs): keyof Signs | undefined {
+  const shown = signsOf(object);
+  return (["ready", "agent"] as const).find((sign) => signs[sign] && !shown[sign]);
+}
+
+/** Whether a guest that fails to boot would be noticed. */
+export function isObservable(vm: KubeObject): boolean {
+  return signsOf(vm).agent || getAt(vm.spec, ["template", "spec", "readinessProbe"]) !== undefined;
+}
+
 /** KubeVirt refuses to restart the others. */
 export function hasRestartableStrategy(vm: KubeObject): boolean {
   return !["Halted", "Once"].includes(String(runStrategy(vm)));

@@ -61,6 +61,9 @@ export function rolesOf({ name, namespace, propagation }: Spec): Role[] {
     [withVms, rule("kubevirt.io", "virtualmachines", "get", "list", "watch", "patch")],
     [withVms, rule("kubevirt.io", "virtualmachineinstances", "get")],
     [withRestarts, rule("subresources.kubevirt.io", "virtualmachines/restart", "update")],
+    [withRestarts, rule("policy", "poddisruptionbudgets", "list")],
+    [withRestarts, rule("kubevirt.io", "virtualmachineinstancemigrations", "list")],
+    [withRestarts, rule("export.kubevirt.io", "virtualmachineexports", "list")],
     [withVms, rule("", "events", "create")],
     [[namespace], { ...rule("coordination.k8s.io", "leases", "get", "patch"), resourceNames: [name] }],
   ];

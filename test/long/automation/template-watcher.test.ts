@@ -19,7 +19,7 @@ const passphraseIn = async (namespace) => atob((await live(namespace, "Secret"))
 
 async function stackFor(namespace) {
   const project = new Project(site, cluster.env);
-  const propagation = { rollout: { restart: "ifRequired" } };
+  const propagation = { rollout: { restart: "ifRequired", soakSeconds: 0 } };
   await project.configure({
     templateWatcher: { image: "shiftyard:test", namespace, propagation, waitForReady: false },
   });

@@ -15,7 +15,7 @@ it("carries an edit to a VM and restarts it, with only TemplateWatcher's roles, 
   const web = await templateWithVms(cluster, "openshift/web", "team-a/web-1");
   await web.start("team-a/web-1");
   await cluster.api.create(LEASES, { metadata: LEASE });
-  const propagation = { rollout: { restart: "ifRequired" } };
+  const propagation = { rollout: { restart: "ifRequired", soakSeconds: 0 } };
   const project = new Project(site, {
     KUBECONFIG: await watcherLogin(cluster, "watcher", { ...LEASE, propagation }),
   });

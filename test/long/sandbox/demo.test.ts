@@ -43,6 +43,7 @@ test(
     });
     for (const [shown] of [blocks("README.md", "text"), blocks("docs/rules.md", "text")])
       expect(all).toContain(shown.replace(/^(?=.)/gm, "    "));
+    expect(all).toContain("it was rolled back, and is healthy again");
     expect(all).toContain("That was Shiftyard");
   },
 );

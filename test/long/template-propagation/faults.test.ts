@@ -27,7 +27,7 @@ test.each(SEEDS)(
   "after kill -9 in mid-rollout and a further change, the next up finishes the work (seed %i)",
   async (seed) => {
     const namespace = `killed-${seed}`;
-    const settings = { namespaces: [namespace], rollout: { restart: "ifRequired" } };
+    const settings = { namespaces: [namespace], rollout: { restart: "ifRequired", soakSeconds: 0 } };
     const fleet = await Fleet.create(site, cluster, namespace, settings, {
       cluster: { kubeconfig: proxy.kubeconfig },
     });

@@ -38,23 +38,23 @@ async function adoptedVms(namespace, names, rollout = {}) {
   return scenario;
 }
 
-test("when the second of five never gets Ready, the other three are untouched, and a rerun resumes", async () => {
-  const rollout = { restart: "ifRequired", batchSize: 1, timeoutSeconds: 8 };
+test("when the second of five never gets Ready, the other three are untouched until another try is asked for", async () => {
+  const rollout = { restart: "ifRequired", batchSize: 1, timeoutSeconds: 4, onFailure: "leave" };
   const scenario = await adoptedVms("stall", FIVE, rollout);
   await scenario.changeTemplate(addRng);
   proxy.decide = ({ url }) =>
     void (url.pathname.endsWith("run-2/restart") && kubevirt.stalled.add("stall/run-2"));
 
+  const output = await refusal(scenario.up());
+  expect(output).toContain("stall/run-2: no new instance became Ready after its restart within 4 s");
+  expect(output).toContain("3 VMs left untouched");
   // A rerun must not go on to break one more VM each time.
-  for (let run = 0; run < 2; run++) {
-    const output = await refusal(scenario.up());
-    expect(output).toContain("stall/run-2: no new instance became Ready after its restart within 8 s");
-    expect(output).toContain("3 VMs left untouched");
-    expect(Object.values(await scenario.each(hasRng))).toEqual([true, true, false, false, false]);
-  }
+  expect((await scenario.up()).status).toMatchObject({ held: 3 });
+  expect(Object.values(await scenario.each(hasRng))).toEqual([true, true, false, false, false]);
 
   kubevirt.stalled.clear();
   await kubevirt.reconcile({ namespace: "stall", name: "run-2" });
+  scenario.configure({ rollout: { ...rollout, retry: 1 } });
   const { status } = await scenario.up();
   expect(kubevirt.restarts).toEqual(FIVE.map((name) => `stall/${name}`));
   expect(status).toMatchObject({ current: 5, awaitingRestart: 0 });
@@ -163,10 +163,9 @@ test("a refused canary is replaced by the next, and one whose live update is stu
   kubevirt.refuse = (vm) => (vm.metadata.name === "run-1" ? "over quota" : undefined);
   kubevirt.hotplugStalled.add("stuck/run-2");
   await scenario.changeTemplate(moreMemory);
-  for (let run = 0; run < 2; run++) {
-    expect(await refusal(scenario.up())).toContain("stuck/run-2: its live update did not finish");
-    expect(Object.values(await scenario.each(memory))).toEqual(["2Gi", "2Gi", "4Gi", "2Gi"]);
-  }
+  expect(await refusal(scenario.up())).toContain("stuck/run-2: its live update did not finish");
+  expect((await scenario.up()).status).toMatchObject({ held: 4 });
+  expect(Object.values(await scenario.each(memory))).toEqual(["2Gi", "2Gi", "2Gi", "2Gi"]);
 });
 
 test("a failure is reported by the run in which it happened, and not once nothing is left to do", async () => {
@@ -181,7 +180,7 @@ test("a failure is reported by the run in which it happened, and not once nothin
 });
 
 test("rollout.maxFailures counts across a component's Templates", async () => {
-  const scenario = await adoptedVms("shared", ["run-1"], { timeoutSeconds: 1 });
+  const scenario = await adoptedVms("shared", ["run-1"], { timeoutSeconds: 1, onFailure: "leave" });
   const other = edit(sampleTemplate("other", "shared"), ({ vm }) => (vm.spec.runStrategy = "Always"));
   await cluster.apply(other, vmFrom(other, "shared/run-2"));
   await until("run-2 to run", async () => (await scenario.vm("run-2")).status?.ready);

@@ -180,7 +180,7 @@ test("a misspelt instancetype is held in preview; where it cannot be read, its F
   });
   expect(await refusal(scenario.up())).toMatch(/typo\/run-1: KubeVirt reports a Failure: .*"larg" not found/);
   expect(await scenario.each((_domain, vm) => vm.spec.instancetype.name)).toEqual({
-    "run-1": "larg",
+    "run-1": "small",
     "run-2": "small",
   });
 
@@ -263,7 +263,7 @@ test("a canary whose hotplug has no condition yet does not pass", async () => {
   kubevirt.hotplugUnnoticed.add("late/run-1");
   await scenario.changeTemplate(moreMemory);
   expect(await refusal(scenario.up())).toContain("late/run-1: its live update did not finish");
-  expect(await scenario.each(memory)).toEqual({ "run-1": "4Gi", "run-2": "2Gi" });
+  expect(await scenario.each(memory)).toEqual({ "run-1": "2Gi", "run-2": "2Gi" });
 });
 
 test("a saved plan's change reaches new VMs, but only the VMs that it names are restarted", async () => {

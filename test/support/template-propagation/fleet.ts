@@ -8,7 +8,7 @@ import { Project } from "../../../sandbox/project.ts";
 import { until } from "../../../sandbox/site.ts";
 import { borrowCluster } from "../cluster.ts";
 import { edit } from "./merging.ts";
-import { PropagationStack } from "./propagation-stack.ts";
+import { PropagationStack, withoutSoak } from "./propagation-stack.ts";
 import { hasShared, sharedDocuments } from "../shared.ts";
 
 /** A cluster with a simulated KubeVirt, and KubeVirt's real schema where that is at hand. */
@@ -98,7 +98,7 @@ export class Fleet extends TestNamespace {
   configure(settings) {
     return this.project.configure({
       ...this.config,
-      templatePropagation: { namespaces: [this.namespace], ...settings },
+      templatePropagation: withoutSoak({ namespaces: [this.namespace], ...settings }),
     });
   }
 

@@ -22,6 +22,8 @@ import {
 import { createRolloutProvider } from "../../../components/template-propagation/resources/rollout-provider.ts";
 import { readCatalog } from "../../../components/template-propagation/sources/templates/catalog.ts";
 import { ShiftyardError } from "../../../components/platform/errors.ts";
+import { withTraces } from "../../../components/template-propagation/plan/failures/record.ts";
+import { newUndoKey } from "../../../components/template-propagation/plan/failures/undo.ts";
 
 /**
  * A stack with one TemplatePropagation, run in this process: the component's own steps, in the order of its
@@ -42,6 +44,8 @@ export class PropagationStack {
   limits = {};
   /** The dynamic resources, as `{ id, inputs, outputs }` by role, such as "memory". */
   state = new Map();
+  /** What the two ledgers hold. They are lost with the state. */
+  rollouts = {};
   #cluster;
 
   constructor(cluster, args, login = {}) {
@@ -63,14 +67,16 @@ export class PropagationStack {
   }
 
   async #program(run) {
-    const spec = resolveConfig("templates", { ...this.args, cluster: this.login }, this.limits);
+    if (!this.state.has("memory")) this.rollouts = {};
+    if (!run.preview) this.rollouts.key ??= newUndoKey();
+    const spec = resolveConfig("templates", { ...withoutSoak(this.args), cluster: this.login }, this.limits);
     const cluster = await connect(spec);
     const catalog = await readCatalog(cluster.api, spec);
     const owner = ownerName({ project: "shiftyard", stack: this.name, component: spec.name });
     const memory = run
       .register("memory", { offered: offer(spec, cluster.identity, catalog, owner) })
       .then(({ kept }) => ({ remembered: recall(kept, owner) }));
-    const current = await readCurrentState(spec, cluster, catalog, memory);
+    const current = await readCurrentState(spec, cluster, catalog, memory, this.rollouts);
     run.report(checkTemplates(spec, current));
     const plan = await makePlan(spec, current);
     const report = reportOf(plan, this.name);
@@ -87,11 +93,18 @@ export class PropagationStack {
         return { ...rollout, outputs };
       }),
     );
+    const traces = rollouts.map(({ sources, outputs }) => ({ ...outputs, sources }));
+    if (!run.preview) this.rollouts.record = JSON.stringify(withTraces(plan.record, spec, traces));
     const failures = rollouts.map(({ outputs }) => outputs.failure);
     run.report([...checkInternalError(plan, run.preview), ...checkRollouts(failures, runId)]);
     const statuses = rollouts.map(({ plan, outputs }) => [plan.template, statusOf(plan, outputs)]);
     return { report, deletions: plan.deletions, templates: Object.fromEntries(statuses) };
   }
+}
+
+/** These args, in which a canary need not soak unless they say so. */
+export function withoutSoak(args) {
+  return { ...args, rollout: { soakSeconds: 0, ...args.rollout } };
 }
 
 /** One run of the engine, which calls the providers as Pulumi does. */

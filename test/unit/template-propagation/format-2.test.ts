@@ -7,6 +7,7 @@ import {
 } from "../../../components/template-propagation/sources/instancetypes/pins.ts";
 import { childKey } from "../../../components/template-propagation/plan/applied-templates.ts";
 import { createCleanupProvider } from "../../../components/template-propagation/resources/cleanup-provider.ts";
+import { versionedSettings } from "../../../components/template-propagation/plan/plan.ts";
 import { recall } from "../../../components/template-propagation/plan/memory.ts";
 import memoryProvider from "../../../components/template-propagation/resources/memory.ts";
 import { pack } from "../../../components/template-propagation/plan/packing.ts";
@@ -98,6 +99,6 @@ test.each([
     "e36b4a186fabf669",
   ],
 ])("the settings %j resolve as they did for a saved plan of format 2", (config, expected) => {
-  const { settings, rollout, vms, linkRules } = resolveConfig("templates", { namespaces: ["a"], ...config });
-  expect(digest([settings, rollout, vms, linkRules])).toBe(expected);
+  const spec = resolveConfig("templates", { namespaces: ["a"], ...config });
+  expect(digest(versionedSettings(spec))).toBe(expected);
 });

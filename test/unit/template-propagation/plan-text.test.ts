@@ -7,6 +7,7 @@ import { render } from "../../../automation/ci/render.ts";
 import { combineReports, failedStack } from "../../../automation/ci/result.ts";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
 import { validationChanges } from "../../../components/template-propagation/sources/templates/merge/validation-changes.ts";
+import { NO_IMPACT } from "../../../components/template-propagation/decide/impact.ts";
 import { NO_RESTART } from "../../../components/template-propagation/plan/one-vm/restarts.ts";
 import { VmGroups } from "../../../components/template-propagation/plan/vm-groups.ts";
 import { fleetText } from "../../../components/template-propagation/report/text/fleet-text.ts";
@@ -27,7 +28,7 @@ function templatePlan(template, vms, restarts = []) {
     const action = changes.some(({ outcome }) => outcome === "apply") ? "update" : "none";
     groups.add(
       { metadata: { namespace: "team", name }, status: { created: true } },
-      { action, changes, blockedBy: [], warnings: [], restart: NO_RESTART },
+      { action, changes, blockedBy: [], warnings: [], restart: NO_RESTART, impact: NO_IMPACT },
     );
   }
   const plan = {

@@ -27,7 +27,7 @@ it.each([
   expect(await provider.diff(id, outputs, checked.inputs)).toEqual({ changes: false });
 });
 
-it("gives a stored config the same stack file, pod and roles, but for the caps on Pulumi's logs and on a run", () => {
+it("gives a stored config the same stack file, pod and roles, but for the caps on Pulumi's logs and on a run, and what restarts look at", () => {
   // Pulumi hands config to a program with its keys sorted.
   const spec = resolveConfig(JSON.parse(canonical(saved.config)));
   const plan = makePlan(spec);
@@ -38,9 +38,14 @@ it("gives a stored config the same stack file, pod and roles, but for the caps o
   released.template.spec.containers[0].env.push({ name: "PULUMI_LOG_ROTATION_MAX_TOTAL_MB", value: "20" });
   released.template.spec.containers[0].args.splice(6, 0, "--max-running-vms-per-run=100");
   expect(deployment).toEqual(released);
+  const added = [
+    ["policy", "poddisruptionbudgets"],
+    ["kubevirt.io", "virtualmachineinstancemigrations"],
+    ["export.kubevirt.io", "virtualmachineexports"],
+  ].map(([group, resource]) => ({ apiGroups: [group], resources: [resource], verbs: ["list"] }));
   const roles = stored("Role").map(({ inputs }) => ({
     namespace: inputs.metadata.namespace,
-    rules: inputs.rules,
+    rules: inputs.rules.flatMap((rule) => [rule, ...(rule.resources[0].endsWith("/restart") ? added : [])]),
   }));
   expect(new Set(plan.roles)).toEqual(new Set(roles));
 });

@@ -21,6 +21,8 @@ import type { VmGroup } from "../types.ts";
 import { NO_RESTART, planRestart, type RestartPlan } from "./restarts.ts";
 import { whyNoRoom } from "./room.ts";
 import { actsOnGuest } from "./waiting.ts";
+import type { FailedGuest, Undo } from "../failures/undo.ts";
+import type { TriedChange } from "../outcomes.ts";
 
 export interface VmPlan extends Pick<
   VmGroup,
@@ -42,6 +44,12 @@ export interface VmPlan extends Pick<
   secrets(): string[];
   /** The plan in `rollout.window`, if some of it waits for that. */
   whenOpen?: VmPlan;
+  /** The changes that reach its guest in this run, and that a canary must have survived. */
+  tried?: TriedChange[];
+  /** What takes back the writes that its guest has yet to survive. */
+  undo?: Undo | undefined;
+  /** A failure that an earlier run did not see to its end. Nothing else is done to the VM until it is. */
+  unsettled?: FailedGuest;
 }
 
 export type Write = Pick<VmPlan, "action" | "patch" | "warnings">;
@@ -52,6 +60,11 @@ export interface PlanContext {
   key: string;
   settings: PlanSettings;
   lookups?: Lookups;
+  /** What earlier failures mean for a plan. See failures/failures.ts. */
+  failures?: {
+    lastGood(vm: KubeObject): Facts["lastGood"];
+    applyTo(vm: KubeObject, plan: VmPlan, withoutChanges: () => Write): VmPlan;
+  };
   isWindowClosed?(plan: VmPlan): boolean;
 }
 
@@ -86,10 +99,13 @@ export class Planner {
     const parts = mergeableParts(vm);
     const proposals = this.#gatherProposals(vm, parts);
     if ("leftAlone" in proposals) return proposals;
-    const { withoutChanges, ...decided } = this.#decide(vm, parts, proposals, facts);
-    const plan = withinRoom(vm, decided);
-    if (this.#context.settings.recordOnly) return onlyRecording(plan, withoutChanges);
-    if (!this.#context.isWindowClosed?.(plan)) return plan;
+    const { failures } = this.#context;
+    const known = { ...facts, lastGood: failures?.lastGood(vm) };
+    const { withoutChanges, ...decided } = this.#decide(vm, parts, proposals, known);
+    const fitting = withinRoom(vm, decided);
+    if (this.#context.settings.recordOnly) return onlyRecording(fitting, withoutChanges);
+    const plan = failures?.applyTo(vm, fitting, withoutChanges) ?? fitting;
+    if (plan.unsettled || !this.#context.isWindowClosed?.(plan)) return plan;
     return outsideWindow(vm, plan, withoutChanges);
   }
 
@@ -118,7 +134,7 @@ export class Planner {
     const policies = matchingPolicies(forAll.policies ?? [], [key, ...keysNamedBy(vm)], vm.metadata);
     const settings = withPolicies(forAll, policies);
     const facts = proposals.reduce((all, proposal) => proposal.withFacts?.(all) ?? all, known);
-    const restartable = settings.restart === "ifRequired" && !whyNotRestartable(vm);
+    const restartable = settings.restart !== "never" && !whyNotRestartable(vm);
     const decided = proposals.every(({ idle }) => idle)
       ? undefined
       : decide(vm, parts, proposals, { ...settings, policies, facts, lookups, restartable });

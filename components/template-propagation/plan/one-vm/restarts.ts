@@ -15,11 +15,13 @@ const MARK_STATES = ["needed", "firstBoot", "requested", "stuck"] as const;
 
 /**
  * A change that `instance` may lack. `firstBoot` is one that a restart would not bring either, `requested` means
- * that Shiftyard has set out to restart it, and `stuck` that its live update did not finish.
+ * that Shiftyard has set out to restart it, and `stuck` that its live update has not been seen to finish well.
  */
 export interface RestartMark {
   state: (typeof MARK_STATES)[number];
   instance: string;
+  /** Tells apart two runs that set out to restart it. */
+  claim?: string;
 }
 
 /** A mark names its VM's UID, so one that was copied along with a VM's YAML counts for nothing. */
@@ -33,7 +35,11 @@ export function restartAnnotation(
   { uid }: Metadata,
   mark: RestartMark | undefined,
 ): Record<string, string | null> {
-  return { [RESTART_ANNOTATION]: mark ? `${mark.state}:${uid}:${mark.instance}` : null };
+  return {
+    [RESTART_ANNOTATION]: mark
+      ? [mark.state, uid, mark.instance, ...(mark.claim ? [mark.claim] : [])].join(":")
+      : null,
+  };
 }
 
 /** Whether an earlier run began a restart or live update of this VM, and did not see it finish. */
@@ -73,7 +79,9 @@ export interface RestartPlan {
   mark?: RestartMark["state"] | null | undefined;
   /** The UID of the instance that all this is about, if it was read. */
   instance?: string | undefined;
-  /** Why a restart that `ifRequired` asks for is not made. */
+  /** The restart is for something else than a change of Shiftyard's, under `anyRequired`. */
+  forOthers?: boolean;
+  /** Why a restart that the settings ask for is not made. */
   whyNot?: Reason | undefined;
 }
 
@@ -90,7 +98,8 @@ export function planRestart(
   const mark = restartMark(vm);
   const matters =
     isRunning(vm) && (impact.mayAct || impact.restart !== "none" || impact.remaining !== undefined);
-  if (!mark && !matters) return NO_RESTART;
+  const isAsked = restart === "anyRequired" && isRunning(vm) && condition(vm, "RestartRequired") === true;
+  if (!mark && !matters && !isAsked) return NO_RESTART;
   const lacks = mark !== undefined && lacksUnannounced(vm, facts);
   const mayLag = lacks || mayLagBehind(vm);
   const instance = matters || mayLag ? facts.instance() : undefined;
@@ -106,16 +115,21 @@ export function planRestart(
   const desired = needs.some((need) => need !== "none" && need !== "firstBoot");
   const firstBoot = needs.includes("firstBoot");
   const whyNot: Reason | undefined = withdrawn ? { kind: "withdrawnValue" } : whyNotRestartable(vm);
-  const planned = restart === "ifRequired" && desired && !whyNot;
+  // If the write takes back what was staged, the next run sees whether anything else still calls for a restart.
+  const forOthers = isAsked && !desired && !instance?.finished && impact.remaining === undefined;
+  const isWanted = restart !== "never" && (desired || forOthers);
+  const planned = isWanted && !whyNot;
   const next = desired ? (underWay && sameGuest ? "requested" : "needed") : firstBoot ? "firstBoot" : null;
   return {
     awaited: earlier !== "none" || (underWay && !sameGuest),
-    resumes: restart === "ifRequired" && ((planned && earlier === "needed") || (underWay && !sameGuest)),
+    resumes:
+      restart !== "never" && ((planned && (earlier === "needed" || forOthers)) || (underWay && !sameGuest)),
     planned,
     due: needs.some((need) => need !== "none" && need !== "possible"),
     unannounced: (lacks && earlier === "needed") || (touches && impact.unannounced === true),
     instance: instance?.uid,
     ...(touches && { mark: next ?? (impact.mayAct ? "needed" : null) }),
-    ...(restart === "ifRequired" && desired && { whyNot }),
+    ...(forOthers && { forOthers }),
+    ...(isWanted && { whyNot }),
   };
 }

@@ -64,7 +64,10 @@ export async function explanationOf(stack: OpenStack, name: ObjectName): Promise
         : [],
     ),
     record: readChangeRecord(vm.metadata),
-    advice: remediesFor(outside?.kind ?? status.kind, { vm: status.vm, template }),
+    advice: remediesFor(outside?.kind ?? (status.state === "failed" ? "changeFailed" : status.kind), {
+      vm: status.vm,
+      template,
+    }),
   };
 }
 

@@ -5,6 +5,7 @@ import { identify } from "../../../platform/kube/cluster-identity.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { resolveConfig, type ResolvedSpec } from "../../config/resolve.ts";
 import { connect, type Connection, type CurrentState, readCurrentState } from "../../plan/current-state.ts";
+import type { StoredRollouts } from "../../plan/failures/record.ts";
 import { fold, type Kept, offer, recall } from "../../plan/memory.ts";
 import { makePlan, type Plan } from "../../plan/plan.ts";
 import { type Catalog, readCatalog } from "../../sources/templates/catalog.ts";
@@ -21,6 +22,7 @@ export interface StoredStack {
   args: object;
   /** What its memory resource keeps. A stack that has never run has none. */
   kept: unknown;
+  rollouts?: StoredRollouts;
 }
 
 export interface OpenStack {
@@ -39,7 +41,7 @@ export async function openStack(stored: StoredStack, api?: KubeApi): Promise<Ope
 
 /** Plans for these VMs. `see` gets each of them, whether or not it is followed. */
 export async function planVms(
-  { stored: { stack, owner, kept }, spec, connection, catalog }: OpenStack,
+  { stored: { stack, owner, kept, rollouts = {} }, spec, connection, catalog }: OpenStack,
   pages: AsyncIterable<KubeObject[]> | KubeObject[][],
   see: (vm: KubeObject) => void = () => undefined,
 ): Promise<{ current: CurrentState; plan: Plan }> {
@@ -51,7 +53,7 @@ export async function planVms(
       yield page;
     }
   }
-  const current = await readCurrentState(spec, connection, catalog, remembered, seen());
+  const current = await readCurrentState(spec, connection, catalog, remembered, rollouts, seen());
   // A first look at a cluster sends nothing but reads, not even the write of a dry run.
   if (stack === "") for (const { samples } of current.scan.rollouts) samples.clear();
   return { current, plan: await makePlan(spec, current) };

@@ -4,7 +4,15 @@ import type { RecordedChange, WaitingWork } from "../../plan/types.ts";
 import type { OwnerChange, PlannedChange } from "../../vm/change.ts";
 import type { ReasonKind } from "../../vm/reasons/reasons.ts";
 
-export const VM_STATES = ["unlinked", "leftAlone", "behind", "conflict", "held", "current"] as const;
+export const VM_STATES = [
+  "unlinked",
+  "leftAlone",
+  "failed",
+  "behind",
+  "conflict",
+  "held",
+  "current",
+] as const;
 
 /** A VM has the first of these that applies to it. */
 export type VmState = (typeof VM_STATES)[number];
@@ -17,7 +25,7 @@ export interface VmStatus {
   state: VmState;
   /** Why it is in that state. It may be empty for a VM that is current. */
   reason: string;
-  /** That reason's kind, for a VM that is `unlinked` or `leftAlone`. */
+  /** That reason's kind, for a VM that is `unlinked`, `leftAlone` or `failed`. */
   kind?: ReasonKind;
   /** Whether its guest lacks a change of Shiftyard's until it restarts. */
   awaitingRestart: boolean;
@@ -55,7 +63,7 @@ export interface VmExplanation extends VmStatus {
   policies: ExplainedPolicy[];
   /** What Shiftyard changed on it before, oldest first, as its annotation `shiftyard/changes` has it. */
   record: RecordedChange[];
-  /** For a VM that is not followed: what would have it followed. */
+  /** For a VM that is not followed, what would have it followed. For one that has failed, how to go on. */
   advice: string[];
 }
 
@@ -70,7 +78,7 @@ export interface ExplainedPolicy {
   allow: HoldKind[];
   ignore: string[];
   onConflict?: OnConflict | undefined;
-  restart?: "never" | "ifRequired" | undefined;
+  restart?: "never" | "ifRequired" | "anyRequired" | undefined;
 }
 
 /** VMs that are not followed for one reason, and what would reach the first of them. */

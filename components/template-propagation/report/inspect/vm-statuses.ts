@@ -10,6 +10,7 @@ import type { PlannedChange } from "../../vm/change.ts";
 import { type Reason, told } from "../../vm/reasons/reasons.ts";
 import { condition } from "../../vm/status.ts";
 import { differingText } from "../text/rows.ts";
+import { failureText } from "../text/rollout-notes.ts";
 import { windowText } from "../text/waiting.ts";
 import { reasonNamesOf } from "../withheld.ts";
 import type { OpenStack } from "./stack-reader.ts";
@@ -66,15 +67,26 @@ export class VmStatuses {
   }
 
   /** In the order of their names. */
-  rows({ templates, leftAlone }: PropagationReport<RolloutPlan>, current: CurrentState): VmStatus[] {
+  rows(
+    { templates, leftAlone, failures = [] }: PropagationReport<RolloutPlan>,
+    current: CurrentState,
+  ): VmStatus[] {
     const mentions = Map.groupBy(
       [
+        ...failures.map((failure) => ({
+          vm: failure.vm,
+          source: failure.template,
+          state: "failed" as const,
+          kind: failure.kind,
+          reason: failureText(failure),
+          also: [],
+        })),
         ...templates.flatMap(({ template: source, groups, waiting }) => [
           ...groups.flatMap((group) => {
-            const standing = standingOf(group, waiting);
+            const standing = standingOf(group, group.waitsFor ?? waiting);
             return group.vms.map((vm) => ({ vm, source, ...standing }));
           }),
-          ...waitingRestarts(waiting).map((standing) => ({ ...standing, source })),
+          ...waitingRestarts(waiting, groups).map((standing) => ({ ...standing, source })),
         ]),
         ...leftAlone.flatMap(({ kind, reason, vms }) =>
           vms.map((vm) => ({
@@ -140,17 +152,28 @@ function combined(standings: Standing[]): Standing {
 }
 
 /** The restart of a VM whose change waits too needs no mention. */
-function waitingRestarts(waiting: WaitingWork | undefined): (Omit<Standing, "source"> & { vm: string })[] {
+function waitingRestarts(
+  waiting: WaitingWork | undefined,
+  groups: VmGroup[],
+): (Omit<Standing, "source"> & { vm: string })[] {
   if (!waiting) return [];
-  const [updates, reason] = [new Set(waiting.updates), `its restart waits for ${windowText(waiting)}`];
+  const updates = new Set(waiting.updates);
+  const windows = new Map(
+    groups.flatMap(({ vms, waitsFor }) => (waitsFor ? vms.map((vm) => [vm, waitsFor] as const) : [])),
+  );
   return waiting.restarts
     .filter((vm) => !updates.has(vm))
-    .map((vm) => ({ vm, state: "current", reason, also: [] }));
+    .map((vm) => ({
+      vm,
+      state: "current",
+      reason: `its restart waits for ${windowText(windows.get(vm) ?? waiting)}`,
+      also: [],
+    }));
 }
 
 function standingOf(
   { action, changes, blockedBy, differingFields }: VmGroup,
-  waiting: WaitingWork | undefined,
+  waiting: VmGroup["waitsFor"],
 ): Omit<Standing, "source"> {
   const having = (outcome: PlannedChange["outcome"]) =>
     changes.filter((change) => change.outcome === outcome);

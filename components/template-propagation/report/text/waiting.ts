@@ -9,15 +9,20 @@ export function waitingSentence({
   restarts,
   until,
   timeZone,
+  window,
 }: Omit<WaitingWork, "changeIds">): string {
   const work = [
     ...(updates.length > 0 ? [count(updates.length, "live update")] : []),
     ...(restarts.length > 0 ? [count(restarts.length, "restart")] : []),
   ];
   const verb = updates.length + restarts.length === 1 ? "waits" : "wait";
-  return `${work.join(" and ")} ${verb} for ${windowText({ until, timeZone })}`;
+  return `${work.join(" and ")} ${verb} for ${windowText({ window, until, timeZone })}`;
 }
 
-export function windowText({ until, timeZone }: Pick<WaitingWork, "until" | "timeZone">): string {
-  return `rollout.window, until ${localTime(Date.parse(until), timeZone)}`;
+export function windowText({
+  window = "rollout.window",
+  until,
+  timeZone,
+}: Pick<WaitingWork, "window" | "until" | "timeZone">): string {
+  return `${window}, until ${localTime(Date.parse(until), timeZone)}`;
 }

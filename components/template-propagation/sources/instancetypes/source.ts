@@ -40,6 +40,10 @@ export class InstancetypeSource implements Source {
     return this.#due;
   }
 
+  versionOf(source: string): unknown {
+    return this.#objects[source]?.spec;
+  }
+
   async load(vm: KubeObject): Promise<void> {
     if (this.#standings(vm).some(({ newer }) => newer)) await this.#revisions.load(vm.metadata.namespace);
   }

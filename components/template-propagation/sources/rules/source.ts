@@ -54,6 +54,11 @@ export class RuleSource implements Source {
     this.settings = order.rules;
   }
 
+  /** Rules lie on top of each other, so an edit to any of them may correct this one. */
+  versionOf(source: string): unknown {
+    return source.startsWith(`${RULES_KEY}/`) ? this.settings : undefined;
+  }
+
   async order(): Promise<RuleOrder> {
     return this.#order;
   }

@@ -43,6 +43,10 @@ export interface Cause {
 type Edit = Cause & { restored: boolean };
 type Template = { template: string };
 type Objects = { objects: string[] };
+type Timeout = { seconds: number };
+type Sign = { sign: keyof typeof SIGNS };
+
+const SIGNS = { ready: "its readiness", agent: "its guest agent" };
 
 const it = ({ cause }: Cause) =>
   !cause
@@ -230,6 +234,58 @@ export const REASONS = {
       }`,
     "makeRoom",
   ),
+  changeFailed: held<{ vm: string }>(
+    ({ vm }) => `${vm} did not come back from it`,
+    "fixSource",
+    "retry",
+    "leaveVmOut",
+  ),
+
+  // Why a VM has failed.
+  notReady: held<Timeout & { status: string }>(
+    ({ seconds, status }) =>
+      `no new instance became Ready after its restart within ${seconds} s (its status is ${status})`,
+  ),
+  signMissing: held<Timeout & Sign>(
+    ({ sign, seconds }) => `${SIGNS[sign]} did not come back within ${seconds} s`,
+  ),
+  signLost: held<Timeout & Sign>(
+    ({ sign, seconds }) => `it came back, but lost ${SIGNS[sign]} within the soak of ${seconds} s`,
+  ),
+  liveUpdateStuck: held<Timeout & { pending: string }>(
+    ({ seconds, pending }) => `its live update did not finish within ${seconds} s: ${pending}`,
+  ),
+  kubeVirtFailure: held<{ detail: string }>(({ detail }) => `KubeVirt reports a Failure: ${detail}`),
+  requestFailed: held<{ detail: string }>(({ detail }) => detail),
+
+  // What became of a VM that failed.
+  rollingBack: held("its rollback is not finished, and the next run goes on with it"),
+  rolledBack: held("it was rolled back, and is healthy again"),
+  notRecovered: held("it has its earlier values back, but its guest is still not healthy"),
+  leftAsItIs: held("it was left as it is, since rollout.onFailure is leave"),
+  nothingToRollBack: held("Shiftyard has no change on it to roll back"),
+  persistentState: held(
+    "it was not rolled back, since KubeVirt would delete the persistent TPM or EFI state that it has gained",
+  ),
+  diskInUse: held<{ disk: string }>(
+    ({ disk }) =>
+      `it was not rolled back, since that would unplug ${disk}, to which its guest may be writing`,
+  ),
+  rollbackRefused: held<{ detail: string }>(
+    ({ detail }) => `it was not rolled back, since the server refuses that: ${detail}`,
+  ),
+
+  // Why a VM is left to a later run.
+  peerDown: waiting<{ peer: string }>(({ peer }) => `its peer ${peer} is not healthy`),
+  budgetSpent: waiting<{ budget: string }>(
+    ({ budget }) => `the PodDisruptionBudget ${budget} allows no further VM to be down`,
+  ),
+  busy: waiting<{ with: "migration" | "snapshot" | "restore" | "export" }>(
+    (reason) => `its ${reason.with} is under way`,
+  ),
+  noCanary: waiting("no VM could be the canary for its change"),
+  awaitsRestart: waiting("its guest lacks a change until it restarts"),
+  rolloutStopped: waiting<{ because: string }>(({ because }) => because),
 
   // Why a guest is not restarted.
   noRestartMark: held(`the VM has ${NO_RESTART_MARK}`),

@@ -63,6 +63,11 @@ export const REMEDIES = {
   makeRoom: () => "remove what the VM no longer needs, such as a long annotation",
   stopRecordOnly: () => "remove templatePropagation.recordOnly",
   runInWindow: () => "run `up` while rollout.window is open, or stop the VM first",
+  fixSource: () => "revert or correct the change at its source; any edit there gives it another try",
+  retry: () =>
+    "to try it again as it is, give rollout.retry a value that it has not had, such as the next number",
+  leaveVmOut: () =>
+    "to let the other VMs go on, raise rollout.maxFailures, or ignore the path in a policy that matches the VM that failed",
 
   optIn: () => `remove the VM's label or annotation ${PROPAGATE_MARK}`,
   optInManaged: ({ vm = "" }) =>

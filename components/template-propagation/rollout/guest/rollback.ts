@@ -1,0 +1,204 @@
+// Brings a guest back from a change that it did not survive. The first request both takes the write back and notes
+// the failure on the VM, so a later run can go on from any point after it.
+import { ShiftyardError } from "../../../platform/errors.ts";
+import type { Json, JsonObject } from "../../../platform/json.ts";
+import type { KubeApi } from "../../../platform/kube/api.ts";
+import type { KubeObject } from "../../../platform/kube/objects.ts";
+import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
+import { isHotpluggable, parseInstance } from "../../kubevirt/instance.ts";
+import { isRefusal } from "../../plan/dry-run.ts";
+import { revertPatch } from "../../plan/failures/revert.ts";
+import type { FailedGuest, Undo, UndoStore } from "../../plan/failures/undo.ts";
+import { restartAnnotation } from "../../plan/one-vm/restarts.ts";
+import type { Failure } from "../../plan/outcomes.ts";
+import type { RolloutSpec } from "../../plan/rollout-spec.ts";
+import { VMS } from "../../vm/kinds.ts";
+import { entryKey, SPEC, toModel, VOLUMES } from "../../vm/model/model.ts";
+import { mergeableParts } from "../../vm/model/parts.ts";
+import { applyMergePatch, child, getAt, objectsIn } from "../../vm/model/tree.ts";
+import { type Reason, told } from "../../vm/reasons/reasons.ts";
+import { redact, secretsIn } from "../../vm/show-value.ts";
+import { hasLastingFailure, isMeantToRun, isObserved, whyNotRestartable } from "../../vm/status.ts";
+import { recordOf, RESTART_ENTRY } from "../change-record.ts";
+import { whyBusy } from "./busy.ts";
+import { isOutOfService, isStoppingOrStarting, type Observation, Observer, signLacking } from "./observer.ts";
+
+const MAX_CONFLICTS = 10;
+
+export class Rollback {
+  /** Whether it has restarted the guest. */
+  restarted = false;
+  readonly #api: KubeApi;
+  readonly #spec: RolloutSpec;
+  readonly #store: UndoStore;
+  readonly #undo: Undo;
+  readonly #observer: Observer;
+
+  constructor(api: KubeApi, spec: RolloutSpec, store: UndoStore, vm: KubeObject, undo: Undo) {
+    this.#api = api;
+    this.#spec = spec;
+    this.#store = store;
+    this.#undo = undo;
+    this.#observer = new Observer(api, vm.metadata);
+  }
+
+  /** Takes the write back, if that is wanted and safe. The result's `failure.rollback` says which it was. */
+  async begin(failure: Failure, restarted: boolean): Promise<FailedGuest> {
+    let refusal: Reason | undefined;
+    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+      const { vm, instance } = await this.#observer.read();
+      if (!vm)
+        return {
+          failure: { ...failure, rollback: told({ kind: "nothingToRollBack" }) },
+          restarted,
+          gainedState: false,
+        };
+      // The last request arrived, and only its answer was lost.
+      const noted = this.#store.read(vm)?.failed;
+      if (noted?.failure.time === failure.time) return noted;
+
+      const patch = revertPatch(this.#undo, vm);
+      const earlier = applyMergePatch(mergeableParts(vm), patch ?? {});
+      const gainedState = this.#hasGainedState(vm, instance, earlier, restarted);
+      const whyNot: Reason | undefined =
+        this.#spec.rollout.onFailure === "leave"
+          ? { kind: "leftAsItIs" }
+          : !patch
+            ? { kind: "nothingToRollBack" }
+            : gainedState
+              ? { kind: "persistentState" }
+              : (refusal ?? whyDiskInUse(vm, instance, earlier));
+      const rollback = told(whyNot ?? { kind: "rollingBack" });
+      const failed = {
+        failure: { ...failure, rollback },
+        restarted,
+        instance: instance?.metadata.uid,
+        gainedState,
+      };
+      try {
+        await this.#write(vm, whyNot ? undefined : patch, failed);
+        return failed;
+      } catch (error) {
+        if (hasStatus(error, 404, 409)) continue;
+        if (!(error instanceof KubeError)) throw error;
+        const secrets = secretsIn([earlier, mergeableParts(vm)]);
+        if (whyNot || !isRefusal(error))
+          throw new KubeError(redact(error.message, secrets), error.status, "");
+        refusal = { kind: "rollbackRefused", detail: redact(error.detail, secrets) };
+      }
+    }
+    throw new ShiftyardError(
+      `it was changed by someone else ${MAX_CONFLICTS} times while Shiftyard tried to roll it back`,
+    );
+  }
+
+  /** Sees a rollback that has begun to its end. The window does not apply, since the guest is down. */
+  async finish(failed: FailedGuest): Promise<Failure> {
+    const isBack = failed.restarted ? await this.#restart(failed) : await this.#settle();
+    const failure = { ...failed.failure, rollback: told({ kind: isBack ? "rolledBack" : "notRecovered" }) };
+    const { vm } = await this.#observer.read();
+    if (vm) {
+      await this.#observer.annotate({
+        ...(this.restarted && recordOf(vm, this.#spec.stack, [RESTART_ENTRY])),
+        ...this.#store.annotation(vm, { ...this.#undo, failed: { ...failed, failure } }),
+      });
+    }
+    return failure;
+  }
+
+  async #write(vm: KubeObject, patch: JsonObject | undefined, failed: FailedGuest): Promise<void> {
+    const entries = [
+      ...(failed.restarted ? [RESTART_ENTRY] : []),
+      ...(patch ? this.#undo.changes : []).map(({ path, from, to }) => ({
+        action: "rollBack" as const,
+        path,
+        from: to,
+        to: from,
+      })),
+    ];
+    const annotations = {
+      ...(getAt(patch, ["metadata", "annotations"]) as JsonObject),
+      ...recordOf(vm, this.#spec.stack, entries, patch),
+      ...restartAnnotation(vm.metadata, undefined),
+      ...this.#store.annotation(vm, { ...this.#undo, failed }, patch),
+    };
+    const { resourceVersion } = vm.metadata;
+    const metadata = { ...(child(patch, "metadata") as JsonObject), annotations, resourceVersion };
+    await this.#api.patch(VMS, vm.metadata, { ...patch, metadata }, { metadataOnly: true });
+  }
+
+  /** KubeVirt deletes a VM's persistent state once an instance starts that needs none. */
+  #hasGainedState(
+    vm: KubeObject,
+    instance: KubeObject | undefined,
+    earlier: JsonObject,
+    restarted: boolean,
+  ): boolean {
+    const { instance: old, wasDown, ranWith } = this.#undo;
+    const mayHaveBooted = restarted || wasDown === true || instance?.metadata.uid !== old;
+    const has = [instance?.spec, getAt(vm.spec, SPEC.slice(1))].some(hasPersistentState);
+    return mayHaveBooted && has && ![ranWith, getAt(earlier, SPEC)].some(hasPersistentState);
+  }
+
+  async #restart({ instance: uid }: FailedGuest): Promise<boolean> {
+    const { timeoutSeconds } = this.#spec.rollout;
+    const isPending = (seen: Observation) =>
+      uid !== undefined &&
+      seen.instance?.metadata.uid === uid &&
+      !isStoppingOrStarting(seen) &&
+      !isOutOfService(seen);
+    const isFree = (seen: Observation) => !whyBusy(seen) && !hasLastingFailure(seen.vm);
+    let seen: Observation;
+    // Look before each request: an earlier one may have arrived although its answer did not.
+    for (let attempt = 1; ; attempt++) {
+      seen = await this.#observer.poll(timeoutSeconds, (each) => !isPending(each) || isFree(each));
+      if (!seen.vm || !isPending(seen)) break;
+      if (!isFree(seen) || whyNotRestartable(seen.vm)) return false;
+      this.restarted = true;
+      if (await this.#observer.requestRestart(attempt)) break;
+    }
+    // With no instance, KubeVirt starts one by itself, unless the runStrategy leaves that to the VM's owner.
+    if (!seen.vm || !(seen.instance || isMeantToRun(seen.vm) || isStoppingOrStarting(seen))) return false;
+    return (
+      await this.#observer.untilBack({ uid, spec: seen.instance?.spec }, this.#undo.signs, timeoutSeconds)
+    ).isBack;
+  }
+
+  /** A guest that no rollout has restarted is not restarted now either. */
+  async #settle(): Promise<boolean> {
+    const isWell = (seen: Observation) =>
+      seen.vm !== undefined && isObserved(seen.vm) && !signLacking(seen, this.#undo.signs);
+    return isWell(
+      await this.#observer.poll(
+        this.#spec.rollout.timeoutSeconds,
+        (seen) => isWell(seen) || isOutOfService(seen),
+      ),
+    );
+  }
+}
+
+function hasPersistentState(spec: Json | undefined): boolean {
+  const holders = [
+    ["devices", "tpm"],
+    ["firmware", "bootloader", "efi"],
+  ];
+  return holders.some((path) => getAt(spec, ["domain", ...path, "persistent"]) === true);
+}
+
+/** KubeVirt would pull a hot-plugged disk from the guest at once. */
+function whyDiskInUse(
+  vm: KubeObject,
+  instance: KubeObject | undefined,
+  earlier: JsonObject,
+): Reason | undefined {
+  if (!instance) return undefined;
+  const { model } = parseInstance(instance);
+  const has = (parts: JsonObject, key: string) => getAt(toModel(parts), [...VOLUMES, key]) !== undefined;
+  const pulled = objectsIn(child(instance.status, "volumeStatus")).find(({ name, phase }) => {
+    const key = entryKey(String(name));
+    return (
+      phase === "Ready" && isHotpluggable(model, key) && has(mergeableParts(vm), key) && !has(earlier, key)
+    );
+  });
+  return pulled && { kind: "diskInUse", disk: String(pulled.name) };
+}

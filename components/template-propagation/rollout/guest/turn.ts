@@ -1,0 +1,191 @@
+// One running VM's turn: the write, the wait until its guest is well, and the rollback if it is not.
+import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
+import type { FailedGuest, Undo } from "../../plan/failures/undo.ts";
+import type { VmPlan } from "../../plan/one-vm/planner.ts";
+import { hasUnfinishedChange } from "../../plan/one-vm/restarts.ts";
+import type { Failure } from "../../plan/outcomes.ts";
+import type { RolloutSpec } from "../../plan/rollout-spec.ts";
+import { INSTANCES, VMS } from "../../vm/kinds.ts";
+import { type Reason, told } from "../../vm/reasons/reasons.ts";
+import { recordOf, RESTART_ENTRY } from "../change-record.ts";
+import type { EventRecorder } from "../events.ts";
+import type { Journal } from "../journal.ts";
+import type { Scheduler } from "../scheduler.ts";
+import { GuestError, VmWaiter, type WaitResult } from "../wait-for-vm.ts";
+import type { Writer, Written } from "../writer.ts";
+import { whyBusy } from "./busy.ts";
+import { Rollback } from "./rollback.ts";
+
+/** What a turn has of its rollout. */
+export interface TurnContext {
+  scheduler: Scheduler;
+  spec: RolloutSpec;
+  writer: Writer;
+  journal: Journal;
+  events: EventRecorder;
+  /** Writes the plan, and notes that it has. */
+  write(vm: KubeObject, plan: VmPlan, instance: KubeObject | undefined): Promise<Written>;
+  /** Notes that the VM has been given a `revisionName`. */
+  moved(vm: KubeObject): void;
+  report(line: string): void;
+}
+
+export interface TurnResult {
+  /** The ids of the changes that the guest is healthy with. */
+  survived?: string[];
+  /** Whether the guest lacks a change until it restarts, if the turn has shown that. */
+  awaitsRestart?: boolean;
+  /** Why its change or its restart is left to a later run. */
+  waits?: Reason | undefined;
+}
+
+/** A guest's failure is not thrown. It is in the journal. */
+export async function takeTurn(
+  context: TurnContext,
+  listed: KubeObject,
+  isCanary: boolean,
+): Promise<TurnResult> {
+  const { scheduler, spec, writer } = context;
+  // The listing may be hours old by now.
+  const vm = await scheduler.api.get(VMS, listed.metadata);
+  const plan = vm && (await writer.plan(vm, { fresh: true }));
+  if (!vm) return {};
+  const instance = await scheduler.api.get(INSTANCES, vm.metadata);
+  if (!plan) return { waits: whyBusy({ vm, instance }) };
+  if (plan.unsettled && plan.undo) return settle(context, vm, plan.undo, plan.unsettled);
+  if (writer.mayRestart(vm, plan) && !hasUnfinishedChange(vm)) {
+    const waits = whyBusy({ vm, instance }) ?? (await scheduler.queuedWork.whyBusy(vm));
+    if (waits) return { waits };
+  }
+
+  const written = await context.write(vm, plan, instance);
+  // After a conflict, it is another plan that was written. If none was, the VM may lack a revert.
+  const made = typeof written === "string" ? plan : written;
+  const isLate = made.whenOpen !== undefined || (written === "nothing" && writer.isTooLate(vm, plan));
+  if (isLate && !hasUnfinishedChange(vm)) return { waits: { kind: "windowClosed" } };
+  if (written === "nothing" && plan.patch && !hasUnfinishedChange(vm)) return {};
+
+  const undo =
+    (typeof written !== "string" && written.undo) ||
+    writer.failures.undoFor(vm, { ...made, patch: {} }, instance);
+  const mayRestart = writer.mayRestart(vm, made) && (written !== "nothing" || !plan.patch);
+  const windowEnd = writer.windowOf(made);
+  const waiter = new VmWaiter(scheduler.api, {
+    vm,
+    instance,
+    plan: made,
+    mayRestart,
+    windowEnd,
+    timeoutSeconds: spec.rollout.timeoutSeconds,
+    signs: undo.signs,
+    soakSeconds: isCanary ? spec.rollout.soakSeconds : 0,
+    whileOpen: (current) => scheduler.undoStore.annotation(current, undo),
+    afterRestart: (current) => recordOf(current, spec.stack, [RESTART_ENTRY]),
+    onRestart: () => noteRestart(context, vm),
+    onSoak: (seconds) =>
+      context.report(`${keyOf(vm.metadata)} is healthy, and must stay so for ${seconds} s`),
+  });
+  let result: WaitResult;
+  try {
+    result = await waiter.wait();
+  } catch (error) {
+    if (error instanceof GuestError)
+      return fail(context, vm, undo, failureOf(context, vm, made, error, isCanary), waiter.hasRestarted);
+    // Any error while waiting counts, such as a missing right: the next VM would meet it too.
+    scheduler.countError();
+    throw error;
+  }
+  const awaitsRestart = result === "awaitingRestart";
+  const missed = awaitsRestart && mayRestart;
+  if (missed && windowEnd.hasPassed && made.impact.restart === "urgent")
+    context.report(
+      `${windowEnd.name} closed before ${keyOf(vm.metadata)} could be restarted. It cannot migrate, so KubeVirt might evict it for its hotplug; restart it when you can`,
+    );
+  return {
+    survived: waiter.isHealthy && !missed ? (made.tried ?? []).map(({ id }) => id) : [],
+    awaitsRestart,
+    waits: isLate || (missed && windowEnd.hasPassed) ? { kind: "windowClosed" } : waiter.whyNotRestarted,
+  };
+}
+
+function failureOf(
+  { scheduler, spec }: TurnContext,
+  vm: KubeObject,
+  { tried = [] }: VmPlan,
+  { reason }: GuestError,
+  wasCanary: boolean,
+): Failure {
+  // A change that other guests have survived is to blame only if there is no other.
+  const untested = scheduler.dispatcher.untested(tried.map(({ id }) => id));
+  return {
+    vm: keyOf(vm.metadata),
+    template: spec.key,
+    time: new Date().toISOString(),
+    ...told(reason),
+    changes: tried.filter(({ id }) => untested.length === 0 || untested.includes(id)),
+    wasCanary: wasCanary && untested.length > 0,
+    rollback: told({ kind: "rollingBack" }),
+  };
+}
+
+async function fail(
+  context: TurnContext,
+  vm: KubeObject,
+  undo: Undo,
+  failure: Failure,
+  restarted: boolean,
+): Promise<TurnResult> {
+  const { scheduler, spec, events } = context;
+  noteFailure(context, vm, failure);
+  context.report(`${failure.vm} failed: ${failure.reason}`);
+  const rollback = new Rollback(scheduler.api, spec, scheduler.undoStore, vm, undo);
+  const failed = await rollback.begin(failure, restarted);
+  await events.failed(vm, failure.reason);
+  return finish(context, vm, undo, failed, rollback);
+}
+
+/** An earlier run met this failure, and ended before it was over or before the state had it. */
+function settle(context: TurnContext, vm: KubeObject, undo: Undo, failed: FailedGuest): Promise<TurnResult> {
+  const { scheduler, spec } = context;
+  noteFailure(context, vm, failed.failure);
+  return finish(context, vm, undo, failed, new Rollback(scheduler.api, spec, scheduler.undoStore, vm, undo));
+}
+
+async function finish(
+  context: TurnContext,
+  vm: KubeObject,
+  undo: Undo,
+  failed: FailedGuest,
+  rollback: Rollback,
+): Promise<TurnResult> {
+  const { journal, events } = context;
+  let { failure } = failed;
+  if (failure.rollback.kind === "rollingBack") {
+    context.report(`rolling ${failure.vm} back`);
+    if (Object.keys(undo.pins).length > 0) context.moved(vm);
+    failure = await rollback.finish(failed);
+    if (rollback.restarted) await noteRestart(context, vm);
+    await events.rolledBack(vm, undo.changes);
+  }
+  journal.failures.set(failure.vm, failure);
+  const { kind } = failure.rollback;
+  const isRolledBack = kind === "rolledBack" || kind === "notRecovered";
+  journal.add(
+    vm,
+    isRolledBack
+      ? { action: "rolledBack", recovered: kind === "rolledBack" }
+      : { action: "notRolledBack", ...failure.rollback },
+  );
+  return { awaitsRestart: false };
+}
+
+function noteFailure({ scheduler, spec, journal }: TurnContext, vm: KubeObject, failure: Failure): void {
+  scheduler.countFailure(failure, spec.stops);
+  journal.failures.set(failure.vm, failure);
+  journal.add(vm, { action: "failed", kind: failure.kind, reason: failure.reason }, failure.time);
+}
+
+function noteRestart({ journal, events }: TurnContext, vm: KubeObject): Promise<void> {
+  journal.add(vm, { action: "restarted" });
+  return events.restarted(vm);
+}
