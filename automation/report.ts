@@ -81,7 +81,7 @@ export interface Step {
   urn: string;
   /** The properties that change, where the provider tells. */
   paths: string[];
-  /** It deletes or replaces a VM, a MachineSet or a Node, or removes a whole component. */
+  /** It deletes or replaces a VM, a MachineSet, a Node or a Template, or removes a whole component. */
   destructive: boolean;
 }
 
