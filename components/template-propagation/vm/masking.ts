@@ -14,7 +14,7 @@ export const SECRET_FIELDS = new Set([
   "httpHeaders",
 ]);
 /** The `user:password@` of a URL. A token may stand there alone, and a password may have a slash, unlike a port. */
-export const URL_LOGIN = /:\/\/(?:[^\s/]+|[^\s/:[]+:(?!\d+\/)[^\s@]{1,256})@/g;
+export const URL_LOGIN = /:\/\/(?:[^\s/]+|[^\s/:[]+:(?!\d+\/)[^\s@]{1,256}(?:@[^\s/]{0,256})?)@/g;
 /** A value in a URL's query that is named like a credential, as in a signed download link. */
 export const URL_CREDENTIAL =
   /([?&][\w-]{0,30}(?:sig|token|pass|secret|key|credential)[\w-]{0,30}=)[^\s&"',}]+/gi;
@@ -33,10 +33,18 @@ export function isFreeText(path: Path, value: Json): boolean {
   return at < 0 ? path.some((key) => FREE_TEXT_FIELDS.has(key)) : !SETTINGS.test(path[at + 1] ?? "");
 }
 
+const LOGIN_OR_QUERY = new RegExp(`${URL_LOGIN.source}|[?#]`, "g");
+
 /** A download link or a probe may name its token as it likes, so its whole query and fragment count as secret. */
 export function queryOf(path: Path, value: Json): string | undefined {
   const isUrl = typeof value === "string" && ["url", "path"].includes(path.at(-1) ?? "");
-  return isUrl ? /[?#](.+)/s.exec(value)?.[1] : undefined;
+  if (!isUrl) return undefined;
+  for (const { 0: found, index } of value.matchAll(LOGIN_OR_QUERY)) {
+    if (found.length === 1) return value.slice(index + 1) || undefined;
+    // This is either a password with a `?` or a query with an `@`, so both count.
+    if (found.includes("?")) return value.slice(index + "://".length);
+  }
+  return undefined;
 }
 
 /** Whether a text may be or hold a password. The name of a Secret or of a header does not. */

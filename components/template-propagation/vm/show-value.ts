@@ -70,11 +70,22 @@ function secretTexts(value: Json, at: Path = []): string[] {
 
 /** The text without these secrets, and without the credentials in any URL. */
 export function redact(text: string, secrets: readonly string[]): string {
-  // The longest goes first, since a shorter one inside it would leave the rest unrecognized.
-  return secrets
-    .toSorted((a, b) => b.length - a.length)
-    .reduce((result, secret) => (secret.length > 3 ? result.replaceAll(secret, HIDDEN) : result), text)
-    .replace(SEAL, HIDDEN)
-    .replace(URL_LOGIN, `://${HIDDEN}@`)
-    .replace(URL_CREDENTIAL, `$1${HIDDEN}`);
+  // All are found before any is replaced, since replacing one would leave another that overlaps it unrecognized.
+  let [result, shownFrom] = ["", 0];
+  for (const [start, end] of [...secretSpans(text, secrets)].sort(([a], [b]) => a - b)) {
+    if (start >= shownFrom) result += text.slice(shownFrom, start) + HIDDEN;
+    shownFrom = Math.max(shownFrom, end);
+  }
+  return result + text.slice(shownFrom);
+}
+
+function* secretSpans(text: string, secrets: readonly string[]): Generator<[start: number, end: number]> {
+  for (const secret of secrets.filter(({ length }) => length > 3))
+    for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length))
+      yield [at, at + secret.length];
+  for (const { 0: seal, index } of text.matchAll(SEAL)) yield [index, index + seal.length];
+  for (const { 0: login, index } of text.matchAll(URL_LOGIN))
+    yield [index + "://".length, index + login.length - "@".length];
+  for (const { 0: pair, 1: name = "", index } of text.matchAll(URL_CREDENTIAL))
+    yield [index + name.length, index + pair.length];
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { redact } from "../../../components/template-propagation/vm/show-value.ts";
+import { redact, secretsIn, showValue } from "../../../components/template-propagation/vm/show-value.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, edit, propagate } from "../../support/template-propagation/merging.ts";
 
@@ -16,6 +16,26 @@ test.each([
   "docker://host/os:9@sha256:ab",
   "docker://[::1]:5000/os@sha256:ab",
 ])("the image %s is shown whole", (url) => expect(redact(url, [])).toBe(url));
+
+test.each([
+  ["https://bob:mar@ker#1@host/a", "https://(hidden)@host/a"],
+  ["https://bob:mar#ker@host/a#token", "https://(hidden)@host/a#(hidden)"],
+  ["https://bob:ma/r@ker@host/a?t=token", "https://(hidden)@host/a?(hidden)"],
+  ["https://bob:mar?ker@host/a", "https://(hidden)"],
+  ["https://bob:marker@host?t=to@ken", "https://(hidden)"],
+  ["/up?next=https://bob:marker@host/a", "/up?(hidden)"],
+])("neither the plan nor an error shows a part of the login or query of %s", (url, shown) => {
+  expect(showValue(["url"], url)).toBe(shown);
+  expect(redact(`cannot fetch ${url}`, secretsIn([{ url }]))).toBe(`cannot fetch ${shown}`);
+});
+
+test.each([
+  ["one two three", ["one two", "two three"], "(hidden)"],
+  ["https://bob:marker@host/a", ["ker@host"], "https://(hidden)/a"],
+  ["https://host/a?token=marker", ["token"], "https://host/a?(hidden)=(hidden)"],
+])("a secret in %s does not uncover another", (text, secrets, shown) => {
+  expect(redact(text, secrets)).toBe(shown);
+});
 
 const SECRET = "correct-horse";
 const annotate =
