@@ -16,8 +16,14 @@ export function standingOf(run: Pick<Run, "propagation" | "rollouts" | "standing
     .flatMap(({ updates, restarts, until }) =>
       [...updates, ...restarts].map((vm) => ({ machine: `VM ${vm}`, until })),
     );
+  // A later run does not try a failed change again, and so may succeed without having survived it.
+  const earlier = run.propagation.flatMap(({ failures = [] }) => failures).filter(({ excused }) => !excused);
   return {
     failed: [
+      ...earlier.map(({ vm, rollback }) => ({
+        machine: `VM ${vm}`,
+        rolledBack: rollback.kind === "rolledBack",
+      })),
       ...outcomes
         .filter(({ actions }) => actions.includes("failed"))
         .map(({ machine, actions }) => ({ machine, rolledBack: actions.includes("rolledBack") })),
@@ -32,6 +38,7 @@ export function standingOf(run: Pick<Run, "propagation" | "rollouts" | "standing
   };
 }
 
+/** A restart that is left to the VM's owner, as under `restart: never`, is one that no later run would make. */
 function isLeftToLaterRun(step: VmStep | undefined): boolean {
-  return step?.action === "waiting";
+  return step?.action === "waiting" && step.kind !== "awaitsRestart";
 }

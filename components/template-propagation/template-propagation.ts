@@ -35,7 +35,7 @@ export class TemplatePropagation extends Component {
         (await memory).resource,
         (await rollouts).ledger,
       );
-      await steps.publishChangedVms(cluster.api, spec.vmScope, current.remembered.owner);
+      await steps.publishChangedVms(current, spec.vmScope, plan.record);
       stored = steps.storedArgs(plain, spec);
       return outputs;
     });

@@ -96,7 +96,7 @@ export async function remember<Offered, Kept>(
     props,
     opts,
   );
-  const kept = (await knownValue(resource.output("kept"))) ?? ifUnknown;
+  const kept = (await knownValue(resource.output("kept"))) || ifUnknown;
   if (kept) return { kept, resource };
   if (mockedRun()) return { kept: await firstMemory<Kept>(type.module, offered), resource };
   throw new ShiftyardError(`${scope.name} has no state yet. Run \`pulumi up\` once without --target.`);

@@ -4,16 +4,23 @@ import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { type ChangedMachine, publishChanged } from "../../platform/standing.ts";
 import type { VmScope } from "../config/scope.ts";
+import type { CurrentState } from "../plan/current-state.ts";
 import { listVms } from "../plan/list-vms.ts";
+import type { RolloutRecord } from "../plan/outcomes.ts";
 import { INSTANCES } from "../vm/kinds.ts";
 import { child, getAt } from "../vm/model/tree.ts";
-import { condition, conditionOf, isRunning } from "../vm/status.ts";
+import { condition, conditionOf, isRunning, signsOf } from "../vm/status.ts";
 import { readChangeRecord } from "./change-record.ts";
 
-export function publishChangedVms(api: KubeApi, scope: VmScope, owner: string): Promise<void> {
+export function publishChangedVms(
+  { api, remembered: { owner } }: CurrentState,
+  scope: VmScope,
+  { lastChangeAt }: RolloutRecord,
+): Promise<void> {
   return publishChanged(async () => {
     const silent = await withLostAgents(api, scope);
-    const changed: ChangedMachine[] = [];
+    // An owner can delete a VM or its record, which must not cut the soak short.
+    const changed: ChangedMachine[] = lastChangeAt ? [{ machine: "a VM", changedAt: lastChangeAt }] : [];
     for await (const page of listVms(api, scope))
       changed.push(...page.flatMap((vm) => changedVm(vm, owner, silent) ?? []));
     return changed;
@@ -29,7 +36,7 @@ export function changedVm(vm: KubeObject, owner: string, silent: Set<string>): C
   if (child(vm.status, "printableStatus") === "CrashLoopBackOff")
     return { ...changed, problem: "keeps crashing" };
   if (!isRunning(vm) || condition(vm, "Paused")) return changed;
-  if (condition(vm, "Ready") !== true) return { ...changed, problem: "is not Ready" };
+  if (!signsOf(vm).ready) return { ...changed, problem: "is not Ready" };
   if (silent.has(keyOf(vm.metadata))) return { ...changed, problem: "has lost its guest agent" };
   const since = conditionOf(vm, "Ready")?.lastTransitionTime;
   return typeof since === "string" ? { ...changed, healthySince: since } : changed;
@@ -38,7 +45,7 @@ export function changedVm(vm: KubeObject, owner: string, silent: Set<string>): C
 /** KubeVirt removes `AgentConnected` when an agent goes, and keeps what the agent has told it of the guest. */
 async function withLostAgents(api: KubeApi, { namespaces }: VmScope): Promise<Set<string>> {
   const isLost = (instance: KubeObject) =>
-    getAt(instance.status, ["guestOSInfo", "name"]) !== undefined && !condition(instance, "AgentConnected");
+    getAt(instance.status, ["guestOSInfo", "name"]) !== undefined && !signsOf(instance).agent;
   const lost = new Set<string>();
   for (const namespace of namespaces ?? [undefined]) {
     try {

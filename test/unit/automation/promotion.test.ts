@@ -123,6 +123,18 @@ describe("a later stack", () => {
     expect(codeOf(skipped)).toBe(code);
   });
 
+  it("is stopped by an earlier run's failure, unless a policy excuses that VM", () => {
+    const failure = { vm: "a/1", rollback: { kind: "rolledBack" } };
+    const propagation = [{ templates: [], failures: [failure, { ...failure, vm: "a/2", excused: true }] }];
+    const { failed } = standingOf({ propagation, rollouts: [], standings: [] });
+    expect(failed).toEqual([{ machine: "VM a/1", rolledBack: true }]);
+  });
+
+  it("does not wait for a restart that is left to the VM's owner", () => {
+    const vms = [{ vm: "a/1", steps: [{ action: "waiting", kind: "awaitsRestart" }] }];
+    expect(standingOf({ propagation: [], rollouts: [{ vms }], standings: [] }).waiting).toEqual([]);
+  });
+
   it("learns from a run what failed and what waits", () => {
     const vm = (name, ...actions) => ({ vm: name, steps: actions.map((action) => ({ action })) });
     const standing = standingOf({
