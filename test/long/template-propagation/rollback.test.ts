@@ -19,7 +19,9 @@ test("under --target and --parallel 1, a failed canary is rolled back, and the s
   const narrow = ["--target", "**::templates-rollout-engine/app", "--parallel", "1"];
   const { all } = await project.start("pulumi", ["up", "--yes", "--skip-preview", ...narrow]);
   expect(all).toContain("it was rolled back, and is healthy again");
-  await project.up("--expect-no-changes");
+  // The memory was not targeted, so this run updates it.
+  await project.up();
+  expect(fleet.report().templates).toMatchObject([{ pending: false, counts: { held: 2 } }]);
   expect(fleet.report().failures).toMatchObject([{ vm: "engine/run-1", kind: "signMissing" }]);
   expect([kubevirt.restarts, await fleet.each(hasEfi)]).toEqual([
     ["engine/run-1", "engine/run-1"],
