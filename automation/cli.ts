@@ -22,6 +22,7 @@ interface StatusFlags extends Omit<Flags, "format"> {
   namespace?: string[];
   state?: VmState[];
   reason?: string[];
+  by: "vm" | "change";
   format: Format | "csv";
 }
 
@@ -69,6 +70,7 @@ export function program(signal: AbortSignal): Command {
     );
   stacksCommand("apply", "update stacks")
     .option("--plan <file>", "do only what this saved plan shows")
+    .option("-m, --message <text>", "a ticket number, say, for the stack's history and each VM's record")
     .addOption(
       new Option("--allow-delete", "let VMs, MachineSets and Nodes be deleted or replaced").conflicts("plan"),
     );
@@ -81,6 +83,11 @@ export function program(signal: AbortSignal): Command {
       collectList,
     )
     .option("--reason <name>", "only VMs that lack a change for this reason, as a plan names it", collectList)
+    .addOption(
+      new Option("--by <row>", "a row for each VM, or for each change")
+        .choices(["vm", "change"])
+        .default("vm"),
+    )
     .action((flags: StatusFlags) => showStatus(flags, signal));
   withLogin(command("explain", "tell what is due for one VM, what is held, and why"))
     .argument("<namespace/vm>")

@@ -41,6 +41,8 @@ export interface ApplyOptions extends Omit<StacksOptions, "stacks"> {
   readonly plan?: string;
   /** Without a plan, let VMs, MachineSets and Nodes be deleted or replaced. Default: false. */
   readonly allowDelete?: boolean;
+  /** A ticket number, say, for the stack's history and for each VM's change record and Events. */
+  readonly message?: string;
 }
 
 export interface StatusOptions extends Omit<StacksOptions, "stacks">, LoginOptions {
@@ -52,6 +54,8 @@ export interface StatusOptions extends Omit<StacksOptions, "stacks">, LoginOptio
   readonly states?: readonly VmState[];
   /** Only VMs that have one of these as their `kind`, or in `withheld`. */
   readonly reasons?: readonly string[];
+  /** With "change", the report also tells how far each change has got. Default: "vm". */
+  readonly by?: "vm" | "change";
 }
 
 export interface ExplainOptions extends ProjectOptions, LoginOptions {

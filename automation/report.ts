@@ -2,7 +2,9 @@
 
 // Not from contract.ts: these types are public, and its declarations would bring zod's into users' builds.
 import type {
+  ChangeProgress,
   PropagationReport,
+  RolloutReport,
   UnfollowedVms,
   VmExplanation,
   VmState,
@@ -10,6 +12,7 @@ import type {
 } from "../components/template-propagation/index.ts";
 
 export type {
+  ChangeProgress,
   ExplainedChange,
   ExplainedPolicy,
   OwnerChange,
@@ -44,6 +47,8 @@ export interface StackReport {
   steps: Step[];
   /** The per-VM plan of each TemplatePropagation. */
   propagation: PropagationReport[];
+  /** For `apply`: what each rollout did to each VM, and when. */
+  rollouts?: RolloutReport[];
   /** What the components and providers printed. */
   messages: Message[];
   errors: string[];
@@ -108,6 +113,8 @@ export interface StackStatus {
   vms: VmStatus[];
   /** The totals of those VMs. */
   namespaces: NamespaceTotals[];
+  /** With `by: "change"`, how far each change has got among those VMs. */
+  changes?: ChangeProgress[];
   /** What a preview would point out. */
   notes: string[];
   /** Why the stack could not be read. */

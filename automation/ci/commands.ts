@@ -1,4 +1,6 @@
+import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { ShiftyardError } from "../../components/platform/errors.ts";
+import { runMessage } from "../../components/template-propagation/contract.ts";
 import { PulumiProject } from "../engine/project.ts";
 import { planWhatIf } from "../fleet/what-if.ts";
 import type { ApplyOptions, PlanOptions, StacksOptions } from "../options.ts";
@@ -43,6 +45,7 @@ export async function drift(options: StacksOptions): Promise<Report> {
 
 /** Previews each stack, and updates it unless the preview goes beyond the plan or, with no plan, destroys machines. */
 export async function apply(options: ApplyOptions): Promise<Report> {
+  const message = parseConfig(runMessage.optional(), options.message, "--message");
   const project = await PulumiProject.open(options.cwd);
   const plans = options.plan === undefined ? undefined : readPlan(options.plan, project.name);
   const stacks = options.stacks ?? plans?.map(({ stack }) => stack) ?? [];
@@ -67,7 +70,7 @@ export async function apply(options: ApplyOptions): Promise<Report> {
         : deletionErrors(preview);
     if (errors.length > 0) return failedStack(stack, ...errors);
 
-    const limits = reviewed && { reviewed: reviewed.templates };
+    const limits = { reviewed: reviewed?.templates, message };
     const permit = reviewed || !options.allowDelete ? preview.permit : undefined;
     return stackReport("apply", stack, await engine("up", { limits, permit }));
   });

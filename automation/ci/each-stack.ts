@@ -46,7 +46,7 @@ export async function eachStack(
         ...bounds,
         refresh: true,
         readsHealth: operation === "up" && isSoaked,
-        message: `shiftyard ${command}`,
+        message: bounds?.limits?.message ?? `shiftyard ${command}`,
         signal,
         progress,
       });

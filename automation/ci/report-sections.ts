@@ -1,6 +1,7 @@
 // A report as titled sections, which text and Markdown lay out in their own ways.
 import {
   coverageSentence,
+  doneText,
   fleetText,
   fold,
   type PropagationReport,
@@ -35,8 +36,8 @@ export function sectionsOf(whole: Report): ReportSections {
     .map(({ stack, step }) => stepLine(step, `${stack}: `));
   const sections = sharedBlocks(stacks).map(({ stacks: names, report }) => ({
     title: `${names.length > 1 ? "Stacks" : "Stack"} ${names.join(", ")}`,
-    lines: stackLines(report),
-    propagation: report.propagation,
+    lines: [...stackLines(report), ...(command === "apply" ? doneLines(report) : [])],
+    propagation: command === "apply" ? [] : report.propagation,
   }));
   sections.push(
     { title: "Order", lines: linesOf(orderLines(whole)), propagation: [] },
@@ -68,6 +69,10 @@ function stackLines({ errors, steps, messages }: StackReport): string[] {
     ...steps.filter((step) => !isRemoval(step)).map((step) => stepLine(step)),
     ...messages.map(messageText),
   ]);
+}
+
+function doneLines({ propagation, rollouts = [] }: StackReport): string[] {
+  return linesOf(propagation.map((report) => doneText(report, rollouts))).flatMap((line) => fold(line));
 }
 
 function linesOf(texts: string[]): string[] {

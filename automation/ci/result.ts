@@ -1,24 +1,36 @@
 // What a run means for each command.
-import { fleetText, type TemplatePlan } from "../../components/template-propagation/contract.ts";
+import {
+  doneBy,
+  doneSentence,
+  fleetText,
+  type TemplatePlan,
+} from "../../components/template-propagation/contract.ts";
 import type { Run } from "../engine/run.ts";
 import { describeStep } from "../engine/steps.ts";
 import type { CommandName, Report, Result, StackReport } from "../report.ts";
 
 const WORST_FIRST = ["failed", "blocked", "waiting", "changes", "applied"] as const;
 
-type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors">;
+type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors"> & Partial<Pick<Run, "rollouts">>;
 
 export function stackReport(command: CommandName, stack: string, run: Outcome): StackReport {
-  const { propagation } = run;
+  const { propagation, rollouts = [] } = run;
   // Pulumi only warns of a broken Template on the cluster, so that it does all the other work.
   const errors = [...run.errors, ...propagation.flatMap((report) => report.errors ?? [])];
   // The per-VM plan reaches us twice: as data, and as the text that preview prints.
-  const repeated = new Set(propagation.flatMap((report) => [fleetText(report), ...report.notes]));
+  const repeated = new Set(
+    propagation.flatMap((report) => [
+      fleetText(report),
+      doneSentence(doneBy(report, rollouts)),
+      ...report.notes,
+    ]),
+  );
   return {
     stack,
     result: resultOf(command, { ...run, errors }),
     steps: run.steps.map(({ fingerprint, ...step }) => step),
     propagation,
+    ...(command === "apply" && { rollouts }),
     messages: run.messages.filter(
       ({ text }) => !repeated.has(text) && !errors.some((error) => text.startsWith(error)),
     ),

@@ -32,7 +32,7 @@ function planKey({ stack, messages, promotion, ...shown }: StackReport): string 
   return canonical({
     ...shown,
     steps: shown.steps.map(({ urn, ...step }) => step),
-    propagation: shown.propagation.map(({ server, templates, ...report }) => ({
+    propagation: shown.propagation.map(({ server, stack, templates, ...report }) => ({
       ...report,
       // A version is a fingerprint, which no block shows.
       templates: templates.map(({ version, ...plan }) => plan),

@@ -1,6 +1,6 @@
 // One stack's result in a line.
 import { count } from "../../components/platform/text.ts";
-import type { PlanCounts } from "../../components/template-propagation/contract.ts";
+import { doneBy, doneFigures, type PlanCounts } from "../../components/template-propagation/contract.ts";
 import type { CommandName, StackReport } from "../report.ts";
 import { unreviewedVms } from "./result.ts";
 
@@ -9,38 +9,52 @@ type Work = [n: number, noun: string, verb: string];
 export function summaryOf(command: CommandName, report: StackReport): string {
   const { result, errors, propagation } = report;
   const templateErrors = propagation.flatMap((each) => each.errors ?? []).length;
-  if (errors.length > templateErrors) return "failed";
-  const work = result === "unchanged" ? "" : workIn(command, report);
-  const waiting = waitingIn(report);
+  if (errors.length > templateErrors) {
+    const done = command === "apply" && vmsDoneIn(report);
+    return done ? `failed: ${done}` : "failed";
+  }
+  const work = command === "apply" ? doneIn(report) : result === "unchanged" ? "" : dueIn(command, report);
+  const waiting = command === "apply" ? "" : waitingIn(report);
   const skipped = unreviewedVms(propagation).length;
   const nothing = command === "drift" ? "no drift" : waiting ? "nothing for now" : "no changes";
-  return [
-    work ? `${command === "drift" ? "drift: " : ""}${work}` : nothing,
-    waiting,
-    skipped > 0 && `${count(skipped, "VM")} skipped, for changes that the plan did not show`,
-    templateErrors > 0 && `failed for ${count(templateErrors, "error")} in the cluster's Templates`,
-  ]
-    .filter(Boolean)
-    .join("; ");
+  return joined(
+    [
+      work ? `${command === "drift" ? "drift: " : ""}${work}` : nothing,
+      waiting,
+      skipped > 0 && `${count(skipped, "VM")} skipped, for changes that the plan did not show`,
+      templateErrors > 0 && `failed for ${count(templateErrors, "error")} in the cluster's Templates`,
+    ],
+    "; ",
+  );
 }
 
-function workIn(command: CommandName, { steps, propagation }: StackReport): string {
-  const templates = propagation.flatMap((report) => report.templates);
+function dueIn(command: CommandName, report: StackReport): string {
+  const templates = report.propagation.flatMap((each) => each.templates);
   const vms = (key: keyof PlanCounts) => templates.reduce((sum, { counts }) => sum + (counts[key] ?? 0), 0);
   const work: Work[] = [
-    ...[...Map.groupBy(steps, ({ action }) => action)].map(([action, same]): Work => [
-      same.length,
-      "resource",
-      action,
-    ]),
+    ...stepsIn(report),
     [vms("toUpdate"), "VM", "update"],
     [templates.flatMap(({ restarts }) => restarts).length, "VM", "restart"],
     [command === "drift" ? 0 : vms("toRecord"), "VM", "record"],
   ];
-  const reported = vms("reported") > 0 ? `${count(vms("reported"), "VM")} reported by rules` : "";
-  return [listed(work, command === "apply" ? pastOf : (verb) => `to ${verb}`), reported]
-    .filter(Boolean)
-    .join(", ");
+  const reported = vms("reported") > 0 && `${count(vms("reported"), "VM")} reported by rules`;
+  return joined([listed(work, (verb) => `to ${verb}`), reported]);
+}
+
+function doneIn(report: StackReport): string {
+  return joined([listed(stepsIn(report), pastOf), vmsDoneIn(report)]);
+}
+
+function vmsDoneIn({ propagation, rollouts = [] }: StackReport): string {
+  return joined(propagation.map((report) => doneFigures(doneBy(report, rollouts))));
+}
+
+function stepsIn({ steps }: StackReport): Work[] {
+  return [...Map.groupBy(steps, ({ action }) => action)].map(([action, same]) => [
+    same.length,
+    "resource",
+    action,
+  ]);
 }
 
 /** A saved plan agrees to this work too, so it must not read as "no changes". */
@@ -60,4 +74,8 @@ function listed(work: Work[], tense: (verb: string) => string): string {
 
 function pastOf(verb: string): string {
   return verb === "forget" ? "forgotten" : verb.replace(/e?$/, "ed");
+}
+
+function joined(parts: (string | false)[], separator = ", "): string {
+  return parts.filter(Boolean).join(separator);
 }

@@ -1,5 +1,6 @@
 import type { DiagnosticEvent, EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import { isGenericFailure, withoutSdkPrefix } from "../../components/platform/pulumi/sdk-internals.ts";
+import { PROGRESS_MARK } from "../../components/platform/run-report.ts";
 import type { Message } from "../report.ts";
 import { redactCredentials } from "./pulumi-process.ts";
 import { describeStep, nameInUrn, stepOf } from "./steps.ts";
@@ -44,7 +45,7 @@ export class EventLog {
       return;
     }
     this.#progress(text.split("\n", 1)[0] ?? "");
-    if (ephemeral) return;
+    if (ephemeral || text.startsWith(PROGRESS_MARK)) return;
     this.messages.push({
       severity: severity === "warning" ? "warning" : "info",
       ...(resource && { resource }),

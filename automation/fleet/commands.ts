@@ -14,7 +14,7 @@ import {
 import type { ExplainOptions, StatusOptions } from "../options.ts";
 import type { ExplainReport, NamespaceTotals, StackStatus, StatusReport, VmStatus } from "../report.ts";
 import { clusterWithoutStack, loginOf, unlessStopped } from "./reading.ts";
-import { forReasons, inStates } from "./state-filter.ts";
+import { changesAmong, forReasons, inStates } from "./state-filter.ts";
 import { stackFileText } from "./suggestion.ts";
 
 /** One row for every VM in each stack's scope or, with no stack, for every VM that the login can read. */
@@ -22,13 +22,15 @@ export async function status({ stacks = [], ...options }: StatusOptions = {}): P
   const namespaces = parseConfig(z.array(namespaceName), options.namespaces ?? [], "namespaces");
   const states = parseConfig(z.array(z.enum(VM_STATES)), options.states ?? [], "states");
   const reasons = parseConfig(z.array(z.enum(REASON_NAMES)), options.reasons ?? [], "reasons");
-  const narrowed = (stack: string, { server, vms: all, notes }: FleetStatus): StackStatus => {
+  const byChange = parseConfig(z.enum(["vm", "change"]), options.by ?? "vm", "by") === "change";
+  const narrowed = (stack: string, { server, vms: all, changes, notes }: FleetStatus): StackStatus => {
     const { vms, note } = inStates(forReasons(all, reasons), states);
     return {
       stack,
       server,
       vms,
       namespaces: totalsByNamespace(vms),
+      ...(changes && { changes: changesAmong(changes, vms) }),
       notes: [note ?? [], notes].flat(),
       errors: [],
     };
@@ -36,7 +38,7 @@ export async function status({ stacks = [], ...options }: StatusOptions = {}): P
 
   if (stacks.length === 0) {
     const cluster = clusterWithoutStack(options);
-    const look = async () => (await inspection()).firstLook(cluster, namespaces);
+    const look = async () => (await inspection()).firstLook(cluster, namespaces, { byChange });
     const { config, others, ...found } = await unlessStopped(look, options.signal);
     const suggestion = { ...(config && { stackFile: stackFileText(config, cluster) }), others };
     return { format: 1, command: "status", stacks: [{ ...narrowed("", found), suggestion }] };
@@ -47,7 +49,7 @@ export async function status({ stacks = [], ...options }: StatusOptions = {}): P
     (stack, components) =>
       Promise.all(
         components.map(async (stored) => ({
-          ...narrowed(stack, await readStatus(stored, namespaces)),
+          ...narrowed(stack, await readStatus(stored, namespaces, { byChange })),
           ...(components.length > 1 && { component: stored.name }),
         })),
       ),

@@ -74,7 +74,12 @@ function plainRow(change: OwnerChange): Row {
 
 function recordLines(record: RecordedChange[]): string[] {
   const line = aligner(record.map(plainRow));
-  return [...Map.groupBy(record, ({ time, stack }) => `${time}, by ${stack}`)].flatMap(([write, changes]) => [
+  return [
+    ...Map.groupBy(
+      record,
+      ({ time, stack, message }) => `${time}, by ${stack}${message ? `: ${message}` : ""}`,
+    ),
+  ].flatMap(([write, changes]) => [
     write,
     ...changes.map((change) =>
       change.action === "restart"

@@ -1,7 +1,7 @@
 import { stringify } from "csv-stringify/sync";
-import { VM_STATES } from "../../components/template-propagation/contract.ts";
+import { CHANGE_STAGES, VM_STATES } from "../../components/template-propagation/contract.ts";
 import { bytes, code, escaped, inline, MARKDOWN_BYTES, printable, table } from "../markdown.ts";
-import type { StackStatus, StatusReport, VmStatus } from "../report.ts";
+import type { ChangeProgress, StackStatus, StatusReport, VmStatus } from "../report.ts";
 import { suggestionBlocks } from "./suggestion.ts";
 
 const COLUMNS = ["vm", "source", "state", "reason", "awaitingRestart"] as const;
@@ -21,10 +21,11 @@ const TOTALS_HEAD = [
   "Awaiting restart",
   "Restart required",
 ];
+const CHANGE_HEAD = ["Running", "Staged", "Stopped", "Waiting", "Held", "Failed", "Change"];
 const MAX_COLUMN = 64;
 
 export function renderStatus({ stacks }: StatusReport, format: "text" | "markdown" | "csv"): string {
-  if (format === "csv") return csv(stacks);
+  if (format === "csv") return stacks.some(({ changes }) => changes) ? changesCsv(stacks) : csv(stacks);
   if (format === "text") return stacks.map(text).join("\n");
   const heading = "## Shiftyard status\n";
   const share = (MARKDOWN_BYTES - bytes(heading)) / stacks.length;
@@ -32,13 +33,15 @@ export function renderStatus({ stacks }: StatusReport, format: "text" | "markdow
 }
 
 function text(status: StackStatus): string {
-  const { server, vms, suggestion } = status;
-  const tables = [[VM_HEAD, vms.map(vmCells)], withoutZeros(TOTALS_HEAD, totalsCells(status))] as const;
+  const { server, vms, changes, suggestion } = status;
+  const tables: [head: string[], rows: string[][]][] = changes
+    ? [[CHANGE_HEAD, changes.map(changeCells)]]
+    : [[VM_HEAD, vms.map(vmCells)], withoutZeros(TOTALS_HEAD, totalsCells(status))];
   const blocks = [
     [`${titleOf(status)}${server ? `, on ${server}` : ""}`],
-    ...(vms.length > 0
-      ? tables.map(([head, rows]) => aligned([head.map((each) => each.toUpperCase()), ...rows]))
-      : []),
+    ...tables.map(([head, rows]) =>
+      vms.length > 0 && rows.length > 0 ? aligned([head.map((each) => each.toUpperCase()), ...rows]) : [],
+    ),
     remarksOn(status),
     ...(suggestion ? suggestionBlocks(suggestion) : []),
   ];
@@ -51,6 +54,10 @@ function text(status: StackStatus): string {
 function markdown(status: StackStatus, limit: number): string {
   const cells = (rows: string[][]) => rows.map((row) => row.map(inline));
   const heading = `\n### ${escaped(titleOf(status))}\n`;
+  if (status.changes) {
+    const start = heading + code(remarksOn(status), limit / 4);
+    return start + table(CHANGE_HEAD, cells(status.changes.map(changeCells)), limit - bytes(start));
+  }
   const top =
     heading + code(remarksOn(status), limit / 4) + table(TOTALS_HEAD, cells(totalsCells(status)), limit / 4);
   return top + table(VM_HEAD, cells(status.vms.map(vmCells)), limit - bytes(top));
@@ -60,13 +67,22 @@ function titleOf({ stack, component }: StackStatus): string {
   return stack ? `Stack ${stack}${component ? `, ${component}` : ""}` : "No stack";
 }
 
-export function remarksOn({ vms, notes, errors }: StackStatus): string[] {
-  const none = vms.length + errors.length === 0 ? ["No VM matches."] : [];
+export function remarksOn({ vms, changes, notes, errors }: StackStatus): string[] {
+  const noChange = changes?.length === 0 ? ["No change is recorded or due."] : [];
+  const none = vms.length + errors.length === 0 ? ["No VM matches."] : noChange;
   return [...errors.map((error) => `error: ${error}`), ...none, ...notes].flatMap((each) => each.split("\n"));
 }
 
 function vmCells({ vm, source, state, reason, awaitingRestart, restartRequired }: VmStatus): string[] {
   return [vm, source, state, awaitingRestart ? "shiftyard" : (restartRequired ?? ""), reason];
+}
+
+function changeCells(change: ChangeProgress): string[] {
+  const { path, to } = change;
+  return [
+    ...CHANGE_STAGES.map((stage) => String(change[stage].length)),
+    `${path}${to === undefined ? " removed" : ` -> ${to}`}`,
+  ];
 }
 
 function totalsCells({ namespaces }: StackStatus): string[][] {
@@ -100,10 +116,23 @@ function csv(stacks: StackStatus[]): string {
   const rows = stacks.flatMap(({ stack, vms }) =>
     vms.map((vm) => [...COLUMNS.map((key) => String(vm[key])), stack, vm.restartRequired ?? ""]),
   );
-  return stringify([[...COLUMNS, "stack", "restartRequired"], ...rows], {
-    cast: { string: defuse },
-    quoted_match: ";",
-  });
+  return csvOf([[...COLUMNS, "stack", "restartRequired"], ...rows]);
+}
+
+function changesCsv(stacks: StackStatus[]): string {
+  const rows = stacks.flatMap(({ stack, changes = [] }) =>
+    changes.map((change) => [
+      change.path,
+      change.to ?? "",
+      ...CHANGE_STAGES.map((stage) => String(change[stage].length)),
+      stack,
+    ]),
+  );
+  return csvOf([["path", "to", ...CHANGE_STAGES, "stack"], ...rows]);
+}
+
+function csvOf(rows: string[][]): string {
+  return stringify(rows, { cast: { string: defuse }, quoted_match: ";" });
 }
 
 // A spreadsheet runs a cell that begins like a formula. Where the list separator is a semicolon, it begins a new

@@ -1,5 +1,6 @@
 import { count, someOf } from "../../components/platform/text.ts";
-import type { VmState, VmStatus } from "../report.ts";
+import { CHANGE_STAGES } from "../../components/template-propagation/contract.ts";
+import type { ChangeProgress, VmState, VmStatus } from "../report.ts";
 
 /** The VMs in these states. A VM has only its first state, so `note` tells of those that a later one would match. */
 export function inStates(all: VmStatus[], states: readonly VmState[]): { vms: VmStatus[]; note?: string } {
@@ -22,4 +23,16 @@ export function inStates(all: VmStatus[], states: readonly VmState[]): { vms: Vm
 export function forReasons(all: VmStatus[], reasons: readonly string[]): VmStatus[] {
   if (reasons.length === 0) return all;
   return all.filter(({ kind, withheld }) => reasons.some((name) => name === kind || withheld.includes(name)));
+}
+
+/** The changes as these VMs alone stand with them. */
+export function changesAmong(changes: ChangeProgress[], vms: VmStatus[]): ChangeProgress[] {
+  const names = new Set(vms.map(({ vm }) => vm));
+  return changes
+    .map((change) => {
+      const narrowed = { ...change };
+      for (const stage of CHANGE_STAGES) narrowed[stage] = change[stage].filter((vm) => names.has(vm));
+      return narrowed;
+    })
+    .filter((change) => CHANGE_STAGES.some((stage) => change[stage].length > 0));
 }

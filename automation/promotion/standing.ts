@@ -1,5 +1,6 @@
 import type { Standing } from "../../components/platform/standing.ts";
 import type { VmStep } from "../../components/template-propagation/contract.ts";
+import { unreviewedVms } from "../ci/result.ts";
 import type { Run } from "../engine/run.ts";
 
 /** How a stack's machines stand after its `up`: what its rollouts did, and what its components have published. */
@@ -31,6 +32,8 @@ export function standingOf(run: Pick<Run, "propagation" | "rollouts" | "standing
     ],
     waiting: [
       ...forWindow,
+      // These may be the very VMs that would have put the change to the test.
+      ...unreviewedVms(run.propagation).map((vm) => ({ machine: `VM ${vm}` })),
       ...outcomes.filter(({ waits }) => waits).map(({ machine }) => ({ machine })),
       ...run.standings.flatMap(({ waiting = [] }) => waiting),
     ],

@@ -16,6 +16,7 @@ import {
   TEMPLATE_KINDS,
   VMS,
   vmScope,
+  statesAfter,
   waitingSentence,
   watchedNamespaces,
 } from "../../components/template-propagation/contract.ts";
@@ -30,7 +31,7 @@ import { UnwatchableStackError, type WatchedConfig } from "./watched-stack.ts";
 const TICK_MS = 50;
 const MAX_REASONS = 10;
 
-type RunResult = Pick<Run, "errors" | "propagation">;
+type RunResult = Pick<Run, "errors" | "propagation"> & Partial<Pick<Run, "rollouts">>;
 
 /** What the loop needs of a StackRunner. */
 interface Runner {
@@ -199,12 +200,13 @@ class LeaderLoop {
     );
   }
 
-  #recordResult(triggers: Trigger[], { errors, propagation }: RunResult, seconds: number) {
+  #recordResult(triggers: Trigger[], { errors, propagation, rollouts = [] }: RunResult, seconds: number) {
     const { log, telemetry } = this.#watcher;
     const schedule = this.#schedule;
     const run = { reasons: reasonsOf(triggers), seconds };
     for (const { cause } of triggers) telemetry.triggers.inc({ cause });
     schedule.ended(errors.length === 0, performance.now());
+    if (propagation.length > 0) telemetry.setStates(statesAfter(propagation, rollouts));
     if (errors.length > 0) {
       telemetry.failed(seconds);
       const retry = { failures: schedule.failures, retryInSeconds: schedule.backoffMs / 1000 };

@@ -24,6 +24,13 @@ export class Telemetry {
     this.#metric("vms_updated_total", "VMs that successful runs set out to change."),
   );
   readonly #vms = new Gauge(this.#metric("vms", "VMs after the last successful run.", "state"));
+  readonly #states = new Gauge(
+    this.#metric(
+      "vm_states",
+      "VMs in each state of `shiftyard status`, after the last run that made a plan.",
+      "state",
+    ),
+  );
   readonly #deferred = new Gauge(
     this.#metric("deferred_templates", "Templates that wait for a reviewed apply."),
   );
@@ -38,6 +45,11 @@ export class Telemetry {
   constructor() {
     // A series that appears only with its first failure would hide that failure from `increase()`.
     for (const result of ["succeeded", "failed"]) this.#runs.inc({ result }, 0);
+  }
+
+  /** A failed run counts too, since that is when VMs are `failed`. */
+  setStates(states: Record<string, number>): void {
+    for (const [state, n] of Object.entries(states)) this.#states.set({ state }, n);
   }
 
   failed(seconds: number): void {

@@ -96,3 +96,6 @@ function refuse(reason: string, changes: string[]): void {
     ["This component was stopped before it could:", ...lines, `${reason}. Plan again.`].join("\n"),
   );
 }
+
+/** Begins a provider's line that matters only while it works. The command shows it, and keeps it out of its report. */
+export const PROGRESS_MARK = "... ";

@@ -25,7 +25,13 @@ export { Linker } from "./sources/templates/links.ts";
 export { type LinkRules, linkRulesOf } from "./config/link-rules.ts";
 
 // What a caller may ask of a run, and what the run reports.
-export { LIMITS_VARIABLE, type ReviewedPlan, reviewedPlan, type RunLimits } from "./config/run-limits.ts";
+export {
+  LIMITS_VARIABLE,
+  type ReviewedPlan,
+  reviewedPlan,
+  type RunLimits,
+  runMessage,
+} from "./config/run-limits.ts";
 export { changedSinceReview, toReviewed } from "./plan/limits.ts";
 export type { RolloutRecord, RolloutReport, VmOutcome, VmStep } from "./plan/outcomes.ts";
 export type { PlanCounts, PropagationReport, TemplatePlan, VmGroup } from "./plan/types.ts";
@@ -34,7 +40,9 @@ export type { PlannedChange } from "./vm/change.ts";
 // The plan as people read it.
 export { waitingSentence } from "./report/text/waiting.ts";
 export { summarize, type SummaryRow } from "./report/text/fleet-summary.ts";
-export { coverageOf, coverageSentence } from "./report/text/coverage.ts";
+export { statesAfter } from "./report/states.ts";
+export { doneBy, doneFigures, doneSentence, doneText } from "./report/text/done-text.ts";
+export { coverageSentence } from "./report/text/coverage.ts";
 export { fold } from "./report/text/fold.ts";
 export { flowList } from "./vm/reasons/flow-list.ts";
 export { fleetText, notableTemplates } from "./report/text/fleet-text.ts";
@@ -46,6 +54,6 @@ export { restartLines } from "./report/text/template-text.ts";
 export type { StoredStack } from "./report/inspect/stack-reader.ts";
 export type { FleetStatus } from "./report/inspect/status.ts";
 export { REASON_NAMES } from "./report/withheld.ts";
-export { VM_STATES } from "./report/inspect/types.ts";
+export { CHANGE_STAGES, VM_STATES } from "./report/inspect/types.ts";
 export const inspection = (): Promise<typeof import("./report/inspect/index.ts")> =>
   import("./report/inspect/index.ts");

@@ -18,6 +18,8 @@ export interface RunLimits {
   maxRunningVmsPerRun?: number;
   /** Leave out Templates that a stack applies from its `files`. */
   skipAppliedTemplates?: boolean;
+  /** What the run is for, such as a ticket number. It goes into each VM's change record and Events. */
+  message?: string | undefined;
 }
 
 export interface ReviewedPlan {
@@ -34,11 +36,20 @@ export const reviewedPlan = z.object({
   changeIds: z.array(z.string()),
   restarts: z.array(z.string()).optional(),
 });
+
+/** Each entry of a VM's change record repeats it, and that record is small. */
+export const runMessage = z
+  .string()
+  .min(1)
+  .max(100)
+  .regex(/^[^\p{Cc}\p{Cf}]*$/u, "has a line break or a control code. Write one line.");
+
 const limitsSchema = z.strictObject({
   reviewed: z.record(z.string(), z.array(reviewedPlan)).optional(),
   maxRunningVms: z.int().optional(),
   maxRunningVmsPerRun: z.int().optional(),
   skipAppliedTemplates: z.boolean().optional(),
+  message: runMessage.optional(),
 });
 
 export function readLimits(): RunLimits {

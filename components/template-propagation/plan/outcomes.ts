@@ -13,6 +13,8 @@ export interface RolloutReport {
   finishedAt: string;
   /** Each VM that it changed, restarted or left waiting, by name. A VM that only got a base is not listed. */
   vms: VmOutcome[];
+  /** How many VMs got only their base. */
+  recorded: number;
 }
 
 export interface VmOutcome {

@@ -122,6 +122,7 @@ async function planRollout(
       restarts: plan.restarts,
       refusedGroups: [...refusedGroups].sort(),
       stack: remembered.owner,
+      message: spec.limits.message,
       windowsClose: Object.fromEntries(
         Object.entries(spec.openings).map(([name, { isOpen, closes }]) => [name, isOpen ? closes : 0]),
       ),

@@ -35,6 +35,8 @@ export interface RolloutSpec {
   refusedGroups: string[];
   /** Who makes the changes, for their record: `<project>/<stack>/<component>`. */
   stack: string;
+  /** What they are made for, as `shiftyard apply --message` gave it. */
+  message?: string | undefined;
   /** For each window, the time from which nothing may begin. It is 0 if the plan found it closed. */
   windowsClose: ByWindow<number>;
   stops: Stops;

@@ -153,6 +153,10 @@ export interface RecordedChange {
   time: string;
   /** `<project>/<stack>/<component>`. */
   stack: string;
+  /** From `shiftyard apply --message`. */
+  message?: string | undefined;
+  /** If a guest was running and could not take the change, the start of that instance's UID. */
+  stagedOn?: string | undefined;
   /** Absent for a change that was made. A restart has an empty path. */
   action?: "restart" | "rollBack" | undefined;
   path: string;

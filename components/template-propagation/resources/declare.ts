@@ -19,7 +19,7 @@ import { checkInternalError } from "../plan/preflight.ts";
 import type { TemplateStatus } from "../plan/types.ts";
 import type { Catalog } from "../sources/templates/catalog.ts";
 import { versionsOf } from "../sources/templates/versions.ts";
-import { checkRollouts, rolloutProps, statusOf } from "./rollout-props.ts";
+import { checkRollouts, doneNotes, rolloutProps, statusOf } from "./rollout-props.ts";
 import type { RolloutOutputs } from "./rollout-provider.ts";
 
 const MEMORY = { name: "TemplateMemory", module: "template-propagation/memory" };
@@ -31,7 +31,16 @@ const CLEANUP = {
 const ROLLOUT = {
   name: "TemplateRollout",
   module: "template-propagation/rollout/provider",
-  outputs: ["template", "revision", "updated", "awaitingRestart", "failure", "failed", "lastChangeAt"],
+  outputs: [
+    "template",
+    "revision",
+    "updated",
+    "awaitingRestart",
+    "failure",
+    "done",
+    "failed",
+    "lastChangeAt",
+  ],
 } as const;
 const RECORD = "shiftyard:index:RolloutRecord";
 const UNDO_KEY = "shiftyard:index:RolloutKey";
@@ -99,6 +108,8 @@ export async function declareResources(
   await ledger.write(isUnknown ? undefined : canonical(withTraces(plan.record, spec, traces)));
   // A failure would cut short the writing of a Template that has no rollout to wait for it.
   await Promise.all([...templates.values()].map(({ urn }) => knownValue(urn)));
+  const done = await Promise.all(declared.map(({ resource }) => knownValue(resource.output("done"))));
+  scope.report(doneNotes(done, report.templates, runId));
   scope.report([...checkInternalError(plan, pulumi.runtime.isDryRun()), ...checkRollouts(failures, runId)]);
   const statuses = declared.map(({ plan, resource }) => {
     const outputs = {

@@ -3,6 +3,8 @@ import { Finding } from "../../platform/findings.ts";
 import { digest } from "../../platform/json.ts";
 import type { PlannedRollout } from "../plan/plan.ts";
 import type { RolloutPlan, TemplateStatus } from "../plan/types.ts";
+import { totalDone } from "../report/done.ts";
+import { doneSentence } from "../report/text/done-text.ts";
 import { transitionOf } from "../report/text/rows.ts";
 import { pack } from "../plan/packing.ts";
 import type { RolloutOutputs, RolloutProps } from "./rollout-provider.ts";
@@ -41,6 +43,16 @@ function changeLines({ groups, changeIds }: RolloutPlan): string[] {
 export function checkRollouts(failures: (RolloutOutputs["failure"] | undefined)[], runId: string): Finding[] {
   const errors = failures.flatMap((failure) => (failure?.runId === runId ? [failure.message] : []));
   return errors.length > 0 ? [...errors, ADVICE].map(Finding.error) : [];
+}
+
+/** What this run did, if any rollout ran in it. */
+export function doneNotes(
+  done: RolloutOutputs["done"][],
+  plans: readonly RolloutPlan[],
+  runId: string,
+): Finding[] {
+  const ran = done.flatMap((counts) => (counts?.runId === runId ? [counts] : []));
+  return ran.length > 0 ? [Finding.note(doneSentence(totalDone(ran, plans)))] : [];
 }
 
 /** `Count` is a number, or an Output of one. */

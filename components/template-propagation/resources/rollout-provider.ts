@@ -6,6 +6,7 @@ import { publishReport } from "../../platform/run-report.ts";
 import type { RolloutTrace } from "../plan/failures/record.ts";
 import { unpack } from "../plan/packing.ts";
 import type { RolloutSpec } from "../plan/rollout-spec.ts";
+import { countDone, type DoneCounts } from "../report/done.ts";
 import type { Scheduler } from "../rollout/scheduler.ts";
 
 export interface RolloutProps {
@@ -39,6 +40,8 @@ export interface RolloutOutputs extends RolloutTrace {
    * Templates. Earlier releases stored a time, `at`, in place of `runId`.
    */
   failure: { message: string; runId?: string } | null;
+  /** What its last run with any work did. */
+  done?: (DoneCounts & { runId: string }) | undefined;
 }
 
 /** One provider serves one run of the engine. `log` gets the lines of progress. */
@@ -63,7 +66,8 @@ export function createRolloutProvider(log = progress): ReturnType<typeof defineP
     schedulerByRunId.set(runId, scheduler);
     const { error, report, ...counts } = await rollOut(await scheduler, spec, log);
     publishReport(`rollout-${digest([spec.component, template])}`, report);
-    return { template, revision, ...counts, failure: error ? { message: error, runId } : null };
+    const done = { ...countDone([report]), runId };
+    return { template, revision, ...counts, done, failure: error ? { message: error, runId } : null };
   }
 
   return defineProvider<RolloutProps, RolloutInputs, RolloutOutputs>({

@@ -12,7 +12,8 @@ const FORMAT = 1;
 const MAX_ENTRIES = 20;
 const MAX_BYTES = 4096;
 
-type Entry = Omit<RecordedChange, "time" | "stack">;
+type Author = Pick<RecordedChange, "stack" | "message">;
+type Entry = Omit<RecordedChange, "time" | keyof Author>;
 
 export const RESTART_ENTRY: Entry = { action: "restart", path: "" };
 
@@ -20,6 +21,8 @@ const line = z.string().transform((text) => oneLine(text, 200));
 const entrySchema = z.object({
   time: z.iso.datetime(),
   stack: line,
+  message: line.optional(),
+  stagedOn: line.optional(),
   action: z.enum(["restart", "rollBack"]).optional(),
   path: line,
   from: line.optional(),
@@ -40,7 +43,7 @@ export function readChangeRecord(vm: Pick<Metadata, "annotations">): RecordedCha
  */
 export function extendChangeRecord(
   vm: Pick<Metadata, "annotations">,
-  write: { time: Date; stack: string; changes: readonly PlannedChange[] },
+  write: Author & { time: Date; changes: readonly PlannedChange[]; stagedOn?: string | undefined },
   room = MAX_BYTES,
 ): string | undefined {
   const added = write.changes
@@ -53,6 +56,7 @@ export function extendChangeRecord(
       to,
       movedFrom,
       difference,
+      stagedOn: write.stagedOn?.slice(0, 8),
     }));
   return extended(vm, added, write, room);
 }
@@ -60,14 +64,14 @@ export function extendChangeRecord(
 /** The annotation with a restart or a rollback added, to go with `patch`. */
 export function recordOf(
   vm: KubeObject,
-  stack: string,
+  { stack, message }: Author,
   entries: Entry[],
   patch: JsonObject = {},
 ): Record<string, string> {
   const text = extended(
     vm.metadata,
     entries,
-    { time: new Date(), stack },
+    { time: new Date(), stack, message },
     roomFor(CHANGES_ANNOTATION, vm, patch),
   );
   return text ? { [CHANGES_ANNOTATION]: text } : {};
@@ -76,13 +80,14 @@ export function recordOf(
 function extended(
   vm: Pick<Metadata, "annotations">,
   entries: Entry[],
-  { time, stack }: { time: Date; stack: string },
+  { time, stack, message }: Author & { time: Date },
   room: number,
 ): string | undefined {
   const earlier = entriesOf(vm);
   const added = entries.map((entry) => ({
     time: time.toISOString().replace(/\.\d+Z$/, "Z"),
     stack,
+    message,
     ...entry,
   }));
   if (!earlier || added.length === 0) return undefined;

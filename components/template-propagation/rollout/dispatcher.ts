@@ -16,7 +16,11 @@ export interface QueuedTurn extends Turn {
   wait(reason: Reason): void;
   fail(error: unknown): void;
   report(line: string): void;
+  /** For a line that the next one outdates. */
+  progress(line: string): void;
 }
+
+const PROGRESS_EVERY_MS = 10_000;
 
 export class Dispatcher {
   readonly #settings: Spec["rollout"];
@@ -26,6 +30,7 @@ export class Dispatcher {
   readonly #open = new Set<QueuedTurn>();
   #canary: QueuedTurn | undefined;
   #batchCount = 0;
+  #taken = 0;
   #isRunning = false;
   #progress = Promise.withResolvers<void>();
 
@@ -91,11 +96,25 @@ export class Dispatcher {
     if (isCanary) this.#canary = first;
     else this.#batchCount++;
     const total = this.#batchCount + Math.ceil(this.#batches.queue.length / this.#settings.batchSize);
-    first?.report(`${isCanary ? "canary" : `batch ${this.#batchCount} of ${total}`}: ${names}`);
+    const stage = isCanary ? "canary" : `batch ${this.#batchCount} of ${total}`;
+    const done = () =>
+      `${this.#taken} of ${this.#taken + this.#batches.queue.length + underWay.size} running VMs done`;
+    const underWay = new Set(turns.map(({ vm }) => vm));
+    first?.progress(`${stage}: ${names} (${done()})`);
+    const ticker = setInterval(
+      () => first?.progress(`${stage}: waiting for ${[...underWay].join(", ")} (${done()})`),
+      PROGRESS_EVERY_MS,
+    );
+    const take = async (turn: QueuedTurn) => {
+      const ids = await turn.take(isCanary);
+      underWay.delete(turn.vm);
+      this.#taken++;
+      return ids;
+    };
     const announce = () => first?.report(`cancelled: no further VM is begun. Still finishing ${names}`);
     cancelled.addEventListener("abort", announce);
-    for (const ids of await Promise.all(turns.map((turn) => turn.take(isCanary))))
-      this.#batches.survived(ids);
+    for (const ids of await Promise.all(turns.map(take))) this.#batches.survived(ids);
+    clearInterval(ticker);
     cancelled.removeEventListener("abort", announce);
     this.#close(turns);
   }

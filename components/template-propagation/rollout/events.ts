@@ -14,11 +14,13 @@ export class EventRecorder {
   error: string | undefined;
   readonly #api: KubeApi;
   readonly #template: string;
+  readonly #runMessage: string | undefined;
   readonly #forbiddenIn = new Set<string | undefined>();
 
-  constructor(api: KubeApi, template: string) {
+  constructor(api: KubeApi, template: string, runMessage?: string) {
     this.#api = api;
     this.#template = template;
+    this.#runMessage = runMessage;
   }
 
   written(vm: KubeObject, changes: readonly PlannedChange[]): Promise<void> {
@@ -74,7 +76,7 @@ export class EventRecorder {
       count: 1,
       firstTimestamp: now,
       lastTimestamp: now,
-      message: oneLine(message, 900),
+      message: `${oneLine(message, 900)}${this.#runMessage ? ` (${this.#runMessage})` : ""}`,
     };
     await this.#api.create(EVENTS, event, { once: true, metadataOnly: true }).catch((error: unknown) => {
       if (hasStatus(error, 403)) this.#forbiddenIn.add(namespace);

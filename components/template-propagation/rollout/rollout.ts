@@ -3,6 +3,7 @@ import { describeError } from "../../platform/errors.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { cancelled } from "../../platform/pulumi/stopping.ts";
+import { PROGRESS_MARK } from "../../platform/run-report.ts";
 import { count } from "../../platform/text.ts";
 import type { RolloutTrace } from "../plan/failures/record.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
@@ -73,7 +74,7 @@ class Rollout implements TurnContext {
     this.spec = spec;
     this.writer = new Writer(scheduler, spec);
     this.#pins = new PinReleaser(scheduler.api, spec.rollout.timeoutSeconds);
-    this.events = new EventRecorder(scheduler.api, spec.key);
+    this.events = new EventRecorder(scheduler.api, spec.key, spec.message);
   }
 
   async run(): Promise<RolloutResult> {
@@ -116,6 +117,11 @@ class Rollout implements TurnContext {
   report(line: string): void {
     this.#reportedAt = Date.now();
     this.#log(`${this.spec.key}: ${line}`);
+  }
+
+  #progress(line: string): void {
+    this.#reportedAt = Date.now();
+    this.#log(`${PROGRESS_MARK}${this.spec.key}: ${line}`);
   }
 
   async #sort(): Promise<{ turns: QueuedTurn[]; harmless: HarmlessWrite[] }> {
@@ -169,6 +175,7 @@ class Rollout implements TurnContext {
       wait: (reason) => this.#wait(vm, reason),
       fail: (error) => this.#fail(vm, error),
       report: (line) => this.report(line),
+      progress: (line) => this.#progress(line),
     };
   }
 
@@ -185,7 +192,7 @@ class Rollout implements TurnContext {
       this.journal.add(vm, { action: "written", changes });
       await this.events.written(vm, written.changes);
     } else this.#recorded++;
-    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.report(`${this.#summary()} so far`);
+    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#progress(`${this.#summary()} so far`);
     return written;
   }
 
@@ -238,7 +245,7 @@ class Rollout implements TurnContext {
     );
     for (const [name, { reason }] of named.slice(0, MAX_NAMED))
       this.report(`${name} waits for a later run: ${sentenceOf(reason)}`);
-    this.report(this.#summary());
+    this.#progress(this.#summary());
 
     const { journal, spec } = this;
     for (const { vm, reason } of this.#waiting.values()) journal.waits(vm, reason);
@@ -258,6 +265,7 @@ class Rollout implements TurnContext {
         startedAt: journal.startedAt,
         finishedAt: new Date().toISOString(),
         vms: journal.outcomes,
+        recorded: this.#recorded,
       },
     };
   }

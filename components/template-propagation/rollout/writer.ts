@@ -158,7 +158,14 @@ export class Writer {
       restart.instance ?? (mustKnow && (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid);
     const mark = restart.mark && instance ? { state: restart.mark, instance } : undefined;
     const metadata = child(patch, "metadata") as JsonObject | undefined;
-    const write = { time: new Date(), stack: this.#spec.stack, changes };
+    const { stack, message } = this.#spec;
+    const write = {
+      time: new Date(),
+      stack,
+      message,
+      changes,
+      stagedOn: restart.due ? mark?.instance : undefined,
+    };
     const record =
       action === "update" && extendChangeRecord(vm.metadata, write, roomFor(CHANGES_ANNOTATION, vm, patch));
     const annotations: Annotations = {

@@ -77,6 +77,6 @@ export interface OwnerChange {
 }
 
 /** Whether a change is to a label or annotation, of the VM or of its instance. */
-export function isMetadata({ path }: ShownChange): boolean {
+export function isMetadata({ path }: Pick<ShownChange, "path">): boolean {
   return /^(spec\.template\.)?metadata\./.test(path);
 }

@@ -31,7 +31,7 @@ test("preview writes nothing, up follows its saved plan, a second run is idle, a
 
   // The new device needs a restart, so KubeVirt stages the memory too, and no guest is disturbed.
   const applied = await fleet.project.up("--plan", "plan.json");
-  expect(applied.output).toContain("straight/app: 2 VMs updated, 1 awaiting restart");
+  expect(applied.output).toContain("Done: 2 VMs written, 1 awaiting restart.");
   expect(applied.output).not.toContain("canary");
   expect(await fleet.each(memory)).toEqual({ "run-web-2": "4Gi", "web-1": "4Gi" });
   expect(await fleet.status()).toEqual({

@@ -38,7 +38,7 @@ it("plans, applies that plan, finds drift and lists the VMs, in a project that i
   expect(drifted.code).toBe(2);
   const listed = await shiftyard("status", "--all", "--state", "behind,held", "--format", "csv");
   expect(listed.stdout.split("\n").slice(1)).toEqual([
-    "team-a/web-1,openshift/web,behind,due: domain.memory.guest,false,web",
+    "team-a/web-1,openshift/web,behind,due: domain.memory.guest,false,web,",
   ]);
   expect(backendFiles(project)).toEqual(files);
   expect(proxy.requests.filter(isWrite)).toEqual(writes);

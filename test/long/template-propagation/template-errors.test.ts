@@ -38,7 +38,9 @@ test("`shiftyard plan` and `apply` do all the other work, and then exit with 1",
   ]) {
     const { code, stdout } = await fleet.project.run("shiftyard", ...args);
     expect([code, stdout]).toEqual([1, expect.stringContaining("error: Template reviewed/typo:")]);
-    expect(stdout).toContain("2Gi -> 4Gi");
+    expect(stdout).toMatch(
+      /test +1 VM (to update|written).*; failed for \d errors? in the cluster's Templates$/,
+    );
   }
   expect(await fleet.each(memory)).toEqual({ ours: "4Gi", theirs: "2Gi" });
 });

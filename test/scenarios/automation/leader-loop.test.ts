@@ -75,7 +75,10 @@ describe.concurrent("the watcher", () => {
   it("logs and counts the errors of a Template", async ({ expect, onTestFinished }) => {
     const { web, runner, telemetry, next } = await startWatcher("typo", { onTestFinished });
     const errors = ["Template typo/web: its VirtualMachine has no spec."];
-    runner.update = async () => ({ errors: [], propagation: [{ templates: [], leftAlone: [], errors }] });
+    runner.update = async () => ({
+      errors: [],
+      propagation: [{ vms: 0, templates: [], leftAlone: [], errors }],
+    });
     await web.setMemory("3Gi");
     expect(await next("templates have errors")).toMatchObject({ errors });
     expect((await telemetry.templateErrors.get()).values[0].value).toBe(1);

@@ -75,6 +75,7 @@ const CARRY_OUT = {
   labelVm: run,
   linkBySelector: link,
   moveToTemplate: link,
+  useRule: (text) => ({ rules: [parse(/\{.*\}/.exec(text)[0].replace("FIELD: VALUE", "hostname: web"))] }),
   followInstancetypes: () => ({ instancetypes: {} }),
   followTemplate: (text) => ({ namespaces: ["openshift", /namespaces include (\S+),/.exec(text)[1]] }),
   addNamespace: (text) => ({ vms: { namespaces: ["other", /^add (\S+)/.exec(text)[1]] } }),

@@ -13,7 +13,7 @@ const runs = (count) => Array.from({ length: count }, (_, index) => `run-${index
 const short = (key) => key.split("/")[1];
 const planned = ({ report }) => report.order.batches.map(({ vms }) => vms.map(short));
 const made = ({ output }) =>
-  [...output.matchAll(/^\S+: (?:canary|batch \d+ of \d+): (.*)$/gm)].map(([, names]) =>
+  [...output.matchAll(/: (?:canary|batch \d+ of \d+): (?!waiting for)(.*) \(/g)].map(([, names]) =>
     names.split(", ").map(short),
   );
 const isWrite = ({ method, url }) => method === "PATCH" && !url.searchParams.has("dryRun");

@@ -16,6 +16,7 @@ import { offer, recall } from "../../../components/template-propagation/plan/mem
 import memoryProvider from "../../../components/template-propagation/resources/memory.ts";
 import {
   checkRollouts,
+  doneNotes,
   rolloutProps,
   statusOf,
 } from "../../../components/template-propagation/resources/rollout-props.ts";
@@ -96,6 +97,13 @@ export class PropagationStack {
     const traces = rollouts.map(({ sources, outputs }) => ({ ...outputs, sources }));
     if (!run.preview) this.rollouts.record = JSON.stringify(withTraces(plan.record, spec, traces));
     const failures = rollouts.map(({ outputs }) => outputs.failure);
+    run.report(
+      doneNotes(
+        rollouts.map(({ outputs }) => outputs.done),
+        report.templates,
+        runId,
+      ),
+    );
     run.report([...checkInternalError(plan, run.preview), ...checkRollouts(failures, runId)]);
     const statuses = rollouts.map(({ plan, outputs }) => [plan.template, statusOf(plan, outputs)]);
     return { report, deletions: plan.deletions, templates: Object.fromEntries(statuses) };
@@ -186,12 +194,13 @@ export function refusal(run) {
 }
 
 /** The stack as the `shiftyard` command reads it from config and state. */
-export function storedStack({ name, args, login, state }, kubeconfig = login.kubeconfig) {
+export function storedStack({ name, args, login, state, rollouts }, kubeconfig = login.kubeconfig) {
   return {
     stack: name,
     name: "templates",
     owner: `shiftyard/${name}/templates`,
     args: { ...args, cluster: { kubeconfig } },
     kept: state.get("memory")?.inputs.kept,
+    rollouts,
   };
 }

@@ -125,7 +125,9 @@ describe("a later stack", () => {
 
   it("is stopped by an earlier run's failure, unless a policy excuses that VM", () => {
     const failure = { vm: "a/1", rollback: { kind: "rolledBack" } };
-    const propagation = [{ templates: [], failures: [failure, { ...failure, vm: "a/2", excused: true }] }];
+    const propagation = [
+      { templates: [], leftAlone: [], failures: [failure, { ...failure, vm: "a/2", excused: true }] },
+    ];
     const { failed } = standingOf({ propagation, rollouts: [], standings: [] });
     expect(failed).toEqual([{ machine: "VM a/1", rolledBack: true }]);
   });
@@ -138,7 +140,12 @@ describe("a later stack", () => {
   it("learns from a run what failed and what waits", () => {
     const vm = (name, ...actions) => ({ vm: name, steps: actions.map((action) => ({ action })) });
     const standing = standingOf({
-      propagation: [{ templates: [{}, { waiting: { updates: ["a/1"], restarts: [], until: ago(-5) } }] }],
+      propagation: [
+        {
+          templates: [{}, { waiting: { updates: ["a/1"], restarts: [], until: ago(-5) } }],
+          leftAlone: [{ kind: "notReviewed", vms: ["a/0"] }],
+        },
+      ],
       rollouts: [
         {
           vms: [
@@ -151,7 +158,7 @@ describe("a later stack", () => {
       standings: [{ waiting: [{ machine: "Node n" }] }],
     });
     expect(standing.failed).toEqual([{ machine: "VM a/2", rolledBack: true }]);
-    expect(standing.waiting.map(({ machine }) => machine)).toEqual(["VM a/1", "VM a/3", "Node n"]);
+    expect(standing.waiting.map(({ machine }) => machine)).toEqual(["VM a/1", "VM a/0", "VM a/3", "Node n"]);
   });
 });
 

@@ -21,13 +21,17 @@ const CONCURRENCY = 8;
 export async function firstLook(
   cluster: ClusterRef,
   only: readonly string[] = [],
+  { byChange = false } = {},
 ): Promise<FleetStatus & Pick<Discovery, "config"> & { others: UnfollowedVms[] }> {
   const api = new KubeApi(cluster);
   const namespaces = only.length > 0 ? [...new Set(only)].sort() : await readableNamespaces(api);
   const pages: KubeObject[][] = [];
   for await (const page of listVms(api, { namespaces, selector: "" }, { cached: true })) pages.push(page);
   const { config, notes } = await discover(api, pages.flat(), namespaces);
-  const status = await statusOf(await supposedStack(api, config ?? { kinds: [] }), pages, true);
+  const status = await statusOf(await supposedStack(api, config ?? { kinds: [] }), pages, {
+    isWholeFleet: true,
+    byChange,
+  });
   return {
     ...status,
     notes: [...notes, ...status.notes],

@@ -4,13 +4,16 @@ import type { KubeObject } from "../../../platform/kube/objects.ts";
 import type { VmScope } from "../../config/scope.ts";
 import { listVms } from "../../plan/list-vms.ts";
 import { checkInternalError, checkTemplates } from "../../plan/preflight.ts";
+import { ChangeTracker } from "./progress.ts";
 import { openStack, type OpenStack, planVms, type StoredStack } from "./stack-reader.ts";
-import type { VmStatus } from "./types.ts";
+import type { ChangeProgress, VmStatus } from "./types.ts";
 import { VmStatuses } from "./vm-statuses.ts";
 
 export interface FleetStatus {
   server: string;
   vms: VmStatus[];
+  /** Only if they were asked for. */
+  changes?: ChangeProgress[] | undefined;
   notes: string[];
 }
 
@@ -18,25 +21,35 @@ export interface FleetStatus {
 export async function readStatus(
   stored: StoredStack,
   namespaces: readonly string[] = [],
+  { byChange = false } = {},
 ): Promise<FleetStatus> {
   const stack = await openStack(stored);
   const scope = narrowed(stack.spec.vmScope, namespaces);
-  return statusOf(stack, listVms(stack.connection.api, scope, { cached: true }), namespaces.length === 0);
+  return statusOf(stack, listVms(stack.connection.api, scope, { cached: true }), {
+    isWholeFleet: namespaces.length === 0,
+    byChange,
+  });
 }
 
 export async function statusOf(
   stack: OpenStack,
   pages: AsyncIterable<KubeObject[]> | KubeObject[][],
-  isWholeFleet: boolean,
+  { isWholeFleet, byChange }: { isWholeFleet: boolean; byChange: boolean },
 ): Promise<FleetStatus> {
   const { spec } = stack;
   const statuses = new VmStatuses(stack);
-  const { current, plan } = await planVms(stack, pages, (vm) => statuses.add(vm));
+  const tracker = byChange ? new ChangeTracker() : undefined;
+  const { current, plan } = await planVms(stack, pages, (vm) => {
+    statuses.add(vm);
+    tracker?.add(vm);
+  });
   failOn(messagesAt("error", checkInternalError(plan, false)));
   const { server, notes, errors = [] } = plan.report;
+  const vms = statuses.rows(plan.report, current);
   return {
     server,
-    vms: statuses.rows(plan.report, current),
+    vms,
+    changes: tracker?.rows(plan.report, vms),
     notes: [
       ...messagesAt("error", checkTemplates(spec, current)),
       ...errors,

@@ -87,3 +87,17 @@ export interface UnfollowedVms {
   vms: string[];
   advice: string[];
 }
+
+/**
+ * Where a VM stands with one change. It is `running` with it, has it `staged` until its guest restarts, or has it
+ * and is `stopped`. Or it lacks it: `waiting` for a run or a window, `held` for any other reason, or `failed`.
+ */
+export const CHANGE_STAGES = ["running", "staged", "stopped", "waiting", "held", "failed"] as const;
+export type ChangeStage = (typeof CHANGE_STAGES)[number];
+
+/** One field's new value, and the `namespace/name` of the VMs at each stage. */
+export interface ChangeProgress extends Record<ChangeStage, string[]> {
+  path: string;
+  /** Absent where the field is removed. */
+  to?: string | undefined;
+}

@@ -4,7 +4,7 @@ import type { PropagationReport } from "../../plan/types.ts";
 import { REMEDIES } from "../../vm/reasons/remedies.ts";
 import { capped, layOut, namesOf } from "./rows.ts";
 
-export function leftAloneText(leftAlone: PropagationReport["leftAlone"]): string {
+export function leftAloneText(leftAlone: PropagationReport["leftAlone"], maxNames?: number): string {
   const total = leftAlone.reduce((sum, { vms }) => sum + vms.length, 0);
   // A release is named once, however many Templates it had.
   const reasons = Map.groupBy(leftAlone, ({ reason, missingRelease }) =>
@@ -13,7 +13,7 @@ export function leftAloneText(leftAlone: PropagationReport["leftAlone"]): string
   const sections = [...reasons]
     .map(([reason, same]) => ({ reason, vms: same.flatMap(({ vms }) => vms) }))
     .sort((a, b) => b.vms.length - a.vms.length)
-    .map(({ reason, vms }) => ({ heading: namesOf(vms), rows: [], remarks: [reason] }));
+    .map(({ reason, vms }) => ({ heading: namesOf(vms, maxNames), rows: [], remarks: [reason] }));
   const releases = [...new Set(leftAlone.flatMap(({ missingRelease }) => missingRelease ?? []))].sort(
     (a, b) => a.localeCompare(b, "en", { numeric: true }),
   );

@@ -99,7 +99,7 @@ export class Rollback {
     const { vm } = await this.#observer.read();
     if (vm) {
       await this.#observer.annotate({
-        ...(this.restarted && recordOf(vm, this.#spec.stack, [RESTART_ENTRY])),
+        ...(this.restarted && recordOf(vm, this.#spec, [RESTART_ENTRY])),
         ...this.#store.annotation(vm, { ...this.#undo, failed: { ...failed, failure } }),
       });
     }
@@ -118,7 +118,7 @@ export class Rollback {
     ];
     const annotations = {
       ...(getAt(patch, ["metadata", "annotations"]) as JsonObject),
-      ...recordOf(vm, this.#spec.stack, entries, patch),
+      ...recordOf(vm, this.#spec, entries, patch),
       ...restartAnnotation(vm.metadata, undefined),
       ...this.#store.annotation(vm, { ...this.#undo, failed }, patch),
     };

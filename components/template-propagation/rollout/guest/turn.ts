@@ -80,7 +80,7 @@ export async function takeTurn(
     signs: undo.signs,
     soakSeconds: isCanary ? spec.rollout.soakSeconds : 0,
     whileOpen: (current) => scheduler.undoStore.annotation(current, undo),
-    afterRestart: (current) => recordOf(current, spec.stack, [RESTART_ENTRY]),
+    afterRestart: (current) => recordOf(current, spec, [RESTART_ENTRY]),
     onRestart: () => noteRestart(context, vm),
     onSoak: (seconds) =>
       context.report(`${keyOf(vm.metadata)} is healthy, and must stay so for ${seconds} s`),

@@ -343,7 +343,7 @@ export const REASONS = {
   ),
 
   // Why one VM is in no plan.
-  noTemplate: held("it names no Template", "labelVm", "linkBySelector"),
+  noTemplate: held("it names no Template", "labelVm", "linkBySelector", "useRule"),
   instancetypeNotFollowed: held("it names no Template", "followInstancetypes", "labelVm", "linkBySelector"),
   templateNotFollowed: held<Template & { byLinks: boolean }>(
     ({ template, byLinks }) =>

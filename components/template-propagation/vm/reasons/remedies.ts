@@ -2,6 +2,7 @@
 import { someOf } from "../../../platform/text.ts";
 import { KEEP_ANNOTATION, LINK_LABELS, NO_RESTART_MARK, PROPAGATE_MARK } from "../annotations.ts";
 import { nameOf, namespaceOf } from "../kinds.ts";
+import { flowList } from "./flow-list.ts";
 
 /** What a remedy is about: a change as the plan has it, or a VM and the Template that it names. */
 export interface Subject {
@@ -75,6 +76,8 @@ export const REMEDIES = {
   labelVm: ({ vm = "" }) =>
     `oc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} ${LINK_LABELS.name}=TEMPLATE ${LINK_LABELS.namespace}=NAMESPACE`,
   linkBySelector: () => `to link many VMs by a label that they have, ${linkRule("")}`,
+  useRule: ({ vm = "" }) =>
+    `to change it without a Template, add to templatePropagation.rules: { name: my-rule, namespaces: ${flowList([namespaceOf(vm)])}, set: { FIELD: VALUE } }`,
   moveToTemplate: () => `to have it follow another Template, ${linkRule(", override: true")}`,
   followTemplate: ({ template = "" }) =>
     `have templatePropagation.namespaces include ${namespaceOf(template)}, and any names or selector there include ${nameOf(template)}`,
