@@ -1,8 +1,20 @@
-import { describe, expect, it } from "vitest";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { render } from "../../../automation/ci/render.ts";
 import { combineReports, failedStack } from "../../../automation/ci/result.ts";
 import { plainErrors } from "../../../automation/engine/plain-errors.ts";
 import { milliseconds } from "../../../automation/timeout.ts";
+import { supplyObjects } from "../../../components/platform/mocked.ts";
+import { TemplatePropagation } from "../../../components/template-propagation/index.ts";
+import { mockCluster, planOf } from "../../../components/testing.ts";
+import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { useSite } from "../../support/site.ts";
+import { moreMemory } from "../../support/template-propagation/fleet.ts";
+import { edit } from "../../support/template-propagation/merging.ts";
+
+const site = useSite();
 
 const creating = (stack, name, more = {}) => ({
   ...failedStack(stack),
@@ -32,6 +44,29 @@ describe("a report", () => {
       "Not in the backend\n  qa has a file, and was left out. To create it: pulumi stack init qa",
     ]);
     expect(render(report, "markdown").match(/create MachineSet a/g)).toHaveLength(1);
+  });
+
+  it("shows the same changes to the VMs of several clusters once", async () => {
+    onTestFinished(() => supplyObjects(undefined));
+    const mocks = { newResource: ({ name, inputs }) => ({ id: name, state: inputs }), call: () => ({}) };
+    const old = sampleTemplate();
+    const history = [join(site.folder("history"), "old.json")];
+    writeFileSync(history[0], JSON.stringify(old));
+    const planned = [];
+    for (const [stack, name] of Object.entries({ dev: "web-1", lab: "other", prod: "web-1" })) {
+      await pulumi.runtime.setMocks(mocks, "infra", stack, true);
+      const objects = [edit(old, moreMemory), vmFrom(old, `team-a/${name}`)];
+      mockCluster(...objects.map((each) => ({ ...each, metadata: { ...each.metadata, uid: stack } })));
+      const plan = await planOf(new TemplatePropagation("templates", { history }));
+      planned.push({ ...failedStack(stack), result: "changes", propagation: [{ ...plan, server: stack }] });
+    }
+    const text = render(combineReports("plan", planned), "text");
+    expect(text.match(/^Stack.*|2Gi -> 4Gi/gm)).toEqual([
+      "Stacks dev, prod",
+      "2Gi -> 4Gi",
+      "Stack lab",
+      "2Gi -> 4Gi",
+    ]);
   });
 
   it("says why a stack was skipped, and keeps a machine's name from becoming Markdown", () => {
