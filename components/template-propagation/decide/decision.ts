@@ -50,13 +50,13 @@ export function whyHeld(
   merged: JsonObject,
   { guest, references, allow, restartable }: Circumstances,
 ): Reason | undefined {
+  const allowed = [...allow, ...(change.allow ?? [])];
   const reason =
     (change.movedFrom ? undefined : references?.holdOn(change, merged)) ??
-    whyHarmful(change, merged, guest, allow) ??
+    whyHarmful(change, merged, guest, allowed) ??
     guest.holdOn(change, merged, restartable);
   if (!("allow" in reason)) return reason;
   if (guest.recovers(change, merged)) return undefined;
-  const allowed = [...allow, ...(change.allow ?? [])];
   const lacking = [...reason.allow, ...(change.hazards ?? [])].filter((kind) => !allowed.includes(kind));
   return lacking.length > 0 ? { ...reason, allow: lacking } : undefined;
 }

@@ -1,7 +1,7 @@
 // Changes that KubeVirt accepts, and that break a VM together with its other values. The VM is judged as it will be,
 // with its instancetype and preference, so it does not matter which source proposes a change, or to which field.
 import type { JsonObject } from "../../platform/json.ts";
-import { migrationBlockers, passedThrough } from "../kubevirt/migration.ts";
+import { ALLOWS_BRIDGE, migrationBlockers, passedThrough } from "../kubevirt/migration.ts";
 import { PLACEMENT_FIELDS, whatNoNodeMeets } from "../kubevirt/placement.ts";
 import type { Change } from "../vm/change.ts";
 import { overlaps } from "../vm/model/changed-paths.ts";
@@ -27,10 +27,11 @@ interface Check {
 
 const EVICTION_STRATEGY = [...SPEC, "evictionStrategy"];
 const REQUEST = [...DOMAIN, "resources", "requests", "memory"];
+const LIMIT = [...DOMAIN, "resources", "limits", "memory"];
 
 const CHECKS: Check[] = [
   { reads: [DOMAIN], find: overcommittedPassthrough },
-  { reads: [SPEC], find: blockedDrain },
+  { reads: [SPEC, ALLOWS_BRIDGE], find: blockedDrain },
   { reads: PLACEMENT_FIELDS, find: noNode },
 ];
 
@@ -57,17 +58,29 @@ export function whyHarmful(
 }
 
 /** A device that is passed through pins all of the guest's memory, of which the pod has only what it requests. */
-function overcommittedPassthrough(model: JsonObject): Trouble | undefined {
+function overcommittedPassthrough(model: JsonObject, guest: Guest): Trouble | undefined {
+  const devices = pinningMemory(model);
+  if (!devices[0]) return undefined;
+  const request = parseQuantity(getAt(model, REQUEST) ?? getAt(model, LIMIT));
+  if (request === undefined ? !guest.settings.overcommitsMemory : guestMemory(model) <= request)
+    return undefined;
+  const known = pinningMemory(guest.before);
+  return {
+    reason: { kind: "overcommittedPassthrough", device: pathLabel(devices[0]) },
+    fields: [
+      [...DOMAIN, "memory", "guest"],
+      REQUEST,
+      LIMIT,
+      ...devices.filter((path) => !overlaps(known, path)),
+    ],
+  };
+}
+
+function pinningMemory(model: JsonObject): Path[] {
   const sriov = keysOf(getAt(model, INTERFACES))
     .map((key) => [...INTERFACES, key])
     .filter((nic) => getAt(model, [...nic, "(binding)", "sriov"]));
-  const devices = [...passedThrough(model), ...sriov];
-  const request = parseQuantity(getAt(model, REQUEST)) ?? Infinity;
-  if (!devices[0] || guestMemory(model) <= request) return undefined;
-  return {
-    reason: { kind: "overcommittedPassthrough", device: pathLabel(devices[0]) },
-    fields: [[...DOMAIN, "memory", "guest"], REQUEST, ...devices],
-  };
+  return [...passedThrough(model), ...sriov];
 }
 
 function blockedDrain(model: JsonObject, guest: Guest): Trouble | undefined {
@@ -77,7 +90,11 @@ function blockedDrain(model: JsonObject, guest: Guest): Trouble | undefined {
   if (blockers.length === 0 && (guest.canMigrate !== false || known.length > 0)) return undefined;
   if ((getAt(model, EVICTION_STRATEGY) ?? guest.settings.evictionStrategy) !== "LiveMigrate")
     return undefined;
-  return { reason: { kind: "blocksDrain", allow: ["blockDrain"] }, fields: [EVICTION_STRATEGY, ...blockers] };
+  const added = blockers.filter((path) => !overlaps(known, path));
+  return {
+    reason: { kind: "blocksDrain", allow: ["blockDrain"] },
+    fields: [EVICTION_STRATEGY, ...added, ...(overlaps(added, INTERFACES) ? [ALLOWS_BRIDGE] : [])],
+  };
 }
 
 function noNode(model: JsonObject, { nodes }: Guest): Trouble | undefined {

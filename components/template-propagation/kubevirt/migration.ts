@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../../platform/json.ts";
 import { DATA_VOLUMES, DOMAIN, INTERFACES, NETWORKS, SOURCE, VOLUMES } from "../vm/model/model.ts";
 import { child, getAt, keysOf, type Path } from "../vm/model/tree.ts";
 
-const ALLOWS_BRIDGE = [
+export const ALLOWS_BRIDGE = [
   ...["spec", "template", "metadata", "annotations"],
   "kubevirt.io/allow-pod-bridge-network-live-migration",
 ];

@@ -1,5 +1,5 @@
 // Which Nodes could run a guest. The labels are those that KubeVirt's pkg/virt-controller/services asks of a Node.
-import type { Json, JsonObject } from "../../platform/json.ts";
+import { digest, type Json, type JsonObject } from "../../platform/json.ts";
 import { type LabelSelector, selects } from "../../platform/kube/label-selector.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { DOMAIN, SPEC } from "../vm/model/model.ts";
@@ -8,6 +8,10 @@ import { child, getAt, keysOf, objectsIn, type Path } from "../vm/model/tree.ts"
 
 /** KubeVirt puts this on each Node that runs its handler. The value says only how that is doing just now. */
 export const VM_NODE_LABEL = "kubevirt.io/schedulable";
+
+/** The taints of a Node that is starting, down, being drained or being removed. */
+const PASSING_TAINT =
+  /^((node|node\.cloudprovider)\.kubernetes\.io\/|(kubevirt|medik8s)\.io\/(drain|remediation)$|karpenter\.sh\/(disrupted|unregistered)$|ToBeDeletedByClusterAutoscaler$)/;
 
 export interface Node {
   name: string;
@@ -20,10 +24,9 @@ export interface Node {
 export function parseNode({ metadata, spec, status }: KubeObject): Node {
   return {
     name: metadata.name,
-    labels: metadata.labels ?? {},
+    labels: { ...metadata.labels, [VM_NODE_LABEL]: "true" },
     taints: objectsIn(child(spec, "taints")).filter(
-      ({ key, effect }) =>
-        effect !== "PreferNoSchedule" && !/^(node\.kubernetes\.io\/|kubevirt\.io\/drain$)/.test(String(key)),
+      ({ key, effect }) => effect !== "PreferNoSchedule" && !PASSING_TAINT.test(String(key)),
     ),
     allocatable: child(status, "allocatable"),
   };
@@ -37,7 +40,7 @@ const NEEDS: [path: Path, isMet: (value: Json | undefined, node: Node) => boolea
     [...SPEC, "nodeSelector"],
     (map, { labels }) => keysOf(map).every((key) => child(labels, key) === child(map, key)),
   ],
-  [[...SPEC, "affinity"], hasAffinityTo],
+  [[...SPEC, "affinity", "nodeAffinity"], hasAffinityTo],
   [
     [...DOMAIN, "cpu", "model"],
     (model, { labels }) =>
@@ -67,11 +70,22 @@ const NEEDS: [path: Path, isMet: (value: Json | undefined, node: Node) => boolea
 /** The fields that decide where a guest can run. */
 export const PLACEMENT_FIELDS: readonly Path[] = NEEDS.map(([path]) => path);
 
+/** By list of Nodes, and by what is asked of them. A fleet has few placements, so each is looked for once. */
+const answers = new WeakMap<readonly Node[], Map<string, Path[] | undefined>>();
+
 /**
  * If no Node could run this expanded VM, the fields that rule Nodes out. Otherwise undefined. How full the Nodes
  * are does not count.
  */
 export function whatNoNodeMeets(model: JsonObject, nodes: readonly Node[]): Path[] | undefined {
+  const known = answers.get(nodes) ?? new Map<string, Path[] | undefined>();
+  answers.set(nodes, known);
+  const asked = digest(PLACEMENT_FIELDS.map((path) => getAt(model, path) ?? null));
+  if (!known.has(asked)) known.set(asked, searchNodes(model, nodes));
+  return known.get(asked);
+}
+
+function searchNodes(model: JsonObject, nodes: readonly Node[]): Path[] | undefined {
   const needs = NEEDS.map(([path, isMet]) => ({ path, suits: isMet.bind(undefined, getAt(model, path)) }));
   if (nodes.some((node) => needs.every(({ suits }) => suits(node)))) return undefined;
   const alone = needs.filter(({ suits }) => !nodes.some(suits));
@@ -90,7 +104,7 @@ function isTolerated(taint: JsonObject, tolerations: Json | undefined): boolean 
 }
 
 function hasAffinityTo(affinity: Json | undefined, { name, labels }: Node): boolean {
-  const required = getAt(affinity, ["nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"]);
+  const required = child(affinity, "requiredDuringSchedulingIgnoredDuringExecution");
   const meets = (expressions: Json | undefined, values: Record<string, string>) =>
     selects({ matchExpressions: objectsIn(expressions) } as unknown as LabelSelector, values);
   return (

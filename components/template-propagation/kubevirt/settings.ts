@@ -50,15 +50,14 @@ export interface KubeVirtSettings extends Record<keyof typeof BEHAVIOURS, boolea
   expandsMatchers: boolean | undefined;
   /** For VMs that name none. */
   evictionStrategy: Json | undefined;
+  /** Whether a VM with no memory request or limit requests less than its guest has. */
+  overcommitsMemory: boolean;
 }
 
 export function settingsOf({ spec, status }: Pick<KubeObject, "spec" | "status">): KubeVirtSettings {
   const configured = (...path: string[]) => getAt(spec, ["configuration", ...path]);
   const lists = (list: Json | undefined, name: string) => [list].flat().includes(name);
-  // A vendor's build gives a digest as the observed version.
-  const release = ["observedKubeVirtVersion", "operatorVersion"]
-    .map((field) => /^v(\d+\.\d+\.\d+)/.exec(String(child(status, field)))?.[1])
-    .find(Boolean);
+  const release = releaseIn(status);
   const installation: Installation = {
     since: (other) => !release || compare(release, other) >= 0,
     hasRelease: release !== undefined,
@@ -83,6 +82,7 @@ export function settingsOf({ spec, status }: Pick<KubeObject, "spec" | "status">
         : "nothing",
     expandsMatchers: does.offersReferencePolicy && ["expand", "expandAll"].includes(policy),
     evictionStrategy: configured("evictionStrategy"),
+    overcommitsMemory: Number(configured("developerConfiguration", "memoryOvercommit")) > 100,
   };
 }
 
@@ -108,6 +108,17 @@ export function doubtNotes({ doubt }: KubeVirtSettings): string[] {
       ? `The KubeVirt object does not say which release this cluster has. ${caution}`
       : `This login may not list kubevirts.kubevirt.io, or there is none. ${caution} Hotplugs and moves to a new revision are held.`,
   ];
+}
+
+/**
+ * The observed version is the images' tag, so a vendor's build may have a digest there, or its product's version.
+ * The operator's is compiled in, and is 0.0.0 if the build did not set it.
+ */
+function releaseIn(status: Json | undefined): string | undefined {
+  const versions = ["observedKubeVirtVersion", "operatorVersion"]
+    .flatMap((field) => /^v?(\d+\.\d+\.\d+)/.exec(String(child(status, field)))?.[1] ?? [])
+    .filter((version) => version !== "0.0.0");
+  return versions.find((version) => compare(version, "1") === 0) ?? versions[0];
 }
 
 function doubtAbout(release: string | undefined): KubeVirtSettings["doubt"] {

@@ -57,7 +57,7 @@ export const REMEDIES = {
   referencePolicy: () =>
     "set referencePolicy: reference under spec.configuration.instancetype in the KubeVirt object",
   requestAllMemory: () =>
-    "remove the VM's domain.resources.requests.memory or its instancetype's overcommitPercent, so that it requests all of the guest's memory",
+    "remove the VM's domain.resources.requests.memory or its instancetype's overcommitPercent, so that it requests all of the guest's memory. Under KubeVirt's memoryOvercommit, request it all instead",
   addNode: () => "add a Node that suits the VM, or correct the value in its source",
   liftOther: () => "lift the hold or pin on the other change",
   meetRule: () => "change the VM or its source so that the rule is met",

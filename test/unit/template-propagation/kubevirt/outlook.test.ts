@@ -1,6 +1,7 @@
 // Changes that KubeVirt accepts, and that break a VM together with its other values.
 import { describe, expect, test } from "vitest";
 import { parseNode } from "../../../../components/template-propagation/kubevirt/placement.ts";
+import { settingsOf } from "../../../../components/template-propagation/kubevirt/settings.ts";
 import { sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import {
   adopted,
@@ -68,6 +69,29 @@ describe("more guest memory than a VM with a passed-through device requests", ()
     expect(heldBy(owner, guest("16Gi"))).toEqual([]);
   });
 
+  test.each([
+    [150, nothing, ["overcommittedPassthrough"]],
+    [150, request("2Gi"), []],
+    [150, ({ domain }) => (domain.resources = { limits: { memory: "2Gi" } }), []],
+    [100, nothing, []],
+  ])(
+    "counts the cluster's memoryOvercommit of %i only where KubeVirt does",
+    (memoryOvercommit, owner, held) => {
+      const spec = { configuration: { developerConfiguration: { memoryOvercommit } } };
+      expect(heldBy(owner, gpu, { ...factsOn(), settings: () => settingsOf({ spec }) })).toEqual(held);
+    },
+  );
+
+  test("lets another change to the device through", () => {
+    const old = edit(A, sriov);
+    const vm = edit(adopted(vmFrom(old, "team/web"), old), request("2Gi"));
+    const next = edit(
+      old,
+      all(guest("16Gi"), ({ devices }) => (devices.interfaces.at(-1).tag = "fast")),
+    );
+    expect(Object.values(propagate(vm, next, { allow }).outcomes).sort()).toEqual(["apply", "held"]);
+  });
+
   test("holds an instancetype's overcommit", () => {
     const size = (overcommitPercent) => ({ cpu: { guest: 1 }, memory: { guest: "2Gi", overcommitPercent } });
     const vm = edit(pinnedVm(["instancetype"]), gpu);
@@ -112,6 +136,29 @@ describe("LiveMigrate on a VM that cannot migrate", () => {
   test("is held when a rule asks for it, too", () => {
     const set = { evictionStrategy: "LiveMigrate" };
     const { changes } = applyRules(edit(vmFrom(A, "team/web"), gpu), [{ name: "migrate", set }]);
+    expect(changes).toMatchObject([{ kind: "blocksDrain" }]);
+  });
+
+  test("lets another change to what keeps it from migrating through", () => {
+    const old = edit(A, bridge);
+    const next = edit(
+      old,
+      all(evicts("LiveMigrate"), ({ devices }) => (devices.interfaces[0].tag = "pod")),
+    );
+    const { outcomes } = propagate(adopted(vmFrom(old, "team/web"), old), next, { allow });
+    expect(Object.values(outcomes).sort()).toEqual(["apply", "held"]);
+  });
+
+  test("holds the removal of the annotation that lets a bridge migrate", () => {
+    const next = edit(A, all(bridge, evicts("LiveMigrate")));
+    const old = edit(next, ({ vm }) => {
+      const { metadata } = vm.spec.template;
+      metadata.annotations = {
+        ...metadata.annotations,
+        "kubevirt.io/allow-pod-bridge-network-live-migration": "true",
+      };
+    });
+    const { changes } = propagate(adopted(vmFrom(old, "team/web"), old), next, { allow });
     expect(changes).toMatchObject([{ kind: "blocksDrain" }]);
   });
 
@@ -188,6 +235,33 @@ describe("a VM that no Node could run", () => {
     ["anything, if no Node suits the VM today", zone("c"), cpu({ model: "Skylake" }), false],
   ])("%s", (_name, owner, change, isHeld) => {
     expect(heldBy(owner, change, facts)).toEqual(isHeld ? ["noNode"] : []);
+  });
+
+  test("meets the other holds, when a rule allows that", () => {
+    const set = { domain: { cpu: { model: "Skylake" } } };
+    const { changes } = applyRules(vmFrom(A, "team/web"), [{ name: "cpu", set, allow: ["noNode"] }], {
+      facts,
+    });
+    expect(changes).toMatchObject([{ outcome: "held", allow: ["otherHardware"] }]);
+  });
+
+  test.each([
+    "ToBeDeletedByClusterAutoscaler",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "karpenter.sh/disrupted",
+    "medik8s.io/drain",
+  ])("is not held for the passing taint %s", (key) => {
+    const spec = { taints: [{ key, effect: "NoSchedule" }] };
+    const more = [...nodes, parseNode({ metadata: { name: "c", labels: { zone: "c" } }, spec })];
+    expect(heldBy(nothing, zone("c"), { ...facts, nodes: () => more })).toEqual([]);
+  });
+
+  test("costs no second look at the Nodes for a VM that asks the same of them", () => {
+    let looks = 0;
+    const counted = nodes.map((node) => new Proxy(node, { get: (target, key) => (looks++, target[key]) }));
+    const held = () => [heldBy(nothing, zone("c"), { ...facts, nodes: () => counted }), looks];
+    const first = held();
+    expect([looks > 0, held()]).toEqual([true, first]);
   });
 
   test("is not held where no Node can be seen", () => {

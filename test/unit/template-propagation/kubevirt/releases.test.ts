@@ -245,7 +245,13 @@ test.each([{ disabledFeatureGates: ["DeclarativeHotplugVolumes"] }, { featureGat
   },
 );
 
-test("a vendor's build is known by its operator's version", () => {
-  const status = { observedKubeVirtVersion: "sha256:0a1b", operatorVersion: "v1.5.3-12-g0a1b" };
-  expect(settingsOf({ status })).toMatchObject({ doubt: undefined, strategy: "Stage" });
+test.each([
+  ["a digest", "sha256:0a1b", "v1.5.3-12-g0a1b", undefined, "Stage"],
+  ["its product's version", "v4.19.2", "v1.5.3-12-g0a1b", undefined, "Stage"],
+  ["a tag without the v", "1.5.3-150700.3.5", "v0.0.0-master+0a1b", undefined, "Stage"],
+  ["an upgrade under way", "v1.5.3", "v1.6.0", undefined, "Stage"],
+  ["no version at all", "latest", "v0.0.0-master+0a1b", { kind: "noRelease" }, undefined],
+])("the release of a build with %s", (_name, observedKubeVirtVersion, operatorVersion, doubt, strategy) => {
+  const status = { observedKubeVirtVersion, operatorVersion };
+  expect(settingsOf({ status })).toMatchObject({ doubt, strategy });
 });
