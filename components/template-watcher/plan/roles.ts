@@ -67,6 +67,12 @@ export function rolesOf({ name, namespace, propagation }: Spec): Role[] {
     [withVms, rule("", "events", "create")],
     [[namespace], { ...rule("coordination.k8s.io", "leases", "get", "patch"), resourceNames: [name] }],
   ];
+  // These need a ClusterRole, which a watcher that is confined to namespaces must be able to do without.
+  if (wanted.some(([where]) => where.includes(undefined)))
+    wanted.push(
+      [WHOLE_CLUSTER, rule("kubevirt.io", "kubevirts", "list")],
+      [WHOLE_CLUSTER, rule("", "nodes", "list")],
+    );
   const placed = wanted.flatMap(([where, rule]) =>
     [...new Set(where)].map((namespace) => ({ namespace, rule })),
   );

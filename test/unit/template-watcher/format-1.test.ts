@@ -27,7 +27,7 @@ it.each([
   expect(await provider.diff(id, outputs, checked.inputs)).toEqual({ changes: false });
 });
 
-it("gives a stored config the same stack file, pod and roles, but for the caps on Pulumi's logs and on a run, and what restarts look at", () => {
+it("gives a stored config the same stack file, pod and roles, but for the caps on Pulumi's logs and on a run, and what restarts and plans look at", () => {
   // Pulumi hands config to a program with its keys sorted.
   const spec = resolveConfig(JSON.parse(canonical(saved.config)));
   const plan = makePlan(spec);
@@ -47,5 +47,11 @@ it("gives a stored config the same stack file, pod and roles, but for the caps o
     namespace: inputs.metadata.namespace,
     rules: inputs.rules.flatMap((rule) => [rule, ...(rule.resources[0].endsWith("/restart") ? added : [])]),
   }));
+  roles
+    .find(({ namespace }) => !namespace)
+    .rules.push(
+      { apiGroups: ["kubevirt.io"], resources: ["kubevirts"], verbs: ["list"] },
+      { apiGroups: [""], resources: ["nodes"], verbs: ["list"] },
+    );
   expect(new Set(plan.roles)).toEqual(new Set(roles));
 });

@@ -16,7 +16,7 @@ const ON_VMS = ["virtualmachines get,list,watch,patch", "virtualmachineinstances
 it("may patch VMs everywhere by default, and restart none", () => {
   expect(rights({})).toEqual({
     openshift: ["templates list,watch"],
-    "*": ["templates list", ...ON_VMS],
+    "*": ["templates list", ...ON_VMS, "kubevirts list", "nodes list"],
     shiftyard: ["leases get,patch"],
   });
 });
@@ -32,6 +32,12 @@ it("has no right across the cluster when its Templates or VMs are confined", () 
     "team-b",
     "shiftyard",
   ]);
+});
+
+it("may read KubeVirt's settings and the Nodes whenever it has a ClusterRole", () => {
+  expect(rights({ instancetypes: {}, vms: { namespaces: ["team-b"] } })["*"]).toEqual(
+    expect.arrayContaining(["kubevirts list", "nodes list"]),
+  );
 });
 
 it("may restart VMs only if the rollout does", () => {
