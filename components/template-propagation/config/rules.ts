@@ -46,6 +46,9 @@ const rule = z
   .refine(({ set, add, remove, mode }) => (set ?? add ?? remove) !== undefined || mode === "undo", {
     error: "changes nothing. Add set, add or remove.",
   })
+  .refine(({ set, add, remove, mode }) => (set ?? add ?? remove) !== undefined || mode !== "undo", {
+    error: "names no path to undo. Keep the rule's set, add and remove beside mode: undo.",
+  })
   .refine(({ remove, mode }) => !remove || mode !== "ifUnset", {
     error: "has remove, which does nothing under mode: ifUnset. Give it a rule of its own.",
   })

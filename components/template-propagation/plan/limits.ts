@@ -20,10 +20,11 @@ export function changedSinceReview(
   plans: readonly RolloutPlan[],
   reviewed: readonly ReviewedPlan[],
 ): string[] {
-  return plans.flatMap(({ template, version, changeIds }) => {
+  return plans.flatMap(({ template, sourceKind, version, changeIds }) => {
+    const source = sourceKind === "templates" ? "the Template" : "the source";
     const seen = reviewed.find((each) => each.template === template);
     return changeIds.length > 0 && seen && seen.version !== version
-      ? [`${template}: the Template or its settings have changed since the plan.`]
+      ? [`${template}: ${source} or its settings have changed since the plan.`]
       : [];
   });
 }

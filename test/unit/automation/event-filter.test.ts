@@ -36,7 +36,7 @@ describe("the event filter", () => {
     const { vm: on } = watching({
       rules: [
         { name: "audit", set, mode: "report" },
-        { name: "old", mode: "undo" },
+        { name: "old", set, mode: "undo" },
         { name: "web", selector: "tier=web", where: { "metadata.annotations.example.com/zone": "a" }, set },
       ],
     });

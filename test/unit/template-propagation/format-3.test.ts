@@ -24,7 +24,7 @@ test("a stored base knows which parameters were only declared", () => {
 
 test("a stored record of rules is current, and can be undone", () => {
   expect(applyRules(ruled.vm, ruled.rules)).toMatchObject({ action: "none", changes: [] });
-  const undo = ruled.rules.map(({ name, allow }) => ({ name, allow, mode: "undo" }));
+  const undo = ruled.rules.map((rule) => ({ ...rule, mode: "undo" }));
   // One of the rules gave the VM a persistent TPM.
   expect(applyRules(ruled.vm, undo, { allow: ["removePersistentState"] }).vm.spec).toEqual(ruled.specBefore);
 });

@@ -3,13 +3,14 @@
 // run finds nothing to do, and an undone rule is simply one that is not laid on again.
 import { ShiftyardError } from "../../../platform/errors.ts";
 import type { Json, JsonObject } from "../../../platform/json.ts";
+import { oneLine } from "../../../platform/text.ts";
 import { overlaps } from "../../vm/model/changed-paths.ts";
 import { sameAt } from "../../vm/model/equality.ts";
 import { isEntryKey, pathLabel } from "../../vm/model/model.ts";
 import { getAt, keysOf, type Path, placeBefore, setAt } from "../../vm/model/tree.ts";
 import type { Action, CompiledRule } from "./compile.ts";
 import { actionsOn, fieldsRead } from "./matching.ts";
-import { firstMissing, placesOf, samePath } from "./paths.ts";
+import { covers, firstMissing, placesOf, samePath } from "./paths.ts";
 import { isAsGiven, MAX_FIELDS, recorded, type RecordedField, type Replaced, sameValue } from "./record.ts";
 
 /** What one rule does to one field. */
@@ -46,6 +47,8 @@ export class Layers {
   readonly warnings: string[] = [];
   /** The recorded fields that still are as their rules left them, with their values. */
   readonly #standing = new Map<RecordedField, Json | undefined>();
+  /** The recorded fields that the config names. An owner can forge the record, so no other is ever taken off. */
+  readonly #named: Set<RecordedField>;
 
   /** `mayChoose` says whether a rule's namespaces and Templates take in the VM. */
   constructor(
@@ -61,7 +64,14 @@ export class Layers {
     // The values of a rule that has left the config count as the owner's.
     const names = new Set(rules.map(({ name }) => name));
     this.untouched.push(...record.filter(({ rule }) => !names.has(rule)));
-    for (const field of record.toReversed()) if (names.has(field.rule)) this.#takeOff(field);
+    const writing = rules.filter((rule) => /^(write|ifUnset)$/.test(rule.mode) && mayChoose(rule));
+    const isNamed = ({ rule, path }: RecordedField) =>
+      names.has(rule) &&
+      [...rules.filter(({ name }) => name === rule), ...writing].some(({ actions }) =>
+        actions.some((action) => covers(action.path, path)),
+      );
+    this.#named = new Set(record.filter(isNamed).reverse());
+    for (const field of this.#named) this.#takeOff(field);
     for (const rule of rules) {
       const fields = byRule.get(rule.name) ?? [];
       if (rule.mode === "undo" && mayChoose(rule)) this.#undo(rule, fields);
@@ -81,8 +91,11 @@ export class Layers {
     for (const field of fields) {
       const { path, hidden, was } = field;
       const stays = (why: string) =>
-        this.warnings.push(`rule ${rule.name} does not undo ${pathLabel(path)}: ${why}`);
-      if (hidden === "lost") stays("its old value may have been a password, and was not recorded");
+        this.warnings.push(`rule ${rule.name} does not undo ${oneLine(pathLabel(path), 120)}: ${why}`);
+      if (!this.#named.has(field)) {
+        this.untouched.push(field);
+        stays("the rule does not name it. If the rule once did, put the path back");
+      } else if (hidden === "lost") stays("its old value may have been a password, and was not recorded");
       else if (this.#standing.has(field)) this.layers.push({ rule, path, isNew: true });
       else if (!hidden && !sameAt(path, was, getAt(this.model, path)))
         stays("the owner has changed it since");
@@ -118,7 +131,7 @@ export class Layers {
       for (const action of actions ?? []) this.reported.push({ rule, action, value: this.#valueOf(action) });
   }
 
-  /** A value that its rule no longer asks for stays, and can still be undone, unless an earlier rule wants the field. */
+  /** A value that its rule no longer asks for stays, and so does its record, unless an earlier rule wants the field. */
   #keep(rule: CompiledRule, field: RecordedField): void {
     const { path } = field;
     if (!this.#standing.has(field)) return void this.untouched.push(field);

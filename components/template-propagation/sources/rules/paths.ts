@@ -70,14 +70,11 @@ export function rangeOf(path: Path): string | undefined {
 /** The places that a path stands for in this VM. It makes no entry of a list, and no entry of another kind. */
 export function placesOf(path: Path, model: JsonObject): Path[] {
   const index = path.findIndex(isEntryKey);
-  const name = path[index] ?? "";
-  // Entries that share an identity are numbered from the second on.
-  const isNamed = (key: string) => name === EACH || key === name || key.startsWith(`${name.slice(0, -1)}#`);
   const places =
     index < 0
       ? [path]
       : keysOf(getAt(model, path.slice(0, index)))
-          .filter(isNamed)
+          .filter((key) => standsFor(path[index] ?? "", key))
           .map((key) => path.with(index, key));
   const group = path.findIndex(isOneOfKey);
   const member = group < 0 ? undefined : path[group + 1];
@@ -86,6 +83,18 @@ export function placesOf(path: Path, model: JsonObject): Path[] {
     : places.filter((place) =>
         keysOf(getAt(model, place.slice(0, group + 1))).every((key) => key === member),
       );
+}
+
+/** Whether a place is one that a rule's path stands for, or lies within such a one. */
+export function covers(path: Path, place: Path): boolean {
+  return path.every((step, index) =>
+    isEntryKey(step) ? standsFor(step, place[index] ?? "") : step === place[index],
+  );
+}
+
+/** Entries that share an identity are numbered from the second on. */
+function standsFor(entry: string, key: string): boolean {
+  return entry === EACH ? isEntryKey(key) : key === entry || key.startsWith(`${entry.slice(0, -1)}#`);
 }
 
 /** The fields in a value, where it is a map that only holds things. Otherwise the value itself. */

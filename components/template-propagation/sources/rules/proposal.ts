@@ -28,6 +28,8 @@ export class RuleProposal implements Proposal {
   readonly #fields: Path[];
   readonly #reported: Layers["reported"];
   #changes: ProposedChange[] = [];
+  /** It is idle, and the record is right. VMs that are alike share such a proposal. */
+  #isSettled = false;
 
   constructor(layers: Layers) {
     const { live } = layers;
@@ -81,6 +83,7 @@ export class RuleProposal implements Proposal {
 
   remember(vm: JsonObject, outcomes?: Outcomes): Recorded {
     const { record, layers, untouched, warnings } = this.#layers;
+    if (this.#isSettled) return { vm, warnings };
     const withheld = this.#fields.filter((_, index) => {
       const change = this.#changes[index];
       return !change || outcomes?.get(change) !== "apply";
@@ -89,8 +92,9 @@ export class RuleProposal implements Proposal {
       ...record.filter((field) => untouched.includes(field) || overlaps(withheld, field.path)),
       ...layers.flatMap(({ field }) => (field && !overlaps(withheld, field.path) ? [field] : [])),
     ];
-    if (isSameRecord(next, record)) return { vm };
-    return { vm: setAt(vm, RECORD_PATH, encodeRecord(next)), warnings };
+    if (!isSameRecord(next, record)) return { vm: setAt(vm, RECORD_PATH, encodeRecord(next)), warnings };
+    this.#isSettled = this.idle;
+    return { vm, warnings };
   }
 
   #changeAt(

@@ -7,9 +7,27 @@ import { canonical, deeperThan, digest, isObject, type Json, parseJson } from ".
 import { RULES_ANNOTATION } from "../../vm/annotations.ts";
 import { mayHoldSecret } from "../../vm/masking.ts";
 import { sameAt } from "../../vm/model/equality.ts";
-import { isContainer, isEntryKey, isKeyedList, isOneOfKey } from "../../vm/model/model.ts";
-import { child, leaves, type Path, setAt } from "../../vm/model/tree.ts";
+import {
+  fromModel,
+  isContainer,
+  isEntryKey,
+  isKeyedList,
+  isOneOfKey,
+  oneOfIn,
+  toModel,
+} from "../../vm/model/model.ts";
+import {
+  child,
+  getAt,
+  keysOf,
+  leaves,
+  type Path,
+  RESERVED_FIELDS,
+  reservedFieldIn,
+  setAt,
+} from "../../vm/model/tree.ts";
 import { whyOffLimits } from "./off-limits.ts";
+import { covers } from "./paths.ts";
 
 const FORMAT = 1;
 const MAX_KIB = 64;
@@ -53,12 +71,11 @@ const recordSchema = z.object({ format: z.literal(FORMAT), fields: z.array(field
 
 export function decodeRecord(text: string | undefined): RecordedField[] {
   if (text === undefined) return [];
-  const isSmall = text.length <= MAX_KIB * 1024;
-  const parsed = isSmall && !text.includes('"__proto__"') ? parseJson(text) : undefined;
+  const parsed = text.length <= MAX_KIB * 1024 ? parseJson(text) : undefined;
   if (isObject(parsed) && typeof parsed.format === "number")
     refuseNewerFormat(`its ${RULES_ANNOTATION}`, parsed.format, FORMAT);
   const fields = recordSchema.safeParse(parsed).data?.fields;
-  if (fields?.every(couldBeFromRule)) return fields;
+  if (fields && !reservedFieldIn(fields) && fields.every(couldBeFromRule)) return fields;
   throw new ShiftyardError(
     `its ${RULES_ANNOTATION} is damaged. Remove the annotation, and the VM's values count as its owner's`,
   );
@@ -72,10 +89,27 @@ function couldBeFromRule({ path, was, made = path.length }: RecordedField): bool
   return (
     (was === undefined || fits) &&
     path.every((key, index) => isEntryKey(key) === isKeyedList(path.slice(0, index))) &&
+    path.every((key, index) => !RESERVED_FIELDS.includes(key) && keepsToGroup(path, index, was)) &&
     !isContainer(path) &&
     !isContainer(path.slice(0, made)) &&
-    !whyOffLimits(path, was)
+    !whyOffLimits(path, was) &&
+    (was === undefined || !isEntryKey(last) || hasItsName(path, was))
   );
+}
+
+/** Whether an entry would be filed under the name that its path has. */
+function hasItsName(path: Path, entry: Json): boolean {
+  const list = path.slice(0, -1);
+  const names = keysOf(getAt(toModel(fromModel(setAt({}, path, entry))), list));
+  return names.some((name) => covers([...list, name], path));
+}
+
+/** A one-of group's fields go into the entry around it, where any other would replace, say, a MAC address. */
+function keepsToGroup(path: Path, index: number, was: Json | undefined): boolean {
+  if (!isOneOfKey(path[index] ?? "")) return true;
+  const group = oneOfIn(path.slice(0, index));
+  const fields = index + 1 < path.length ? path.slice(index + 1, index + 2) : keysOf(was);
+  return group !== undefined && group.key === path[index] && fields.every((field) => group.has(field));
 }
 
 /** Undefined if there is nothing to record. */

@@ -26,8 +26,13 @@ const MAX_LIKENESSES = 20;
 interface SameRecord {
   record: readonly RecordedField[];
   likenessOf(model: JsonObject): string;
-  /** By likeness, the layers of a VM that needs no change. */
-  idle: Map<string, Layers>;
+  /** By likeness, what was seen in a VM that needs no change. */
+  idle: Map<string, Seen>;
+}
+
+interface Seen {
+  isChosen: boolean;
+  proposal: RuleProposal;
 }
 
 export interface RuleOrder {
@@ -46,7 +51,7 @@ export class RuleSource implements Source {
   readonly #rules: CompiledRule[];
   readonly #byRecord = new Map<string | undefined, SameRecord>();
   /** A VM is looked at once to link it, and again for each fact that its plan has to wait for. */
-  readonly #known = new WeakMap<KubeObject, Layers>();
+  readonly #known = new WeakMap<KubeObject, Seen>();
 
   constructor(order: RuleOrder, compiled = compileRules(order.rules)) {
     this.#order = order;
@@ -66,7 +71,7 @@ export class RuleSource implements Source {
   /** Whether a rule chooses the VM. One that cannot be looked into counts, so that its plan says why. */
   concerns(vm: KubeObject): boolean {
     try {
-      return this.#lookAt(vm, mergeableParts(vm)).chosenBy.length > 0;
+      return this.#lookAt(vm, mergeableParts(vm)).isChosen;
     } catch {
       return true;
     }
@@ -80,14 +85,14 @@ export class RuleSource implements Source {
   }
 
   propose(vm: KubeObject, parts: JsonObject): Proposal | LeftAlone {
-    const layers = this.#lookAt(vm, parts);
+    const { isChosen, proposal } = this.#lookAt(vm, parts);
     // MTV makes any other VM only once its disks are copied.
-    if (child(vm.spec, "runStrategy") === "WaitAsReceiver" && layers.chosenBy.length > 0)
+    if (child(vm.spec, "runStrategy") === "WaitAsReceiver" && isChosen)
       return { leftAlone: { kind: "importUnderWay" } };
-    return new RuleProposal(layers);
+    return proposal;
   }
 
-  #lookAt(vm: KubeObject, parts: JsonObject): Layers {
+  #lookAt(vm: KubeObject, parts: JsonObject): Seen {
     const known = this.#known.get(vm);
     if (known) return known;
     const { namespace = "", annotations } = vm.metadata;
@@ -98,15 +103,16 @@ export class RuleSource implements Source {
       (namespaces?.includes(namespace) ?? true) &&
       (mode === "undo" || (templates?.some((key) => this.#sourcesOf(vm).includes(key)) ?? true));
     const likeness = `${this.#rules.map(mayChoose).join()} ${likenessOf(live)}`;
-    let layers = idle.get(likeness);
-    if (!layers) {
-      layers = new Layers(live, record, this.#rules, mayChoose);
+    let seen = idle.get(likeness);
+    if (!seen) {
+      const layers = new Layers(live, record, this.#rules, mayChoose);
       for (const { name } of layers.chosenBy) this.used.add(name);
+      seen = { isChosen: layers.chosenBy.length > 0, proposal: new RuleProposal(layers) };
       // With no change to make, nothing is taken from the layers that could differ between VMs that are alike.
-      if (idle.size < MAX_LIKENESSES && new RuleProposal(layers).idle) idle.set(likeness, layers);
+      if (idle.size < MAX_LIKENESSES && seen.proposal.idle) idle.set(likeness, seen);
     }
-    this.#known.set(vm, layers);
-    return layers;
+    this.#known.set(vm, seen);
+    return seen;
   }
 
   #withRecord(text: string | undefined): SameRecord {

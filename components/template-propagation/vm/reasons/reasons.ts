@@ -97,7 +97,7 @@ export const REASONS = {
     "keep",
   ),
   lessThroughput: held<{ allow: HoldKind[] }>(
-    "the VM has more vCPUs than the Template, and would lose throughput",
+    "the VM has several vCPUs, and would lose throughput",
     "allow",
     "ignore",
     "keep",
@@ -292,7 +292,7 @@ export const REASONS = {
   runStrategy: held("KubeVirt does not restart a VM with this runStrategy"),
   lastingFailure: held("KubeVirt reports a Failure, and might not start it again"),
   paused: held("the guest is paused, and a restart would lose its memory"),
-  withdrawnValue: held("while a change is held, it could boot with a value that the Template has withdrawn"),
+  withdrawnValue: held("while a change is held, it could boot with a value that its source has withdrawn"),
 
   // Why VMs are left alone, worded for a list of them.
   optedOut: held(`their owners opted out with ${PROPAGATE_MARK}`, "optIn"),

@@ -44,7 +44,8 @@ export const REMEDIES = {
   nameDataVolume: () => "put the parameters of the VM's name into the DataVolume's name in the Template",
   clearRevisionName: () => "remove revisionName from the VM's spec",
   restoreRevision: () => "restore the VM's ControllerRevision, or change the name that its spec asks for",
-  createInstancetype: () => "create that instancetype or preference, or correct its name in the Template",
+  createInstancetype: () =>
+    "create that instancetype or preference, or correct its name in the Template or rule",
   createObjects: ({ objects = [] }) => `create ${someOf(objects, 10)}`,
   changeSelectors: ({ objects = [] }) =>
     `have ${someOf(objects, 10)} select the VM by a label that it has now and will keep`,

@@ -28,7 +28,7 @@ test.each([
   [{ set: { "domain.cpu": { core: 2 } } }, "Did you mean domain.cpu.cores?"],
   [{ remove: ["nodeselector.rack"] }, "Did you mean nodeSelector.rack?"],
   [
-    { mode: "undo", where: { "networks[*].multus.networkname": "a" } },
+    { remove: ["evictionStrategy"], where: { "networks[*].multus.networkname": "a" } },
     "Did you mean networks[*].multus.networkName?",
   ],
   [{ add: { tolerations: [{ key: "a", operater: "Exists" }] } }, "Did you mean tolerations[*].operator?"],
@@ -67,9 +67,10 @@ test.each([
   [{ set: { "domain.cpu": { cores: null } } }, "domain.cpu.cores has no value"],
   [{ set: { evictionStrategy: null } }, "has no value"],
   [{ add: { networks: [{ pod: {} }] } }, "a name of its own"],
-  [{ mode: "undo", where: { hostname: [] } }, "takes a text"],
-  [{ mode: "undo", where: {} }, "is empty"],
+  [{ remove: ["hostname"], where: { hostname: [] } }, "takes a text"],
+  [{ remove: ["hostname"], where: {} }, "is empty"],
   [{}, "changes nothing"],
+  [{ mode: "undo" }, "names no path to undo"],
 ])("%j is refused on any cluster", (rule, message) => {
   expect(() => compile(rule)).toThrow(message);
   expect(() => compile(rule)).not.toThrow("hunter2");
@@ -87,7 +88,7 @@ test("a path may be written as the plan prints it, as the VM has it, or in full"
 });
 
 test("two rules may not share a name", () => {
-  const rule = { name: "r", mode: "undo" };
+  const rule = { name: "r", remove: ["hostname"] };
   expect(() => resolve({ rules: [rule, rule] })).toThrow(
     'templatePropagation.rules[1].name: "r" is the name of',
   );
@@ -95,6 +96,6 @@ test("two rules may not share a name", () => {
 
 test("VMs are read only in the namespaces that the rules name", () => {
   const scope = (...rules) => resolve({ kinds: [], rules }).vmScope.namespaces;
-  const inShop = { name: "a", namespaces: ["shop"], mode: "undo" };
-  expect([scope(inShop), scope(inShop, { name: "b", mode: "undo" })]).toEqual([["shop"], null]);
+  const inShop = { name: "a", namespaces: ["shop"], remove: ["hostname"] };
+  expect([scope(inShop), scope(inShop, { name: "b", remove: ["hostname"] })]).toEqual([["shop"], null]);
 });

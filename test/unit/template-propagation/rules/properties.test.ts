@@ -1,5 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { compileRules } from "../../../../components/template-propagation/sources/rules/compile.ts";
+import { covers } from "../../../../components/template-propagation/sources/rules/paths.ts";
+import { changedPaths } from "../../../../components/template-propagation/vm/model/changed-paths.ts";
+import { toModel } from "../../../../components/template-propagation/vm/model/model.ts";
 import { importedVm, sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import {
   adopted,
@@ -118,8 +122,7 @@ const withoutEmptyMaps = (vm) =>
 test("applying any rules and then undoing them gives every VM back as it was", async () => {
   let changed = 0;
   const property = fc.property(vms, ruleLists, fc.nat(5), fc.nat(5), (vm, rules, first, undoneFirst) => {
-    const undoing = (some) =>
-      rules.map((each) => (some.includes(each) ? { name: each.name, mode: "undo" } : each));
+    const undoing = (some) => rules.map((each) => (some.includes(each) ? { ...each, mode: "undo" } : each));
     // The rules arrive in two runs, and are undone in two.
     const applied = [rules.slice(0, first + 1), rules].reduce(
       (now, some) => run(now, some, { allow: HOLDS }).vm,
@@ -167,4 +170,60 @@ test("a VM's plan does not depend on the VMs that came before it", async () => {
     expect(alike.map((each) => planOf(each, { source }))).toEqual(alike.map((each) => planOf(each)));
   });
   await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 5 });
+});
+
+test("a forged record fails no run, and reaches no field that the rules do not name", async () => {
+  const KEYS = [
+    "name",
+    "key",
+    "multus",
+    "networkName",
+    "bus",
+    "persistent",
+    "(source)",
+    "(binding)",
+    "toString",
+  ];
+  const { junk } = fc.letrec((tie) => ({
+    junk: fc.oneof(
+      { maxDepth: 3 },
+      oneOf("", "x", "4Gi", 0, -1, 1e308, true, null),
+      fc.array(tie("junk"), { maxLength: 2 }),
+      fc.dictionary(oneOf(...KEYS), tie("junk"), { maxKeys: 2, noNullPrototype: true }),
+    ),
+  }));
+  const forgery = fc.oneof(
+    { weight: 4, arbitrary: junk.map((was) => (field) => ({ ...field, was })) },
+    fc
+      .tuple(oneOf("value", "made", "at", "hidden"), junk)
+      .map(([key, it]) => (field) => ({ ...field, [key]: it })),
+    fc.tuple(oneOf(...KEYS, "hostname"), fc.nat(2), junk).map(([key, up, was]) => ({ rule, path }) => ({
+      rule,
+      path: [...path.slice(0, path.length - up), key],
+      was,
+    })),
+  );
+  let written = 0;
+  const property = fc.property(vms, ruleLists, forgery, fc.nat(), fc.nat(5), (vm, rules, forge, at, kept) => {
+    const applied = run(vm, rules, { allow: HOLDS }).vm;
+    const { fields = [] } = JSON.parse(applied.metadata.annotations?.["shiftyard/rules"] ?? "{}");
+    const forged = edit(applied, ({ vm }) => {
+      const all = fields.map((field, index) => (index === at % fields.length ? forge(field) : field));
+      const record = JSON.stringify({ format: 1, fields: all });
+      vm.metadata.annotations = { ...vm.metadata.annotations, "shiftyard/rules": record };
+    });
+    const next = rules.map((each, index) => (index < kept - 2 ? each : { ...each, mode: "undo" }));
+    // These throw on an error of Shiftyard's own, which is what would fail a run.
+    const plan = vm.metadata.labels.vmID
+      ? applyRules(forged, next, { allow: HOLDS })
+      : propagate(forged, TEMPLATE, { rules: next, allow: HOLDS });
+    const named = compileRules(next).flatMap(({ actions }) => actions.map(({ path }) => path));
+    const changed = changedPaths(toModel(forged), toModel(plan.vm));
+    written += Number(changed.length > 0);
+    // A map or list comes and goes with the last field in it.
+    const isNamed = (place) => named.some((path) => covers(path.slice(0, place.length), place));
+    expect(changed.filter((place) => !isNamed(place))).toEqual([]);
+  });
+  await fc.assert(property, RUNS);
+  expect(written).toBeGreaterThan(RUNS.numRuns / 10);
 });

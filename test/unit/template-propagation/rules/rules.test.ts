@@ -1,5 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { NO_FACTS } from "../../../../components/template-propagation/kubevirt/reader.ts";
+import { reversible, revertPatch } from "../../../../components/template-propagation/plan/failures/revert.ts";
+import { changedSinceReview } from "../../../../components/template-propagation/plan/limits.ts";
+import { applyMergePatch } from "../../../../components/template-propagation/vm/model/tree.ts";
 import { importedVm, sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
 import {
   adopted,
@@ -20,7 +23,7 @@ const move = (name, from, to) => ({
 });
 const VLAN = move("vlan", "vlan10", "vlan20");
 const evict = (value, name = "evict") => ({ name, set: { evictionStrategy: value } });
-const undo = ({ name, allow }) => ({ name, allow, mode: "undo" });
+const undo = (rule) => ({ ...rule, mode: "undo" });
 const vlans = (vm) => specOf(vm).networks.map(({ multus }) => multus.networkName.slice(-2));
 const recordOf = (vm) => vm.metadata.annotations?.["shiftyard/rules"];
 const evicting = (value) => (parts) => (parts.spec.evictionStrategy = value);
@@ -180,6 +183,13 @@ describe("holds", () => {
     expect(recordOf(plan.vm)).not.toContain("tpm");
   });
 
+  test("a hold speaks of no Template", () => {
+    const rule = { name: "queues", set: { "domain.devices.networkInterfaceMultiqueue": true } };
+    expect(applyRules(settled(VM, [rule]), [undo(rule)]).changes).toMatchObject([
+      { outcome: "held", reason: "the VM has several vCPUs, and would lose throughput" },
+    ]);
+  });
+
   test("what the VM's instancetype sets is held, and the rest is made", () => {
     const vm = edit(VM, ({ vm, domain }) => {
       Object.assign(domain, { cpu: undefined, memory: undefined });
@@ -226,6 +236,50 @@ describe("several rules, and undo", () => {
     const add = { name: "add", add: { tolerations: [{ key: "b", value: "new" }] } };
     const clear = { name: "clear", remove: ["tolerations"] };
     expect(specOf(settled(settled(vm, [add, clear]), [add, undo(clear)]))).toEqual(specOf(vm));
+  });
+
+  test("rules of every verb arrive in one write beside a report, and are undone together", () => {
+    const vm = edit(VM, ({ vm, spec }) => {
+      vm.metadata.labels.tier = "web";
+      spec.nodeSelector = { rack: "a" };
+    });
+    const rules = [
+      {
+        name: "migrate",
+        set: { evictionStrategy: "LiveMigrate", "metadata.labels.backup.example.com/plan": "daily" },
+      },
+      VLAN,
+      {
+        name: "machine",
+        where: { "domain.machine.type": ["*rhel7*", "*rhel8*"] },
+        set: { "domain.machine.type": "new" },
+        mode: "report",
+      },
+      {
+        name: "nodes",
+        selector: "tier=web",
+        add: { tolerations: [{ key: "virt" }] },
+        remove: ["nodeSelector.rack"],
+      },
+    ];
+    expect(applyRules(vm, rules).outcomes).toEqual({
+      evictionStrategy: "apply",
+      "metadata.labels.backup.example.com/plan": "apply",
+      "networks[net-0].source": "apply",
+      "networks[net-2].source": "apply",
+      "domain.machine.type": "reported",
+      "nodeSelector.rack": "apply",
+      "tolerations[virt]": "apply",
+    });
+    const undone = settled(settled(vm, rules), rules.map(undo));
+    expect([undone.metadata.labels, undone.spec]).toEqual([vm.metadata.labels, vm.spec]);
+  });
+
+  test("a saved plan refuses rules that have changed, and speaks of no Template", () => {
+    const plan = { template: "rules", sourceKind: "rules", version: "new", changeIds: ["a"] };
+    expect(changedSinceReview([plan], [{ ...plan, version: "old" }])).toEqual([
+      "rules: the source or its settings have changed since the plan.",
+    ]);
   });
 
   test("a rule sees what the earlier ones leave", () => {
@@ -279,6 +333,23 @@ describe("beside a Template", () => {
     expect(propagate(vm, B, settings)).toMatchObject({ action: "none", changes: [] });
   });
 
+  test("an instancetype holds a rule's memory, and neither the rule's other field nor the Template's", () => {
+    const typed = edit(A, ({ vm, domain }) => {
+      for (const field of ["cpu", "memory"]) delete domain[field];
+      vm.spec.instancetype = { name: "small" };
+    });
+    const spec = { cpu: { guest: 1 }, memory: { guest: "2Gi" } };
+    const settings = { rules: [memory, evict("None")], facts: { ...NO_FACTS, matched: () => ({ spec }) } };
+    const next = edit(typed, ({ devices }) => (devices.rng = {}));
+    const plan = propagate(adopted(vmFrom(typed, "team/web"), typed), next, settings);
+    expect(plan.outcomes).toEqual({
+      "domain.devices.rng": "apply",
+      "domain.memory.guest": "held",
+      evictionStrategy: "apply",
+    });
+    expect(propagate(plan.vm, next, settings).action).toBe("none");
+  });
+
   test("a rule reaches a NIC of the owner's, in one write with the Template's change", () => {
     const vm = edit(made, ({ spec, devices }) => {
       spec.networks.push({ name: "extra", multus: { networkName: "shop/vlan10" } });
@@ -296,6 +367,42 @@ describe("the record", () => {
   const withRecord = (text) => edit(VM, ({ vm }) => (vm.metadata.annotations = { "shiftyard/rules": text }));
   const claiming = (path, rest) => JSON.stringify({ format: 1, fields: [{ rule: "evict", path, ...rest }] });
   const SPEC = ["spec", "template", "spec"];
+  const NIC = [...SPEC, "domain", "devices", "interfaces", "[net-0]"];
+
+  test("a forged one cannot make an undo write a field that the rule does not name", () => {
+    const vm = withRecord(claiming([...SPEC, "priorityClassName"], { was: "system-node-critical" }));
+    expect(applyRules(vm, [undo(evict("None"))])).toMatchObject({
+      action: "none",
+      warnings: [expect.stringContaining("does not undo priorityClassName: the rule does not name it")],
+    });
+  });
+
+  test("a forged one cannot have more written around a field that another rule sets", () => {
+    const dns = { name: "dns", set: { "dnsConfig.searches": ["a"] } };
+    const vm = withRecord(claiming([...SPEC, "dnsConfig"], { was: { nameservers: ["192.0.2.1"] } }));
+    expect(specOf(settled(vm, [dns, evict("None")])).dnsConfig).toEqual({ searches: ["a"] });
+  });
+
+  test("a forged path reaches the plan as one short line", () => {
+    const vm = withRecord(claiming([...SPEC, `a\n\u001b[2J${"b".repeat(300)}`], {}));
+    expect(applyRules(vm, [undo(evict("None"))]).warnings).toEqual([expect.stringMatching(/^[ -~]{1,250}$/)]);
+  });
+
+  test("a path that has left its rule is undone once it is put back", () => {
+    const both = { name: "evict", set: { evictionStrategy: "None", hostname: "a" } };
+    const half = settled(settled(settled(VM, [both]), [evict("None")]), [undo(evict("None"))]);
+    expect(specOf(half)).toEqual({ ...specOf(VM), hostname: "a" });
+    const undone = settled(half, [undo(both)]);
+    expect([specOf(undone), recordOf(undone)]).toEqual([specOf(VM), undefined]);
+  });
+
+  test("a rollback takes it back with the values, so a later undo gives back the first value", () => {
+    const first = settled(edit(VM, evicting("External")), [evict("None")]);
+    const { patch, vm } = applyRules(first, [evict("LiveMigrate")]);
+    const back = applyMergePatch(vm, revertPatch(reversible(first, patch), vm));
+    expect(back).toEqual(first);
+    expect(specOf(settled(back, [undo(evict("LiveMigrate"))])).evictionStrategy).toBe("External");
+  });
 
   test("it holds no text that may be a password, so replacing such text is held", () => {
     const vm = edit(VM, ({ vm }) => (vm.metadata.annotations = { token: "old-hunter2" }));
@@ -318,8 +425,16 @@ describe("the record", () => {
     ["the whole spec", claiming(SPEC, { was: {} })],
     ["a list's entry without its name", claiming([...SPEC, "networks", "x"], { was: {} })],
     ["a prototype", claiming(["spec", "__proto__"], { was: {} })],
+    ["an escaped prototype", claiming(["spec", "PROTO"], { was: {} }).replace("PROTO", "\\u005f_proto__")],
+    ["a field named toString", claiming([...SPEC, "tolerations", "[a]"], { was: { key: { toString: 1 } } })],
+    ["a MAC among a NIC's bindings", claiming([...NIC, "(binding)"], { was: { macAddress: "02:00" } })],
+    ["a group that no NIC has", claiming([...NIC, "(x)", "macAddress"], { was: "02:00" })],
+    [
+      "an entry under another's name",
+      claiming([...SPEC, "tolerations", "[a]"], { was: { operator: "Exists" } }),
+    ],
     ["a label that is no text", claiming(["metadata", "labels", "a"], { was: {} })],
   ])("one that has %s leaves only its VM alone", (_, text) => {
-    expect(applyRules(withRecord(text), [undo(evict())]).leftAlone.kind).toBe("cannotMerge");
+    expect(applyRules(withRecord(text), [undo(evict("None"))]).leftAlone.kind).toBe("cannotMerge");
   });
 });
