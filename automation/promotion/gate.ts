@@ -58,7 +58,7 @@ function unfinished({ stack, result, standing }: EarlierStack): Reason | undefin
 
 function soak({ stack, standing }: EarlierStack, soakMinutes: number, now: Date): Reason | undefined {
   if (soakMinutes === 0) return undefined;
-  const machines = inLatestChange(standing?.changed ?? [], now);
+  const machines = inLatestChange(standing?.changed ?? [], soakMinutes, now);
   const unhealthy = machines.filter(({ problem }) => problem !== undefined);
   if (unhealthy.length > 0) {
     const problems = unhealthy.map(({ machine, problem }) => `${machine} ${problem}`);
@@ -66,17 +66,29 @@ function soak({ stack, standing }: EarlierStack, soakMinutes: number, now: Date)
   }
   const starts = machines.flatMap(({ changedAt, healthySince = changedAt }) => [changedAt, healthySince]);
   const until = latest(starts.map(Date.parse)) + soakMinutes * MINUTE_MS;
-  if (until <= now.getTime()) return undefined;
+  // Other stacks may have run for hours since this one's health was read.
+  if (until <= (standing?.readAt ? Date.parse(standing.readAt) : now.getTime())) return undefined;
+  if (until <= now.getTime())
+    return {
+      kind: "soaking",
+      text: `${stack} was last checked before its soak had ended`,
+      until: iso(until),
+    };
   const text = `${stack} must stay healthy for ${count(soakMinutes, "minute")}, until ${shown(until)}`;
   return { kind: "soaking", text, until: iso(until) };
 }
 
 /** A machine that fell ill long after its change must not hold up every later one. */
-function inLatestChange(changed: readonly ChangedMachine[], now: Date): ChangedMachine[] {
+function inLatestChange(
+  changed: readonly ChangedMachine[],
+  soakMinutes: number,
+  now: Date,
+): ChangedMachine[] {
   // A VM's owner can write its record, and a time far in the future would hold up the stack for good.
   const credible = changed.filter(({ changedAt }) => Date.parse(changedAt) < now.getTime() + 60 * MINUTE_MS);
   const last = latest(credible.map(({ changedAt }) => Date.parse(changedAt)));
-  return credible.filter(({ changedAt }) => Date.parse(changedAt) >= last - ONE_CHANGE_MS);
+  const first = last - Math.max(ONE_CHANGE_MS, soakMinutes * MINUTE_MS);
+  return credible.filter(({ changedAt }) => Date.parse(changedAt) >= first);
 }
 
 function latest(times: readonly number[]): number {

@@ -30,10 +30,18 @@ export function orderStacks(stacks: readonly string[], files: StackFiles): Stage
       if (!known.has(other)) throw unknownError(name, other, [...known]);
       const stage = visit(other, [...followers, name]);
       const named = inRun.get(other);
-      return named ? { after: named, without: [] } : { ...stage, without: [other, ...stage.without] };
+      return named
+        ? { after: named, without: [], soakMinutes: 0 }
+        : { ...stage, without: [other, ...stage.without] };
     });
     const all = (key: "after" | "without") => [...new Set(earlier.flatMap((stage) => stage[key]))];
-    const stage = { after: all("after"), without: all("without"), soakMinutes };
+    // A stack that the run leaves out hands on its soak, along with the stacks that it follows.
+    const handedOn = earlier.map((stage) => (stage.after.length > 0 ? stage.soakMinutes : 0));
+    const stage = {
+      after: all("after"),
+      without: all("without"),
+      soakMinutes: Math.max(soakMinutes, ...handedOn),
+    };
     visited.set(name, stage);
     return stage;
   }

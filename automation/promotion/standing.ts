@@ -10,6 +10,7 @@ export function standingOf(run: Pick<Run, "propagation" | "rollouts" | "standing
       machine: `VM ${vm}`,
       actions: steps.map(({ action }) => action),
       waits: isLeftToLaterRun(steps.at(-1)),
+      changedAt: steps.findLast(({ action }) => action === "written" || action === "restarted")?.time,
     })),
   );
   const forWindow = run.propagation
@@ -32,13 +33,28 @@ export function standingOf(run: Pick<Run, "propagation" | "rollouts" | "standing
     ],
     waiting: [
       ...forWindow,
-      // These may be the very VMs that would have put the change to the test.
-      ...unreviewedVms(run.propagation).map((vm) => ({ machine: `VM ${vm}` })),
+      ...passedOver(run.propagation).map((vm) => ({ machine: `VM ${vm}` })),
       ...outcomes.filter(({ waits }) => waits).map(({ machine }) => ({ machine })),
       ...run.standings.flatMap(({ waiting = [] }) => waiting),
     ],
-    changed: run.standings.flatMap(({ changed = [] }) => changed),
+    changed: [
+      // These count even if a VM has been deleted since, or has no room for its change record.
+      ...outcomes.flatMap(({ machine, changedAt }) => (changedAt ? { machine, changedAt } : [])),
+      ...run.standings.flatMap(({ changed = [] }) => changed),
+    ],
+    readAt: run.standings.flatMap(({ readAt }) => readAt ?? []).sort()[0],
   };
+}
+
+/** The VMs that only a later run changes or restarts. They may be the very ones to put the change to the test. */
+function passedOver(propagation: Run["propagation"]): string[] {
+  return [
+    ...unreviewedVms(propagation),
+    ...propagation.flatMap(({ templates, leftAlone }) => [
+      ...templates.flatMap(({ notInSavedPlan = [] }) => notInSavedPlan),
+      ...leftAlone.flatMap(({ kind, vms }) => (kind === "snapshotUnderWay" ? vms : [])),
+    ]),
+  ];
 }
 
 /** A restart that is left to the VM's owner, as under `restart: never`, is one that no later run would make. */

@@ -12,6 +12,8 @@ export interface Standing {
   /** Machines whose change, restart or replacement is left to a later run. `until` is when their window opens. */
   waiting: { machine: string; until?: string | undefined }[];
   changed: ChangedMachine[];
+  /** When their health was read. Nothing is known of the time since. */
+  readAt?: string | undefined;
 }
 
 export interface ChangedMachine {
@@ -35,5 +37,6 @@ export function publishStanding(standing: Partial<Standing>): void {
 
 /** Calls `read` only if the run asks for it. Call this once the component's own work is done. */
 export async function publishChanged(read: () => Promise<ChangedMachine[]>): Promise<void> {
-  if (process.env[SOAK_VARIABLE]) publishStanding({ changed: await read() });
+  if (process.env[SOAK_VARIABLE])
+    publishStanding({ readAt: new Date().toISOString(), changed: await read() });
 }

@@ -35,6 +35,13 @@ describe("the order", () => {
     expect(orderStacks(["prod", "dev"], CHAIN)[1]).toMatchObject({ after: ["dev"], without: ["stage"] });
   });
 
+  it("has prod take over the soak of a stack that is left out between it and dev", () => {
+    const soaks = { stage: { after: ["dev"], soakMinutes: 60 }, prod: { after: ["stage"], soakMinutes: 5 } };
+    const files = { ...CHAIN, promotionOf: (name) => soaks[name] };
+    const soakOfProd = (...others) => orderStacks(["prod", ...others], files).at(-1).soakMinutes;
+    expect([soakOfProd("dev"), soakOfProd("dev", "stage"), soakOfProd()]).toEqual([60, 5, 5]);
+  });
+
   it.each([
     [{ prod: ["prod"] }, "prod follows prod, so"],
     [{ prod: ["a"], a: ["b"], b: ["a"] }, "promotion.after: a follows b follows a, so"],
@@ -137,6 +144,15 @@ describe("a later stack", () => {
     expect(standingOf({ propagation: [], rollouts: [{ vms }], standings: [] }).waiting).toEqual([]);
   });
 
+  it.each([
+    ["whose restart the saved plan does not name", { templates: [{ notInSavedPlan: ["a/1"] }] }],
+    ["that was passed over for a snapshot", { leftAlone: [{ kind: "snapshotUnderWay", vms: ["a/1"] }] }],
+  ])("waits for a VM %s", (_, report) => {
+    const propagation = [{ templates: [], leftAlone: [], ...report }];
+    const standing = standingOf({ propagation, rollouts: [], standings: [] });
+    expect(reasons("applied", standing)).toMatchObject([{ text: "dev has work left for VM a/1" }]);
+  });
+
   it("learns from a run what failed and what waits", () => {
     const vm = (name, ...actions) => ({ vm: name, steps: actions.map((action) => ({ action })) });
     const standing = standingOf({
@@ -173,6 +189,25 @@ describe("a soak of an hour", () => {
     expect(soak(vm(90), vm(60))).toEqual([]);
   });
 
+  it("counts from this run's writes, even if no VM has a record of them", () => {
+    const vms = [{ vm: "a/1", steps: [{ action: "written", time: ago(1) }] }];
+    const standing = standingOf({
+      propagation: [],
+      rollouts: [{ vms }],
+      standings: [{ changed: [vm(600)] }],
+    });
+    expect(reasons("applied", standing, 60)).toMatchObject([{ kind: "soaking", until: ago(-59) }]);
+  });
+
+  it("is not over until the machines have been seen healthy at its end", () => {
+    const readAgo = (...minutes) => {
+      const standings = minutes.map((each) => ({ changed: [vm(120)], readAt: ago(each) }));
+      return reasons("applied", standingOf({ propagation: [], rollouts: [], standings }), 60);
+    };
+    expect(readAgo(0, 119)).toMatchObject([{ text: "dev was last checked before its soak had ended" }]);
+    expect(readAgo(0, 60)).toEqual([]);
+  });
+
   it("is over at once if nothing was ever changed", () => {
     expect(soak()).toEqual([]);
   });
@@ -192,6 +227,15 @@ describe("a soak of an hour", () => {
     expect(soak(vm(90), vm(20_000, { problem: "is not Ready" }), vm(-100_000))).toEqual([]);
     expect(soak(vm(10), vm(-100_000))).toHaveLength(1);
   });
+});
+
+it("a soak of more than a week counts a machine that was still in it at the latest change", () => {
+  const days = (n) => n * 24 * 60;
+  const changed = [
+    { machine: "VM a/1", changedAt: ago(days(25)), problem: "is not Ready" },
+    { machine: "VM a/2", changedAt: ago(days(15)) },
+  ];
+  expect(reasons("unchanged", { changed }, days(14))).toMatchObject([{ kind: "unhealthy" }]);
 });
 
 describe("a saved plan", () => {
