@@ -9,7 +9,7 @@ import { listVms } from "../plan/list-vms.ts";
 import type { RolloutRecord } from "../plan/outcomes.ts";
 import { INSTANCES } from "../vm/kinds.ts";
 import { child, getAt } from "../vm/model/tree.ts";
-import { condition, conditionOf, isRunning, signsOf } from "../vm/status.ts";
+import { condition, conditionOf, isMeantToRun, signsOf } from "../vm/status.ts";
 import { readChangeRecord } from "./change-record.ts";
 
 export function publishChangedVms(
@@ -18,42 +18,63 @@ export function publishChangedVms(
   { lastChangeAt }: RolloutRecord,
 ): Promise<void> {
   return publishChanged(async () => {
-    const silent = await withLostAgents(api, scope);
+    const problems = await readInstanceProblems(api, scope);
     // An owner can delete a VM or its record, which must not cut the soak short.
     const changed: ChangedMachine[] = lastChangeAt ? [{ machine: "a VM", changedAt: lastChangeAt }] : [];
     for await (const page of listVms(api, scope))
-      changed.push(...page.flatMap((vm) => changedVm(vm, owner, silent) ?? []));
+      changed.push(...page.flatMap((vm) => changedVm(vm, owner, problems) ?? []));
     return changed;
   });
 }
 
-/** Undefined if this stack has never changed the VM. `silent` has the VMs whose guest agent has gone. */
-export function changedVm(vm: KubeObject, owner: string, silent: Set<string>): ChangedMachine | undefined {
+/** Undefined if this stack has never changed the VM. `problems` has what only the VMs' instances show. */
+export function changedVm(
+  vm: KubeObject,
+  owner: string,
+  problems: ReadonlyMap<string, string>,
+): ChangedMachine | undefined {
   const changedAt = readChangeRecord(vm.metadata).findLast(({ stack }) => stack === owner)?.time;
   if (!changedAt) return undefined;
   const changed = { machine: `VM ${keyOf(vm.metadata)}`, changedAt };
   // Between two tries, a guest that keeps crashing has no instance.
   if (child(vm.status, "printableStatus") === "CrashLoopBackOff")
     return { ...changed, problem: "keeps crashing" };
-  if (!isRunning(vm) || condition(vm, "Paused")) return changed;
-  if (!signsOf(vm).ready) return { ...changed, problem: "is not Ready" };
-  if (silent.has(keyOf(vm.metadata))) return { ...changed, problem: "has lost its guest agent" };
+  if (condition(vm, "Paused")) {
+    const isByOwner = conditionOf(vm, "Paused")?.reason !== "PausedIOError";
+    return isByOwner ? changed : { ...changed, problem: "is paused by an I/O error" };
+  }
+  const isReady = signsOf(vm).ready;
+  const problem =
+    problems.get(keyOf(vm.metadata)) ?? (isMeantToRun(vm) && !isReady ? "is not Ready" : undefined);
+  if (problem) return { ...changed, problem };
   const since = conditionOf(vm, "Ready")?.lastTransitionTime;
-  return typeof since === "string" ? { ...changed, healthySince: since } : changed;
+  return isReady && typeof since === "string" ? { ...changed, healthySince: since } : changed;
 }
 
-/** KubeVirt removes `AgentConnected` when an agent goes, and keeps what the agent has told it of the guest. */
-async function withLostAgents(api: KubeApi, { namespaces }: VmScope): Promise<Set<string>> {
-  const isLost = (instance: KubeObject) =>
-    getAt(instance.status, ["guestOSInfo", "name"]) !== undefined && !signsOf(instance).agent;
-  const lost = new Set<string>();
+/** What is wrong with a guest, where its VM does not show it. */
+export function instanceProblem(instance: KubeObject): string | undefined {
+  // Unless KubeVirt starts it again, the VM reads as Stopped. An owner's stop deletes the instance.
+  if (child(instance.status, "phase") === "Failed" && !instance.metadata.deletionTimestamp)
+    return "has crashed";
+  // KubeVirt removes `AgentConnected` when an agent goes, and keeps what the agent has told it of the guest.
+  const { ready, agent } = signsOf(instance);
+  const hadAgent = getAt(instance.status, ["guestOSInfo", "name"]) !== undefined;
+  return ready && hadAgent && !agent ? "has lost its guest agent" : undefined;
+}
+
+async function readInstanceProblems(api: KubeApi, { namespaces }: VmScope): Promise<Map<string, string>> {
+  const problems = new Map<string, string>();
   for (const namespace of namespaces ?? [undefined]) {
     try {
-      for await (const { items } of api.pages(INSTANCES, { namespace }))
-        for (const { metadata } of items.filter(isLost)) lost.add(keyOf(metadata));
+      for await (const { items } of api.pages(INSTANCES, { namespace })) {
+        for (const instance of items) {
+          const problem = instanceProblem(instance);
+          if (problem) problems.set(keyOf(instance.metadata), problem);
+        }
+      }
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
     }
   }
-  return lost;
+  return problems;
 }

@@ -2,20 +2,21 @@
 import { expect, it } from "vitest";
 import { readChangedNodes } from "../../../components/machine-api/changed-nodes.ts";
 import { NAMESPACE } from "../../../components/machine-api/objects.ts";
-import { changedVm } from "../../../components/template-propagation/rollout/changed-vms.ts";
+import { changedVm, instanceProblem } from "../../../components/template-propagation/rollout/changed-vms.ts";
 import { worker } from "../../support/machine-api/rhel-objects.ts";
 
 const at = (hour) => `2027-01-09T0${hour}:00:00Z`;
 const ready = (status) => ({ conditions: [{ type: "Ready", status, lastTransitionTime: at(5) }] });
+const paused = (reason) => ({ created: true, conditions: [{ type: "Paused", status: "True", reason }] });
 
-function vm(status) {
+function vm({ runStrategy, ...status }) {
   const changes = [1, 2, 3].map((hour) => ({
     time: at(hour),
     stack: hour < 3 ? "ours" : "other",
     path: "a",
   }));
   const annotations = { "shiftyard/changes": JSON.stringify({ format: 1, changes }) };
-  return { metadata: { namespace: "a", name: "b", annotations }, status };
+  return { metadata: { namespace: "a", name: "b", annotations }, spec: { runStrategy }, status };
 }
 
 it.each([
@@ -26,16 +27,40 @@ it.each([
   [
     "has no agent any more",
     { created: true, ...ready("True") },
-    ["a/b"],
+    [["a/b", "has lost its guest agent"]],
     { problem: "has lost its guest agent" },
   ],
-])("a VM that %s counts from this stack's last change", (_, status, silent, health) => {
-  expect(changedVm(vm(status), "ours", new Set(silent))).toEqual({
+  [
+    "has crashed for good",
+    { printableStatus: "Stopped" },
+    [["a/b", "has crashed"]],
+    { problem: "has crashed" },
+  ],
+  [
+    "cannot start",
+    { runStrategy: "Always", printableStatus: "ErrorPvcNotFound" },
+    [],
+    { problem: "is not Ready" },
+  ],
+  ["its owner has paused", paused("PausedByUser"), [], {}],
+  ["cannot write to its disk", paused("PausedIOError"), [], { problem: "is paused by an I/O error" }],
+])("a VM that %s counts from this stack's last change", (_, status, problems, health) => {
+  expect(changedVm(vm(status), "ours", new Map(problems))).toEqual({
     machine: "VM a/b",
     changedAt: at(2),
     ...health,
   });
-  expect(changedVm(vm(status), "a third stack", new Set(silent))).toBeUndefined();
+  expect(changedVm(vm(status), "a third stack", new Map(problems))).toBeUndefined();
+});
+
+it.each([
+  [{ phase: "Failed" }, {}, "has crashed"],
+  [{ phase: "Failed" }, { deletionTimestamp: at(1) }, undefined],
+  [{ phase: "Succeeded", guestOSInfo: { name: "RHEL" }, ...ready("False") }, {}, undefined],
+  [{ phase: "Running", guestOSInfo: { name: "RHEL" }, ...ready("True") }, {}, "has lost its guest agent"],
+  [{ phase: "Running", guestOSInfo: {}, ...ready("True") }, {}, undefined],
+])("an instance with %j and %j has the problem: %s", (status, metadata, problem) => {
+  expect(instanceProblem({ metadata, status })).toBe(problem);
 });
 
 it("a Node counts from when its Machine was made, and in an autoscaled set only the oldest does", async () => {
