@@ -46,6 +46,7 @@ const MODULES = {
   "worker-pools/guard": "components/worker-pools/resources/guard",
   "worker-pools/memory": "components/worker-pools/resources/memory",
   "worker-pools/removal": "components/worker-pools/resources/removal",
+  "worker-pools/rollout": "components/worker-pools/resources/rollout",
 };
 
 // A checkout runs its TypeScript. Node strips no types under node_modules, so a package runs its build.

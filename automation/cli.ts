@@ -7,7 +7,7 @@ import { type Format, FORMATS, render } from "./ci/render.ts";
 import { coloured, wantsColour } from "./colour.ts";
 import { completionScript, type Shell, SHELLS } from "./completion.ts";
 import { remarksOn } from "./fleet/render-status.ts";
-import type { ApplyOptions, PlanOptions, WatchOptions } from "./options.ts";
+import type { ApplyOptions, LoginOptions, PlanOptions, WatchOptions } from "./options.ts";
 import type { CommandName, VmState } from "./report.ts";
 import { milliseconds, withTimeout } from "./timeout.ts";
 
@@ -75,7 +75,7 @@ export function program(signal: AbortSignal): Command {
       new Option("--allow-delete", "let VMs, MachineSets and Nodes be deleted or replaced").conflicts("plan"),
     );
   stacksCommand("drift", "show where machines differ from their stacks, and write nothing");
-  withLogin(onStacks("status", "list every VM, and how it stands with its source", [...FORMATS, "csv"]))
+  withLogin(onStacks("status", "show how every VM and worker pool stands", [...FORMATS, "csv"]))
     .option("-n, --namespace <name>", "only VMs in this namespace; may be repeated", collectList)
     .option(
       "--state <state>",
@@ -96,6 +96,13 @@ export function program(signal: AbortSignal): Command {
     .action(async (vm: string, { format, ...flags }: { stack?: string; format: "text" | "json" }) => {
       const { explain } = await import("./fleet/commands.ts");
       print(render(await explain({ ...flags, vm, signal }), format), format);
+    });
+  withLogin(shiftyard.command("import"), "and write nothing")
+    .description("print the config that adopts a cluster's hand-made MachineSets")
+    .addArgument(new Argument("<what>").choices(["pools"]))
+    .action(async (_what: string, flags: LoginOptions) => {
+      const { importPools } = await import("./pools/import.ts");
+      process.stdout.write(await importPools(flags));
     });
   command("watch", "carry Template changes to their VMs as they happen")
     .requiredOption("-s, --stack <name>", "a stack with only templatePropagation", onlyOnce)

@@ -49,6 +49,8 @@ export interface StackReport {
   propagation: PropagationReport[];
   /** For `apply`: what each rollout did to each VM, and when. */
   rollouts?: RolloutReport[];
+  /** For `drift`: the Machines that have failed, or whose Node is not Ready or gone. */
+  unhealthyMachines?: string[];
   /** What the components and providers printed. */
   messages: Message[];
   errors: string[];
@@ -115,12 +117,26 @@ export interface StackStatus {
   namespaces: NamespaceTotals[];
   /** With `by: "change"`, how far each change has got among those VMs. */
   changes?: ChangeProgress[];
+  /** Its worker pools and RHEL workers, if it has any. */
+  workers?: WorkersStatus[];
   /** What a preview would point out. */
   notes: string[];
   /** Why the stack could not be read. */
   errors: string[];
   /** Only without a stack. */
   suggestion?: Suggestion;
+}
+
+export interface WorkersStatus {
+  /** The component that owns the sets, as `project/stack/component`. */
+  owner: string;
+  /** Absent for RHEL workers. */
+  pool?: string | undefined;
+  wanted: number;
+  ready: number;
+  outdated: number;
+  failed: number;
+  problems: { machine: string; kind: "failed" | "notReady" | "nodeDeleted" | "outdated"; reason: string }[];
 }
 
 export interface Suggestion {

@@ -12,6 +12,7 @@ const ALL = [
   "instancetypes",
   "rules",
   "watcher",
+  "worker-pools",
   "rhel-workers",
   "bootstrap-vm",
 ];

@@ -11,7 +11,8 @@ import type { CommandName, Report, Result, StackReport } from "../report.ts";
 
 const WORST_FIRST = ["failed", "blocked", "waiting", "changes", "applied"] as const;
 
-type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors"> & Partial<Pick<Run, "rollouts">>;
+type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors"> &
+  Partial<Pick<Run, "rollouts" | "unhealthy">>;
 
 export function stackReport(command: CommandName, stack: string, run: Outcome): StackReport {
   const { propagation, rollouts = [] } = run;
@@ -31,6 +32,7 @@ export function stackReport(command: CommandName, stack: string, run: Outcome): 
     steps: run.steps.map(({ fingerprint, ...step }) => step),
     propagation,
     ...(command === "apply" && { rollouts }),
+    ...(command === "drift" && run.unhealthy?.length && { unhealthyMachines: run.unhealthy }),
     messages: run.messages.filter(
       ({ text }) => !repeated.has(text) && !errors.some((error) => text.startsWith(error)),
     ),
@@ -62,9 +64,10 @@ export function unreviewedVms(propagation: StackReport["propagation"]): string[]
   );
 }
 
-function resultOf(command: CommandName, { steps, propagation, errors }: Outcome): Result {
+function resultOf(command: CommandName, { steps, propagation, errors, unhealthy = [] }: Outcome): Result {
   if (errors.length > 0) return "failed";
   if (unreviewedVms(propagation).length > 0) return "changes";
+  if (command === "drift" && unhealthy.length > 0) return "changes";
   // A VM that only awaits its base annotation is work for `apply`, but it has not drifted.
   const isChange = ({ pending, counts }: TemplatePlan) =>
     command === "drift" ? counts.toUpdate + counts.toResume + (counts.reported ?? 0) > 0 : pending;

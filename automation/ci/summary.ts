@@ -38,7 +38,10 @@ function dueIn(command: CommandName, report: StackReport): string {
     [command === "drift" ? 0 : vms("toRecord"), "VM", "record"],
   ];
   const reported = vms("reported") > 0 && `${count(vms("reported"), "VM")} reported by rules`;
-  return joined([listed(work, (verb) => `to ${verb}`), reported]);
+  const unhealthy = report.unhealthyMachines
+    ? count(report.unhealthyMachines.length, "unhealthy Machine")
+    : "";
+  return joined([listed(work, (verb) => `to ${verb}`), reported, unhealthy]);
 }
 
 function doneIn(report: StackReport): string {

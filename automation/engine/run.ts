@@ -4,7 +4,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CommandRunner } from "../../components/platform/pulumi/sdk-internals.ts";
-import { type Permit, PERMIT_VARIABLE, REPORT_DIR_VARIABLE } from "../../components/platform/run-report.ts";
+import {
+  type Permit,
+  PERMIT_VARIABLE,
+  REPORT_DIR_VARIABLE,
+  type UnhealthyReport,
+} from "../../components/platform/run-report.ts";
 import { SOAK_VARIABLE, type StandingReport } from "../../components/platform/standing.ts";
 import {
   LIMITS_VARIABLE,
@@ -38,6 +43,8 @@ export interface Run {
   /** What an `up` did to each VM. */
   rollouts: RolloutReport[];
   standings: StandingReport[];
+  /** The names of the Machines that have failed, or whose Node is not Ready or gone. */
+  unhealthy: string[];
   /** Lets a later run destroy what this one showed. */
   permit: Permit;
   messages: Message[];
@@ -98,6 +105,7 @@ export async function runEngine(
       propagation: published.filter((report) => report.component === "TemplatePropagation"),
       rollouts: published.filter((report) => report.component === "Rollout"),
       standings: published.filter((report) => report.component === "Standing"),
+      unhealthy: published.flatMap((report) => (report.component === "Unhealthy" ? report.machines : [])),
       messages: eventLog.messages,
       errors: errorsOf(eventLog, failure, options.signal),
       killed: failure?.killed ?? false,
@@ -133,7 +141,7 @@ function errorsOf(eventLog: EventLog, failure?: PulumiError, signal?: AbortSigna
   return eventLog.errors.size > 0 ? [...eventLog.errors] : [failure.message];
 }
 
-type Published = PropagationReport | RolloutReport | StandingReport | Permit[number];
+type Published = PropagationReport | RolloutReport | StandingReport | UnhealthyReport | Permit[number];
 
 async function readReports(folder: string): Promise<Published[]> {
   const names = (await readdir(folder)).filter((name) => name.endsWith(".json")).sort();

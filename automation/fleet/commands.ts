@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { parseConfig } from "../../components/platform/config/parse-config.ts";
 import { namespaceName } from "../../components/platform/config/values.ts";
-import { ShiftyardError } from "../../components/platform/errors.ts";
+import { describeError, ShiftyardError } from "../../components/platform/errors.ts";
 import type { ObjectName } from "../../components/platform/kube/objects.ts";
 import { oneLine } from "../../components/platform/text.ts";
 import {
@@ -23,6 +23,8 @@ export async function status({ stacks = [], ...options }: StatusOptions = {}): P
   const states = parseConfig(z.array(z.enum(VM_STATES)), options.states ?? [], "states");
   const reasons = parseConfig(z.array(z.enum(REASON_NAMES)), options.reasons ?? [], "reasons");
   const byChange = parseConfig(z.enum(["vm", "change"]), options.by ?? "vm", "by") === "change";
+  // These options are about VMs, so they leave workers out.
+  const isNarrowed = byChange || namespaces.length + states.length + reasons.length > 0;
   const narrowed = (stack: string, { server, vms: all, changes, notes }: FleetStatus): StackStatus => {
     const { vms, note } = inStates(forReasons(all, reasons), states);
     return {
@@ -38,22 +40,41 @@ export async function status({ stacks = [], ...options }: StatusOptions = {}): P
 
   if (stacks.length === 0) {
     const cluster = clusterWithoutStack(options);
-    const look = async () => (await inspection()).firstLook(cluster, namespaces, { byChange });
-    const { config, others, ...found } = await unlessStopped(look, options.signal);
-    const suggestion = { ...(config && { stackFile: stackFileText(config, cluster) }), others };
-    return { format: 1, command: "status", stacks: [{ ...narrowed("", found), suggestion }] };
+    const look = async (): Promise<StackStatus> => {
+      const [{ firstLook }, { workersOnCluster }] = await Promise.all([
+        inspection(),
+        import("../pools/status.ts"),
+      ]);
+      const [vms, sets] = await Promise.allSettled([
+        firstLook(cluster, namespaces, { byChange }),
+        isNarrowed ? undefined : workersOnCluster(cluster),
+      ]);
+      const workers = sets.status === "fulfilled" && sets.value?.workers.length ? sets.value : undefined;
+      if (vms.status === "rejected") {
+        // A cluster with workers need not have KubeVirt.
+        if (!workers || !(vms.reason instanceof ShiftyardError)) throw vms.reason;
+        return { ...withoutVms(""), ...workers, notes: [vms.reason.message] };
+      }
+      const { config, others, ...found } = vms.value;
+      if (sets.status === "rejected") found.notes = [...found.notes, describeError(sets.reason)];
+      const suggestion = { ...(config && { stackFile: stackFileText(config, cluster) }), others };
+      return { ...narrowed("", found), suggestion, ...workers };
+    };
+    return { format: 1, command: "status", stacks: [await unlessStopped(look, options.signal)] };
   }
   const [{ eachStack }, { readStatus }] = await Promise.all([import("./stacks.ts"), inspection()]);
   const found = await eachStack<StackStatus>(
     { ...options, stacks },
-    (stack, components) =>
-      Promise.all(
+    async (stack, components, workers) => {
+      const [first = withoutVms(stack), ...others] = await Promise.all(
         components.map(async (stored) => ({
           ...narrowed(stack, await readStatus(stored, namespaces, { byChange })),
           ...(components.length > 1 && { component: stored.name }),
         })),
-      ),
-    (stack, error) => ({ stack, vms: [], namespaces: [], notes: [], errors: [error] }),
+      );
+      return [{ ...(!isNarrowed && workers), ...first }, ...others];
+    },
+    (stack, error) => ({ ...withoutVms(stack), errors: [error] }),
   );
   return { format: 1, command: "status", stacks: found };
 }
@@ -70,6 +91,10 @@ export async function explain({ stack = "", vm, ...options }: ExplainOptions): P
     return all.reduce((best, next) => (best.state === "unlinked" ? next : best));
   };
   return { format: 1, command: "explain", stack, ...(await unlessStopped(work, options.signal)) };
+}
+
+function withoutVms(stack: string): StackStatus {
+  return { stack, vms: [], namespaces: [], notes: [], errors: [] };
 }
 
 function parseVmName(text: string): ObjectName {

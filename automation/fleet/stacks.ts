@@ -7,13 +7,14 @@ import type { ClusterRef } from "../../components/platform/kube/kubeconfig.ts";
 import type { StoredStack } from "../../components/template-propagation/contract.ts";
 import { PulumiProject } from "../engine/project.ts";
 import type { LoginOptions, StacksOptions } from "../options.ts";
+import { type FoundWorkers, workersOfStack } from "../pools/status.ts";
 import { loginOf, unlessStopped } from "./reading.ts";
 import { NoPropagationError, readStoredStacks } from "./stored-stack.ts";
 
-/** Of "all" stacks, those without template propagation are left out. */
+/** Of "all" stacks, those with neither template propagation nor workers are left out. */
 export async function eachStack<Result extends object>(
   { cwd, stacks, parallel = 1, signal, onProgress, ...options }: StacksOptions & LoginOptions,
-  work: (stack: string, components: StoredStack[]) => Promise<Result[]>,
+  work: (stack: string, components: StoredStack[], workers: FoundWorkers | undefined) => Promise<Result[]>,
   failed: (stack: string, error: string) => Result,
 ): Promise<Result[]> {
   const concurrency = parseConfig(z.int().min(1), parallel, "parallel");
@@ -22,10 +23,15 @@ export async function eachStack<Result extends object>(
   const one = async (stack: string) => {
     onProgress?.(stack, "reading");
     try {
-      return await unlessStopped(
-        async () => work(stack, await readStoredStacks(project, stack, login)),
-        signal,
-      );
+      return await unlessStopped(async () => {
+        const content = await project.read(stack);
+        const workers = await workersOfStack(project, content, login);
+        const components = await readStoredStacks(project, stack, login, content).catch((error: unknown) => {
+          if (workers && error instanceof NoPropagationError) return [];
+          throw error;
+        });
+        return work(stack, components, workers);
+      }, signal);
     } catch (error) {
       return stacks === "all" && error instanceof NoPropagationError
         ? []
@@ -34,7 +40,9 @@ export async function eachStack<Result extends object>(
   };
   const results = (await pLimit(concurrency).map(await project.chooseStacks(stacks), one)).flat();
   if (results.length > 0) return results;
-  throw new ShiftyardError(`--all: no stack of the project ${project.name} has templatePropagation.`);
+  throw new ShiftyardError(
+    `--all: no stack of the project ${project.name} has templatePropagation, workerPools or rhelWorkers.`,
+  );
 }
 
 export async function componentsOf(stack: string, cwd?: string, login?: ClusterRef): Promise<StoredStack[]> {

@@ -30,8 +30,9 @@ export async function readStoredStacks(
   project: PulumiProject,
   stack: string,
   login?: ClusterRef,
+  content?: StackContent,
 ): Promise<StoredStack[]> {
-  const { config, resources } = await project.read(stack);
+  const { config, resources } = content ?? (await project.read(stack));
   const section = configSection(config, project.name, "templatePropagation");
   const cluster = parseConfig(clusterSchema, configSection(config, project.name, "cluster") ?? {}, "cluster");
   const memories = new Map(

@@ -8,14 +8,19 @@ import type { Suggestion } from "../report.ts";
 
 const MAX_REASONS = 12;
 
-export function stackFileText(section: Record<string, unknown>, { kubeconfig, context }: ClusterRef): string {
+/** The part of a stack's config that leads to the same cluster. */
+export function clusterSection({ kubeconfig, context }: ClusterRef): object {
   const cluster = {
     // A stack's paths are relative to its project, which is not known here.
     ...(kubeconfig && !isKubeconfigContent(kubeconfig) && { kubeconfig: resolvePath(kubeconfig) }),
     ...(context && { context }),
   };
+  return Object.keys(cluster).length > 0 ? { "shiftyard:cluster": cluster } : {};
+}
+
+export function stackFileText(section: Record<string, unknown>, cluster: ClusterRef): string {
   const config = {
-    ...(Object.keys(cluster).length > 0 && { "shiftyard:cluster": cluster }),
+    ...clusterSection(cluster),
     "shiftyard:templatePropagation": { ...section, recordOnly: true },
   };
   // Pulumi reads YAML 1.1, in which a namespace such as `no` needs quotes.

@@ -18,6 +18,8 @@ export const NODES: Kind = { apiVersion: "v1", plural: "nodes" };
 export const CLUSTER_LABEL = "machine.openshift.io/cluster-api-cluster";
 export const SET_LABEL = "machine.openshift.io/cluster-api-machineset";
 export const ROLE_LABEL = "machine.openshift.io/cluster-api-machine-role";
+/** Stops a MachineHealthCheck. */
+export const PAUSED_ANNOTATION = "cluster.x-k8s.io/paused";
 
 const strings = z.record(z.string(), z.string());
 const labelled = z.object({ labels: strings.optional(), annotations: strings.optional() });
@@ -29,8 +31,10 @@ export const selectorSchema = z.object({
     .optional(),
 });
 
+export const taintSchema = z.object({ key: z.string(), value: z.string().optional(), effect: z.string() });
+
 /** No CRD validates a provider's settings. Those that are not read here pass through as they are. */
-const awsSchema = z.looseObject({
+export const awsSchema = z.looseObject({
   kind: z.literal("AWSMachineProviderConfig"),
   ami: z.looseObject({ id: z.string().optional() }).optional(),
   instanceType: z.string().optional(),
@@ -50,9 +54,7 @@ export const machineTemplateSchema = z.object({
   spec: z.object({
     // `generateName` is read only for the empty one that manifest.ts may write.
     metadata: labelled.extend({ generateName: z.literal("").optional().catch(undefined) }).optional(),
-    taints: z
-      .array(z.object({ key: z.string(), value: z.string().optional(), effect: z.string() }))
-      .optional(),
+    taints: z.array(taintSchema).optional(),
     providerSpec: z.object({ value: awsSchema }),
   }),
 });
@@ -63,6 +65,7 @@ const machineSetSchema = z.object({
   spec: authority
     .extend({
       replicas: z.number().default(1),
+      deletePolicy: z.string().optional(),
       selector: selectorSchema.prefault({}),
       // Undefined for any platform but AWS.
       template: machineTemplateSchema.optional().catch(undefined),
@@ -76,7 +79,11 @@ const machineSetSchema = z.object({
 const machineSchema = z.object({
   spec: z
     .object({
-      providerSpec: z.object({ value: z.object({ ami: z.object({ id: z.string() }) }) }),
+      metadata: labelled.optional(),
+      taints: z.array(taintSchema).optional(),
+      providerSpec: z.object({
+        value: z.looseObject({ ami: z.object({ id: z.string().optional() }).prefault({}) }),
+      }),
       lifecycleHooks: z.object({ preDrain: z.array(z.object({ name: z.string() })).optional() }).optional(),
     })
     .optional()
@@ -96,6 +103,7 @@ const machineSchema = z.object({
 });
 
 export type Selector = z.infer<typeof selectorSchema>;
+export type Taint = z.infer<typeof taintSchema>;
 export type AwsConfig = z.infer<typeof awsSchema>;
 export type MachineTemplate = z.infer<typeof machineTemplateSchema>;
 export type MachineSet = z.infer<typeof machineSetSchema> & { metadata: Metadata };
@@ -125,6 +133,10 @@ export function awsOf({ spec }: MachineSet): AwsConfig | undefined {
 /** Empty if the template names none. */
 export function zoneOf({ template }: { template?: MachineTemplate | undefined }): string {
   return template?.spec.providerSpec.value.placement?.availabilityZone ?? "";
+}
+
+export function hasFailed({ status }: Machine): boolean {
+  return status?.phase === "Failed";
 }
 
 /** By owner, since labels can be shared. */

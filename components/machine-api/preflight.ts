@@ -1,10 +1,12 @@
 // The checks that hold for the clones of every component.
 import { Finding } from "../platform/findings.ts";
 import { type Clone, type ClonePlan, grows } from "./clones/clone.ts";
+import { isMigrated } from "./clones/eligibility.ts";
+import { isRootDevice, type Overrides } from "./clones/overrides.ts";
 import { checkInherited } from "./guard/inherited.ts";
 import { joinedNodeErrors } from "./guard/node-loss.ts";
 import { nodeProblems, pendingDrains } from "./nodes.ts";
-import { type Machine, machinesOf } from "./objects.ts";
+import { type Machine, machinesOf, type MachineTemplate } from "./objects.ts";
 import { failureOf } from "./progress.ts";
 
 export function checkClones(
@@ -16,9 +18,35 @@ export function checkClones(
   const guarded = spec.deleteJoined ? [] : plan.retired;
   return [
     ...checkInherited(plan, inherited, spec, configPath),
+    ...plan.clones.flatMap(migrationErrors).map(Finding.error),
     ...guarded.flatMap((set) => joinedNodeErrors(set, machines, configPath)).map(Finding.error),
     ...plan.clones.flatMap((clone) => machineWarnings(clone, machines)).map(Finding.warning),
   ];
+}
+
+function migrationErrors({ name, live }: Clone): string[] {
+  if (!live || !isMigrated(live)) return [];
+  return [
+    `MachineSet ${name} has been migrated to Cluster API, which overwrites or refuses changes to it. Set its spec.authoritativeAPI back to MachineAPI, or release it from the stack.`,
+  ];
+}
+
+/** `template` has the config's changes, and `path` is that of the section with `rootDisk` in it. */
+export function rootDiskErrors(
+  template: MachineTemplate,
+  { rootDisk, rootDeviceName }: Pick<Overrides, "rootDisk" | "rootDeviceName">,
+  path: string,
+): string[] {
+  const devices = template.spec.providerSpec.value.blockDevices ?? [];
+  const { volumeType, iops } = devices.find((device) => isRootDevice(device, rootDeviceName))?.ebs ?? {};
+  if (rootDisk.type?.startsWith("io") && !iops)
+    return [`${path}.rootDisk.type: EC2 needs iops with ${rootDisk.type}. Set rootDisk.iops.`];
+  if (rootDisk.iops && (volumeType === "gp2" || volumeType === "standard")) {
+    return [
+      `${path}.rootDisk.iops: ${rootDisk.iops} has no effect on a ${volumeType} disk. Set rootDisk.type to gp3, io1 or io2.`,
+    ];
+  }
+  return [];
 }
 
 function machineWarnings({ live }: Clone, machines: readonly Machine[]): string[] {

@@ -15,6 +15,18 @@ export interface MachineGoal {
   minimums?: ReadonlyMap<string, number>;
 }
 
+export const READY_NODE: MachineGoal = {
+  isMet: ({ node }) => node?.ready === true,
+  metText: "have a Ready Node",
+  unmetText({ node, status }) {
+    if (node?.ready === false) return `and its Node ${node.name} is not Ready`;
+    if (node) return `and its Node ${node.name} may be the one that is not Ready`;
+    if (status?.nodeRef)
+      return `but its Node ${status.nodeRef.name} was deleted; delete the Machine to replace it`;
+    return "with no Node; check `oc get csr` for pending requests, and the instance's console log";
+  },
+};
+
 export interface SetProgress {
   name: string;
   wanted: number;
@@ -73,16 +85,21 @@ export function setGoneError(name: string): string {
   return `MachineSet ${name} is gone from the cluster, or is being deleted. Once it is gone, \`pulumi up --refresh\` makes it again.`;
 }
 
-export function failureOf({ metadata: { name }, status }: Machine): string | undefined {
+export function failureCause({ metadata: { name }, status }: Machine): string | undefined {
   if (status?.phase !== "Failed") return undefined;
-  const cause = oneLine(status.errorMessage ?? status.errorReason ?? "it gives no reason", 600).replace(
-    /\.$/,
-    "",
-  );
-  return `Machine ${name} failed: ${cause}. Its set does not replace it: fix the cause and run \`pulumi up\`, then \`oc delete -n ${NAMESPACE} machine.machine.openshift.io ${name}\`.`;
+  const cause = oneLine(status.errorMessage ?? status.errorReason ?? "it gives no reason", 600);
+  return `Machine ${name} failed: ${cause.replace(/\.$/, "")}.`;
 }
 
-function whyWaiting(machine: Machine, goal: MachineGoal): string {
+export function failureOf(machine: Machine): string | undefined {
+  const cause = failureCause(machine);
+  return (
+    cause &&
+    `${cause} Its set does not replace it: fix the cause and run \`pulumi up\`. If the Machine is still there, \`oc delete -n ${NAMESPACE} machine.machine.openshift.io ${machine.metadata.name}\`.`
+  );
+}
+
+export function whyWaiting(machine: Machine, goal: MachineGoal): string {
   const {
     metadata: { name },
     status,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ShiftyardError } from "../platform/errors.ts";
+import { isObject } from "../platform/json.ts";
 import type { KubeApi } from "../platform/kube/api.ts";
 import type { Kind, KubeObject } from "../platform/kube/objects.ts";
 import { hasStatus } from "../platform/kube/transport.ts";
@@ -27,6 +28,7 @@ export interface ClusterVersion {
   architecture?: string | undefined;
 }
 
+const ACCESS_REVIEWS: Kind = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
 const CLUSTER_VERSIONS: Kind = { apiVersion: "config.openshift.io/v1", plural: "clusterversions" };
 
 const versionSchema = z.object({
@@ -112,4 +114,13 @@ async function list(api: KubeApi, kind: Kind, configPath: string): Promise<KubeO
       `${api.server} has no Machine API (machine.openshift.io). ${configPath} needs an OpenShift or OKD cluster on AWS; check cluster.context.`,
     );
   }
+}
+
+/** Whether the login may do this to every object of a kind. */
+export async function mayDo(api: KubeApi, verb: string, kind: Kind, namespace?: string): Promise<boolean> {
+  const group = kind.apiVersion.includes("/") ? kind.apiVersion.split("/")[0] : "";
+  const resourceAttributes = { verb, group, resource: kind.plural, namespace };
+  const review = { metadata: {}, spec: { resourceAttributes } };
+  const answer = await ifAllowed(api.create(ACCESS_REVIEWS, review, { dryRun: true }));
+  return answer !== undefined && !(isObject(answer.status) && answer.status.allowed === false);
 }

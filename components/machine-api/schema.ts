@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { labelSelector, narrowingList, text } from "../platform/config/values.ts";
 
+const DNS_LABEL = "[a-z0-9]([a-z0-9-]*[a-z0-9])?";
 const LABEL_PART = "[A-Za-z0-9]([\\w.-]{0,61}[A-Za-z0-9])?";
 
 export const machineCount = z.int().min(0).max(5000);
@@ -14,7 +15,10 @@ export const objectName = z
   );
 const labelKey = z
   .string()
-  .regex(new RegExp(`^([a-z0-9.-]{1,253}/)?${LABEL_PART}$`), "is not a label key, such as example.com/tier.");
+  .regex(
+    new RegExp(`^((?=[^/]{1,253}/)${DNS_LABEL}(\\.${DNS_LABEL})*/)?${LABEL_PART}$`),
+    "is not a label key, such as example.com/tier.",
+  );
 const labelValue = z
   .string()
   .regex(new RegExp(`^(${LABEL_PART})?$`), "is not a label value. Use up to 63 letters, digits and -_.");

@@ -39,3 +39,14 @@ export function deeperThan(value: unknown, limit: number): boolean {
   if (typeof value !== "object" || value === null) return false;
   return limit === 0 || Object.values(value).some((child) => deeperThan(child, limit - 1));
 }
+
+/** A copy with a JSON merge patch applied. */
+export function applyMergePatch(target: Json | undefined, patch: JsonObject): JsonObject {
+  const result = isObject(target) ? { ...target } : {};
+  for (const [key, value] of Object.entries(patch)) {
+    const old = Object.hasOwn(result, key) ? result[key] : undefined;
+    if (value === null) delete result[key];
+    else result[key] = isObject(value) ? applyMergePatch(old, value) : value;
+  }
+  return result;
+}

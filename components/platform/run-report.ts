@@ -64,6 +64,17 @@ export function publishDeletions(urn: string, deletions: Deletion[]): void {
   refuse("Its plan did not show that", unplanned);
 }
 
+/** Machines that have failed, or whose Node is not Ready or gone. They count as drift. */
+export interface UnhealthyReport {
+  component: "Unhealthy";
+  machines: string[];
+}
+
+export function publishUnhealthy(machines: string[]): void {
+  const report: UnhealthyReport = { component: "Unhealthy", machines };
+  if (machines.length > 0) publishReport(`unhealthy-${digest(report)}`, report);
+}
+
 export function publishUnseen(urn: string): void {
   const report: UnseenReport = { component: "Unseen", urn };
   publishReport(`unseen-${digest(urn)}`, report);

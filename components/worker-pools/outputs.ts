@@ -5,7 +5,7 @@ export interface WorkerPoolStatus {
   machineSets: string[];
   /** The names of its Nodes, as the last `up` saw them. */
   nodes: string[];
-  /** The names of the Machines that were made before the pool or its source last changed. */
+  /** The names of the Machines that must be replaced to get a change to the pool or its source. */
   outdatedMachines: string[];
 }
 

@@ -9,3 +9,4 @@ export { declareResources } from "./resources/declare.ts";
 export { loadMemory } from "./resources/load-memory.ts";
 export { redeclareResources } from "./resources/redeclare.ts";
 export { publishChangedNodes } from "../machine-api/changed-nodes.ts";
+export { checkBudgets } from "./update/update-text.ts";

@@ -24,6 +24,7 @@ export class WorkerPools extends Component implements WorkerPoolsOutputs {
       const plan = steps.makePlan(spec, current);
       scope.info(steps.describePlan(plan, api.server));
       scope.report(steps.checkPlan(spec, current, plan));
+      scope.report(await steps.checkBudgets(api, plan.updates));
       const outputs = await steps.declareResources(scope, spec, current, plan, memory);
       await steps.publishChangedNodes(api, plan.clones);
       return outputs;

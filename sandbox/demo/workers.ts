@@ -5,6 +5,17 @@ export async function showPools(demo: Demo): Promise<void> {
     return;
   await demo.step("One line of config makes a MachineSet in each zone, and `up` waits for their Nodes.", UP);
   await demo.step("The Nodes have the pool's role.", ["oc", "get", "nodes", "-l", "shiftyard/pool=infra"]);
+  const set = (key: string, value: string) => [
+    "pulumi",
+    "config",
+    "set",
+    "--path",
+    `workerPools.pools.infra.${key}`,
+    value,
+  ];
+  await demo.step("Ask for rolling changes.", set("update.strategy", "rolling"));
+  await demo.step("Change the instance type.", set("instanceType", "m7i.xlarge"));
+  await demo.step("`up` names the Nodes, and drains each only once its successor is Ready.", UP);
 }
 
 export async function showWorkers(demo: Demo): Promise<void> {

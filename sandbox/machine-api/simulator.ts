@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MACHINE_SETS, MACHINES, NAMESPACE, NODES } from "../../components/machine-api/objects.ts";
+import { blockingBudgets } from "../../components/machine-api/rollout/budgets.ts";
 import type { JsonObject } from "../../components/platform/json.ts";
 import type { KubeApi } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
@@ -40,7 +41,10 @@ export function startSimulatedControllers(site: Site, { api }: Cluster, ec2: Ec2
   site.defer(() => running);
 }
 
-/** The MachineSet, Machine and nodelink controllers, and the garbage collector for Machines. It evicts no pods. */
+/**
+ * The MachineSet, Machine and nodelink controllers, and the garbage collector for Machines. It evicts no pods, but
+ * waits for their budgets.
+ */
 class Simulator {
   readonly #api: KubeApi;
   readonly #ec2: Ec2;
@@ -191,6 +195,7 @@ class Simulator {
     if (status?.phase !== "Deleting") return this.#setStatus(machine, { phase: "Deleting" });
     if (this.#launches.get(metadata.name) === "pending") return;
     if (status.nodeRef && spec.lifecycleHooks?.preDrain?.length) return;
+    if (status.nodeRef && (await blockingBudgets(this.#api, [status.nodeRef.name]))?.length) return;
     await this.#ec2.terminate(machine);
     if (status.nodeRef) await this.#api.delete(NODES, status.nodeRef);
     await this.#api.patch(MACHINES, metadata, { metadata: { finalizers: null } });

@@ -14,11 +14,15 @@ const FORMAT = 1;
 const formatSchema = z.object({ format: z.number() });
 const sourceRecordSchema = z.object({
   source: z.string(),
+  adopted: z.literal(true).optional(),
   selector: selectorSchema,
   template: machineTemplateSchema,
 });
 
-/** A source as it was last seen, before any override. The selector is the clone's, and never changes. */
+/**
+ * A source as it was last seen, before any override. The selector is the clone's, and never changes.
+ * An adopted set is its own source, as it was when it was adopted.
+ */
 export type SourceRecord = z.infer<typeof sourceRecordSchema>;
 
 export function encodeAnnotation(value: object): string {
@@ -52,7 +56,7 @@ export function sourceRecordOn(
       `MachineSet ${name} is this stack's, but its annotation ${SOURCE_ANNOTATION} is damaged or gone. ${fix}`,
     );
   }
-  refuseCopy(name, record.selector.matchLabels?.[SET_LABEL] ?? name);
+  refuseCopy(name, record.adopted ? record.source : (record.selector.matchLabels?.[SET_LABEL] ?? name));
   return record;
 }
 

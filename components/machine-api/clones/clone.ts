@@ -22,6 +22,8 @@ export interface Clone {
   amiId: string | undefined;
   /** Whether the AMI is left to the cluster, which may rewrite it. */
   keepsImage?: boolean;
+  /** Whether this run takes over a set that someone else made. */
+  isBeingAdopted?: boolean;
   /** Those of its MachineAutoscaler, if it has one. */
   limits?: Limits | undefined;
   /** The set as the cluster has it. Unset until it has been created. */

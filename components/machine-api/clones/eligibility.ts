@@ -11,14 +11,17 @@ export function architectureOfType(instanceType: string): Architecture {
   return /^(a1\.|[a-z]+\d+g|\w+-gb\d)/.test(instanceType) ? "arm64" : "x86_64";
 }
 
+/** Such a set is only a mirror of one of Cluster API, and edits to it are overwritten or refused. */
+export function isMigrated({ spec, status }: MachineSet): boolean {
+  return [spec, status].some(({ authoritativeAPI: api }) => api && api !== "MachineAPI");
+}
+
 /** Why this set cannot be cloned, whatever the config says. */
 export function whyNotClonable(set: MachineSet): string | undefined {
   const { template } = set.spec;
   if (set.metadata.deletionTimestamp) return "it is being deleted";
   if (!template) return "it is not a valid AWS MachineSet";
-  if ([set.spec, set.status].some(({ authoritativeAPI: api }) => api && api !== "MachineAPI")) {
-    return "Cluster API is in charge of it";
-  }
+  if (isMigrated(set)) return "Cluster API is in charge of it";
   if (roleOf(set) === "master") return "it belongs to the control plane";
   // The Windows Machine Config Operator claims every Machine with this label.
   if (template.metadata.labels?.["machine.openshift.io/os-id"] === "Windows") return "it is for Windows";

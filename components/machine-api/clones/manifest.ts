@@ -21,7 +21,12 @@ export interface Manifest {
     labels: Record<string, string>;
     annotations: Record<string, string>;
   };
-  spec: { replicas: number; deletePolicy: "Oldest"; selector: Selector; template: MachineTemplate };
+  spec: {
+    replicas: number;
+    deletePolicy?: string | undefined;
+    selector: Selector;
+    template: MachineTemplate;
+  };
 }
 
 /** What a component puts into a clone, besides what comes from the source. */

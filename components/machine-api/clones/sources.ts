@@ -12,9 +12,20 @@ import {
 } from "../objects.ts";
 import { isClone } from "../ownership.ts";
 
-// Keys by which GitOps tools, Hive and the autoscalers claim an object, or mark it for deletion.
-const CONTROLLER_KEYS =
-  /argoproj\.io\/|fluxcd\.io\/|helm\.sh\/|hive\.openshift\.io\/|redhat-cop\.io\/|open-cluster-management\.io\/|^app\.kubernetes\.io\/(instance|managed-by)$|^kubectl\.kubernetes\.io\/|autoscal|delete-machine$/;
+/** Keys by which GitOps tools and Hive claim an object. */
+const MANAGER_KEYS =
+  /argoproj\.io\/|fluxcd\.io\/|helm\.sh\/|hive\.openshift\.io\/|redhat-cop\.io\/|open-cluster-management\.io\/|^app\.kubernetes\.io\/(instance|managed-by)$/;
+/** Keys that kubectl and the autoscalers write, or that mark an object for deletion. */
+const BOOKKEEPING_KEYS = /^kubectl\.kubernetes\.io\/|autoscal|delete-machine$/;
+
+/** What shows that another tool keeps the set as it wants it. */
+export function otherManagerOf({
+  metadata: { labels, annotations, ownerReferences },
+}: MachineSet): string | undefined {
+  const key = Object.keys({ ...labels, ...annotations }).find((one) => MANAGER_KEYS.test(one));
+  const owner = ownerReferences?.[0];
+  return key ? `key ${key}` : owner && `owner ${owner.kind} ${owner.name}`;
+}
 
 /** The lists in a component's `sources` section. */
 export interface SourceLists {
@@ -82,5 +93,7 @@ export function recordSource(
 }
 
 function withoutControllerKeys(map: Record<string, string> = {}): Record<string, string> {
-  return Object.fromEntries(Object.entries(map).filter(([key]) => !CONTROLLER_KEYS.test(key)));
+  return Object.fromEntries(
+    Object.entries(map).filter(([key]) => !MANAGER_KEYS.test(key) && !BOOKKEEPING_KEYS.test(key)),
+  );
 }

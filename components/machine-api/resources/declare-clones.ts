@@ -1,17 +1,21 @@
 // The resources that stand for the clones: their cleanup, one MachineSet each, their Node guard, and their removal.
 import * as pulumi from "@pulumi/pulumi";
 import { failOn } from "../../platform/errors.ts";
+import type { KubeApi } from "../../platform/kube/api.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { DynamicResource, type DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { isProtected, knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { publishUnhealthy } from "../../platform/run-report.ts";
 import { autoscalerManifest } from "../clones/autoscaler.ts";
 import type { Clone, ClonePlan } from "../clones/clone.ts";
+import { settleFieldOwners } from "../clones/field-owners.ts";
 import type { Manifest } from "../clones/manifest.ts";
 import { declaredClones } from "../guard/inherited.ts";
 import { deletionsOf, lowerCountsOf } from "../guard/losses.ts";
-import { awsOf } from "../objects.ts";
+import { healthProblemOf } from "../health.ts";
+import { awsOf, type Machine, machinesOf } from "../objects.ts";
 import type { CleanupState } from "./cleanup.ts";
 import type { GuardState } from "./guard.ts";
 import type { CloneMemory } from "./memory.ts";
@@ -35,6 +39,9 @@ export interface DeclareOptions<Planned extends Clone> {
   manifestOf(clone: Planned): Manifest;
   /** The config key that gives the clone's count, for messages. */
   replicasPathOf(clone: Planned): string;
+  current: { api: KubeApi; machines: readonly Machine[] };
+  /** Declares the component's other objects on the cluster. A refused `destroy` leaves them too. */
+  declareOthers?(opts: pulumi.CustomResourceOptions): Promise<pulumi.Resource[]>;
 }
 
 export interface DeclaredClones {
@@ -51,11 +58,13 @@ export async function declareClones<Planned extends Clone>(
   plan: ClonePlan<Planned>,
   options: DeclareOptions<Planned>,
 ): Promise<DeclaredClones> {
-  const { spec, types, memory } = options;
+  const { spec, types, memory, current } = options;
   const { cluster: identity, stack } = memory.kept;
   if (isProtected(scope.parent)) failOn(protectedErrors(scope.name, plan));
   await scope.willDelete(deletionsOf(plan, (set) => scope.childName(set)));
   await scope.willDisrupt(lowerCountsOf(plan));
+  const machines = plan.clones.flatMap(({ live }) => (live ? machinesOf(live, current.machines) : []));
+  publishUnhealthy(machines.flatMap((machine) => healthProblemOf(machine)?.machine ?? []));
 
   // The plan has refused any set that is someone else's, so one that exists is being taken back or adopted.
   const provider = await kubernetesProvider(scope, spec.cluster, identity, { upsert: true });
@@ -81,6 +90,7 @@ export async function declareClones<Planned extends Clone>(
   // A set's template is its source's, with the args merged in.
   if (scope.secret) scope.planDependsOn(plan.clones.map(({ record }) => record.template));
   const cleanup = dynamic("cleanup", cleanupProps(plan, memory.kept, spec), [memory.resource]);
+  if (!scope.isPreview) await settleFieldOwners(current.api, declaredClones(plan.clones, memory.kept));
   const declared = await Promise.all(
     declaredClones(plan.clones, memory.kept).map(async (clone) => {
       const { name, limits } = clone;
@@ -98,7 +108,12 @@ export async function declareClones<Planned extends Clone>(
   );
   const sets = Object.fromEntries(declared.map(({ clone, set }) => [clone.name, set.id]));
   const autoscalers = declared.flatMap(({ autoscaler }) => autoscaler ?? []);
-  const guard = dynamic("guard", { ...guardProps(plan, memory.kept), sets }, [cleanup, ...autoscalers]);
+  const others = (await options.declareOthers?.({ provider, dependsOn: cleanup })) ?? [];
+  const guard = dynamic("guard", { ...guardProps(plan, memory.kept), sets }, [
+    cleanup,
+    ...autoscalers,
+    ...others,
+  ]);
 
   const ids = await knownValue(pulumi.all([guard.id, ...Object.values(sets)]));
   const errors = declared.map(async ({ clone, manifest, set }) =>

@@ -7,8 +7,8 @@ import type { Manifest } from "../clones/manifest.ts";
 import { FIELD_MANAGER, isAppliedByShiftyard } from "../ownership.ts";
 
 const AMI_PATH = "spec.template.spec.providerSpec.value.ami.id";
-/** At each update, the Kubernetes plugin takes over the fields of these managers, and unsets those that it lacks. */
-const ABSORBED_MANAGERS = /^(kubectl|before-first-apply|pulumi-)/;
+/** The Kubernetes plugin takes over these managers' fields, and unsets those that it lacks. See also field-owners.ts. */
+const ABSORBED_MANAGERS = /^(before-first-apply|pulumi-)/;
 
 export interface SetInputs {
   inputs: Omit<Manifest, "spec"> & { spec: object };

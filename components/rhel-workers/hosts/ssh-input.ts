@@ -14,6 +14,7 @@ export function sshProbeInput(
       joined: host.joined,
       target: sshTarget(spec, host, bastion, knownHostsFile),
     })),
+    cluster: spec.cluster,
     knownHostsFile,
     concurrency: spec.sshConcurrency,
     timeoutMinutes: spec.timeouts.sshMinutes,

@@ -1,14 +1,19 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
+import { MACHINES, NAMESPACE } from "../../machine-api/objects.ts";
 import { backoffMs } from "../../platform/backoff.ts";
 import { failOn } from "../../platform/errors.ts";
+import { KubeApi } from "../../platform/kube/api.ts";
+import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { defineProbe, type Report } from "../../platform/pulumi/define-probe.ts";
 import { knownHostName, type SshTarget } from "../../platform/ssh/config.ts";
 import { type HostKeys, readHostKeys, runScript, type ScriptResult } from "../../platform/ssh/run-script.ts";
 
 export interface SshProbeInput {
   hosts: { name: string; joined: boolean; target: SshTarget }[];
+  /** Where the hosts' Machines are. Each target's `keyAlias` is its Machine's name. */
+  cluster?: ClusterRef | undefined;
   knownHostsFile: string;
   concurrency: number;
   timeoutMinutes: number;
@@ -29,6 +34,7 @@ export async function logInToHosts(input: SshProbeInput, report: Report): Promis
   setMaxListeners(0, signal);
   // A slot is held for one attempt only, so hosts that are down cannot starve the others.
   const limit = pLimit(input.concurrency);
+  const isDeleted = deletionCheck(input.cluster, signal);
   let reached = 0;
 
   const logIn = async ({ name, joined, target }: SshProbeInput["hosts"][number]): Promise<string[]> => {
@@ -46,6 +52,10 @@ export async function logInToHosts(input: SshProbeInput, report: Report): Promis
       if (joined) {
         // It may be stopped, or hold an earlier key pair. Neither should hold up the new hosts.
         report(`${name} has joined, and is not waited for: ${explain(result, target)}`);
+        return [];
+      }
+      if (await isDeleted(target.keyAlias)) {
+        report(`${name} is not waited for, as its Machine has been deleted`);
         return [];
       }
       deniedSince = result.failure === "denied" ? (deniedSince ?? Date.now()) : undefined;
@@ -69,6 +79,22 @@ export async function logInToHosts(input: SshProbeInput, report: Report): Promis
     knownHostsFile,
     hosts.flatMap(({ target }) => [target, ...(target.jump ? [target.jump] : [])]),
   );
+}
+
+/** While the cluster does not answer, a Machine is taken to exist. */
+function deletionCheck(cluster: ClusterRef | undefined, signal: AbortSignal) {
+  let api: KubeApi | undefined;
+  return async (machine: string | undefined): Promise<boolean> => {
+    if (!cluster || !machine) return false;
+    const options = {
+      namespace: NAMESPACE,
+      fieldSelector: `metadata.name=${machine}`,
+      metadataOnly: true,
+      signal,
+    };
+    const found = await (api ??= new KubeApi(cluster)).list(MACHINES, options).catch(() => undefined);
+    return found?.every(({ metadata }) => metadata.deletionTimestamp) ?? false;
+  };
 }
 
 function isFinal(result: ScriptResult, target: SshTarget): boolean {

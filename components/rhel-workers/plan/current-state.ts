@@ -15,6 +15,12 @@ import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import { type Bastion, findBastion } from "../hosts/bastion.ts";
 
+const MACHINE_CONFIGS: Kind = {
+  apiVersion: "machineconfiguration.openshift.io/v1",
+  plural: "machineconfigs",
+};
+/** The installer makes this MachineConfig only for a cluster in FIPS mode. */
+const FIPS_CONFIG = { name: "99-worker-fips" };
 const SECRETS: Kind = { apiVersion: "v1", plural: "secrets" };
 
 const healthCheckSchema = z.object({
@@ -36,6 +42,7 @@ export interface CurrentState extends SetsAndMachines {
   version?: string;
   healthChecks?: z.infer<typeof healthCheckSchema>[];
   hasUserData?: boolean;
+  isFips?: boolean;
 }
 
 /** `workFile` gives the path of a file in the component's own folder. */
@@ -51,10 +58,11 @@ export async function readCurrentState(
     fieldSelector: `metadata.name=${userDataSecret}`,
     metadataOnly: true,
   };
-  const [setsAndMachines, release, healthChecks, secrets] = await Promise.all([
+  const [setsAndMachines, release, healthChecks, fips, secrets] = await Promise.all([
     readMachineApi(api, CONFIG_PATH),
     readClusterVersion(api),
     ifAllowed(api.list(HEALTH_CHECKS, { namespace: NAMESPACE })),
+    ifAllowed(api.get(MACHINE_CONFIGS, FIPS_CONFIG)),
     userDataSecret ? ifAllowed(api.list(SECRETS, named)) : undefined,
   ]);
   // These come second, so that a cluster without the Machine API is reported as that.
@@ -72,6 +80,7 @@ export async function readCurrentState(
     bastion,
     version: release?.version,
     healthChecks: healthChecks?.flatMap((check) => healthCheckSchema.safeParse(check).data ?? []),
+    isFips: fips !== undefined,
     hasUserData: secrets && secrets.length > 0,
   };
 }

@@ -1,9 +1,21 @@
 // What can be known to go wrong before any instance is paid for, or any Node is lost.
 import { type Clone, grows } from "../../machine-api/clones/clone.ts";
 import { architectureOfType, hasAccelerators } from "../../machine-api/clones/eligibility.ts";
+import { withOverrides } from "../../machine-api/clones/overrides.ts";
 import { shrinkErrors } from "../../machine-api/guard/node-loss.ts";
-import { type Machine, machinesOf, NAMESPACE, nodesOf } from "../../machine-api/objects.ts";
-import { checkClones, sourceReservationOf, tagWarnings } from "../../machine-api/preflight.ts";
+import {
+  type Machine,
+  machinesOf,
+  NAMESPACE,
+  nodesOf,
+  PAUSED_ANNOTATION,
+} from "../../machine-api/objects.ts";
+import {
+  checkClones,
+  rootDiskErrors,
+  sourceReservationOf,
+  tagWarnings,
+} from "../../machine-api/preflight.ts";
 import { Finding } from "../../platform/findings.ts";
 import { selects } from "../../platform/kube/label-selector.ts";
 import { someOf } from "../../platform/text.ts";
@@ -11,9 +23,8 @@ import { CONFIG_PATH } from "../config/path.ts";
 import type { Spec } from "../config/resolve.ts";
 import { checkHandOver } from "./check-hand-over.ts";
 import type { CurrentState } from "./current-state.ts";
+import { RHEL_ROOT_DEVICE } from "./image.ts";
 import type { Plan } from "./plan.ts";
-
-const PAUSED = "cluster.x-k8s.io/paused";
 
 export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): Promise<Finding[]> {
   return [
@@ -26,10 +37,16 @@ export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): 
 export function checkCluster(spec: Spec, current: CurrentState, plan: Plan): Finding[] {
   const { clones } = plan;
   const { bastion, machines, healthChecks } = current;
+  const overrides = { ...spec, rootDeviceName: RHEL_ROOT_DEVICE };
   const errors = [
     ...(bastion.state === "unusable" ? [bastion.error] : []),
     ...(spec.deleteJoined ? [] : shrinkErrors(clones, current, spec.replicas, `${CONFIG_PATH}.replicas`)),
     ...architectureErrors(clones, spec),
+    ...new Set(
+      clones.flatMap(({ record }) =>
+        rootDiskErrors(withOverrides(record.template, overrides), overrides, CONFIG_PATH),
+      ),
+    ),
   ];
   const warnings = [
     ...clones.flatMap((clone) => [...sourceWarnings(clone, spec), ...autoscalerWarnings(clone)]),
@@ -45,12 +62,26 @@ export function checkCluster(spec: Spec, current: CurrentState, plan: Plan): Fin
   ];
 }
 
-function checkNewMachines(spec: Spec, { version, healthChecks, hasUserData }: CurrentState): Finding[] {
+/** Red Hat's own images do not boot in FIPS mode, but one that the config names, or its user data, may. */
+function fipsFinding({ ami, userDataSecret, allowUnsupported }: Spec): Finding {
+  const need = "This cluster runs in FIPS mode, which a RHEL host must be in too before it can join.";
+  return ami.id || userDataSecret || allowUnsupported
+    ? Finding.warning(`${need} Check that the hosts boot in that mode.`)
+    : Finding.error(
+        `${need} Set rhelWorkers.ami.id to an image that boots in that mode. If your own playbook turns it on, set rhelWorkers.allowUnsupported to true.`,
+      );
+}
+
+function checkNewMachines(
+  spec: Spec,
+  { version, healthChecks, hasUserData, isFips }: CurrentState,
+): Finding[] {
   const findings = whyUnsupported(spec.ami.rhel, version).map((reason) =>
     spec.allowUnsupported
       ? Finding.warning(reason)
       : Finding.error(`${reason} To make the Machines anyway, set rhelWorkers.allowUnsupported to true.`),
   );
+  if (isFips) findings.push(fipsFinding(spec));
   if (hasUserData === false) {
     findings.push(
       Finding.error(
@@ -150,8 +181,8 @@ function healthCheckWarnings(clones: readonly Clone[], checks: CurrentState["hea
   return checks.flatMap(({ metadata, spec: { selector, nodeStartupTimeout } }) => {
     const covered = clones.filter(({ record }) => selects(selector, record.template.metadata.labels));
     // A timeout of zero, in any unit, turns the rule off.
-    const isOff = PAUSED in metadata.annotations || !/[1-9]/.test(nodeStartupTimeout);
+    const isOff = PAUSED_ANNOTATION in metadata.annotations || !/[1-9]/.test(nodeStartupTimeout);
     if (covered.length === 0 || isOff) return [];
-    return `MachineHealthCheck ${metadata.name} deletes a Machine of ${someOf(covered.map(({ name }) => name))} that has no Node after ${nodeStartupTimeout}. Until the hosts have joined, annotate it with ${PAUSED}, or raise its nodeStartupTimeout.`;
+    return `MachineHealthCheck ${metadata.name} deletes a Machine of ${someOf(covered.map(({ name }) => name))} that has no Node after ${nodeStartupTimeout}. Until the hosts have joined, annotate it with ${PAUSED_ANNOTATION}, or raise its nodeStartupTimeout.`;
   });
 }

@@ -41,6 +41,7 @@ export async function declareResources(
   scope.planDependsOn(image, unchanged, privateKeyOf(spec), privateKeyOf(spec.bastion), spec.joinCommand);
   const { guard, applied, declareRemoval } = await declareClones(scope, plan, {
     spec,
+    current,
     types: TYPES,
     memory,
     replicasPathOf: () => `${CONFIG_PATH}.replicas`,

@@ -12,6 +12,7 @@ import { type HandOverFiles, joinProbeInput, writeFiles } from "../ansible/files
 import type { JoinProbeInput } from "../ansible/join-probe.ts";
 import type { Spec } from "../config/resolve.ts";
 import { type ReachableHosts, sshTarget } from "../hosts/hosts.ts";
+import { followReplacements } from "../hosts/replacements.ts";
 import { sshProbeInput, sshTriggers } from "../hosts/ssh-input.ts";
 import type { SshProbeInput } from "../hosts/ssh-probe.ts";
 import type { RhelHost } from "../outputs.ts";
@@ -48,7 +49,17 @@ export async function handOver(scope: Scope, spec: Spec, options: HandOverOption
 
   write();
   const ssh = await declareSshCommand(scope, spec, options);
-  const join = await declareJoinCommand(scope, spec, { ...options, after: ssh?.resource ?? after });
+  let newKeys: HostKeys = {};
+  if (ssh && found && !scope.isPreview) {
+    const follow = {
+      knownHostsFile: files.knownHostsFile,
+      readAgain: () => options.readAgain(),
+      report: scope.status,
+    };
+    ({ found, keys: newKeys } = await followReplacements(spec, found, follow));
+    write();
+  }
+  const join = await declareJoinCommand(scope, spec, { ...options, found, after: ssh?.resource ?? after });
   if (join && joinPending) {
     found = await options.readAgain();
     write();
@@ -59,7 +70,7 @@ export async function handOver(scope: Scope, spec: Spec, options: HandOverOption
     .all([orUnknown(found), ssh?.result ?? {}, join?.resource.urn, after.urn])
     .apply(([{ hosts, bastion }, keys]) => {
       const connect = (host: RhelHost) =>
-        sshConnection(sshTarget(spec, host, bastion, files.knownHostsFile), keys);
+        sshConnection(sshTarget(spec, host, bastion, files.knownHostsFile), { ...keys, ...newKeys });
       return pulumi.output({
         hosts,
         connections: Object.fromEntries(hosts.map((host) => [host.name, connect(host)])),
@@ -77,9 +88,12 @@ async function declareSshCommand(
 ): Promise<WaitCommand<HostKeys> | undefined> {
   if (!spec.waitForSsh) return undefined;
   const input = found && sshProbeInput(spec, found, knownHostsFile);
+  const withCluster = pulumi.output(
+    orUnknown(input && { ...input, cluster: scope.storedCluster(spec.cluster) }),
+  );
   const args = {
     probe: SSH_PROBE,
-    input: orUnknown(input),
+    input: withCluster as pulumi.Output<SshProbeInput>,
     triggers: orUnknown(found && sshTriggers(found)),
   };
   const ssh = await waitCommand<SshProbeInput, HostKeys>(scope, "ssh", args, { dependsOn: [after] });

@@ -4,7 +4,7 @@ import type { Metadata } from "../../platform/kube/objects.ts";
 import { namespaceOf } from "../vm/kinds.ts";
 import type { Spec } from "./schema.ts";
 import { vmScope, watchedNamespaces } from "./scope.ts";
-import type { RolloutWindow } from "./window.ts";
+import type { RolloutWindow } from "../../platform/config/window.ts";
 
 export type Policy = Spec["policies"][number];
 

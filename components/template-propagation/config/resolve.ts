@@ -12,7 +12,7 @@ import { readLimits, type RunLimits } from "./run-limits.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
 import { EVERY_NAMESPACE, followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
 import { kindOf, readBundles, readTemplates, type Template } from "./template-documents.ts";
-import { type Opening, openingAt } from "./window.ts";
+import { type Opening, openingAt } from "../../platform/config/window.ts";
 
 const argsSchema = templatePropagationSchema.extend({ cluster: clusterSchema.prefault({}) });
 

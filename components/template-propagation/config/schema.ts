@@ -2,7 +2,9 @@ import { z } from "zod";
 import { labelSelector, namespaceName, narrowingList, seconds, text } from "../../platform/config/values.ts";
 import { rulesSchema } from "./rules.ts";
 import { holdKind, templateName } from "./values.ts";
-import { windowSchema } from "./window.ts";
+import { windowSchema } from "../../platform/config/window.ts";
+
+const rolloutWindow = windowSchema({ window: "RolloutWindowArgs", day: "Weekday" });
 
 const onConflict = z.enum(["keepVm", "useTemplate", "fail"]).meta({ title: "OnConflict" });
 const restart = z.enum(["never", "ifRequired", "anyRequired"]);
@@ -81,7 +83,7 @@ const policy = z
       .describe("Paths whose changes are neither carried nor held. Write them as the plan prints them."),
     onConflict: onConflict.optional().describe("Replaces `onConflict` for these VMs."),
     restart: restart.optional().describe("Replaces `rollout.restart` for these VMs."),
-    window: windowSchema.optional().describe("Replaces `rollout.window` for these VMs."),
+    window: rolloutWindow.optional().describe("Replaces `rollout.window` for these VMs."),
   })
   .refine(
     ({ allow, ignore, onConflict, restart, window }) =>
@@ -147,7 +149,7 @@ const rollout = z
       .max(64)
       .default(8)
       .describe("How many requests for VMs are under way at a time."),
-    window: windowSchema
+    window: rolloutWindow
       .optional()
       .describe("When restarts and live changes may begin. If unset: at any time."),
   })

@@ -3,7 +3,7 @@ import { digest } from "../../platform/json.ts";
 import type { Deletion } from "../../platform/run-report.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { windowName } from "../config/policies.ts";
-import { localTime } from "../config/window.ts";
+import { localTime } from "../../platform/config/window.ts";
 import { told } from "../vm/reasons/reasons.ts";
 import { type AppliedTemplate, planAppliedTemplates } from "./applied-templates.ts";
 import type { CurrentState } from "./current-state.ts";

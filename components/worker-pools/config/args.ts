@@ -25,6 +25,11 @@ export interface WorkerPoolsArgs {
 }
 
 export interface WorkerPoolArgs {
+  /**
+   * MachineSets that exist, and become this pool's sets in place of clones. A set that leaves this list
+   * is deleted.
+   */
+  readonly adopt?: Input<readonly Input<string>[]>;
   /** If unset: every zone that has a source. The set of a zone that leaves this list is deleted. */
   readonly zones?: Input<readonly Input<string>[]>;
   /**
@@ -52,6 +57,12 @@ export interface WorkerPoolArgs {
   readonly rootDisk?: Input<WorkerPoolRootDiskArgs>;
   /** Node taints besides the source's. */
   readonly taints?: Input<readonly Input<WorkerPoolTaintArgs>[]>;
+  /** Merged into the Machines' `providerSpec.value` last. Maps are merged, and lists are replaced. */
+  readonly providerSpec?: Input<Readonly<Record<string, Input<unknown>>>>;
+  /** How a change reaches Machines that cannot take it in place. */
+  readonly update?: Input<WorkerPoolUpdateArgs>;
+  /** Have a MachineHealthCheck replace the Machines whose Nodes stay NotReady. Default: `false`. */
+  readonly autoRepair?: Input<boolean>;
   /**
    * Stop managing the pool. Its sets and autoscalers run on, and are no longer this stack's. Default:
    * `false`.
@@ -99,6 +110,35 @@ export interface WorkerPoolTaintArgs {
   readonly value?: Input<string>;
   /** The taint's effect. */
   readonly effect: Input<"NoSchedule" | "PreferNoSchedule" | "NoExecute">;
+}
+
+/** How a change reaches Machines that cannot take it in place. */
+export interface WorkerPoolUpdateArgs {
+  /**
+   * `rolling` has `up` replace outdated Machines. With `onDelete`, they stay until you delete them.
+   * Default: `onDelete`.
+   */
+  readonly strategy?: Input<"onDelete" | "rolling">;
+  /** How many Machines the whole pool may have above its count. Default: `1`. */
+  readonly maxSurge?: Input<number>;
+  /** How many Ready Nodes the whole pool may have below its count. Default: `0`. */
+  readonly maxUnavailable?: Input<number>;
+  /** How long one drain may take before the rollout stops. It is never forced. Default: `1800`. */
+  readonly drainTimeoutSeconds?: Input<number>;
+  /** When a replacement may begin. If unset: at any time. */
+  readonly window?: Input<WorkerPoolWindowArgs>;
+}
+
+/** When a replacement may begin. If unset: at any time. */
+export interface WorkerPoolWindowArgs {
+  /** The days on which it opens. If unset: every day. */
+  readonly days?: Input<readonly Input<"sun" | "mon" | "tue" | "wed" | "thu" | "fri" | "sat">[]>;
+  /** When it opens, such as `22:00`. */
+  readonly from: Input<string>;
+  /** When it closes. A time before `from` is on the next day. */
+  readonly until: Input<string>;
+  /** The IANA time zone of these days and times, such as `Europe/Riga`. */
+  readonly timeZone: Input<string>;
 }
 
 /** Which MachineSets to clone. If unset: the plain, on-demand worker sets that the installer makes. */

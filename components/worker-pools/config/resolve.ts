@@ -5,6 +5,7 @@ import { parseConfig } from "../../platform/config/parse-config.ts";
 import { failOn } from "../../platform/errors.ts";
 import { CONFIG_PATH, poolPath } from "./path.ts";
 import { workerPoolsSchema } from "./schema.ts";
+import { awsSchema } from "../../machine-api/objects.ts";
 
 const argsSchema = workerPoolsSchema.extend({ cluster: clusterSchema.prefault({}) });
 
@@ -17,6 +18,11 @@ export function managedPools({ pools }: Spec): [name: string, pool: PoolSpec][] 
   return Object.entries(pools).filter(([, { release }]) => !release);
 }
 
+/** The key that decides a pool's count, for messages. */
+export function countPath(name: string, pool: PoolSpec | undefined): string {
+  return `${poolPath(name)}.${pool?.autoscale ? "autoscale" : "replicas"}`;
+}
+
 export function resolveConfig(args: unknown): Spec {
   const spec = parseConfig(argsSchema, args, CONFIG_PATH);
   failOn(
@@ -26,5 +32,30 @@ export function resolveConfig(args: unknown): Spec {
         : [],
     ),
   );
+  failOn(managedPools(spec).flatMap(([name, pool]) => providerSpecErrors(pool, poolPath(name))));
+  failOn(doubleAdoptionErrors(spec));
   return spec;
+}
+
+function providerSpecErrors({ providerSpec }: PoolSpec, path: string): string[] {
+  const issues = awsSchema.partial().safeParse(providerSpec).error?.issues ?? [];
+  return [
+    ...issues.map((issue) => `${path}.providerSpec.${issue.path.join(".")}: ${issue.message}.`),
+    ...("value" in providerSpec
+      ? [`${path}.providerSpec.value: write its keys right under providerSpec.`]
+      : []),
+    ...("instanceType" in providerSpec
+      ? [`${path}.providerSpec.instanceType: use ${path}.instanceType.`]
+      : []),
+  ];
+}
+
+function doubleAdoptionErrors(spec: Spec): string[] {
+  const adoptions = managedPools(spec).flatMap(([pool, { adopt }]) => adopt.map((set) => ({ pool, set })));
+  return adoptions.flatMap((adoption) => {
+    const first = adoptions.find(({ set }) => set === adoption.set);
+    return first === adoption
+      ? []
+      : `${poolPath(adoption.pool)}.adopt: ${adoption.set} is already adopted by the pool ${first?.pool}. List it once.`;
+  });
 }

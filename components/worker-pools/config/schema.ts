@@ -3,6 +3,7 @@ import {
   machineCount,
   mapOf,
   minutes,
+  objectName,
   overrideFields,
   reclaim,
   replicas,
@@ -11,6 +12,7 @@ import {
   taint,
 } from "../../machine-api/schema.ts";
 import { narrowingList } from "../../platform/config/values.ts";
+import { windowSchema } from "../../platform/config/window.ts";
 
 const SHORT_NAME = /^[a-z0-9]([a-z0-9-]{0,18}[a-z0-9])?$/;
 
@@ -24,8 +26,43 @@ const autoscale = z
   .refine(({ min, max }) => min <= max, "has a min that is above its max.")
   .meta({ title: "WorkerPoolAutoscaleArgs" });
 
+const update = z
+  .strictObject({
+    strategy: z
+      .enum(["onDelete", "rolling"])
+      .default("onDelete")
+      .describe(
+        "`rolling` has `up` replace outdated Machines. With `onDelete`, they stay until you delete them.",
+      ),
+    maxSurge: machineCount.default(1).describe("How many Machines the whole pool may have above its count."),
+    maxUnavailable: machineCount
+      .default(0)
+      .describe("How many Ready Nodes the whole pool may have below its count."),
+    drainTimeoutSeconds: z
+      .int()
+      .min(1)
+      .max(86_400)
+      .default(1800)
+      .describe("How long one drain may take before the rollout stops. It is never forced."),
+    window: windowSchema({ window: "WorkerPoolWindowArgs" })
+      .optional()
+      .describe("When a replacement may begin. If unset: at any time."),
+  })
+  .refine(
+    ({ maxSurge, maxUnavailable }) => maxSurge + maxUnavailable > 0,
+    "has 0 for both maxSurge and maxUnavailable, so nothing could be replaced. Raise one.",
+  )
+  .refine(
+    ({ strategy, window }) => strategy === "rolling" || !window,
+    "has a window, which needs strategy: rolling.",
+  )
+  .meta({ title: "WorkerPoolUpdateArgs" });
+
 const pool = z
   .strictObject({
+    adopt: narrowingList(objectName).describe(
+      "MachineSets that exist, and become this pool's sets in place of clones. A set that leaves this list is deleted.",
+    ),
     zones: narrowingList(
       z.string().regex(/^[a-z]{2,}(-[a-z0-9]+){2,}$/, "is not an availability zone, such as us-east-1a."),
     ).describe("If unset: every zone that has a source. The set of a zone that leaves this list is deleted."),
@@ -60,12 +97,27 @@ const pool = z
       .array(taint.meta({ title: "WorkerPoolTaintArgs" }))
       .default([])
       .describe("Node taints besides the source's."),
+    providerSpec: z
+      .record(z.string(), z.unknown())
+      .default({})
+      .describe(
+        "Merged into the Machines' `providerSpec.value` last. Maps are merged, and lists are replaced.",
+      ),
+    update: update.prefault({}).describe("How a change reaches Machines that cannot take it in place."),
+    autoRepair: z
+      .boolean()
+      .default(false)
+      .describe("Have a MachineHealthCheck replace the Machines whose Nodes stay NotReady."),
     release: z
       .boolean()
       .default(false)
       .describe("Stop managing the pool. Its sets and autoscalers run on, and are no longer this stack's."),
   })
   .refine(({ replicas, autoscale }) => !(replicas && autoscale), "has both replicas and autoscale. Keep one.")
+  .refine(
+    ({ adopt, zones }) => adopt.length === 0 || zones.length === 0,
+    "has both adopt and zones. Keep one.",
+  )
   .meta({ title: "WorkerPoolArgs" });
 
 export const workerPoolsSchema = z

@@ -1,13 +1,22 @@
 // Everything that planning and preflight need to know, read once.
 import { type Autoscaler, parseAutoscaler } from "../../machine-api/clones/autoscaler.ts";
-import { MACHINE_AUTOSCALERS, NAMESPACE } from "../../machine-api/objects.ts";
+import {
+  HEALTH_CHECKS,
+  MACHINE_AUTOSCALERS,
+  MACHINES,
+  NAMESPACE,
+  NODES,
+  PAUSED_ANNOTATION,
+} from "../../machine-api/objects.ts";
 import {
   ifAllowed,
+  mayDo,
   readClusterVersion,
   readMachineApi,
   readMatchingSets,
   type SetsAndMachines,
 } from "../../machine-api/read.ts";
+import { OWN_MARK } from "../../machine-api/rollout/step.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { Kind } from "../../platform/kube/objects.ts";
 import { CONFIG_PATH } from "../config/path.ts";
@@ -31,6 +40,12 @@ export interface CurrentState extends SetsAndMachines {
   releaseImages?: ReleaseImages;
   autoscalers?: Autoscaler[];
   hasClusterAutoscaler?: boolean;
+  /** Whether the login may patch Machines and Nodes. */
+  mayPatch?: boolean;
+  /** Whether it may patch Machines and list Nodes. */
+  mayReplace?: boolean;
+  /** The names of the MachineHealthChecks that a killed rollout has left paused. */
+  pausedHealthChecks?: string[];
 }
 
 export async function readCurrentState(
@@ -47,8 +62,19 @@ export async function readCurrentState(
   ]);
   // This comes second, so that a cluster without the Machine API is reported as that.
   const matching = await readMatchingSets(api, spec.sources.selector, CONFIG_PATH);
+  const [patchesMachines, patchesNodes, listsNodes, healthChecks] = await Promise.all([
+    mayDo(api, "patch", MACHINES, NAMESPACE),
+    mayDo(api, "patch", NODES),
+    mayDo(api, "list", NODES),
+    ifAllowed(api.list(HEALTH_CHECKS, { namespace: NAMESPACE, metadataOnly: true })),
+  ]);
   return {
     ...setsAndMachines,
+    mayPatch: patchesMachines && patchesNodes,
+    mayReplace: patchesMachines && listsNodes,
+    pausedHealthChecks: healthChecks
+      ?.filter(({ metadata }) => metadata.annotations?.[PAUSED_ANNOTATION] === OWN_MARK)
+      .map(({ metadata }) => metadata.name),
     api,
     owner,
     inherited,

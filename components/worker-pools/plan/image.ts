@@ -3,7 +3,7 @@ import { z } from "zod";
 import { parseJson } from "../../platform/json.ts";
 import { type Clone, regionOf } from "../../machine-api/clones/clone.ts";
 import { type Architecture, architectureOfType } from "../../machine-api/clones/eligibility.ts";
-import { awsOf, type MachineSet } from "../../machine-api/objects.ts";
+import { type AwsConfig, awsOf, type MachineSet } from "../../machine-api/objects.ts";
 import { ifAllowed } from "../../machine-api/read.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { Kind } from "../../platform/kube/objects.ts";
@@ -32,18 +32,26 @@ export async function readReleaseImages(api: KubeApi): Promise<ReleaseImages | u
   return configMapSchema.safeParse(configMap).data?.data.stream.architectures;
 }
 
-/** The first of the set's own image, its source's and the release's that is for this architecture. */
+export interface Image extends Pick<Clone, "amiId" | "keepsImage"> {
+  /** In place of an id: the filters or the ARN by which the Machine API finds the AMI. */
+  amiQuery?: AwsConfig["ami"];
+}
+
+/** The first of the config's image, the set's own, its source's and the release's that is for this architecture. */
 export function chooseImage(
-  clone: Pick<Clone, "live" | "record">,
-  source: MachineSet | undefined,
+  clone: Pick<Clone, "live" | "record"> & { source: MachineSet | undefined },
+  configured: AwsConfig["ami"],
   architecture: Architecture,
   release: ReleaseImages | undefined,
-): Pick<Clone, "amiId" | "keepsImage"> {
+): Image {
   const imageOf = (set: MachineSet | undefined) => {
-    const aws = set && awsOf(set);
-    return architectureOfType(aws?.instanceType ?? "") === architecture ? aws?.ami?.id : undefined;
+    const { instanceType = "", ami } = (set && awsOf(set)) ?? {};
+    const isNamed = ami && Object.values(ami).some(Boolean);
+    return isNamed && architectureOfType(instanceType) === architecture ? ami : undefined;
   };
   const own = imageOf(clone.live);
+  const ami = configured ?? own ?? imageOf(clone.source);
+  if (ami && !ami.id) return { amiId: undefined, amiQuery: ami };
   const released = release?.[STREAM_ARCHITECTURES[architecture]]?.images?.aws?.regions[regionOf(clone) ?? ""];
-  return { amiId: own ?? imageOf(source) ?? released?.image, keepsImage: own !== undefined };
+  return { amiId: ami?.id ?? released?.image, keepsImage: own !== undefined && !configured };
 }

@@ -1,21 +1,29 @@
 // What can be known to go wrong before any instance is paid for, or any Node is lost.
 import { grows, regionOf } from "../../machine-api/clones/clone.ts";
 import { shrinkErrors } from "../../machine-api/guard/node-loss.ts";
-import { NAMESPACE, zoneOf } from "../../machine-api/objects.ts";
+import { hasFailed, NAMESPACE, zoneOf } from "../../machine-api/objects.ts";
 import { isOwnedBy, isReleased, labelCommand, OWNER_ANNOTATION } from "../../machine-api/ownership.ts";
-import { checkClones, sourceReservationOf, tagWarnings } from "../../machine-api/preflight.ts";
+import {
+  checkClones,
+  rootDiskErrors,
+  sourceReservationOf,
+  tagWarnings,
+} from "../../machine-api/preflight.ts";
 import { countErrors } from "../../machine-api/clones/replicas.ts";
 import { misnamedCloneErrors, unknownSourceErrors } from "../../machine-api/clones/sources.ts";
 import { Finding } from "../../platform/findings.ts";
+import { sameJson } from "../../platform/json.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
 import { count, someOf } from "../../platform/text.ts";
 import { CONFIG_PATH, poolPath } from "../config/path.ts";
-import { managedPools, type PoolSpec, type Spec } from "../config/resolve.ts";
+import { countPath, managedPools, type PoolSpec, type Spec } from "../config/resolve.ts";
 import type { CurrentState } from "./current-state.ts";
 import { BOOT_IMAGES } from "./image.ts";
 import { changesArchitecture } from "./manifest.ts";
-import { type Plan, type PoolSet, setsOf } from "./plan.ts";
+import { type Plan, setsOf } from "./plan.ts";
+import type { PoolSet } from "./pool-set.ts";
 import { sourcesByZone, whyNotSource } from "./sources.ts";
+import { COREOS_ROOT_DEVICE } from "./template.ts";
 
 type Cluster = Omit<CurrentState, "api">;
 
@@ -24,15 +32,22 @@ export function checkPlan(spec: Spec, current: Cluster, plan: Plan): Finding[] {
     const sets = setsOf(plan, name);
     const path = poolPath(name);
     const { replicas } = pool;
+    const withoutSurge = sets.map((set) => ({ ...set, replicas: set.replicas - set.surge }));
+    const disk = { rootDisk: pool.rootDisk, rootDeviceName: COREOS_ROOT_DEVICE };
     const errors = [
       ...zoneErrors(sets, pool, path, spec, current),
-      ...(replicas ? countErrors(sets, replicas, `${path}.replicas`) : []),
-      ...(replicas && !spec.deleteJoined ? shrinkErrors(sets, current, replicas, `${path}.replicas`) : []),
+      ...(replicas ? countErrors(withoutSurge, replicas, `${path}.replicas`) : []),
+      ...(spec.deleteJoined
+        ? []
+        : shrinkErrors(sets, current, replicas ?? { bySource: {} }, countPath(name, pool))),
+      ...new Set(sets.flatMap(({ template }) => rootDiskErrors(template, disk, path))),
     ];
     return [
       ...errors.map(Finding.error),
       ...checkArchitecture(sets, pool, path, current),
       ...checkAutoscaling(sets, pool, path, current),
+      ...checkUpdate(plan, name, pool, current),
+      ...leftBehindNotes(sets, path).map(Finding.note),
       ...[
         ...tagWarnings(pool.tags, path),
         ...sets.flatMap(reservationWarnings),
@@ -69,7 +84,7 @@ function nameErrors({ sets }: Cluster, { clones, owner: stack }: Plan): string[]
       const owner = taken?.metadata.annotations?.[OWNER_ANNOTATION];
       if (!taken) return [];
       if (isReleased(taken))
-        return `${start}, which was released. To manage it again, run \`${labelCommand(clone.name, stack)}\`, and set ${CONFIG_PATH}.reclaim to true for one \`pulumi up\`.`;
+        return `${start}, which was released. To manage it again, list it in ${poolPath(clone.pool)}.adopt. For it to follow its source again too, instead run \`${labelCommand(clone.name, stack)}\`, and set ${CONFIG_PATH}.reclaim to true for one \`pulumi up\`.`;
       return `${start}, which exists and ${owner ? `belongs to ${owner}` : "is not this stack's"}. Rename the pool.`;
     });
 }
@@ -101,7 +116,7 @@ function checkArchitecture(sets: PoolSet[], pool: PoolSpec, path: string, curren
     ];
   }
   const findings: Finding[] = [];
-  const imageless = sets.find(({ amiId }) => !amiId);
+  const imageless = sets.find(({ amiId, amiQuery }) => !amiId && !amiQuery);
   if (imageless) {
     const cause = current.releaseImages
       ? `has none for ${regionOf(imageless)}. Choose a source of that architecture with workerPools.sources`
@@ -137,7 +152,10 @@ function checkAutoscaling(
     (autoscalers ?? [])
       .filter(
         (other) =>
-          !isOwnedBy(other, owner) && (other.target === name || (limits && other.metadata.name === name)),
+          !isOwnedBy(other, owner) &&
+          // The one that was released with a set comes back with it.
+          !(limits && isReleased(other) && other.metadata.name === name) &&
+          (other.target === name || (limits && other.metadata.name === name)),
       )
       .map(
         ({ metadata }) =>
@@ -179,17 +197,49 @@ function checkAutoscaling(
       ),
     );
   }
-  return [...findings, ...sets.flatMap(belowMinimumWarnings).map(Finding.warning)];
+  return findings;
 }
 
-function belowMinimumWarnings({ name, replicas, limits }: PoolSet): string[] {
-  if (!limits || replicas >= limits.min) return [];
+function checkUpdate({ updates }: Plan, name: string, pool: PoolSpec, current: Cluster): Finding[] {
+  const { outdated = [], replaced = [], surplus = [] } = updates.find((update) => update.pool === name) ?? {};
+  const findings: Finding[] = [];
+  if (!current.mayReplace && [...replaced, ...surplus].some(({ machine }) => !hasFailed(machine))) {
+    findings.push(
+      Finding.error(
+        `${poolPath(name)}.update: to replace Machines, this login must be able to patch machines in ${NAMESPACE}, and to list nodes. Give it those rights.`,
+      ),
+    );
+  }
+  if (outdated.some(({ reasons }) => reasons.some(({ kind }) => kind === "cannotPatch"))) {
+    findings.push(
+      Finding.note(
+        `${poolPath(name)}: this login may not patch Machines and Nodes, so labels and taints reach only new Machines.`,
+      ),
+    );
+  }
+  if (pool.autoRepair && !current.pausedHealthChecks) {
+    findings.push(
+      Finding.error(
+        `${poolPath(name)}.autoRepair: the MachineHealthChecks in ${NAMESPACE} cannot be listed. Give this login the rights to them.`,
+      ),
+    );
+  }
+  return findings;
+}
+
+function leftBehindNotes(sets: readonly PoolSet[], path: string): string[] {
+  const changing = sets.filter(
+    ({ live, template }) => !sameJson(live?.spec.template?.metadata, template.metadata),
+  );
+  const settings = [...new Set(changing.flatMap(({ leftBehind }) => leftBehind))];
+  if (settings.length === 0) return [];
   return [
-    `${name} has ${count(replicas, "Machine")}, below its minimum of ${limits.min}, and the autoscaler may add more only when pods need them. To add them now, run \`oc scale -n ${NAMESPACE} machineset.machine.openshift.io ${name} --replicas=${limits.min}\`.`,
+    `${path}: new Machines do not get the source's ${settings.join(", ")}, which may not fit the pool's instance type or role. To keep one, give it in providerSpec or nodeLabels.`,
   ];
 }
 
 function movedSourceWarnings({ name, zone, record, pool }: PoolSet, { sets }: Cluster): string[] {
+  if (record.adopted) return [];
   const source = sets.find(({ metadata }) => metadata.name === record.source);
   const moved = source && zoneOf(source.spec);
   if (!moved || moved === zone) return [];
@@ -200,7 +250,7 @@ function movedSourceWarnings({ name, zone, record, pool }: PoolSet, { sets }: Cl
 
 function reservationWarnings(set: PoolSet): string[] {
   const reservation = set.template.spec.providerSpec.value.capacityReservationId && sourceReservationOf(set);
-  if (!reservation) return [];
+  if (!reservation || set.record.adopted) return [];
   return [
     `${set.name} shares the capacity reservation ${reservation} with ${set.record.source}. Its Machines fail once that is used up.`,
   ];

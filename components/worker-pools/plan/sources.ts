@@ -9,14 +9,16 @@ import {
 import { awsOf, CLUSTER_LABEL, type MachineSet, zoneOf } from "../../machine-api/objects.ts";
 import { isClone } from "../../machine-api/ownership.ts";
 import { isLeftOut } from "../../machine-api/clones/sources.ts";
-import type { PoolSpec, Spec } from "../config/resolve.ts";
+import { managedPools, type PoolSpec, type Spec } from "../config/resolve.ts";
 
 export function whyNotSource(
   set: MachineSet,
-  { sources }: Spec,
+  spec: Spec,
   matching: readonly string[] | undefined,
 ): string | undefined {
   const { name } = set.metadata;
+  const { sources } = spec;
+  if (managedPools(spec).some(([, { adopt }]) => adopt.includes(name))) return "a pool adopts it";
   if (isClone(set)) return "it is a clone itself";
   if (isLeftOut(name, sources) || matching?.includes(name) === false)
     return "workerPools.sources leaves it out";
@@ -40,13 +42,14 @@ function whyNotPlain(set: MachineSet): string | undefined {
 /** One source for each zone: by preference of the pool's architecture, and then the installer's own. */
 export function sourcesByZone(candidates: readonly MachineSet[], pool: PoolSpec): Map<string, MachineSet> {
   const wanted = pool.instanceType ? architectureOfType(pool.instanceType) : pool.architecture;
-  const rank = (set: MachineSet) => {
-    const installers = `${set.spec.template?.metadata.labels?.[CLUSTER_LABEL]}-worker-${zoneOf(set.spec)}`;
-    return 2 * Number(architectureOf(set) === wanted) + Number(set.metadata.name === installers);
-  };
+  const rank = (set: MachineSet) => 2 * Number(architectureOf(set) === wanted) + Number(isInstallers(set));
   // The last entry for a zone wins.
   const bestLast = candidates.toSorted(
     (a, b) => rank(a) - rank(b) || (a.metadata.name < b.metadata.name ? 1 : -1),
   );
   return new Map(bestLast.map((set) => [zoneOf(set.spec), set]));
+}
+
+export function isInstallers({ metadata, spec }: MachineSet): boolean {
+  return metadata.name === `${spec.template?.metadata.labels?.[CLUSTER_LABEL]}-worker-${zoneOf(spec)}`;
 }

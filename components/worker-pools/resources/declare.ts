@@ -3,8 +3,8 @@ import { checkDrains } from "../../machine-api/guard/drains.ts";
 import { declareClones } from "../../machine-api/resources/declare-clones.ts";
 import { orUnknown } from "../../platform/pulumi/component.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { CONFIG_PATH, poolPath } from "../config/path.ts";
-import type { Spec } from "../config/resolve.ts";
+import { CONFIG_PATH } from "../config/path.ts";
+import { countPath, type Spec } from "../config/resolve.ts";
 import type { CurrentState } from "../plan/current-state.ts";
 import { poolManifest } from "../plan/manifest.ts";
 import { type PoolStatuses, unchangedPools, waitForNodes } from "../plan/nodes.ts";
@@ -12,6 +12,7 @@ import { describePools } from "../plan/plan-text.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Memory } from "./load-memory.ts";
 import { TYPES } from "./types.ts";
+import { announceUpdates, declareHealthChecks, declareRollout, publishWaiting } from "./updates.ts";
 
 export async function declareResources(
   scope: Scope,
@@ -20,18 +21,23 @@ export async function declareResources(
   plan: Plan,
   memory: Memory,
 ): Promise<{ pools: pulumi.Output<PoolStatuses> }> {
+  await announceUpdates(scope, plan);
   const { guard, applied, declareRemoval } = await declareClones(scope, plan, {
     spec,
     types: TYPES,
     memory,
     manifestOf: (set) => poolManifest(set, plan.owner),
-    replicasPathOf: ({ pool }) => `${poolPath(pool)}.replicas`,
+    replicasPathOf: ({ pool }) => countPath(pool, spec.pools[pool]),
+    current,
+    declareOthers: (opts) => declareHealthChecks(scope, spec, current, plan, opts),
   });
+  await declareRollout(scope, spec, plan, memory, applied);
 
   const pools = applied
-    ? await waitForNodes(current.api, spec, plan, scope.status)
+    ? await waitForNodes(spec, current, plan, scope.status)
     : unchangedPools(spec, current, plan);
-  if (pools && plan.clones.length > 0 && !scope.isPartial) scope.info(describePools(pools));
+  if (pools && plan.clones.length > 0 && !scope.isPartial) scope.info(describePools(pools, spec));
+  if (pools && !scope.isPartial) publishWaiting(spec, pools);
   if (applied) scope.report(await checkDrains(current.api, plan, CONFIG_PATH));
   declareRemoval();
   return { pools: pulumi.all([orUnknown(pools), guard.urn]).apply(([statuses]) => statuses) };

@@ -121,3 +121,17 @@ describe.each(SEEDS)("seed %i", (seed) => {
     expect(await world.clones()).toEqual([clone("a"), clone("b")]);
   });
 });
+
+it("follows the replacement of a Machine that is deleted during the wait for SSH", async () => {
+  await world.reset(worker("a"));
+  const stack = new StackDriver(world);
+  const [{ machine }] = await stack.up({ waitForSsh: false });
+  await world.ec2.instanceOf(machine).stop();
+  const run = stack.up();
+  await until("the wait for SSH", () => stack.output.includes("waiting for"));
+  await world.remove(machine, MACHINES);
+  const [host] = await run;
+  expect(host.machine).not.toBe(machine);
+  expect(stack.output).toContain(`${host.name} takes logins`);
+  expect(stack.groups().new_workers).toEqual([host.name]);
+});

@@ -117,7 +117,7 @@ async function checked(provider, old, given) {
 }
 
 /** As the Kubernetes plugin does it, under the field manager that the manifest asks for. */
-function serverSideApply(cluster, manifest) {
+export function serverSideApply(cluster, manifest) {
   const { annotations } = manifest.metadata;
   return new KubeTransport(cluster).send({
     method: "PATCH",

@@ -7,6 +7,8 @@ import {
   MACHINES,
   NAMESPACE,
 } from "../../../components/machine-api/objects.ts";
+import { pathOf } from "../../../components/platform/kube/objects.ts";
+import { KubeTransport } from "../../../components/platform/kube/transport.ts";
 import { SERVICES } from "../../../components/rhel-workers/hosts/bastion.ts";
 import { publishDefaults, startAwsCluster } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { CRDS } from "../../../sandbox/machine-api/objects.ts";
@@ -19,6 +21,18 @@ import { useSite } from "../site.ts";
 const EVENTS = { apiVersion: "v1", plural: "events" };
 
 export const named = (name) => ({ namespace: NAMESPACE, name });
+
+/** Patches a set as `oc` does, under a field manager of that name. */
+export function patchAs({ cluster }, fieldManager, name, body) {
+  return new KubeTransport({ kubeconfig: cluster.kubeconfig }).send({
+    method: "PATCH",
+    path: pathOf(MACHINE_SETS, named(name)),
+    action: "patch a MachineSet",
+    query: { fieldManager },
+    headers: { "Content-Type": "application/merge-patch+json" },
+    body,
+  });
+}
 
 const nameOf = ({ metadata }) => metadata.name;
 

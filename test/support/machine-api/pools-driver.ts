@@ -1,5 +1,8 @@
 // WorkerPools without the engine: its Pulumi-free steps and providers, in the order of resources/declare.ts.
 import { checkDrains } from "../../../components/machine-api/guard/drains.ts";
+import { settleFieldOwners } from "../../../components/machine-api/clones/field-owners.ts";
+import { declaredClones } from "../../../components/machine-api/guard/inherited.ts";
+import { defineRollout } from "../../../components/machine-api/resources/rollout.ts";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
 import { autoscalerManifest } from "../../../components/machine-api/clones/autoscaler.ts";
@@ -10,7 +13,10 @@ import { describePlan, describePools } from "../../../components/worker-pools/pl
 import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
 import { checkPlan } from "../../../components/worker-pools/plan/preflight.ts";
 import memoryProvider from "../../../components/worker-pools/resources/memory.ts";
-import { CloneDriver } from "./clone-driver.ts";
+import { healthCheckManifests } from "../../../components/worker-pools/update/health-check.ts";
+import { ordersOf } from "../../../components/worker-pools/update/plan-update.ts";
+import { checkBudgets } from "../../../components/worker-pools/update/update-text.ts";
+import { CloneDriver, serverSideApply } from "./clone-driver.ts";
 
 /** The four pools of stacks/Pulumi.pools.yaml. */
 export const FOUR_POOLS = {
@@ -27,6 +33,8 @@ export const FOUR_POOLS = {
 
 /** One stack. Each run takes its pools, and the rest of its config. */
 export class PoolsDriver extends CloneDriver {
+  /** Called after each step of a rollout, with its line and a function that stops the run there. */
+  onStep = () => undefined;
   #cluster;
 
   constructor(world) {
@@ -42,22 +50,39 @@ export class PoolsDriver extends CloneDriver {
     const plan = makePlan(spec, current);
     this.print(describePlan(plan, api.server));
     this.report(checkPlan(spec, current, plan));
-    return { spec, api, plan, memory, children: await this.checkChildren(spec, plan, memory) };
+    this.report(await checkBudgets(api, plan.updates));
+    return { spec, api, current, plan, memory, children: await this.checkChildren(spec, plan, memory) };
   }
 
   /** Gives the output `pools`. */
   async up(pools, config = {}) {
     const run = await this.preview(pools, config);
-    const { spec, api, plan } = run;
+    const { spec, api, current, plan } = run;
+    await settleFieldOwners(api, declaredClones(plan.clones, current));
     const manifests = plan.clones.flatMap((set) => [
       poolManifest(set, plan.owner),
       ...(set.limits ? [autoscalerManifest(set.name, set.limits, plan.owner)] : []),
     ]);
     return this.apply(run, manifests, async () => {
-      const statuses = await waitForNodes(api, spec, plan, this.print);
-      this.print(describePools(statuses));
+      for (const [, manifest] of healthCheckManifests(spec, current, plan))
+        await serverSideApply(spec.cluster, manifest);
+      await this.#roll(run);
+      const statuses = await waitForNodes(spec, current, plan, this.print);
+      this.print(describePools(statuses, spec));
       this.report(await checkDrains(api, plan, "workerPools"));
       return statuses;
     });
+  }
+
+  async #roll({ spec, plan, memory: { kept } }) {
+    const stop = new AbortController();
+    const report = (line) => {
+      this.print(line);
+      this.onStep(line, () => stop.abort());
+    };
+    const owner = { cluster: spec.cluster, identity: kept.cluster, stack: kept.stack };
+    const provider = defineRollout(report, stop.signal);
+    const { inputs } = await provider.check({}, { ...owner, pools: ordersOf(plan.updates) });
+    await provider.create(inputs);
   }
 }

@@ -7,6 +7,7 @@ import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { joinProbeInput, writeFiles } from "../../../components/rhel-workers/ansible/files.ts";
 import { runJoinCommand } from "../../../components/rhel-workers/ansible/join-probe.ts";
 import { resolveConfig } from "../../../components/rhel-workers/config/resolve.ts";
+import { followReplacements } from "../../../components/rhel-workers/hosts/replacements.ts";
 import { sshProbeInput } from "../../../components/rhel-workers/hosts/ssh-input.ts";
 import { logInToHosts } from "../../../components/rhel-workers/hosts/ssh-probe.ts";
 import { waitForHosts } from "../../../components/rhel-workers/hosts/wait.ts";
@@ -68,7 +69,15 @@ export class StackDriver extends CloneDriver {
       plan.clones.map((clone) => manifestOf(clone, settings)),
       async () => {
         let found = await handOver();
-        if (spec.waitForSsh) await logInToHosts(sshProbeInput(spec, found, files.knownHostsFile), this.print);
+        if (spec.waitForSsh) {
+          const { knownHostsFile } = files;
+          await logInToHosts(sshProbeInput(spec, found, knownHostsFile), this.print);
+          ({ found } = await followReplacements(spec, found, {
+            knownHostsFile,
+            readAgain: handOver,
+            report: this.print,
+          }));
+        }
         if (spec.joinCommand && isJoinPending(current, plan)) {
           await runJoinCommand(joinProbeInput(spec.joinCommand, spec, files, found), this.print);
           found = await handOver();

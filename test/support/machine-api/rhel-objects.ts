@@ -63,6 +63,18 @@ export function machine(set, name, status, metadata = {}) {
   return { ...parsed, node: parsed.node && { ...parsed.node, ready: true } };
 }
 
+/** A Machine with a Ready Node, as the set's controller makes it. */
+export function machineFrom(set, name = "old") {
+  const { metadata, spec } = set.spec.template;
+  const ownerReferences = [{ uid: set.metadata.name }];
+  const made = parseMachine({
+    metadata: { ...metadata, name, ownerReferences },
+    spec,
+    status: running(name),
+  });
+  return { ...made, node: { name, ready: true } };
+}
+
 export const provisioned = (dns) => ({
   phase: "Provisioned",
   addresses: [{ type: "InternalDNS", address: dns }],

@@ -23,8 +23,8 @@ it.each([
     false,
   ],
   [
-    "is written as it is if the plugin would take it from kubectl",
-    [applied, entry("kubectl-edit", "Update", "f:replicas")],
+    "is written as it is if the plugin would take it from its holder",
+    [applied, entry("before-first-apply", "Update", "f:replicas")],
     3,
     false,
   ],

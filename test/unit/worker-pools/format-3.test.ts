@@ -1,6 +1,10 @@
 // The fixture was saved from a real run. Never regenerate it: users' stacks hold the same.
 import { expect, it } from "vitest";
-import { providerOf, savedState } from "../../support/saved-state.ts";
+import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
+import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
+import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
+import { machineFrom, parsedSet } from "../../support/machine-api/rhel-objects.ts";
+import { providerOf, readFixture, savedState } from "../../support/saved-state.ts";
 
 const saved = savedState("format-3/worker-pools.state.json", "pools");
 
@@ -18,4 +22,21 @@ it("knows the stack's own set by its saved name, and a copy by the lack of one",
     providerOf(saved("cleanup")).check(inputs, { ...inputs, labelled: [{ kind: "MachineSet", name }] });
   expect(await check(inputs.sets[0])).toEqual({ inputs });
   expect((await check("copy")).failures[0].reason).toContain("no record of making it");
+});
+
+it("carries on from a saved adopted set in the middle of a rollout", () => {
+  const set = JSON.parse(readFixture("format-3/worker-pools.adopted-set.json"));
+  const { name, annotations } = set.metadata;
+  const owner = annotations["shiftyard/stack"];
+  const planOf = (nodeLabels) =>
+    makePlan(resolveConfig({ pools: { infra: { adopt: [name], replicas: { total: 1 }, nodeLabels } } }), {
+      owner,
+      sets: [parsedSet(set)],
+      machines: [machineFrom(set, "old"), machineFrom(set, "new")],
+      mayPatch: true,
+    });
+  const { clones, updates } = planOf({ tier: "1" });
+  expect(poolManifest(clones[0], owner).spec).toEqual(set.spec);
+  expect(updates).toMatchObject([{ outdated: [], surplus: [{ machine: { metadata: { name: "new" } } }] }]);
+  expect(planOf({}).updates[0].order.changes).toMatchObject([{ from: { labels: { tier: "1" } } }]);
 });

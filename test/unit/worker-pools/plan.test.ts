@@ -5,7 +5,7 @@ import { resolveConfig } from "../../../components/worker-pools/config/resolve.t
 import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
 import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
 import { checkPlan } from "../../../components/worker-pools/plan/preflight.ts";
-import { awsOf, parsedSet, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { awsOf, machineFrom, parsedSet, source, worker } from "../../support/machine-api/rhel-objects.ts";
 
 const OWNER = "shiftyard/test/pools";
 const ARM = { instanceType: "m7g.large" };
@@ -29,6 +29,7 @@ function run(sets, pool, { sources, ...cluster } = {}) {
     made: plan.clones.map((set) => poolManifest(set, OWNER)),
     errors: messagesAt("error", findings),
     warnings: messagesAt("warning", findings),
+    notes: messagesAt("note", findings),
   };
 }
 
@@ -92,7 +93,7 @@ describe("a set", () => {
 
   // Machines on clusters hold this. If it changed, an upgrade of Shiftyard would call them all outdated.
   it("has the template digest that it has always had", () => {
-    expect(run([worker("a")], { role: "infra" }).made[0].spec.template.metadata.annotations).toEqual({
+    expect(run([worker("a")], { role: "infra" }).made[0].spec.template.metadata.annotations).toMatchObject({
       "shiftyard/template": "fa6c3d1abb107582",
     });
   });
@@ -130,6 +131,124 @@ describe("a set", () => {
   });
 });
 
+describe("what a set takes from its source", () => {
+  const APPS = "node-role.kubernetes.io/apps";
+  const special = worker("a", 1, (set, aws) => {
+    set.spec.template.spec.metadata = { labels: { [APPS]: "" } };
+    Object.assign(aws, { networkInterfaceType: "EFA", placementGroupName: "close", keyName: "ops" });
+    aws.placement.tenancy = "host";
+  });
+  const infra = { role: "infra", instanceType: "r6i.large" };
+
+  it("lacks what the pool's role and instance type make wrong, with a note, unless the config gives it", () => {
+    const { made, notes } = run([special], infra);
+    expect(JSON.stringify(made[0].spec.template.spec)).not.toMatch(/apps|EFA|close|tenancy/);
+    expect(notes).toEqual([
+      expect.stringContaining(`${APPS}, networkInterfaceType, placementGroupName, placement.tenancy`),
+    ]);
+    expect(awsOf(run([special], {}).made[0])).toEqual(awsOf(special));
+    const given = run([special], { ...infra, providerSpec: { placementGroupName: "own" } });
+    expect(awsOf(given.made[0])).toMatchObject({ placementGroupName: "own", keyName: "ops" });
+  });
+
+  it("makes no Machine outdated that an earlier release made with those, and with no key pair", () => {
+    const { made, clones } = run([special], infra);
+    const { metadata, spec } = clones[0].asked;
+    // What commit e7205e1 computes for this source and pool.
+    const annotations = { "shiftyard/template": "829ec30303cd2e05" };
+    const old = {
+      ...made[0],
+      spec: { ...made[0].spec, template: { metadata: { ...metadata, annotations }, spec } },
+    };
+    const cluster = { machines: [machineFrom(old)], mayPatch: true };
+    expect(run([special, old], infra, cluster).updates).toMatchObject([{ outdated: [], order: undefined }]);
+    const [relabelled] = run([special, old], { ...infra, nodeLabels: { a: "b" } }, cluster).updates;
+    expect(relabelled).toMatchObject({ outdated: [], order: { changes: [{ to: { labels: { a: "b" } } }] } });
+  });
+
+  it("includes an AMI that is given by filters", () => {
+    const ami = { filters: [{ name: "name", values: ["golden-*"] }] };
+    const { made, errors } = run([worker("a", 1, (_set, aws) => (aws.ami = ami))], {});
+    expect([awsOf(made[0]).ami, awsOf(run(made, {}).made[0]).ami, errors]).toEqual([ami, ami, []]);
+  });
+});
+
+describe("an autoscaled set", () => {
+  const sets = [worker("a")];
+
+  it("is brought inside new limits, with the Nodes that it loses named", () => {
+    const { made } = run(sets, { replicas: { total: 3 } });
+    const machines = ["x", "y", "z"].map((name, day) => {
+      const machine = machineFrom(made[0], name);
+      return { ...machine, metadata: { ...machine.metadata, creationTimestamp: `2026-12-0${day + 1}` } };
+    });
+    const within = (autoscale) => run([...sets, ...made], { autoscale }, { machines, version: "4.18.1" });
+    expect(within({ max: 1 })).toMatchObject({
+      clones: [{ replicas: 1 }],
+      removedNodes: [{ name: "x" }, { name: "y" }],
+    });
+    expect(within({ min: 5, max: 6 }).clones).toMatchObject([{ replicas: 5, countConfigured: true }]);
+    expect(within({ max: 6 }).clones).toMatchObject([{ replicas: 3, countConfigured: false }]);
+  });
+
+  it("has the accelerator label if it has GPUs", () => {
+    const labelsOf = (instanceType) =>
+      run(sets, { instanceType, autoscale: { max: 1 } }).made[0].spec.template.spec.metadata.labels;
+    expect(["g6.xlarge", "m6i.large"].map((type) => labelsOf(type)["cluster-api/accelerator"])).toEqual([
+      "nvidia-gpu",
+      undefined,
+    ]);
+  });
+});
+
+describe("an outdated Machine", () => {
+  const { made } = run([worker("a")], {});
+  const plan = (pool, cluster) =>
+    run([worker("a"), ...made], pool, {
+      machines: [machineFrom(made[0])],
+      mayPatch: true,
+      mayReplace: true,
+      ...cluster,
+    });
+
+  it.each([
+    [{ instanceType: "m7i.large" }, { kind: "instanceType", from: "m6i.xlarge", to: "m7i.large" }],
+    [
+      { spot: true, tags: { a: "b" } },
+      { kind: "providerSpec", fields: ["spotMarketOptions", "tags"] },
+    ],
+    [{ role: "infra" }, { kind: "role" }],
+    [{ taints: [{ key: "a", effect: "NoExecute" }] }, { kind: "noExecuteTaint", keys: ["a"] }],
+  ])("comes of %j, which is never made in place", (pool, reason) => {
+    expect(plan(pool).updates).toMatchObject([
+      { outdated: [{ reasons: [reason] }], replaced: [], order: undefined },
+    ]);
+  });
+
+  it("comes of a label only if the login may not patch, with a note", () => {
+    const { updates, notes } = plan({ nodeLabels: { a: "b" } }, { mayPatch: false });
+    expect(updates).toMatchObject([{ outdated: [{ reasons: [{ kind: "cannotPatch" }] }], order: undefined }]);
+    expect(notes).toEqual([expect.stringContaining("may not patch Machines and Nodes")]);
+  });
+
+  it("waits for the window", () => {
+    const later = new Date(Date.now() + 2 * 86_400_000).toUTCString().slice(0, 3).toLowerCase();
+    const window = { days: [later], from: "00:00", until: "24:00", timeZone: "UTC" };
+    const [update] = plan({ spot: true, update: { strategy: "rolling", window } }).updates;
+    expect(update).toMatchObject({
+      replaced: [],
+      order: undefined,
+      waiting: { machines: [{ set: made[0].metadata.name }] },
+    });
+  });
+
+  it("is not rolled by a login that cannot mark it", () => {
+    expect(plan({ spot: true, update: { strategy: "rolling" } }, { mayReplace: false }).errors).toEqual([
+      expect.stringContaining("must be able to patch machines"),
+    ]);
+  });
+});
+
 describe("preflight", () => {
   const sets = [worker("a"), worker("b")];
   const AUTO = { autoscale: { max: 4 } };
@@ -147,6 +266,9 @@ describe("preflight", () => {
     [{ autoscale: { max: 1 } }, {}, "max: 1 cannot be spread over 2 zones"],
     [AUTO, { autoscalers: [rival] }, "MachineAutoscaler by-hand is not this stack's"],
     [{ replicas: { bySource: { typo: 1 } } }, {}, "web.replicas.bySource: typo is not the source"],
+    [{ rootDisk: { type: "io1" } }, {}, "web.rootDisk.type: EC2 needs iops with io1"],
+    [{ rootDisk: { type: "gp2", iops: 6000 } }, {}, "iops: 6000 has no effect on a gp2 disk"],
+    [{ autoRepair: true }, {}, "web.autoRepair: the MachineHealthChecks"],
     [{}, { sets: [] }, "there is no MachineSet to clone"],
     [
       {},
@@ -161,11 +283,6 @@ describe("preflight", () => {
     [AUTO, { hasClusterAutoscaler: false }, "no ClusterAutoscaler named default"],
     [{ replicas: { total: 2 } }, { autoscalers: [rival] }, "Delete it, or remove the count"],
     [{ tags: { Name: "web" } }, {}, "workerPools.pools.web.tags.Name"],
-    [
-      { autoscale: { min: 2, max: 4 } },
-      { sets: run([sets[0]], AUTO).made.map(parsedSet) },
-      "below its minimum of 2",
-    ],
   ])("warns of %j", (pool, cluster, message) => {
     expect(run(sets, pool, cluster)).toMatchObject({
       errors: [],
@@ -186,6 +303,29 @@ describe("preflight", () => {
     ]);
   });
 
+  it("refuses a set that was migrated to Cluster API", () => {
+    const [set] = run(sets, {}).made;
+    expect(run([...sets, { ...set, status: { authoritativeAPI: "ClusterAPI" } }], {}).errors).toEqual([
+      expect.stringContaining("has been migrated to Cluster API"),
+    ]);
+  });
+
+  it.each([
+    [
+      (set) => (set.metadata.labels["hive.openshift.io/machine-pool"] = "a"),
+      "its key hive.openshift.io/machine-pool",
+    ],
+    [
+      (set) => (set.metadata.annotations = { "argocd.argoproj.io/tracking-id": "a" }),
+      "another tool manages it",
+    ],
+    [(set) => (set.spec.authoritativeAPI = "ClusterAPI"), "Cluster API is in charge of it"],
+    [(set) => (set.metadata.labels["shiftyard/owner"] = "other"), "which must release it first"],
+    [(set) => (set.metadata.name = "other"), "there is no MachineSet mine"],
+  ])("refuses to adopt a set that is not free (%#)", (edit, message) => {
+    expect(() => run([copy("mine", edit)], { adopt: ["mine"] })).toThrow(message);
+  });
+
   it("retires only the stack's own autoscalers", () => {
     const own = { metadata: ownMetadata(rival.target, OWNER), target: rival.target };
     expect(run(sets, {}, { autoscalers: [own, rival] }).retiredAutoscalers).toEqual([rival.target]);
@@ -201,6 +341,11 @@ it.each([
   [{ a: { autoscale: { min: 3, max: 2 } } }, "min that is above its max"],
   [{ a: { role: "master" } }, "is for the control plane"],
   [{ a: { zones: ["a"] } }, "is not an availability zone"],
+  [{ a: { nodeLabels: { "example..com/x": "" } } }, "is not a label key"],
+  [{ a: { taints: [{ key: "-a.com/x", effect: "NoSchedule" }] } }, "is not a label key"],
+  [{ a: { update: { maxSurge: 0 } } }, "has 0 for both maxSurge and maxUnavailable"],
+  [{ a: { providerSpec: { tags: {} } } }, "pools.a.providerSpec.tags: "],
+  [{ a: { adopt: ["x"] }, b: { adopt: ["x"] } }, "b.adopt: x is already adopted by the pool a"],
   [{ a: { labels: {} } }, "pools.a.labels: unknown key"],
   [
     { a: { architecture: "arm64", instanceType: "g6.xlarge" } },

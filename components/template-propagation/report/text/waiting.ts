@@ -1,6 +1,6 @@
 // The work that waits for `rollout.window`, in words.
 import { count } from "../../../platform/text.ts";
-import { localTime } from "../../config/window.ts";
+import { localTime } from "../../../platform/config/window.ts";
 import type { WaitingWork } from "../../plan/types.ts";
 
 /** "2 live updates and 1 restart wait for rollout.window, until Sat 2026-12-26 22:00 Europe/Riga". */

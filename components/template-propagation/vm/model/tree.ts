@@ -1,5 +1,7 @@
 import { deeperThan, isObject, type Json, type JsonObject, parseJson } from "../../../platform/json.ts";
 
+export { applyMergePatch } from "../../../platform/json.ts";
+
 export type Path = readonly string[];
 
 /** No VM nests deeper. It keeps a tenant's JSON from overflowing the stack. */
@@ -99,16 +101,6 @@ export function mergePatch(from: JsonObject, to: JsonObject): JsonObject {
     }
   }
   return patch;
-}
-
-/** A copy with a JSON merge patch applied. */
-export function applyMergePatch(target: Json | undefined, patch: JsonObject): JsonObject {
-  const result = isObject(target) ? { ...target } : {};
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) delete result[key];
-    else result[key] = isObject(value) ? applyMergePatch(child(result, key), value) : value;
-  }
-  return result;
 }
 
 /** The value that a text holds as JSON. It is the text itself if it holds none, or none that a VM could. */

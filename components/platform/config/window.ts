@@ -1,4 +1,4 @@
-// `rollout.window`: its schema, and when it opens and closes. Times are milliseconds since the epoch.
+// A maintenance window: its schema, and when it opens and closes. Times are milliseconds since the epoch.
 import { z } from "zod";
 
 /** In the order of `Date.getUTCDay`. */
@@ -7,37 +7,47 @@ const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
 const NO_TIME = 'is not a time of day. Write it on the 24-hour clock, such as "22:00".';
 
-export const windowSchema = z
-  .strictObject({
-    days: z
-      .array(z.enum(DAYS).meta({ title: "Weekday" }))
-      .min(1)
-      .optional()
-      .describe("The days on which it opens. If unset: every day."),
-    from: z
-      .string()
-      .regex(/^([01]?\d|2[0-3]):[0-5]\d$/, NO_TIME)
-      .describe("When it opens, such as `22:00`."),
-    until: z
-      .string()
-      .regex(/^(([01]?\d|2[0-3]):[0-5]\d|24:00)$/, NO_TIME)
-      .describe("When it closes. A time before `from` is on the next day."),
-    timeZone: z
-      .string()
-      .refine(isTimeZone, "is not a time zone. Use an IANA name, such as Europe/Riga or UTC.")
-      .describe("The IANA time zone of these days and times, such as `Europe/Riga`."),
-  })
-  .refine(({ from, until }) => sinceMidnight(from) !== sinceMidnight(until), {
-    error: 'opens and closes at the same time. For whole days, write from: "00:00" and until: "24:00".',
-  })
-  .refine(
-    ({ days = DAYS, from, until }) =>
-      new Set(days).size < 7 || sinceMidnight(until) - sinceMidnight(from) !== DAY,
-    { error: "never closes. Remove it, or name fewer days." },
-  )
-  .meta({ title: "RolloutWindowArgs" });
+/** Each component gives the types names of its own. */
+export const windowSchema = (titles: {
+  window: string;
+  day?: string;
+}): z.ZodType<RolloutWindow, RolloutWindow> =>
+  z
+    .strictObject({
+      days: z
+        .array(z.enum(DAYS).meta({ title: titles.day }))
+        .min(1)
+        .optional()
+        .describe("The days on which it opens. If unset: every day."),
+      from: z
+        .string()
+        .regex(/^([01]?\d|2[0-3]):[0-5]\d$/, NO_TIME)
+        .describe("When it opens, such as `22:00`."),
+      until: z
+        .string()
+        .regex(/^(([01]?\d|2[0-3]):[0-5]\d|24:00)$/, NO_TIME)
+        .describe("When it closes. A time before `from` is on the next day."),
+      timeZone: z
+        .string()
+        .refine(isTimeZone, "is not a time zone. Use an IANA name, such as Europe/Riga or UTC.")
+        .describe("The IANA time zone of these days and times, such as `Europe/Riga`."),
+    })
+    .refine(({ from, until }) => sinceMidnight(from) !== sinceMidnight(until), {
+      error: 'opens and closes at the same time. For whole days, write from: "00:00" and until: "24:00".',
+    })
+    .refine(
+      ({ days = DAYS, from, until }) =>
+        new Set(days).size < 7 || sinceMidnight(until) - sinceMidnight(from) !== DAY,
+      { error: "never closes. Remove it, or name fewer days." },
+    )
+    .meta({ title: titles.window });
 
-export type RolloutWindow = z.output<typeof windowSchema>;
+export interface RolloutWindow {
+  days?: (typeof DAYS)[number][] | undefined;
+  from: string;
+  until: string;
+  timeZone: string;
+}
 
 export interface Opening {
   opens: number;

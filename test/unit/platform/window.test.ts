@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
-import { localTime, nextOpening, openingAt } from "../../../components/template-propagation/config/window.ts";
+import { localTime, nextOpening, openingAt } from "../../../components/platform/config/window.ts";
 
 const SATURDAY = { days: ["sat"], from: "22:00", until: "04:00", timeZone: "Europe/Riga" };
 const utc = (time) => new Date(time).toISOString().slice(5, 16);

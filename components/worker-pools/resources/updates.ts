@@ -1,0 +1,69 @@
+// The resources that look after the Machines which exist: the rollout, and the pools' health checks.
+import type * as pulumi from "@pulumi/pulumi";
+import { openingAt } from "../../platform/config/window.ts";
+import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
+import type { Scope } from "../../platform/pulumi/scope.ts";
+import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { publishStanding } from "../../platform/standing.ts";
+import { managedPools, type Spec } from "../config/resolve.ts";
+import type { CurrentState } from "../plan/current-state.ts";
+import type { PoolStatuses } from "../plan/nodes.ts";
+import type { Plan } from "../plan/plan.ts";
+import { healthCheckManifests } from "../update/health-check.ts";
+import { ordersOf } from "../update/plan-update.ts";
+import { drainedNodes } from "../update/update-text.ts";
+import type { Memory } from "./load-memory.ts";
+import { ROLLOUT } from "./rollout.ts";
+
+/** Call this before any set is declared, so that a run which may not drain these Nodes changes nothing. */
+export async function announceUpdates(scope: Scope, { updates }: Plan): Promise<void> {
+  await scope.willDelete(drainedNodes(updates));
+  if (scope.secret) scope.planDependsOn(ordersOf(updates));
+}
+
+export async function declareHealthChecks(
+  scope: Scope,
+  spec: Spec,
+  current: CurrentState,
+  plan: Plan,
+  opts: pulumi.CustomResourceOptions,
+): Promise<pulumi.Resource[]> {
+  const { CustomResource } = (await import("@pulumi/kubernetes")).apiextensions;
+  return healthCheckManifests(spec, current, plan).map(
+    ([pool, manifest]) =>
+      new CustomResource(
+        scope.childName(`${pool}-health-check`),
+        manifest,
+        scope.options({ ...opts, deleteBeforeReplace: true }),
+      ),
+  );
+}
+
+/** Returns once the rollout has finished. A run that has skipped the sets, which are then not `applied`, rolls nothing. */
+export async function declareRollout(
+  scope: Scope,
+  spec: Spec,
+  { updates }: Plan,
+  { kept, resource }: Memory,
+  applied: boolean,
+): Promise<void> {
+  const props = {
+    cluster: scope.storedCluster(spec.cluster),
+    identity: kept.cluster,
+    stack: kept.stack,
+    pools: applied || scope.isPreview ? ordersOf(updates) : [],
+  };
+  const rollout = new DynamicResource(scope, "rollout", ROLLOUT, props, { dependsOn: resource });
+  await knownValue(rollout.output("revision"));
+}
+
+/** A later stack waits for the Machines that a rolling pool has yet to replace. */
+export function publishWaiting(spec: Spec, pools: PoolStatuses): void {
+  const waiting = managedPools(spec).flatMap(([name, { update }]) => {
+    const opens = update.window ? openingAt(update.window, Date.now()).opens : 0;
+    const until = opens > Date.now() ? new Date(opens).toISOString() : undefined;
+    const machines = update.strategy === "rolling" ? (pools[name]?.outdatedMachines ?? []) : [];
+    return machines.map((machine) => ({ machine: `Machine ${machine}`, until }));
+  });
+  if (waiting.length > 0) publishStanding({ waiting });
+}
