@@ -12,6 +12,7 @@ import { refusal } from "../../support/machine-api/clone-driver.ts";
 import { named, patchAs, useMachineApi } from "../../support/machine-api/cluster.ts";
 import { PoolsDriver } from "../../support/machine-api/pools-driver.ts";
 import { awsOf, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { standingsFrom } from "../../support/standings.ts";
 
 const world = useMachineApi();
 const NEW = "m7i.xlarge";
@@ -190,7 +191,10 @@ it("passes over one pool's old failure when another changes, and repairs it in o
     /pool\/other +1 +0 +0 +1 [^]*pool\/web +1 +1 +0 +0 [^]*failed +No such type/,
   );
   const web = { replicas: { total: 2 } };
-  expect((await stack.up({ ...broken, web })).web.nodes).toHaveLength(2);
+  const standings = await standingsFrom(async () => {
+    expect((await stack.up({ ...broken, web })).web.nodes).toHaveLength(2);
+  });
+  expect(standings).toMatchObject([{ failed: [{ machine: expect.stringMatching(/^Machine \S+-other-/) }] }]);
   expect((await stack.up({ web, other: {} })).other.nodes).toHaveLength(1);
   expect(stack.output).toMatch(/- Machine \S+ replaced, in \S+ \(it failed; bad.large -> m6i.xlarge\)/);
 });

@@ -1,9 +1,12 @@
 // What the components publish of the machines that they have changed.
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { readChangedNodes } from "../../../components/machine-api/changed-nodes.ts";
 import { NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { changedVm, instanceProblem } from "../../../components/template-propagation/rollout/changed-vms.ts";
+import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
+import { publishWaiting } from "../../../components/worker-pools/resources/updates.ts";
 import { worker } from "../../support/machine-api/rhel-objects.ts";
+import { standingsFrom } from "../../support/standings.ts";
 
 const at = (hour) => `2027-01-09T0${hour}:00:00Z`;
 const ready = (status) => ({ conditions: [{ type: "Ready", status, lastTransitionTime: at(5) }] });
@@ -91,4 +94,15 @@ it("a Node counts from when its Machine was made, and in an autoscaled set only 
     { machine: "Machine m3", changedAt: at(3), problem: "has no Node" },
   ]);
   expect(await read({ min: 1, max: 5 })).toEqual([oldest]);
+});
+
+it("a Machine that a rolling pool has yet to replace waits until its window opens", async () => {
+  vi.setSystemTime(at(1));
+  onTestFinished(() => void vi.useRealTimers());
+  const window = { from: "05:00", until: "06:00", timeZone: "UTC" };
+  const spec = resolveConfig({ pools: { web: { update: { strategy: "rolling", window } }, batch: {} } });
+  const pools = { web: { outdatedMachines: ["web-1"] }, batch: { outdatedMachines: ["batch-1"] } };
+  expect(await standingsFrom(() => publishWaiting(spec, pools))).toMatchObject([
+    { waiting: [{ machine: "Machine web-1", until: "2027-01-09T05:00:00.000Z" }] },
+  ]);
 });
