@@ -1,12 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MACHINE_SETS, MACHINES, NAMESPACE } from "../components/machine-api/objects.ts";
+import {
+  type Machine,
+  MACHINE_SETS,
+  MACHINES,
+  NAMESPACE,
+  parseMachine,
+} from "../components/machine-api/objects.ts";
 import { Cluster } from "../sandbox/cluster.ts";
 import { startAwsCluster } from "../sandbox/machine-api/aws-cluster.ts";
 import { sampleSet } from "../sandbox/machine-api/objects.ts";
 import { Project } from "../sandbox/project.ts";
 import type { Site } from "../sandbox/site.ts";
 import { ensureKubernetesPlugin } from "../toolchain/pulumi.ts";
-import { type Row, seconds } from "./measure.ts";
+import { type Row, seconds, timed } from "./measure.ts";
 
 const ZONES = [..."abc"];
 const COUNT = 6;
@@ -39,11 +45,23 @@ export default async function benchmark(site: Site): Promise<Row[]> {
     if (surges || (await list(MACHINES)).length > COUNT) busyAt.push(performance.now());
   }
   await running;
-  const added = (Math.max(...busyAt) - Math.min(...busyAt)) / 1000 / COUNT - MACHINE_SECONDS;
+  const each = (Math.max(...busyAt) - Math.min(...busyAt)) / 1000 / COUNT;
+
+  // What the controllers alone take to make a Machine with a Node, and to remove it.
+  const scaleTo = async (replicas: number) => {
+    await cluster.api.patch(MACHINE_SETS, sampleSet("a", 0).metadata, { spec: { replicas } });
+    const isSettled = (machines: Machine[]) =>
+      machines.length === COUNT + replicas && machines.every(({ node }) => node);
+    while (!isSettled((await cluster.api.list(MACHINES)).map(parseMachine))) await sleep(20);
+  };
+  const alone = await timed(async () => {
+    for (let round = 0; round < COUNT; round++) await scaleTo(1).then(() => scaleTo(0));
+  });
+  const added = each - alone / COUNT;
   return [
     {
       work: `A rolling change of ${COUNT} Machines that take ${MACHINE_SECONDS} s to boot`,
-      measured: `${seconds(added)} more for each, with the controllers' own steps`,
+      measured: `${seconds(added)} more for each than the controllers' own ${seconds(alone / COUNT)}`,
       target: "at most 2 s",
       holds: added <= 2,
     },

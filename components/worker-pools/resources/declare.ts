@@ -12,7 +12,7 @@ import { describePools } from "../plan/plan-text.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Memory } from "./load-memory.ts";
 import { TYPES } from "./types.ts";
-import { announceUpdates, declareHealthChecks, declareRollout, publishWaiting } from "./updates.ts";
+import { announceUpdates, declareHealthChecks, declareRollout, publishPools } from "./updates.ts";
 
 export async function declareResources(
   scope: Scope,
@@ -37,7 +37,7 @@ export async function declareResources(
     ? await waitForNodes(spec, current, plan, scope.status)
     : unchangedPools(spec, current, plan);
   if (pools && plan.clones.length > 0 && !scope.isPartial) scope.info(describePools(pools, spec));
-  if (pools && !scope.isPartial) publishWaiting(spec, pools);
+  if (pools && !scope.isPartial) publishPools(spec, current, plan, pools);
   if (applied) scope.report(await checkDrains(current.api, plan, CONFIG_PATH));
   declareRemoval();
   return { pools: pulumi.all([orUnknown(pools), guard.urn]).apply(([statuses]) => statuses) };

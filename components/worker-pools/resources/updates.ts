@@ -1,16 +1,16 @@
 // The resources that look after the Machines which exist: the rollout, and the pools' health checks.
 import type * as pulumi from "@pulumi/pulumi";
-import { openingAt } from "../../platform/config/window.ts";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import { publishStanding } from "../../platform/standing.ts";
-import { managedPools, type Spec } from "../config/resolve.ts";
+import type { Spec } from "../config/resolve.ts";
 import type { CurrentState } from "../plan/current-state.ts";
 import type { PoolStatuses } from "../plan/nodes.ts";
 import type { Plan } from "../plan/plan.ts";
 import { healthCheckManifests } from "../update/health-check.ts";
 import { ordersOf } from "../update/plan-update.ts";
+import { standingOf } from "../update/standing.ts";
 import { drainedNodes } from "../update/update-text.ts";
 import type { Memory } from "./load-memory.ts";
 import { ROLLOUT } from "./rollout.ts";
@@ -57,13 +57,8 @@ export async function declareRollout(
   await knownValue(rollout.output("revision"));
 }
 
-/** A later stack waits for the Machines that a rolling pool has yet to replace. */
-export function publishWaiting(spec: Spec, pools: PoolStatuses): void {
-  const waiting = managedPools(spec).flatMap(([name, { update }]) => {
-    const opens = update.window ? openingAt(update.window, Date.now()).opens : 0;
-    const until = opens > Date.now() ? new Date(opens).toISOString() : undefined;
-    const machines = update.strategy === "rolling" ? (pools[name]?.outdatedMachines ?? []) : [];
-    return machines.map((machine) => ({ machine: `Machine ${machine}`, until }));
-  });
-  if (waiting.length > 0) publishStanding({ waiting });
+/** Later stacks go by this. A rollout that stops fails the run, and so needs no entry. */
+export function publishPools(spec: Spec, current: CurrentState, plan: Plan, pools: PoolStatuses): void {
+  const standing = standingOf(spec, current, plan, pools);
+  if (standing.waiting.length + standing.failed.length > 0) publishStanding(standing);
 }

@@ -68,7 +68,7 @@ lossMatrix({
   start,
   inventory,
   resources: {
-    finished: [...FIRST, "pools", `pools-${GPU}-autoscaler`, "pools-guard", "pools-removal"],
+    finished: [...FIRST, "pools", `pools-${GPU}-autoscaler`, "pools-guard", "pools-removal", "pools-rollout"],
     killed: FIRST,
   },
   edits: {

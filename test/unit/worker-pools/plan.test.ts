@@ -5,6 +5,7 @@ import { resolveConfig } from "../../../components/worker-pools/config/resolve.t
 import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
 import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
 import { checkPlan } from "../../../components/worker-pools/plan/preflight.ts";
+import { standingOf } from "../../../components/worker-pools/update/standing.ts";
 import { awsOf, machineFrom, parsedSet, source, worker } from "../../support/machine-api/rhel-objects.ts";
 
 const OWNER = "shiftyard/test/pools";
@@ -26,6 +27,7 @@ function run(sets, pool, { sources, ...cluster } = {}) {
   const findings = checkPlan(spec, current, plan);
   return {
     ...plan,
+    standing: (outdatedMachines) => standingOf(spec, current, plan, { web: { outdatedMachines } }),
     made: plan.clones.map((set) => poolManifest(set, OWNER)),
     errors: messagesAt("error", findings),
     warnings: messagesAt("warning", findings),
@@ -234,12 +236,24 @@ describe("an outdated Machine", () => {
   it("waits for the window", () => {
     const later = new Date(Date.now() + 2 * 86_400_000).toUTCString().slice(0, 3).toLowerCase();
     const window = { days: [later], from: "00:00", until: "24:00", timeZone: "UTC" };
-    const [update] = plan({ spot: true, update: { strategy: "rolling", window } }).updates;
+    const { updates, standing } = plan({ spot: true, update: { strategy: "rolling", window } });
+    const [update] = updates;
+    expect(standing(["old"]).waiting).toEqual([
+      { machine: "Machine old", until: new Date(update.waiting.opens).toISOString() },
+    ]);
     expect(update).toMatchObject({
       replaced: [],
       order: undefined,
       waiting: { machines: [{ set: made[0].metadata.name }] },
     });
+  });
+
+  it("is replaced if it has failed, while a failed one that is current holds later stacks back", () => {
+    const machines = [{ ...machineFrom(made[0]), node: undefined, status: { phase: "Failed" } }];
+    expect(plan({ spot: true }, { machines }).standing([]).failed).toEqual([]);
+    expect(plan({}, { machines }).standing([]).failed).toEqual([
+      { machine: "Machine old", rolledBack: false },
+    ]);
   });
 
   it("is not rolled by a login that cannot mark it", () => {
