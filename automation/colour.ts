@@ -21,9 +21,9 @@ const STYLES: Record<string, Style> = {
   current: "green",
 };
 
-/** A sign and its field, after any count of VMs; a severity; or the state in a row of `status`. */
+/** A sign and its field, after any count of VMs; a severity; or the state in a row of `status`. `- key: ` is YAML. */
 const MARKED =
-  /^(?<before> +(?:\d+ VMs? +)?)(?<part>(?<key>\+-|[-+~!>=?]) +\S+)|^(?<indent> *)(?<severity>error:|warning:)|^(?<row>\S+\/\S+ {2,}\S.*? {2,})(?<state>\w+)/;
+  /^(?<before> +(?:\d+ VMs? +)?)(?<part>(?<key>\+-|[-+~!>=?]) +(?!\w+: )\S+)|^(?<indent> *)(?<severity>error:|warning:)|^(?<row>\S+\/\S+ {2,}\S.*? {2,})(?<state>\w+)/;
 
 /** As https://no-color.org asks, any value of NO_COLOR but an empty one turns colour off. */
 export function wantsColour({ isTTY }: { isTTY?: boolean }, env = process.env): boolean {

@@ -23,8 +23,8 @@ export function stackFileText(section: Record<string, unknown>, cluster: Cluster
     ...clusterSection(cluster),
     "shiftyard:templatePropagation": { ...section, recordOnly: true },
   };
-  // Pulumi reads YAML 1.1, in which a namespace such as `no` needs quotes.
-  const document = new Document({ config }, { version: "1.1", aliasDuplicateObjects: false });
+  // Pulumi reads a mix of YAML 1.1 and 1.2, in which namespaces such as `no` and `0o7` need quotes.
+  const document = new Document({ config }, { version: "1.1", compat: "core", aliasDuplicateObjects: false });
   visit(document, {
     Seq(_, list) {
       list.flow = list.items.every((item) => isScalar(item));
@@ -34,6 +34,9 @@ export function stackFileText(section: Record<string, unknown>, cluster: Cluster
       if (key.value === "reach")
         key.commentBefore =
           " Check these: a VM's owner chooses the Template that it names, and can then read it.";
+      if (key.value === "vms" && section.namespaces)
+        key.commentBefore =
+          " Check these: a VM's owner there can name, and then read, any followed Template.";
       if (key.value === "recordOnly" && isScalar(value))
         value.comment = " for the first `up`; remove it to let changes through";
     },

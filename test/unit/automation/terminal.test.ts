@@ -25,6 +25,11 @@ test("colour marks signs, severities and states, and changes no word", () => {
     expect(coloured(text)).toContain(`\u001b${part}`);
 });
 
+test("an entry in the config to paste is not coloured as a removal", () => {
+  const line = "      - template: golden/database";
+  expect(coloured(line)).toBe(line);
+});
+
 test.each([
   ["stat", "status"],
   ["status --kube", "--kubeconfig"],

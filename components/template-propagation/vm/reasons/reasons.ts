@@ -1,7 +1,7 @@
 // Every reason why a change is not made, a VM is left alone or a guest is not restarted. Code decides by a
 // reason's `kind`. Its sentence and its remedies are here, and a kind that is not in this table does not compile.
 import { NO_RESTART_MARK, PROPAGATE_MARK } from "../annotations.ts";
-import { flowList } from "./flow-list.ts";
+import { flowEntry, flowList } from "./flow-list.ts";
 import { HAZARDS, type HoldKind } from "./hazards.ts";
 import { REMEDIES, type Remedy, type Subject } from "./remedies.ts";
 
@@ -334,7 +334,7 @@ export const REASONS = {
   ),
   outOfReach: held<Template & { namespace: string }>(
     ({ template, namespace }) =>
-      `${template} does not reach their namespace; to let it, add to reach: { template: ${template}, namespaces: ${flowList([namespace])} }`,
+      `${template} does not reach their namespace; to let it, add to reach: { template: ${flowEntry(template)}, namespaces: ${flowList([namespace])} }`,
     "moveToTemplate",
   ),
   templateNotFound: held<{ name: string }>(
