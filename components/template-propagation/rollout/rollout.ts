@@ -7,7 +7,7 @@ import { PROGRESS_MARK } from "../../platform/run-report.ts";
 import { count } from "../../platform/text.ts";
 import type { RolloutTrace } from "../plan/failures/record.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
-import { restartMark } from "../plan/one-vm/restarts.ts";
+import { hasUnfinishedChange, restartMark } from "../plan/one-vm/restarts.ts";
 import { type Turn, turnOf } from "../plan/order/batches.ts";
 import type { RolloutReport } from "../plan/outcomes.ts";
 import type { RolloutSpec } from "../plan/rollout-spec.ts";
@@ -156,7 +156,8 @@ class Rollout implements TurnContext {
 
   #queued(vm: KubeObject, plan: VmPlan, turn: Turn): QueuedTurn {
     // A guest that is down is brought back, whatever else has failed.
-    const whyStopped = () => (plan.unsettled && !cancelled.aborted ? undefined : this.#whyStopped(vm, plan));
+    const onlyRecovers = plan.unsettled || (hasUnfinishedChange(vm) && !plan.patch && !turn.restarts);
+    const whyStopped = () => (onlyRecovers && !cancelled.aborted ? undefined : this.#whyStopped(vm, plan));
     const windowEnd = this.writer.windowOf(plan);
     return {
       ...turn,
@@ -272,7 +273,10 @@ class Rollout implements TurnContext {
 
   #errorText(): string | undefined {
     const { failures } = this.journal;
-    const failed = [...new Set([...failures.keys(), ...this.#errors.keys()])].sort().map((name) => {
+    const news = [...failures.values()].flatMap((failure) =>
+      this.writer.failures.isKnown(failure) && failure.rollback.kind === "rolledBack" ? [] : [failure.vm],
+    );
+    const failed = [...new Set([...news, ...this.#errors.keys()])].sort().map((name) => {
       const { reason, rollback } = failures.get(name) ?? {};
       return `  ${name}: ${[reason, rollback?.reason, this.#errors.get(name)].filter(Boolean).join("; ")}`;
     });

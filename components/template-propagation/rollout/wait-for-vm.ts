@@ -134,7 +134,7 @@ export class VmWaiter {
     const isOurs = plan.restart.due || plan.restart.planned || !condition(before, "RestartRequired");
     if (!lacks || !isOurs) return "current";
     if (mayRestart && this.#isReadyToRestart(vm)) return this.#restart(mark);
-    if (mark.state === "stuck") await this.#mark({ ...mark, state: "needed" });
+    if (restartMark(vm)?.state === "stuck") await this.#mark({ ...mark, state: "needed" });
     return "awaitingRestart";
   }
 
@@ -151,6 +151,9 @@ export class VmWaiter {
     const signSeconds = Math.min(SIGN_SECONDS, timeoutSeconds);
     const signed = await this.#poll(signSeconds, (seen) => ended(seen) || this.#hasSign(seen));
     if (!shouldWaitForReady(before) || ended(signed) || !this.#pending(signed)) return signed;
+    // A migration takes minutes. If this run is cut short, the next one must go on watching.
+    if (signed.vm && !hasUnfinishedChange(signed.vm))
+      await this.#mark({ ...mark, state: "stuck" }, signed.vm.metadata.resourceVersion);
     const isFinal = ({ vm }: Observation) => this.#newFailure(vm) !== undefined && hasLastingFailure(vm);
     const last = await this.#poll(
       timeoutSeconds,

@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { explainVm } from "../../../components/template-propagation/report/inspect/explain.ts";
 import { readChangeRecord } from "../../../components/template-propagation/rollout/change-record.ts";
+import { INSTANCES } from "../../../components/template-propagation/vm/kinds.ts";
 import { until } from "../../../sandbox/site.ts";
 import { addRng, hasRng, memory, moreMemory } from "../../support/template-propagation/fleet.ts";
 import { hasEfi, toEfi, useGuests } from "../../support/template-propagation/guests.ts";
@@ -18,6 +19,23 @@ const setClock = (time) => {
   const offset = Date.parse(time) - now();
   vi.spyOn(Date, "now").mockImplementation(() => now() + offset);
 };
+
+const isWriteTo = (name, { method, url }) =>
+  method !== "GET" && url.pathname.includes(`/${name}`) && !url.searchParams.has("dryRun");
+
+/** A run that gets no request through after `count` of those that `counts` picks, and that saves no state. */
+async function killedAfter({ stack }, count, counts) {
+  const [state, rollouts] = [new Map(stack.state), { ...stack.rollouts }];
+  let seen = 0;
+  lab.proxy.decide = (request) => {
+    if (seen >= count) return 401;
+    if (counts(request)) seen++;
+  };
+  await refusal(stack.up());
+  expect(seen).toBe(count);
+  Object.assign(stack, { state, rollouts });
+  lab.proxy.decide = () => undefined;
+}
 
 test("a canary whose agent does not come back is rolled back, and the change is not tried again", async () => {
   const scenario = await lab.adopted("efi", [...TWO, "stopped"]);
@@ -92,11 +110,12 @@ test("a canary that dies in its soak fails before any other VM is written, and a
   const scenario = await lab.adopted("soak", [...TWO, "stopped"], { rollout: { soakSeconds: 60 } });
   await scenario.changeTemplate(moreMemory);
   const run = refusal(scenario.up());
-  await until("the soak", async () =>
-    (await scenario.vm("run-1")).metadata.annotations["shiftyard/restart"]?.startsWith("stuck"),
-  );
+  await until("the live update", async () => {
+    const { status } = await lab.cluster.api.get(INSTANCES, { namespace: "soak", name: "run-1" });
+    return status.memory.guestCurrent === "4Gi";
+  });
   const seen = lab.proxy.requests.length;
-  await until("a few looks at the guest", () => lab.proxy.requests.length > seen + 4);
+  await until("a few looks at the guest", () => lab.proxy.requests.length > seen + 16);
   expect(await scenario.each(memory)).toEqual({ "run-1": "4Gi", "run-2": "2Gi", stopped: "2Gi" });
   lab.kubevirt.isAlive = ({ spec }) => memory(spec.domain) === "2Gi";
   await scenario.reconcile("run-1");
@@ -222,27 +241,15 @@ test("a rule's change is rolled back with its record, and is tried again once th
 });
 
 // The writes to the canary are the change, the claim, the restart, the rollback, its restart, and the last note.
-test.each([3, 4, 5, 6])(
+test.each([2, 3, 4, 5, 6])(
   "a run that is killed after write %i of a failing canary is finished by the next",
   async (last) => {
     const scenario = await lab.adopted(`killed-${last}`, TWO);
     await scenario.changeTemplate(toEfi);
-    const [state, rollouts] = [new Map(scenario.stack.state), { ...scenario.stack.rollouts }];
-    let writes = 0;
-    lab.proxy.decide = ({ method, url }) => {
-      if (writes >= last) return 401;
-      if (method !== "GET" && url.pathname.includes("/run-1") && !url.searchParams.has("dryRun")) writes++;
-    };
-    await refusal(scenario.up());
-    Object.assign(scenario.stack, { state, rollouts });
-    lab.proxy.decide = () => undefined;
+    await killedAfter(scenario, last, (request) => isWriteTo("run-1", request));
 
     await refusal(scenario.up());
-    expect([writes, await scenario.each(hasEfi), await scenario.alive()]).toEqual([
-      last,
-      BOTH(false),
-      BOTH(true),
-    ]);
+    expect([await scenario.each(hasEfi), await scenario.alive()]).toEqual([BOTH(false), BOTH(true)]);
     expect([scenario.restarts(), failureOf(scenario).rollback.kind]).toEqual([
       ["run-1", "run-1"],
       "rolledBack",
@@ -260,4 +267,98 @@ test("another VM's note of a failure, copied by its owner, stops nothing", async
   await scenario.patch("run-2", { metadata: { annotations: { "shiftyard/undo": undo } } });
   delete scenario.stack.rollouts.record;
   expect((await scenario.preview()).report.templates[0].counts).toMatchObject({ toUpdate: 2, toResume: 0 });
+});
+
+test("every dead guest of a batch whose run was killed is brought back by the next run", async () => {
+  const scenario = await lab.adopted("killed-batch", TWO, { rollout: { canary: 0 } });
+  await scenario.changeTemplate(toEfi);
+  await killedAfter(scenario, 2, isRestart);
+  await until("both guests to run with EFI", async () =>
+    Object.values(await scenario.each((_, { status }) => status.ready && !status.stateChangeRequests)).every(
+      Boolean,
+    ),
+  );
+  await refusal(scenario.up());
+  expect([await scenario.each(hasEfi), await scenario.alive()]).toEqual([BOTH(false), BOTH(true)]);
+});
+
+test("a live update that was under way when its run was killed is still the canary in the next", async () => {
+  const scenario = await lab.adopted("killed-live", TWO);
+  lab.kubevirt.hotplugStalled.add("killed-live/run-1");
+  await scenario.changeTemplate(moreMemory);
+  await killedAfter(scenario, 2, (request) => isWriteTo("run-1", request));
+  expect(await scenario.each(memory)).toEqual({ "run-1": "4Gi", "run-2": "2Gi" });
+  await refusal(scenario.up());
+  expect([await scenario.each(memory), failureOf(scenario).kind]).toEqual([BOTH("2Gi"), "liveUpdateStuck"]);
+});
+
+test("an old note of an unfinished rollback, put back by the VM's owner, stops nothing", async () => {
+  const scenario = await lab.adopted("replayed", TWO);
+  await scenario.changeTemplate(toEfi);
+  let undo;
+  lab.proxy.decide = async (request) => {
+    if (isRestart(request)) undo = (await scenario.vm("run-1")).metadata.annotations["shiftyard/undo"];
+  };
+  await refusal(scenario.up());
+  lab.proxy.decide = () => undefined;
+  await scenario.patch("run-1", { metadata: { annotations: { "shiftyard/undo": undo } } });
+  lab.kubevirt.isAlive = () => true;
+  await scenario.changeTemplate(addRng);
+  await scenario.up();
+  expect([(await scenario.each(hasRng))["run-2"], scenario.record().failures]).toEqual([true, []]);
+});
+
+test("a guest keeps a disk that the change has hot-plugged, since it may be writing", async () => {
+  await lab.cluster.apply({
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { namespace: "plugged", name: "extra-run-1" },
+    spec: { accessModes: ["ReadWriteMany"], resources: { requests: { storage: "1Gi" } } },
+  });
+  const hasDisk = ({ devices }) => devices.disks.some(({ name }) => name === "extra");
+  lab.kubevirt.isAlive = ({ spec }) => !hasDisk(spec.domain);
+  const scenario = await lab.adopted("plugged", ["run-1"], { allow: ["addDisk"] });
+  await scenario.changeTemplate(({ spec, devices }) => [
+    devices.disks.push({ name: "extra", disk: { bus: "scsi" } }),
+    spec.volumes.push({
+      name: "extra",
+      persistentVolumeClaim: { claimName: "extra-${NAME}", hotpluggable: true },
+    }),
+  ]);
+  await refusal(scenario.up());
+  expect([failureOf(scenario).rollback.kind, await scenario.each(hasDisk), scenario.restarts()]).toEqual([
+    "diskInUse",
+    { "run-1": true },
+    [],
+  ]);
+});
+
+test("a VM whose earlier values the server refuses is left, with the server's reason", async () => {
+  const scenario = await lab.adopted("refuses", TWO);
+  await scenario.changeTemplate(toEfi);
+  vi.spyOn(lab.kubevirt, "refuse").mockImplementation(({ spec }) =>
+    scenario.restarts().length > 0 && !hasEfi(spec.template.spec.domain) ? "EFI is required" : undefined,
+  );
+  expect(await refusal(scenario.up())).toContain("EFI is required");
+  expect([failureOf(scenario).rollback.kind, await scenario.each(hasEfi), scenario.restarts()]).toEqual([
+    "rollbackRefused",
+    { "run-1": true, "run-2": false },
+    ["run-1"],
+  ]);
+});
+
+test("a Manual VM whose guest has ended is started again by its rollback", async () => {
+  const scenario = await lab.adopted("manual", ["run-1"]);
+  await scenario.patch("run-1", { spec: { runStrategy: "Manual" } });
+  await scenario.changeTemplate(toEfi);
+  lab.proxy.decide = async (request) => {
+    if (!isWriteTo("run-1", request) || scenario.restarts().length === 0) return;
+    lab.proxy.decide = () => undefined;
+    await lab.kubevirt.shutDownGuest({ namespace: "manual", name: "run-1" });
+  };
+  await refusal(scenario.up());
+  expect([failureOf(scenario).rollback.kind, await scenario.alive()]).toEqual([
+    "rolledBack",
+    { "run-1": true },
+  ]);
 });

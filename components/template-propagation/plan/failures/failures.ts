@@ -7,7 +7,7 @@ import type { Reason } from "../../vm/reasons/reasons.ts";
 import { signsOf } from "../../vm/status.ts";
 import type { VmPlan, Write } from "../one-vm/planner.ts";
 import { hasUnfinishedChange, NO_RESTART, restartMark } from "../one-vm/restarts.ts";
-import type { RecordedFailure, TriedChange } from "../outcomes.ts";
+import type { Failure, RecordedFailure, TriedChange } from "../outcomes.ts";
 import { failureId } from "./record.ts";
 import { reversible } from "./revert.ts";
 import { isOpen, isStillDown, type Undo, type UndoStore } from "./undo.ts";
@@ -41,6 +41,11 @@ export class Failures {
     return parseInstance({ metadata: vm.metadata, spec: undo.ranWith });
   }
 
+  /** Whether the state has this failure, or has had it. Then the state alone says what it stops. */
+  isKnown(failure: Failure): boolean {
+    return this.#stops.known.includes(failureId(failure));
+  }
+
   /** `withoutChanges` gives the write of a VM that takes none of its changes. */
   applyTo(vm: KubeObject, plan: VmPlan, withoutChanges: () => Write): VmPlan {
     const stored = this.#store.read(vm);
@@ -49,7 +54,7 @@ export class Failures {
     if (stored?.failed) {
       const { failure, restarted } = stored.failed;
       const isUnderWay = failure.rollback.kind === "rollingBack";
-      if (isUnderWay || !this.#stops.known.includes(failureId(failure))) {
+      if (isUnderWay || !this.isKnown(failure)) {
         const restart = { ...NO_RESTART, resumes: true, planned: isUnderWay && restarted };
         const blockedBy: Reason[] = [{ kind: "changeFailed", vm: failure.vm }];
         return { ...idle, action: "none", restart, blockedBy, undo: stored, unsettled: stored.failed };

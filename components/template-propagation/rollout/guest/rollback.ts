@@ -157,7 +157,8 @@ export class Rollback {
       this.restarted = true;
       if (await this.#observer.requestRestart(attempt)) break;
     }
-    // With no instance, KubeVirt starts one by itself, unless the runStrategy leaves that to the VM's owner.
+    // With no instance, KubeVirt starts one by itself. A Manual VM keeps a crashed instance, and a request to start
+    // until it is met, so one that has neither was stopped by its owner.
     if (!seen.vm || !(seen.instance || isMeantToRun(seen.vm) || isStoppingOrStarting(seen))) return false;
     return (
       await this.#observer.untilBack({ uid, spec: seen.instance?.spec }, this.#undo.signs, timeoutSeconds)

@@ -179,8 +179,13 @@ async function finish(
   return { awaitsRestart: false };
 }
 
-function noteFailure({ scheduler, spec, journal }: TurnContext, vm: KubeObject, failure: Failure): void {
-  scheduler.countFailure(failure, spec.stops);
+function noteFailure(
+  { scheduler, spec, writer, journal }: TurnContext,
+  vm: KubeObject,
+  failure: Failure,
+): void {
+  // An owner cannot forge the note of a failure, but can put an old one back.
+  if (!writer.failures.isKnown(failure)) scheduler.countFailure(failure, spec.stops);
   journal.failures.set(failure.vm, failure);
   journal.add(vm, { action: "failed", kind: failure.kind, reason: failure.reason }, failure.time);
 }

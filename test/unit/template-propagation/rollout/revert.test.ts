@@ -53,6 +53,12 @@ test("a rollback keeps an owner's edit of the same field, and of the same list",
   expect(rolledBack(write, later)).toEqual(edit(VM, later));
 });
 
+test("a rollback keeps what an owner has put into a map that the write added", () => {
+  const write = ({ domain, devices }) => [(domain.clock = { timer: { hpet: {} } }), (devices.rng = {})];
+  const { clock, devices } = domainOf(rolledBack(write, ({ domain }) => (domain.clock.timer.rtc = {})));
+  expect([clock, devices.rng]).toEqual([{ timer: { rtc: {} } }, undefined]);
+});
+
 test.each([
   [{ minAvailable: "50%" }, 1],
   [{ maxUnavailable: "50%" }, 2],
