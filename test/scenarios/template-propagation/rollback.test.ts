@@ -222,8 +222,8 @@ test("a move to a new revision of an instancetype is rolled back to the old revi
 });
 
 test("a rule's change is rolled back with its record, and is tried again once the rule is edited", async () => {
-  const scenario = await lab.adopted("rule", TWO, { vms: { namespaces: ["rule"] } });
-  const setting = (set) => scenario.set({}, { rules: [{ name: "boot", set }] });
+  const scenario = await lab.adopted("rule", TWO);
+  const setting = (set) => scenario.set({}, { rules: [{ name: "boot", namespaces: ["rule"], set }] });
   const efi = { "domain.firmware.bootloader": { efi: { secureBoot: false } } };
   setting(efi);
   await refusal(scenario.up());
