@@ -1,7 +1,7 @@
 // Brings a guest back from a change that it did not survive. The first request both takes the write back and notes
 // the failure on the VM, so a later run can go on from any point after it.
 import { ShiftyardError } from "../../../platform/errors.ts";
-import type { Json, JsonObject } from "../../../platform/json.ts";
+import { type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
@@ -136,8 +136,7 @@ export class Rollback {
   ): boolean {
     const { instance: old, wasDown, ranWith } = this.#undo;
     const mayHaveBooted = restarted || wasDown === true || instance?.metadata.uid !== old;
-    const has = [instance?.spec, getAt(vm.spec, SPEC.slice(1))].some(hasPersistentState);
-    return mayHaveBooted && has && ![ranWith, getAt(earlier, SPEC)].some(hasPersistentState);
+    return mayHaveBooted && !hasPersistentState(ranWith) && mayDropState(vm, instance, earlier);
   }
 
   async #restart({ instance: uid }: FailedGuest): Promise<boolean> {
@@ -176,6 +175,15 @@ export class Rollback {
       ),
     );
   }
+}
+
+/** Whether going back to the `earlier` parts of a VM may take its persistent TPM or EFI state away. */
+export function mayDropState(vm: KubeObject, instance: KubeObject | undefined, earlier: JsonObject): boolean {
+  if (hasPersistentState(getAt(earlier, SPEC))) return false;
+  // Only an instance shows what a preference gives.
+  if (!instance && !sameJson(child(vm.spec, "preference"), getAt(earlier, ["spec", "preference"])))
+    return true;
+  return [instance?.spec, getAt(vm.spec, SPEC.slice(1))].some(hasPersistentState);
 }
 
 function hasPersistentState(spec: Json | undefined): boolean {

@@ -265,7 +265,7 @@ export const REASONS = {
   leftAsItIs: held("it was left as it is, since rollout.onFailure is leave"),
   nothingToRollBack: held("Shiftyard has no change on it to roll back"),
   persistentState: held(
-    "it was not rolled back, since KubeVirt would delete the persistent TPM or EFI state that it has gained",
+    "it was not rolled back, since KubeVirt would delete any persistent TPM or EFI state that it has gained",
   ),
   diskInUse: held<{ disk: string }>(
     ({ disk }) =>
