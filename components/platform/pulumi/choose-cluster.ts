@@ -20,11 +20,17 @@ export async function withChosenCluster(
 ): Promise<unknown> {
   const login = provider ? loginOf(name, provider) : defaultProviderLogin();
   const keys = Object.keys(login);
-  if (!provider && keys.length === 0) return args;
+  const overridden = !provider && new pulumi.Config("kubernetes").get("cluster");
+  if (!provider && !overridden && keys.length === 0) return args;
   const cluster = parseConfig(clusterSchema, args?.cluster ?? {}, "cluster");
   const hasLogin = cluster.kubeconfig !== undefined || cluster.context !== undefined;
   if (provider && !hasLogin) return { ...args, cluster: { ...cluster, ...login } };
   if (!provider && hasLogin) return args;
+  if (overridden) {
+    throw new ShiftyardError(
+      `cluster: the stack chooses ${overridden} with kubernetes:cluster, which Shiftyard cannot follow. Set cluster.context to a context of that cluster.`,
+    );
+  }
 
   const [ours, theirs] = await Promise.all([
     identify(new KubeApi(cluster)),

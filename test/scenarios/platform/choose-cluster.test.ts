@@ -111,3 +111,11 @@ test("refuses KUBECONFIG's cluster if the stack configures its default provider 
   pulumi.runtime.setAllConfig({ "kubernetes:context": "admin" });
   expect(await choose({})).toEqual({});
 });
+
+test("refuses KUBECONFIG's cluster if the stack names a cluster for its default provider", async () => {
+  pulumi.runtime.setAllConfig({ "kubernetes:cluster": "prod" });
+  await expect(choose({})).rejects.toThrow("chooses prod with kubernetes:cluster");
+  const args = { cluster: { context: "admin" } };
+  expect(await choose(args)).toEqual(args);
+  pulumi.runtime.setAllConfig({});
+});
