@@ -17,7 +17,7 @@ export async function importPools(options: LoginOptions): Promise<string> {
     throw new ShiftyardError([`${api.server} has no MachineSet to adopt.`, ...leftOut].join("\n"));
   const config = { ...clusterSection(cluster), "shiftyard:workerPools": { pools } };
   // Pulumi reads YAML 1.1, in which a pool such as `no` needs quotes.
-  const document = new Document({ config }, { version: "1.1" });
+  const document = new Document({ config }, { version: "1.1", compat: "core" });
   document.commentBefore = leftOut.join("\n") || null;
   return document.toString({ directives: false });
 }

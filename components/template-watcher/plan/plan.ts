@@ -18,7 +18,10 @@ export function makePlan(spec: Spec): Plan {
   return {
     roles: rolesOf(spec),
     // YAML 1.1 quotes `on` and `no` too, which Pulumi would read as booleans.
-    stackFile: stringify({ config: { "shiftyard:templatePropagation": section } }, { version: "1.1" }),
+    stackFile: stringify(
+      { config: { "shiftyard:templatePropagation": section } },
+      { version: "1.1", compat: "core" },
+    ),
     configDigest: digest(spec.propagationAsWritten),
   };
 }
