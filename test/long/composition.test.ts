@@ -70,11 +70,15 @@ plain("after", { dependsOn: one });`,
   const children = Object.values(resources).filter(({ parent }) => parent === resources.one.urn);
   expect(children.map(({ urn }) => urn.split("::").at(-1)).sort()).toEqual([
     "one-claim-first/extra",
+    "one-key",
     "one-memory",
+    "one-record",
     "one-rollout-first/app",
     "one-template-first/extra",
   ]);
-  for (const child of children) {
+  expect(children.filter(({ protect }) => !protect)).toEqual([]);
+  // The key and the record are components, which no provider makes or orders.
+  for (const child of children.filter(({ custom }) => custom)) {
     expect(child).toMatchObject({ protect: true, customTimeouts: { create: 420 } });
     expect(child.dependencies).toContain(resources.before.urn);
     expect(resources.after.dependencies).toContain(child.urn);

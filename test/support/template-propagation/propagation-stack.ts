@@ -199,7 +199,7 @@ export function storedStack({ name, args, login, state, rollouts }, kubeconfig =
     stack: name,
     name: "templates",
     owner: `shiftyard/${name}/templates`,
-    args: { ...args, cluster: { kubeconfig } },
+    args: { ...withoutSoak(args), cluster: { kubeconfig } },
     kept: state.get("memory")?.inputs.kept,
     rollouts,
   };
