@@ -1,4 +1,5 @@
 // For a preview that cannot plan: the clones' resources as the state has them, with their content unknown.
+import type * as pulumi from "@pulumi/pulumi";
 import { orUnknown } from "../../platform/pulumi/component.ts";
 import { type DynamicType, redeclared } from "../../platform/pulumi/dynamic-resource.ts";
 import { redeclaredProvider } from "../../platform/pulumi/kubernetes-provider.ts";
@@ -8,11 +9,12 @@ import { MACHINE_AUTOSCALERS, MACHINE_SETS, NAMESPACE } from "../objects.ts";
 import type { CloneTypes } from "./declare-clones.ts";
 import { retainedObject } from "./retained-object.ts";
 
+/** Gives the clones' Kubernetes provider. */
 export async function redeclareClones(
   scope: Scope,
   memory: Omit<DynamicType<never>, "outputs">,
   types: CloneTypes,
-): Promise<void> {
+): Promise<pulumi.ProviderResource> {
   redeclared(scope, "memory", { ...memory, outputs: [] });
   redeclared(scope, "cleanup", types.cleanup);
   redeclared(scope, "removal", types.removal);
@@ -29,4 +31,5 @@ export async function redeclareClones(
       apiVersion: MACHINE_AUTOSCALERS.apiVersion,
       kind: "MachineAutoscaler",
     });
+  return provider;
 }

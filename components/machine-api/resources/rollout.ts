@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
 import { describeError, failOn } from "../../platform/errors.ts";
+import { sameJson } from "../../platform/json.ts";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
 import type { DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
@@ -19,31 +20,42 @@ import type { CloneOwner } from "./owner.ts";
 export interface RolloutProps extends Omit<CloneOwner, "deleteJoined"> {
   /** Only the pools that have work. */
   pools: PoolOrder[];
+  healthChecks?: RolloutState["healthChecks"];
 }
 
 export interface RolloutState {
   revision: number;
+  /** By pool: the name of its MachineHealthCheck, for a preview that cannot plan. Unset if no pool has one. */
+  healthChecks?: Record<string, string> | undefined;
 }
 
 /** `module` names in runtime.cjs the file that calls `defineRollout`. */
 export function rolloutType(name: string, module: string): DynamicType<RolloutState> {
-  return { name, module, outputs: ["revision"] };
+  return { name, module, outputs: ["revision", "healthChecks"] };
 }
 
 export function defineRollout(report = progress, signal = cancelled): dynamic.ResourceProvider {
-  async function roll({ pools, revision, ...owner }: RolloutProps & RolloutState): Promise<RolloutState> {
-    if (pools.length === 0) return { revision };
+  async function roll({
+    pools,
+    revision,
+    healthChecks,
+    ...owner
+  }: RolloutProps & RolloutState): Promise<RolloutState> {
+    if (pools.length === 0) return { revision, healthChecks };
     const api = await connectVerified(owner.cluster, owner.identity);
     const version = (await readClusterVersion(api))?.version;
     const context = { api, stack: owner.stack, version, signal, report };
     // One pool's failure leaves the others to finish.
     const errors = pools.map((pool) => rollPool(pool, context).then(() => [], describeError));
     failOn((await Promise.all(errors)).flat());
-    return { revision };
+    return { revision, healthChecks };
   }
   return defineProvider<RolloutProps, RolloutProps & RolloutState, RolloutState>({
     check: (given, old) => ({ ...given, revision: nextRevision(old?.revision, given.pools.length > 0) }),
-    diff: (old, inputs) => ({ changes: old.revision !== inputs.revision }),
+    diff: (old, inputs) => ({
+      changes:
+        old.revision !== inputs.revision || !sameJson(old.healthChecks ?? {}, inputs.healthChecks ?? {}),
+    }),
     create: async (inputs) => ({ id: randomUUID(), outputs: await roll(inputs) }),
     update: (_id, _old, inputs) => roll(inputs),
   });

@@ -24,6 +24,7 @@ import {
   type SetState,
   stateOf,
   type Step,
+  surgeAfter,
 } from "./step.ts";
 import { resize, surgeOn } from "./surge.ts";
 
@@ -50,6 +51,8 @@ export class Replacement {
   readonly #before = new Map<string, string[]>();
   /** By Machine: when this run first saw it being drained. */
   readonly #drainingSince = new Map<string, number>();
+  /** The names of the sets to which this run has added a Machine. */
+  readonly #raised = new Set<string>();
   #progressAt = Date.now();
   #changed = Promise.withResolvers<void>();
 
@@ -73,6 +76,11 @@ export class Replacement {
     const { path, window, nodesMinutes } = this.#order;
     for (;;) {
       const pool = await this.#read();
+      if (pool.some(({ set, hasLostSurge }) => hasLostSurge && this.#raised.has(set.metadata.name)))
+        return this.#giveUp(
+          pool,
+          "a new Machine was removed, as the autoscaler does with one that gets no Node",
+        );
       const isOpen = !window || openingAt(window, Date.now()).opens <= Date.now();
       const step = nextStep(pool, this.#order, isOpen);
       if (step.kind === "done") {
@@ -117,17 +125,21 @@ export class Replacement {
   /** Does nothing if the set has changed since it was read, as when the autoscaler has scaled it. */
   async #take(step: Extract<Step, { state: SetState }>): Promise<void> {
     const { api, report } = this.#context;
-    const { set, surge, before } = step.state;
+    const { set } = step.state;
     const by = { add: 1, remove: -1, cancel: -1, dropSurge: 0 }[step.kind];
     try {
-      if (step.kind === "remove") await this.#mark(step.state, step.machine);
-      await resize(api, set, by, { count: by === 0 ? 0 : surge + by, before });
+      const removed = step.kind === "remove" ? step.machine : undefined;
+      if (removed) await this.#mark(step.state, removed);
+      await resize(api, set, by, surgeAfter(step.state, by, removed));
     } catch (error) {
       if (hasStatus(error, 404, 409)) return;
       throw error;
     }
     this.#progressAt = Date.now();
-    if (step.kind === "add") report(`${set.metadata.name}: adding a Machine`);
+    if (step.kind === "add") {
+      this.#raised.add(set.metadata.name);
+      report(`${set.metadata.name}: adding a Machine`);
+    }
     if (step.kind === "remove") {
       const { node, metadata } = step.machine;
       report(`${set.metadata.name}: ${node ? `draining Node ${node.name}` : `removing ${metadata.name}`}`);
@@ -228,12 +240,13 @@ export class Replacement {
 
 function withdrawal(pool: readonly SetState[]): Step | undefined {
   for (const state of pool) {
-    const { set, surge, machines, added } = state;
+    const { set, surge, machines, added, spare } = state;
     if (state.isInvolved && machines.length > set.spec.replicas) return { kind: "wait" };
     if (surge < 0) return { kind: "add", state };
+    if (surge === 0 && surgeOn(set)) return { kind: "dropSurge", state };
     if (surge === 0) continue;
     if (machines.length < set.spec.replicas) return { kind: "cancel", state };
-    const machine = added.find(hasFailed) ?? added.find((one) => !isReady(one));
+    const machine = added.find(hasFailed) ?? added.find((one) => !isReady(one) && spare.includes(one));
     if (machine) return { kind: "remove", state, machine };
   }
   return undefined;

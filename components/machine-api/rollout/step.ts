@@ -2,7 +2,7 @@
 import { sum } from "../clones/replicas.ts";
 import { hasFailed, type Machine, type MachineSet, machinesOf, ownedMachines } from "../objects.ts";
 import type { Pace, SetOrder } from "./order.ts";
-import { addedMachines, surgeOn } from "./surge.ts";
+import { addedMachines, type Surge, surgeOn } from "./surge.ts";
 
 /** The value of the annotations that a rollout sets, which tells them from other people's. */
 export const OWN_MARK = "shiftyard";
@@ -10,12 +10,14 @@ export const OWN_MARK = "shiftyard";
 export interface SetState {
   set: MachineSet;
   surge: number;
-  /** The names of the Machines that the rollout found. */
-  before: string[];
+  /** Whether someone has taken a surge Machine away, and lowered the count with it. */
+  hasLostSurge: boolean;
   machines: Machine[];
   /** Those that are still to be replaced, in order. */
   old: Machine[];
   added: Machine[];
+  /** Those that have come with the surge, and have not yet taken an old one's place. */
+  spare: Machine[];
   draining: Machine[];
   /** False for a set that only counts towards the pool's Ready Nodes. */
   isInvolved: boolean;
@@ -55,18 +57,29 @@ export function stateOf(
   const draining = ownedMachines(set, all).filter(
     (one) => one.metadata.deletionTimestamp && (isOrdered(one) || ownMarksOn(one).length > 0),
   );
-  const recorded = surgeOn(set)?.count ?? 0;
+  const record = surgeOn(set);
+  const recorded = record?.count ?? 0;
+  const spare = record ? addedMachines(machines, record.before) : [];
+  const held = spare.length + Math.max(0, set.spec.replicas - machines.length);
   return {
     set,
-    // The autoscaler may have taken a surge Machine away, and the set must not end below its minimum.
-    surge: Math.min(recorded, Math.max(0, set.spec.replicas - order.minimum)),
-    before,
+    // No old Machine goes for one that the autoscaler has taken away, and the set must not end below its minimum.
+    surge: Math.min(recorded, held, Math.max(0, set.spec.replicas - order.minimum)),
+    hasLostSurge: held < recorded,
+    spare,
     machines,
     old,
     added: addedMachines(machines, before).filter((one) => !isOrdered(one)),
     draining,
     isInvolved: order.replace.length > 0 || recorded !== 0 || draining.length > 0,
   };
+}
+
+/** What the set records once its count has changed `by` one, or with 0, once its surge has been dropped. */
+export function surgeAfter({ surge, machines, spare }: SetState, by: number, removed?: Machine): Surge {
+  const successor = removed && !spare.includes(removed) ? spare.at(-1) : undefined;
+  const before = machines.filter((one) => surge <= 0 || one === successor || !spare.includes(one));
+  return { count: by === 0 ? 0 : surge + by, before: before.map(({ metadata }) => metadata.name) };
 }
 
 /** Without `mayStart`, it only finishes the replacements that are under way. */
@@ -83,13 +96,13 @@ export function nextStep(pool: readonly SetState[], pace: Pace, mayStart: boolea
 }
 
 function finishingStep(state: SetState): Step | undefined {
-  const { set, surge, old, added } = state;
+  const { set, surge, old, added, spare } = state;
   const remove = (machine: Machine | undefined): Step =>
     machine ? { kind: "remove", state, machine } : { kind: "dropSurge", state };
   // A set ranks failed Machines with marked ones, so they go before any is marked.
   if (old.some(isIdle)) return remove(old.find(hasFailed) ?? old.find(isIdle));
   if (surge < 0) return { kind: "add", state };
-  if (surge > old.length) return remove(added[0]);
+  if (surge > old.length) return remove(added.find((one) => spare.includes(one)));
   if (surge > 0 && added.every(isReady)) return remove(old[0]);
   return surge === 0 && surgeOn(set) ? { kind: "dropSurge", state } : undefined;
 }

@@ -8,7 +8,10 @@ export const SURGE_ANNOTATION = "shiftyard/surge";
 
 const surgeSchema = z.object({ count: z.int(), before: z.array(z.string()) });
 
-/** `count` is negative while a Machine has gone before its successor. `before` names those that the rollout found. */
+/**
+ * `count` is negative while a Machine has gone before its successor. `before` names those that are no part of the
+ * surge: the set had them when it began, or they have since taken an old one's place.
+ */
 export type Surge = z.infer<typeof surgeSchema>;
 
 export function surgeOn(set: MachineSet | undefined): Surge | undefined {

@@ -3,7 +3,7 @@ import { encodeAnnotation, type SourceRecord } from "../../machine-api/clones/an
 import { isSpot } from "../../machine-api/clones/eligibility.ts";
 import { withOverrides } from "../../machine-api/clones/overrides.ts";
 import { type AwsConfig, type MachineTemplate, ROLE_LABEL } from "../../machine-api/objects.ts";
-import type { NodeSettings } from "../../machine-api/rollout/in-place.ts";
+import { isSameTaint, type NodeSettings } from "../../machine-api/rollout/in-place.ts";
 import { applyMergePatch, digest, isObject, type JsonObject } from "../../platform/json.ts";
 import type { PoolSpec } from "../config/resolve.ts";
 import { isNodeRole, NODE_ROLE, withoutMisfits } from "./misfits.ts";
@@ -31,6 +31,8 @@ export interface PoolTemplate {
   asked: MachineTemplate;
   /** The source's settings that do not fit the pool's own. */
   leftBehind: string[];
+  /** The labels and taints that an adopted set came with, and that the config does not give. */
+  adopted?: NodeSettings | undefined;
 }
 
 export function poolTemplate(record: SourceRecord, name: string, pool: PoolSpec): PoolTemplate {
@@ -57,7 +59,17 @@ export function poolTemplate(record: SourceRecord, name: string, pool: PoolSpec)
       providerSpec: { value: withProviderSpec({ ...(keyName ? { keyName } : {}), ...aws }, pool) },
     },
   };
-  return { template, asked, leftBehind };
+  return { template, asked, leftBehind, adopted: record.adopted ? notGiven(source, pool) : undefined };
+}
+
+function notGiven({ spec }: MachineTemplate, pool: PoolSpec): NodeSettings {
+  const { labels, taints } = nodeSettingsOf(spec);
+  return {
+    labels: Object.fromEntries(
+      Object.entries(labels).filter(([key]) => !Object.hasOwn(pool.nodeLabels, key)),
+    ),
+    taints: taints.filter((taint) => !pool.taints.some((given) => isSameTaint(given, taint))),
+  };
 }
 
 function askedTemplate(source: MachineTemplate, name: string, pool: PoolSpec): MachineTemplate {

@@ -6,6 +6,7 @@ import {
   type AwsConfig,
   type Machine,
   type MachineTemplate,
+  type Taint,
   taintSchema,
 } from "../../machine-api/objects.ts";
 import {
@@ -50,7 +51,7 @@ export interface Verdict {
   change?: Omit<NodeChange, "machines"> | undefined;
 }
 
-export interface Templates extends Pick<PoolTemplate, "template" | "asked"> {
+export interface Templates extends Pick<PoolTemplate, "template" | "asked" | "adopted"> {
   /** The one that the set has on the cluster. */
   before: MachineTemplate | undefined;
 }
@@ -73,10 +74,22 @@ export function judge(machine: Machine, templates: Templates, mayPatch: boolean)
   if (changesRole) reasons.push({ kind: "role" });
   if (held.length > 0) reasons.push({ kind: "noExecuteTaint", keys: held.map(({ key }) => key) });
 
-  const isHeld = (taint: NodeSettings["taints"][number]) => held.some((one) => isSameTaint(one, taint));
+  // A taint that turns into a NoExecute one stays as it is, or the Node would be open to every pod meanwhile.
+  const isHeld = (taint: Taint) =>
+    held.some((one) => isSameTaint(one, taint)) ||
+    (held.some(({ key }) => key === taint.key) && !wanted.taints.some((one) => isSameTaint(one, taint)));
+  const spared = sparedOf(machine, templates, recorded);
+  const isSpared = (taint: Taint) => spared.taints.some((one) => isSameTaint(one, taint));
+  const withSpared = ({ labels, taints }: NodeSettings): NodeSettings => ({
+    labels: { ...labels, ...spared.labels },
+    taints: [...taints.filter((taint) => !isSpared(taint)), ...spared.taints],
+  });
   const harmless = (settings: NodeSettings, ...without: string[]): NodeSettings => ({
-    labels: pick(settings.labels, (key) => !isNodeRole(key) && !without.includes(key)),
-    taints: settings.taints.filter((taint) => !isHeld(taint)),
+    labels: pick(
+      settings.labels,
+      (key) => !isNodeRole(key) && !without.includes(key) && !Object.hasOwn(spared.labels, key),
+    ),
+    taints: settings.taints.filter((taint) => !isHeld(taint) && !isSpared(taint)),
   });
   if (!mayPatch) {
     if (!isSame(harmless(recorded, POOL_LABEL), harmless(askedFor, POOL_LABEL)))
@@ -92,13 +105,13 @@ export function judge(machine: Machine, templates: Templates, mayPatch: boolean)
   };
   const isCurrent = reasons.length === 0;
   const annotations = {
-    [NODE_ANNOTATION]: encodeAnnotation(isCurrent ? askedFor : reached),
+    [NODE_ANNOTATION]: encodeAnnotation(isCurrent ? askedFor : withSpared(reached)),
     ...(isCurrent && { [TEMPLATE_ANNOTATION]: digestOf(asked) }),
   };
   const change = {
     from: harmless(recorded),
     to,
-    pendingAnnotations: { [NODE_ANNOTATION]: encodeAnnotation(recorded) },
+    pendingAnnotations: { [NODE_ANNOTATION]: encodeAnnotation(withSpared(recorded)) },
     metadata: { labels: pick(askedFor.labels, (key) => key === POOL_LABEL), annotations },
   };
   return { reasons, change };
@@ -144,6 +157,24 @@ function originOf(
     );
   });
   return { recorded: stored ?? vouched ?? shared, isVouchedFor: vouched !== undefined };
+}
+
+/** What an adopted set's template had and this Machine had not. It reaches the Machine only if the config gives it. */
+function sparedOf({ metadata, spec }: Machine, { adopted }: Templates, recorded: NodeSettings): NodeSettings {
+  const { labels = {}, taints = [] } = adopted ?? {};
+  const own = nodeSettingsOf(spec);
+  // If the Machine's record differs too, the config has given another value, and now takes it back.
+  const asked = metadata.annotations?.[NODE_ANNOTATION] ? recorded : { labels, taints };
+  return {
+    labels: pick(
+      labels,
+      (key) => !isNodeRole(key) && own.labels[key] !== labels[key] && asked.labels[key] === labels[key],
+    ),
+    taints: taints.filter(
+      (taint) =>
+        taint.effect !== "NoExecute" && !hasTaint(own.taints, taint) && hasTaint(asked.taints, taint),
+    ),
+  };
 }
 
 function instanceReasons({ spec }: Machine, template: MachineTemplate): OutdatedReason[] {

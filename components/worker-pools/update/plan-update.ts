@@ -98,11 +98,11 @@ export function ordersOf(updates: readonly PoolUpdate[]): PoolOrder[] {
 }
 
 export function judgeIn(
-  { template, asked, live }: PoolSet,
+  { template, asked, adopted, live }: PoolSet,
   machine: Machine,
   { mayPatch = false }: Pick<Cluster, "mayPatch">,
 ): Verdict {
-  return judge(machine, { template, asked, before: live?.spec.template }, mayPatch);
+  return judge(machine, { template, asked, adopted, before: live?.spec.template }, mayPatch);
 }
 
 function planSet(set: PoolSet, { update }: PoolSpec, current: Cluster, isOpen: boolean) {

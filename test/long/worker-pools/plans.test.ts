@@ -6,7 +6,10 @@ import { UP, useAwsCluster } from "../../support/machine-api/rhel-workers.ts";
 
 const world = useAwsCluster();
 const WEB = `${source("a")}-web`;
-const pools = (perSet) => ({ web: { replicas: { perSet } }, gpu: { autoscale: { max: 2 } } });
+const pools = (perSet) => ({
+  web: { replicas: { perSet }, autoRepair: true },
+  gpu: { autoscale: { max: 2 } },
+});
 const shiftyard = (project, ...args) => project.run("shiftyard", ...args, "--stack", "test");
 
 it("shows no false deletion, and loses no Node that the plan did not name", async () => {

@@ -138,6 +138,39 @@ describe("a rolling change", () => {
     expect((await world.set(setOf("a"))).metadata.annotations).not.toHaveProperty([CPU]);
   });
 
+  it("drains no Node for a new Machine that the autoscaler has taken away", async () => {
+    const pool = { autoscale: { min: 1, max: 4 } };
+    const { stack } = await stackWith(pool);
+    await world.patchSet(setOf("a"), { spec: { replicas: 3 } });
+    const joined = async () => (await list(MACHINES)).filter(({ status }) => status?.nodeRef);
+    await until("three Nodes", async () => (await joined()).length === 3);
+    // The first new Machine boots, and the second never does.
+    let first;
+    world.ec2.outcome = (machine) =>
+      typeOf(machine) !== NEW || (first ??= machine.metadata.name) === machine.metadata.name
+        ? "boots"
+        : { stuck: "InsufficientInstanceCapacity" };
+    const run = refusal(stack.up(rolling(pool)));
+    const stuck = await until("the second new Machine", async () =>
+      (await list(MACHINES)).find((one) => typeOf(one) === NEW && first && one.metadata.name !== first),
+    );
+    const annotations = { "machine.openshift.io/delete-machine": "now" };
+    await world.cluster.api.patch(MACHINES, stuck.metadata, { metadata: { annotations } });
+    await world.patchSet(setOf("a"), { spec: { replicas: 3 } });
+    expect(await run).toContain("a new Machine was removed");
+    expect([(await joined()).length, await counts()]).toEqual([3, [3]]);
+    expect((await world.set(setOf("a"))).metadata.annotations).not.toHaveProperty(["shiftyard/surge"]);
+  });
+
+  it("stays within a maxSurge of 2", async () => {
+    const four = { replicas: { total: 4 } };
+    const { stack } = await stackWith(four);
+    const seen = await watchCapacity();
+    await stack.up(rolling(four, { maxSurge: 2 }));
+    expect([await types(), await counts(), seen.fewestReady]).toEqual([Array(4).fill(NEW), [4], 4]);
+    expect(seen.mostMachines).toBeLessThanOrEqual(6);
+  });
+
   it("stays within maxUnavailable when it may not surge", async () => {
     const three = { replicas: { total: 3 } };
     const { stack } = await stackWith(three, "ab");

@@ -52,6 +52,17 @@ it("refuses an unsupported release only for new Machines, and only until it is a
   });
 });
 
+it("refuses new hosts for a FIPS cluster, and only warns if the config names their image", () => {
+  expect(findings([worker("a")], { ami: { rhel: "8.10" } }, { isFips: true }).errors).toEqual([
+    expect.stringContaining("FIPS mode"),
+  ]);
+  expect(findings([worker("a")], { ami: { id: "ami-0123456789abcdef0" } }, { isFips: true })).toMatchObject({
+    errors: [],
+    warnings: [expect.stringContaining("FIPS mode")],
+  });
+  expect(findings(made, { ami: { rhel: "8.10" } }, { isFips: true, machines: nodes }).errors).toEqual([]);
+});
+
 it("goes on with a note where the version or the health checks cannot be read", () => {
   const { errors, notes } = findings([worker("a")], {}, { version: undefined, healthChecks: undefined });
   expect([errors.length, notes.length]).toEqual([0, 2]);

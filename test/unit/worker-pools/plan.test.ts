@@ -227,6 +227,15 @@ describe("an outdated Machine", () => {
     ]);
   });
 
+  it("keeps a taint that turns into a NoExecute one", () => {
+    const tainted = (effect) => ({ taints: [{ key: "dedicated", effect }] });
+    const [set] = run([worker("a")], tainted("NoSchedule")).made;
+    const cluster = { machines: [machineFrom(set)], mayPatch: true };
+    expect(run([worker("a"), set], tainted("NoExecute"), cluster).updates).toMatchObject([
+      { outdated: [{ reasons: [{ kind: "noExecuteTaint" }] }], order: undefined },
+    ]);
+  });
+
   it("comes of a label only if the login may not patch, with a note", () => {
     const { updates, notes } = plan({ nodeLabels: { a: "b" } }, { mayPatch: false });
     expect(updates).toMatchObject([{ outdated: [{ reasons: [{ kind: "cannotPatch" }] }], order: undefined }]);
@@ -261,6 +270,30 @@ describe("an outdated Machine", () => {
       expect.stringContaining("must be able to patch machines"),
     ]);
   });
+});
+
+it("gives an adopted Machine the labels and taints of the config, and none that only its template had", () => {
+  const taint = { key: "infra", effect: "NoSchedule" };
+  const settings = (labels, taints) => (set) =>
+    Object.assign(set.spec.template.spec, { metadata: { labels }, taints });
+  const changesOf = (set, machine, pool) =>
+    run([set], { adopt: ["mine"], ...pool }, { machines: [machine], mayPatch: true }).updates[0].order
+      ?.changes;
+  const edited = copy("mine", settings({ tier: "2", later: "1" }, [taint]));
+  const machine = machineFrom(copy("mine", settings({ tier: "1" }, [])));
+  const [{ from, to, metadata }] = changesOf(edited, machine);
+  expect([from, to]).toEqual([
+    { labels: {}, taints: [] },
+    { labels: { "shiftyard/pool": "web" }, taints: [] },
+  ]);
+
+  const [adopted] = run([edited], { adopt: ["mine"] }).made;
+  machine.metadata.annotations = metadata.annotations;
+  Object.assign(machine.spec.metadata.labels, to.labels);
+  expect(changesOf(adopted, machine)).toBeUndefined();
+  expect(changesOf(adopted, machine, { nodeLabels: { tier: "2" }, taints: [taint] })).toMatchObject([
+    { to: { labels: { tier: "2" }, taints: [taint] } },
+  ]);
 });
 
 describe("preflight", () => {
