@@ -38,7 +38,7 @@ test("allow adds up, and the last policy that sets onConflict or restart wins", 
 });
 
 test.each([
-  [{ selector: "ring=0" }, "policies[0]: sets nothing. Add allow, ignore, onConflict or restart."],
+  [{ selector: "ring=0" }, "policies[0]: sets nothing. Add allow, ignore, onConflict, restart or window."],
   [{ namespaces: [], allow: ["tpm"] }, "policies[0].namespaces: is empty"],
   [{ templates: ["win"], allow: ["tpm"] }, `policies[0].templates[0]: "win" is not a Template's full name`],
   [{ ignore: ["domain.cpu, domain.memory"] }, "is not one path"],

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { UndoStore } from "../../../components/template-propagation/plan/failures/undo.ts";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
 import { templates } from "../../../components/template-propagation/sources/templates/followed.ts";
 import { VmScan } from "../../../components/template-propagation/plan/scan.ts";
@@ -23,7 +24,14 @@ async function scan(pages, others = []) {
       return { [key]: [templateVmsOf(before)] };
     },
   });
-  const vmScan = new VmScan({ list: async () => [] }, spec, [["templates", followed], ...others]);
+  const kinds = [["templates", followed], ...others];
+  const vmScan = new VmScan(
+    { list: async () => [] },
+    spec,
+    kinds,
+    { failures: [], lifted: [] },
+    new UndoStore(),
+  );
   await vmScan.read(ReadableStream.from(pages));
   return { plannedMeanwhile, vmScan, ...vmScan.rollouts[0] };
 }
