@@ -50,9 +50,16 @@ export default defineConfig({
       withServers("e2e", ["test/e2e/**/*.test.ts"]),
       withServers("long", ["test/long/**/!(faults).test.ts", "!test/long/libvirt-cluster/**"]),
       withServers("long-faults", ["test/**/faults.test.ts"], { env: { SHIFTYARD_SEED_COUNT: "3" } }),
-      withServers("long-machine-api", ["test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts"], {
-        env: { SHIFTYARD_MACHINE_API: "real" },
-      }),
+      withServers(
+        "long-machine-api",
+        [
+          "test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts",
+          "test/long/worker-pools/kills.test.ts",
+        ],
+        {
+          env: { SHIFTYARD_MACHINE_API: "real" },
+        },
+      ),
       withServers("long-properties", ["test/unit/**/*properties.test.ts"], { env: { SHIFTYARD_SOAK: "1" } }),
       // Each component's lifecycle, and the CI commands. The demo boots a libvirt cluster on the older Pulumi.
       withServers("pulumi-current", [

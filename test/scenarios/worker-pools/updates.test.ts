@@ -5,9 +5,9 @@ import { status } from "../../../automation/fleet/commands.ts";
 import { importPools } from "../../../automation/pools/import.ts";
 import { HEALTH_CHECKS, MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
 import { BUDGETS, PODS } from "../../../components/machine-api/rollout/budgets.ts";
-import { listWatch } from "../../../components/platform/kube/list-watch.ts";
 import { sampleSet } from "../../../sandbox/machine-api/objects.ts";
 import { until } from "../../../sandbox/site.ts";
+import { watchCapacity } from "../../support/machine-api/capacity.ts";
 import { refusal } from "../../support/machine-api/clone-driver.ts";
 import { named, patchAs, useMachineApi } from "../../support/machine-api/cluster.ts";
 import { PoolsDriver } from "../../support/machine-api/pools-driver.ts";
@@ -35,36 +35,11 @@ async function stackWith(pool, zones = "a") {
   return { stack, nodes: (await stack.up({ web: pool })).web.nodes };
 }
 
-/** Follows every change to the Machines. A Node stops counting as soon as its Machine is being deleted. */
-async function watchCapacity() {
-  const stop = new AbortController();
-  onTestFinished(() => stop.abort());
-  const seen = { fewestReady: Infinity, mostMachines: 0 };
-  const machines = new Map();
-  void (async () => {
-    for await (const event of listWatch(world.cluster.api, MACHINES, {
-      namespace: NAMESPACE,
-      signal: stop.signal,
-    })) {
-      if (event.type === "FAILED") continue;
-      for (const machine of event.objects ?? [event.object]) machines.set(machine.metadata.name, machine);
-      if (event.type === "DELETED") machines.delete(event.object.metadata.name);
-      const ready = [...machines.values()].filter(
-        (one) => one.status?.nodeRef && !one.metadata.deletionTimestamp && world.ec2.outcome(one) === "boots",
-      );
-      seen.fewestReady = Math.min(seen.fewestReady, ready.length);
-      seen.mostMachines = Math.max(seen.mostMachines, machines.size);
-    }
-  })();
-  await until("the watch", () => machines.size > 0);
-  return seen;
-}
-
 describe("a rolling change", () => {
   it("keeps 6 Nodes in 3 zones Ready through a failing Machine, a blocked drain, and a stop at each step", async () => {
     const six = { replicas: { total: 6 } };
     const { stack, nodes } = await stackWith(six, "abc");
-    const seen = await watchCapacity();
+    const seen = await watchCapacity(world);
 
     world.ec2.outcome = (machine) =>
       typeOf(machine) === NEW ? { fails: "Unsupported in this zone" } : "boots";
@@ -165,7 +140,7 @@ describe("a rolling change", () => {
   it("stays within a maxSurge of 2", async () => {
     const four = { replicas: { total: 4 } };
     const { stack } = await stackWith(four);
-    const seen = await watchCapacity();
+    const seen = await watchCapacity(world);
     await stack.up(rolling(four, { maxSurge: 2 }));
     expect([await types(), await counts(), seen.fewestReady]).toEqual([Array(4).fill(NEW), [4], 4]);
     expect(seen.mostMachines).toBeLessThanOrEqual(6);
@@ -174,7 +149,7 @@ describe("a rolling change", () => {
   it("stays within maxUnavailable when it may not surge", async () => {
     const three = { replicas: { total: 3 } };
     const { stack } = await stackWith(three, "ab");
-    const seen = await watchCapacity();
+    const seen = await watchCapacity(world);
     await stack.up(rolling(three, { maxSurge: 0, maxUnavailable: 1 }));
     expect([await types(), await counts(), seen.fewestReady]).toEqual([[NEW, NEW, NEW], [2, 1], 2]);
   });
