@@ -24,7 +24,7 @@ export class UnwatchableStackError extends ShiftyardError {}
 
 const OTHER_COMPONENTS = COMPONENT_KEYS.filter((key) => key !== "templatePropagation");
 const OWN_TYPES =
-  /^(pulumi:pulumi:Stack|pulumi:providers:pulumi-nodejs|shiftyard:index:TemplatePropagation|pulumi-nodejs:dynamic\/shiftyard:Template(Memory|Rollout))$/;
+  /^(pulumi:pulumi:Stack|pulumi:providers:pulumi(-nodejs)?|shiftyard:index:(TemplatePropagation|Rollout(Key|Record))|pulumi-nodejs:dynamic\/shiftyard:Template(Memory|Rollout))$/;
 const FIX = "Give the watcher a stack of its own, with only templatePropagation and no files.";
 
 /** Reads the stack's config and state. Either may have gained another component since the last run. */

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { parseWatchedConfig, refuseOtherResources } from "../../../automation/watch/watched-stack.ts";
+import { read } from "../../support/docs.ts";
 
 describe("a watcher refuses", () => {
   const parsing = (sections) => () => {
@@ -28,4 +29,17 @@ describe("a watcher refuses", () => {
       "urn:pulumi:prod::machines::shiftyard:index:BootstrapVm$pulumi-nodejs:dynamic/shiftyard:Domain::vm";
     expect(() => refuseOtherResources("prod", [urn])).toThrow("Stack prod also holds vm.");
   });
+});
+
+it("a watcher accepts every resource that template propagation makes without files", () => {
+  const own = read("test/fixtures/resource-names.txt")
+    .split("\n")
+    .filter(
+      (name) => name.startsWith("shiftyard:index:TemplatePropagation") && !/claim|kubernetes/i.test(name),
+    );
+  expect(own.join()).toContain("templates-record");
+  const urns = [...own, "pulumi:providers:pulumi::default"].map(
+    (name) => `urn:pulumi:prod::machines::${name}`,
+  );
+  expect(() => refuseOtherResources("prod", urns)).not.toThrow();
 });
