@@ -42,6 +42,7 @@ export class Demo {
       return false;
     }
     await this.sandbox.project.configure(config, stack);
+    await this.sandbox.project.must("pulumi", "stack", "select", stack);
     return true;
   }
 
