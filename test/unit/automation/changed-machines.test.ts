@@ -4,7 +4,7 @@ import { readChangedNodes } from "../../../components/machine-api/changed-nodes.
 import { NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { changedVm, instanceProblem } from "../../../components/template-propagation/rollout/changed-vms.ts";
 import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
-import { publishWaiting } from "../../../components/worker-pools/resources/updates.ts";
+import { publishPools } from "../../../components/worker-pools/resources/updates.ts";
 import { worker } from "../../support/machine-api/rhel-objects.ts";
 import { standingsFrom } from "../../support/standings.ts";
 
@@ -102,7 +102,8 @@ it("a Machine that a rolling pool has yet to replace waits until its window open
   const window = { from: "05:00", until: "06:00", timeZone: "UTC" };
   const spec = resolveConfig({ pools: { web: { update: { strategy: "rolling", window } }, batch: {} } });
   const pools = { web: { outdatedMachines: ["web-1"] }, batch: { outdatedMachines: ["batch-1"] } };
-  expect(await standingsFrom(() => publishWaiting(spec, pools))).toMatchObject([
+  const publish = () => publishPools(spec, { machines: [] }, { clones: [], updates: [] }, pools);
+  expect(await standingsFrom(publish)).toMatchObject([
     { waiting: [{ machine: "Machine web-1", until: "2027-01-09T05:00:00.000Z" }] },
   ]);
 });
