@@ -1,4 +1,4 @@
-import { aborted } from "node:util";
+import { once } from "node:events";
 import { beforeAll, describe, it } from "vitest";
 import { Lease, LEASES } from "../../../automation/watch/lease.ts";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
@@ -22,7 +22,8 @@ function contend(name, kubeconfig = cluster.kubeconfig) {
   const done = lease.hold(
     stopping.signal,
     () => undefined,
-    (held) => aborted(held, lease),
+    // Not `util.aborted`: its weak listener lets Node collect a combined signal, which then never fires.
+    async (held) => void (await once(held, "abort")),
   );
   return { ...reader, lease, done, stop: () => (stopping.abort(), done) };
 }
