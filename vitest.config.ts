@@ -48,7 +48,7 @@ export default defineConfig({
       },
       withServers("scenarios", ["test/scenarios/**/*.test.ts"], SHARED_WORKERS),
       withServers("e2e", ["test/e2e/**/*.test.ts"]),
-      withServers("long", ["test/long/**/!(faults).test.ts", "!test/long/libvirt-cluster/**"]),
+      withServers("long", ["test/long/**/!(faults).test.ts", "!test/long/libvirt-cluster/lifecycle.test.ts"]),
       withServers("long-faults", ["test/**/faults.test.ts"], { env: { SHIFTYARD_SEED_COUNT: "3" } }),
       withServers(
         "long-machine-api",
