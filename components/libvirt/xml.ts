@@ -34,12 +34,14 @@ export class Element {
     this.#node = node;
   }
 
-  /** The elements at a path such as `devices/disk`. */
+  /** The elements at a path such as `devices/disk`, in which `*` stands for any name. */
   all(path: string): Element[] {
     const step = (nodes: unknown[], name: string) =>
-      nodes.flatMap((node) =>
-        typeof node === "object" ? ((node as Record<string, unknown>)[name] ?? []) : [],
-      );
+      nodes.flatMap((node) => {
+        if (typeof node !== "object") return [];
+        const children = node as Record<string, unknown>;
+        return name === "*" ? Object.values(children).flat() : (children[name] ?? []);
+      });
     return path
       .split("/")
       .reduce(step, [this.#node])

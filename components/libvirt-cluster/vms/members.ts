@@ -1,6 +1,7 @@
 // The cluster's VMs, as the hypervisor has them. Their metadata is the record of what has joined.
 import { readMetadata } from "../../libvirt/domains/domain-xml.ts";
 import { describeVm, type LiveVm, neverRan } from "../../libvirt/domains/read-vm.ts";
+import { findUnplugged } from "../../libvirt/domains/replug.ts";
 import type { MemberMetadata } from "../../libvirt/domains/vm-definition.ts";
 import { domainUuid } from "../../libvirt/names.ts";
 import { isReserved, type Network, readNetwork } from "../../libvirt/networks.ts";
@@ -12,6 +13,10 @@ import type { ExpectedNode } from "../api/approval.ts";
 
 export interface Member extends LiveVm {
   member: MemberMetadata;
+  /** The domain XML that QEMU runs. Unset for a VM that is shut off. */
+  activeXml?: Element | undefined;
+  /** Whether its network has been stopped under it, so that it has no port there. */
+  unplugged?: boolean | undefined;
 }
 
 /** `unknown` is guarded like `joined`. */
@@ -48,7 +53,27 @@ export async function readMembers(virsh: Virsh, cluster: string): Promise<Member
     const reserved = !reservation || Boolean(network && isReserved(network, reservation));
     members.push({ ...describeVm(xml, metadata, info), reserved, member: metadata.member });
   }
-  return members.sort((a, b) => a.member.label.localeCompare(b.member.label, "en", { numeric: true }));
+  members.sort((a, b) => a.member.label.localeCompare(b.member.label, "en", { numeric: true }));
+  return withActiveState(virsh, members);
+}
+
+async function withActiveState(virsh: Virsh, members: readonly Member[]): Promise<Member[]> {
+  const candidates = members.filter(({ state }) => state !== "shut off");
+  if (candidates.length === 0) return [...members];
+  const dumps = await virsh.tryEach(
+    candidates.map(({ metadata }) => ["dumpxml", domainUuid(metadata.owner)]),
+  );
+  const active = candidates.flatMap(({ metadata }, index) => {
+    const dump = dumps[index];
+    const activeXml = dump ? Element.parse(dump) : undefined;
+    // It has no id if it has stopped meanwhile.
+    return activeXml?.text("@id") ? [{ metadata, activeXml }] : [];
+  });
+  const unplugged = await findUnplugged(virsh, active);
+  return members.map((vm) => {
+    const found = active.find(({ metadata }) => metadata === vm.metadata);
+    return found ? { ...vm, activeXml: found.activeXml, unplugged: unplugged.includes(found) } : vm;
+  });
 }
 
 async function requireGone(virsh: Virsh, uuid: string): Promise<void> {

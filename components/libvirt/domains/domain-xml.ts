@@ -19,7 +19,9 @@ export function domainXml(
   metadata: VmMetadata,
   live?: Element,
 ): string {
-  const [bootDisk, ...extraDisks] = [paths.disk, ...(paths.extraDisks ?? [])].map(diskElement);
+  const [bootDisk, ...extraDisks] = [paths.disk, ...(paths.extraDisks ?? [])].map((file, index) =>
+    diskElement(file, index),
+  );
   const liveDisk =
     live && bootDiskOf(live, owner)?.pick("@type", "driver", "source", "backingStore", "target");
   const { machine, firmware, features } = PLATFORMS[build.architecture];
@@ -72,14 +74,19 @@ export function bootDiskOf(domain: Element, owner: string): Element | undefined 
   );
 }
 
-function diskElement(file: string, index: number): object {
+/** The name of a domain's disk: `vda` for the first. */
+export function diskTarget(index: number): string {
+  return `vd${String.fromCharCode("a".charCodeAt(0) + index)}`;
+}
+
+export function diskElement(file: string, index: number, target = diskTarget(index)): object {
   return {
     // AppArmor's helper cannot resolve a disk of type "volume".
     "@type": "file",
     "@device": "disk",
     driver: { "@name": "qemu", "@type": "qcow2" },
     source: { "@file": file },
-    target: { "@dev": `vd${String.fromCharCode("a".charCodeAt(0) + index)}`, "@bus": "virtio" },
+    target: { "@dev": target, "@bus": "virtio" },
     serial: index > 0 ? `data-${index}` : undefined,
   };
 }

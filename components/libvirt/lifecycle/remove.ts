@@ -7,6 +7,7 @@ import { cancelled, failIfCancelled } from "../../platform/pulumi/stopping.ts";
 import { someOf } from "../../platform/text.ts";
 import { type HeldDisk, keptMessage, readHeldDisks } from "../disks/remove.ts";
 import { type LiveVm, readOwnedObjects } from "../domains/read-vm.ts";
+import { removeDetour } from "../domains/replug.ts";
 import { deleteSerialLog } from "../domains/serial-log.ts";
 import { domainUuid, isImageVolume } from "../names.ts";
 import { setReserved } from "../networks.ts";
@@ -81,6 +82,7 @@ async function removeVm(virsh: Virsh, vm: LiveVm, held: readonly HeldDisk[]): Pr
   const flags = ["--nvram", "--managed-save", "--snapshots-metadata", "--checkpoints-metadata"];
   if (vm.persistent) await virsh.run(["undefine", uuid, ...flags]);
   if (vm.state !== "shut off") await virsh.run(["destroy", uuid]);
+  if (vm.metadata.member) await removeDetour(virsh, owner);
   await deleteVolumes(virsh, withoutHeld(madeForVm(owner, await listVolumes(virsh)), held));
   const log = vm.xml.text("devices/serial/log/@file");
   if (log?.includes(owner)) await deleteSerialLog(virsh, log);
