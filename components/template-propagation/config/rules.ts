@@ -1,7 +1,7 @@
 // The config of `rules`. Their paths and values are checked in sources/rules.
 import { z } from "zod";
-import { labelSelector, namespaceName, text } from "../../platform/config/values.ts";
-import { holdKind, templateName } from "./values.ts";
+import { text } from "../../platform/config/values.ts";
+import { holdKind, vmChoice } from "./values.ts";
 
 const MAX_RULES = 200;
 
@@ -21,13 +21,7 @@ const rule = z
       .string()
       .regex(/^[a-z0-9][a-z0-9-]{0,62}$/, "is not a rule's name. Use up to 63 of a-z, 0-9 and hyphens.")
       .describe("Each VM records under this name what the rule has replaced."),
-    templates: z
-      .array(templateName)
-      .min(1)
-      .optional()
-      .describe("Only VMs of these Templates, each as `namespace/name`."),
-    namespaces: z.array(namespaceName).min(1).optional().describe("Only VMs in these namespaces."),
-    selector: labelSelector.default("").describe("Only VMs that match this label selector."),
+    ...vmChoice,
     where: byPath(value).describe(
       "Only VMs that have these values, by path. `*` stands for any text, and a list for any of its values.",
     ),

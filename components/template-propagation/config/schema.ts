@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { labelSelector, namespaceName, narrowingList, seconds, text } from "../../platform/config/values.ts";
 import { rulesSchema } from "./rules.ts";
-import { holdKind, templateName } from "./values.ts";
+import { holdKind, templateName, vmChoice } from "./values.ts";
 import { windowSchema } from "../../platform/config/window.ts";
 
 const rolloutWindow = windowSchema({ window: "RolloutWindowArgs", day: "Weekday" });
@@ -61,13 +61,7 @@ const vms = z
 
 const policy = z
   .strictObject({
-    templates: z
-      .array(templateName)
-      .min(1)
-      .optional()
-      .describe("Only VMs of these Templates, each as `namespace/name`."),
-    namespaces: z.array(namespaceName).min(1).optional().describe("Only VMs in these namespaces."),
-    selector: labelSelector.default("").describe("Only VMs that match this label selector."),
+    ...vmChoice,
     allow: z.array(holdKind).default([]).describe("Further kinds of held change to let through."),
     ignore: z
       .array(

@@ -9,7 +9,7 @@ import type { PlanCounts, VmGroup, WaitingWork } from "./types.ts";
 import { type Turn, turnOf } from "./order/batches.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
-export const RESUME_ID = "resume-restarts";
+const RESUME_ID = "resume-restarts";
 
 export function appliedIds({ action, changes }: Pick<VmGroup, "action" | "changes">): string[] {
   return action === "update" ? changes.filter(({ outcome }) => outcome === "apply").map(({ id }) => id) : [];
