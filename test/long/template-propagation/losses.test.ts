@@ -1,6 +1,5 @@
 // No command deletes a Template from `files` unless it is told to, and none deletes one that is not the stack's to lose.
-import { cpSync, readFileSync, rmSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+import { readFileSync } from "node:fs";
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { TEMPLATES, VMS } from "../../../components/template-propagation/vm/kinds.ts";
@@ -11,6 +10,7 @@ import { until } from "../../../sandbox/site.ts";
 import { ensureKubernetesPlugin } from "../../../toolchain/pulumi.ts";
 import { isWrite, startCluster } from "../../support/automation.ts";
 import { killTree } from "../../support/faults.ts";
+import { saveBackend } from "../../support/save-backend.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -42,7 +42,7 @@ if (!REMOVED) new TemplatePropagation(NAME, args, { providers: [provider], alias
 
 // The stack makes `spare` and `used`, adopts `theirs`, and knows nothing of `copy`. A VM comes from `used`.
 describe.each(["finished", "killed"])("after a %s first up", (namespace) => {
-  let project, backend, urns, made;
+  let project, restoreState, urns, made;
   const templates = () => cluster.api.list(TEMPLATES, { namespace });
   const idsOf = (objects) => Object.fromEntries(objects.map(({ metadata }) => [metadata.name, metadata.uid]));
   const inventory = async () =>
@@ -70,8 +70,7 @@ describe.each(["finished", "killed"])("after a %s first up", (namespace) => {
     await cluster.apply({ ...original, metadata: { ...original.metadata, name: "copy" } });
     made = await templates();
     urns = JSON.parse(await project.state()).deployment.resources.map(({ urn }) => urn);
-    backend = fileURLToPath(project.env.PULUMI_BACKEND_URL);
-    cpSync(backend, `${backend}.saved`, { recursive: true });
+    restoreState = saveBackend(site, project);
   });
 
   /** All three Templates are written, and the state lacks at least the last. */
@@ -93,8 +92,7 @@ describe.each(["finished", "killed"])("after a %s first up", (namespace) => {
   }
 
   beforeEach(async () => {
-    rmSync(backend, { recursive: true });
-    cpSync(`${backend}.saved`, backend, { recursive: true });
+    restoreState();
     await cluster.apply(
       ...made.map((each) => ({ ...each, apiVersion: TEMPLATES.apiVersion, kind: "Template" })),
     );
