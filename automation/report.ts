@@ -10,6 +10,7 @@ import type {
   VmState,
   VmStatus,
 } from "../components/template-propagation/index.ts";
+import type { WorkersStatus } from "../components/worker-pools/index.ts";
 
 export type {
   ChangeProgress,
@@ -20,6 +21,7 @@ export type {
   VmState,
   VmStatus,
 } from "../components/template-propagation/index.ts";
+export type { WorkersStatus };
 
 export type CommandName = "plan" | "apply" | "drift";
 
@@ -125,18 +127,6 @@ export interface StackStatus {
   errors: string[];
   /** Only without a stack. */
   suggestion?: Suggestion;
-}
-
-export interface WorkersStatus {
-  /** The component that owns the sets, as `project/stack/component`. */
-  owner: string;
-  /** Absent for RHEL workers. */
-  pool?: string | undefined;
-  wanted: number;
-  ready: number;
-  outdated: number;
-  failed: number;
-  problems: { machine: string; kind: "failed" | "notReady" | "nodeDeleted" | "outdated"; reason: string }[];
 }
 
 export interface Suggestion {

@@ -1,3 +1,3 @@
 export type { WorkerPoolsArgs } from "./config/args.ts";
-export type { WorkerPoolStatus } from "./outputs.ts";
+export type { WorkerPoolStatus, WorkersStatus } from "./outputs.ts";
 export { WorkerPools } from "./worker-pools.ts";

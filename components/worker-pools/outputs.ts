@@ -9,6 +9,19 @@ export interface WorkerPoolStatus {
   outdatedMachines: string[];
 }
 
+/** A row of `shiftyard status`: a pool, or a stack's RHEL workers. */
+export interface WorkersStatus {
+  /** The component that owns the sets, as `project/stack/component`. */
+  owner: string;
+  /** Absent for RHEL workers. */
+  pool?: string | undefined;
+  wanted: number;
+  ready: number;
+  outdated: number;
+  failed: number;
+  problems: { machine: string; kind: "failed" | "notReady" | "nodeDeleted" | "outdated"; reason: string }[];
+}
+
 export interface WorkerPoolsOutputs {
   /** By the pool's name. */
   pools: pulumi.Output<Record<string, WorkerPoolStatus>>;

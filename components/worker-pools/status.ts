@@ -14,18 +14,9 @@ import { ifAllowed, readMachineApi, type SetsAndMachines } from "../machine-api/
 import { isReady } from "../machine-api/rollout/step.ts";
 import { surgeOn } from "../machine-api/rollout/surge.ts";
 import type { KubeApi } from "../platform/kube/api.ts";
+import type { WorkersStatus } from "./outputs.ts";
 import { POOL_LABEL } from "./plan/template.ts";
 import { describeReason, judge } from "./update/outdated.ts";
-
-export interface WorkersStatus {
-  owner: string;
-  pool?: string | undefined;
-  wanted: number;
-  ready: number;
-  outdated: number;
-  failed: number;
-  problems: MachineProblem[];
-}
 
 /** Of one owner's sets, or else of every stack's that the login can see. */
 export async function readWorkers(api: KubeApi, owner?: string): Promise<WorkersStatus[]> {

@@ -2,7 +2,6 @@
 import { hasFailed, machinesOf } from "../../machine-api/objects.ts";
 import { type MachineGoal, progressOf, READY_NODE, type SetProgress } from "../../machine-api/progress.ts";
 import { waitForMachines } from "../../machine-api/wait.ts";
-import { publishStanding } from "../../platform/standing.ts";
 import { managedPools, type Spec } from "../config/resolve.ts";
 import type { WorkerPoolStatus } from "../outputs.ts";
 import { judgeIn } from "../update/plan-update.ts";
@@ -28,19 +27,10 @@ export async function waitForNodes(
     timeoutPath: "workerPools.timeouts.nodesMinutes",
   };
   const notAwaited = excused.map((name) => progressOf(name, current, goal));
-  publishFailed(notAwaited);
   return statusesOf(spec, current, plan, [
     ...(await waitForMachines(current.api, options, report)),
     ...notAwaited,
   ]);
-}
-
-/** A failure that does not fail this run still keeps the change that caused it from the later stacks. */
-function publishFailed(sets: readonly SetProgress[]): void {
-  const failed = sets
-    .flatMap(({ failures, machines }) => (failures.length > 0 ? machines.filter(hasFailed) : []))
-    .map(({ metadata }) => ({ machine: `Machine ${metadata.name}`, rolledBack: false }));
-  if (failed.length > 0) publishStanding({ failed });
 }
 
 /** What a preview can say: the pools as they are, if `up` would leave their Machines so. */

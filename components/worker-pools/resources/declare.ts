@@ -10,9 +10,10 @@ import { poolManifest } from "../plan/manifest.ts";
 import { type PoolStatuses, unchangedPools, waitForNodes } from "../plan/nodes.ts";
 import { describePools } from "../plan/plan-text.ts";
 import type { Plan } from "../plan/plan.ts";
+import { publishPools } from "../update/standing.ts";
 import type { Memory } from "./load-memory.ts";
 import { TYPES } from "./types.ts";
-import { announceUpdates, declareHealthChecks, declareRollout, publishPools } from "./updates.ts";
+import { announceUpdates, declareHealthChecks, declareRollout } from "./updates.ts";
 
 export async function declareResources(
   scope: Scope,

@@ -4,14 +4,11 @@ import type * as pulumi from "@pulumi/pulumi";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
-import { publishStanding } from "../../platform/standing.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { CurrentState } from "../plan/current-state.ts";
-import type { PoolStatuses } from "../plan/nodes.ts";
 import type { Plan } from "../plan/plan.ts";
 import { healthCheckManifests } from "../update/health-check.ts";
 import { ordersOf } from "../update/plan-update.ts";
-import { standingOf } from "../update/standing.ts";
 import { drainedNodes } from "../update/update-text.ts";
 import type { Memory } from "./load-memory.ts";
 import { ROLLOUT } from "./rollout.ts";
@@ -67,10 +64,4 @@ export async function declareRollout(
   };
   const rollout = new DynamicResource(scope, "rollout", ROLLOUT, props, { dependsOn: resource });
   await knownValue(rollout.output("revision"));
-}
-
-/** Later stacks go by this. A rollout that stops fails the run, and so needs no entry. */
-export function publishPools(spec: Spec, current: CurrentState, plan: Plan, pools: PoolStatuses): void {
-  const standing = standingOf(spec, current, plan, pools);
-  if (standing.waiting.length + standing.failed.length > 0) publishStanding(standing);
 }

@@ -1,11 +1,17 @@
 // What a run leaves undone in the pools, for a later stack that must not start before it is.
 import { hasFailed, machinesOf } from "../../machine-api/objects.ts";
 import { openingAt } from "../../platform/config/window.ts";
-import type { Standing } from "../../platform/standing.ts";
+import { publishStanding, type Standing } from "../../platform/standing.ts";
 import { managedPools, type Spec } from "../config/resolve.ts";
 import type { CurrentState } from "../plan/current-state.ts";
 import type { PoolStatuses } from "../plan/nodes.ts";
 import type { Plan } from "../plan/plan.ts";
+
+/** Later stacks go by this, also for a failure that this run excuses. A rollout that stops fails the run itself. */
+export function publishPools(spec: Spec, current: CurrentState, plan: Plan, pools: PoolStatuses): void {
+  const standing = standingOf(spec, current, plan, pools);
+  if (standing.waiting.length + standing.failed.length > 0) publishStanding(standing);
+}
 
 /** `pools` are as the run has left them. */
 export function standingOf(

@@ -15,6 +15,7 @@ import { checkPlan } from "../../../components/worker-pools/plan/preflight.ts";
 import memoryProvider from "../../../components/worker-pools/resources/memory.ts";
 import { healthCheckManifests } from "../../../components/worker-pools/update/health-check.ts";
 import { ordersOf } from "../../../components/worker-pools/update/plan-update.ts";
+import { publishPools } from "../../../components/worker-pools/update/standing.ts";
 import { checkBudgets } from "../../../components/worker-pools/update/update-text.ts";
 import { CloneDriver, serverSideApply } from "./clone-driver.ts";
 
@@ -68,6 +69,7 @@ export class PoolsDriver extends CloneDriver {
         await serverSideApply(spec.cluster, manifest);
       await this.#roll(run);
       const statuses = await waitForNodes(spec, current, plan, this.print);
+      publishPools(spec, current, plan, statuses);
       this.print(describePools(statuses, spec));
       this.report(await checkDrains(api, plan, "workerPools"));
       return statuses;
