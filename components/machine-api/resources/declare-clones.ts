@@ -4,7 +4,7 @@ import { failOn } from "../../platform/errors.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { DynamicResource, type DynamicType } from "../../platform/pulumi/dynamic-resource.ts";
-import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
+import { kubernetesProvider } from "../../platform/pulumi/cluster/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { isProtected, knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import { publishUnhealthy } from "../../platform/run-report.ts";

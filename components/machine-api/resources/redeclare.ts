@@ -2,7 +2,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { orUnknown } from "../../platform/pulumi/component.ts";
 import { type DynamicType, redeclared } from "../../platform/pulumi/dynamic-resource.ts";
-import { redeclaredProvider } from "../../platform/pulumi/kubernetes-provider.ts";
+import { redeclaredProvider } from "../../platform/pulumi/cluster/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import { MACHINE_AUTOSCALERS, MACHINE_SETS, NAMESPACE } from "../objects.ts";

@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { ShiftyardError } from "../errors.ts";
 import { mockedRun, runMocked } from "../mocked.ts";
 import { publishUnseen } from "../run-report.ts";
-import { contextOf, givenProvider, type ProviderSettings, settingsOf } from "./given-provider.ts";
+import { contextOf, givenProvider, type ProviderSettings, settingsOf } from "./cluster/given-provider.ts";
 import { Scope } from "./scope.ts";
 import { isMockMonitor, knownValue, urnOf, withBareMessage } from "./sdk-internals.ts";
 import { fingerprintOfSecrets, withoutKubeconfig } from "./secret-args.ts";
@@ -61,7 +61,7 @@ export abstract class Component extends pulumi.ComponentResource {
     const mayBeSecret = [withoutKubeconfig(args), given && contextOf(given)];
     const buildOnCluster = async ({ args, provider }: Given, scope: Scope) => {
       if (mockedRun()) return build(args, scope);
-      const { withChosenCluster } = await import("./choose-cluster.ts");
+      const { withChosenCluster } = await import("./cluster/choose-cluster.ts");
       return build(await withChosenCluster(name, args, provider), scope);
     };
     return this.whenKnown(name, { args, provider }, mayBeSecret, buildOnCluster, whileUnknown);

@@ -7,8 +7,8 @@ import { SOURCE_KINDS, type SourceKindName } from "../sources/index.ts";
 import type { FleetContext, FollowedSources } from "../sources/source.ts";
 import type { Catalog } from "../sources/templates/catalog.ts";
 import type { Versions } from "../sources/templates/versions.ts";
-import { listVms } from "./list-vms.ts";
-import { VmScan } from "./scan.ts";
+import { listVms } from "./fleet/list-vms.ts";
+import { VmScan } from "./fleet/scan.ts";
 import { parseRecord, type StoredRollouts, underConfig } from "./failures/record.ts";
 import { UndoStore } from "./failures/undo.ts";
 

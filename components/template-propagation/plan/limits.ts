@@ -3,7 +3,7 @@ import { count } from "../../platform/text.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import type { ReviewedPlan, RunLimits } from "../config/run-limits.ts";
 import type { RolloutPlan, VmGroup } from "./types.ts";
-import { appliedIds } from "./vm-groups.ts";
+import { appliedIds } from "./fleet/vm-groups.ts";
 
 /** What a saved plan agrees to. That includes the work that waits, so that it can be applied in the window. */
 export function toReviewed({ template, version, changeIds, restarts, waiting }: RolloutPlan): ReviewedPlan {

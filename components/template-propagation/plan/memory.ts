@@ -3,7 +3,7 @@
 import { sameJson } from "../../platform/json.ts";
 import { type ClusterIdentity, keepCluster } from "../../platform/kube/cluster-identity.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
+import { appliedBy, entriesFromFiles } from "./files/applied-templates.ts";
 import type { Remembered } from "./current-state.ts";
 import type { Catalog } from "../sources/templates/catalog.ts";
 import { type Versions, versionsOf } from "../sources/templates/versions.ts";

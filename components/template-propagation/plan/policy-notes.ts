@@ -1,7 +1,7 @@
 // Without these notes, a misspelt selector or path in `policies` would go unnoticed.
 import type { Policy } from "../config/policies.ts";
 import { parseKeepPaths, unmatchedKeepPaths } from "../decide/keep-annotation.ts";
-import type { ScannedRollout } from "./scan.ts";
+import type { ScannedRollout } from "./fleet/scan.ts";
 
 /** `existing` are the Templates on the cluster and in `files`, as `namespace/name`. */
 export function policyNotes(

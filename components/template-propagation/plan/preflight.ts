@@ -9,11 +9,11 @@ import {
   KEEP_ANNOTATION,
   PROPAGATE_MARK,
 } from "../vm/annotations.ts";
-import { appliedBy, entriesFromFiles } from "./applied-templates.ts";
+import { appliedBy, entriesFromFiles } from "./files/applied-templates.ts";
 import type { CurrentState, Remembered } from "./current-state.ts";
 import { changedSinceReview } from "./limits.ts";
 import type { Plan } from "./plan.ts";
-import { isOperators, OPERATOR_ANNOTATIONS } from "./stored-template.ts";
+import { isOperators, OPERATOR_ANNOTATIONS } from "./files/stored-template.ts";
 import type { RolloutPlan } from "./types.ts";
 
 /** Templates in `files` that cannot be applied. This comes before the plan, which would mislead for them. */

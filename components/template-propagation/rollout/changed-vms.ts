@@ -5,7 +5,7 @@ import { hasStatus } from "../../platform/kube/transport.ts";
 import { type ChangedMachine, publishChanged } from "../../platform/standing.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { CurrentState } from "../plan/current-state.ts";
-import { listVms } from "../plan/list-vms.ts";
+import { listVms } from "../plan/fleet/list-vms.ts";
 import type { RolloutRecord } from "../plan/outcomes.ts";
 import { INSTANCES } from "../vm/kinds.ts";
 import { child, getAt } from "../vm/model/tree.ts";

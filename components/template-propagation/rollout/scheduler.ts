@@ -4,7 +4,7 @@ import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { cancelled } from "../../platform/pulumi/stopping.ts";
 import { KubeVirtReader } from "../kubevirt/reader.ts";
-import { listVms } from "../plan/list-vms.ts";
+import { listVms } from "../plan/fleet/list-vms.ts";
 import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import { SOURCE_KINDS } from "../sources/index.ts";
 import type { Source } from "../sources/source.ts";

@@ -1,7 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { orUnknown } from "../../platform/pulumi/component.ts";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
-import { kubernetesProvider } from "../../platform/pulumi/kubernetes-provider.ts";
+import { kubernetesProvider } from "../../platform/pulumi/cluster/kubernetes-provider.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { Plan } from "../plan/plan.ts";

@@ -9,7 +9,7 @@ import { MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/obje
 import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
 import { missedDriftErrors } from "../../../components/machine-api/resources/declare-clones.ts";
 import { defineGuard } from "../../../components/machine-api/resources/guard.ts";
-import { kubernetesProvider } from "../../../components/platform/pulumi/kubernetes-provider.ts";
+import { kubernetesProvider } from "../../../components/platform/pulumi/cluster/kubernetes-provider.ts";
 import { cloneSettings } from "../../../components/rhel-workers/plan/clone-settings.ts";
 import { RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { clusterVersion } from "../../../sandbox/machine-api/objects.ts";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { failOnErrors } from "../../../components/platform/findings.ts";
 import { ownerName } from "../../../components/platform/owner.ts";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
-import { childKey } from "../../../components/template-propagation/plan/applied-templates.ts";
+import { childKey } from "../../../components/template-propagation/plan/files/applied-templates.ts";
 import { connect, readCurrentState } from "../../../components/template-propagation/plan/current-state.ts";
 import { makePlan } from "../../../components/template-propagation/plan/plan.ts";
 import {

@@ -5,7 +5,7 @@ import {
   pinOf,
   withPinsSettled,
 } from "../../../components/template-propagation/sources/instancetypes/pins.ts";
-import { childKey } from "../../../components/template-propagation/plan/applied-templates.ts";
+import { childKey } from "../../../components/template-propagation/plan/files/applied-templates.ts";
 import { createCleanupProvider } from "../../../components/template-propagation/resources/cleanup-provider.ts";
 import { versionedSettings } from "../../../components/template-propagation/plan/plan.ts";
 import { recall } from "../../../components/template-propagation/plan/memory.ts";

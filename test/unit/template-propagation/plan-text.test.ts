@@ -9,7 +9,7 @@ import { resolveConfig } from "../../../components/template-propagation/config/r
 import { validationChanges } from "../../../components/template-propagation/sources/templates/merge/validation-changes.ts";
 import { NO_IMPACT } from "../../../components/template-propagation/decide/impact.ts";
 import { NO_RESTART } from "../../../components/template-propagation/plan/one-vm/restarts.ts";
-import { VmGroups } from "../../../components/template-propagation/plan/vm-groups.ts";
+import { VmGroups } from "../../../components/template-propagation/plan/fleet/vm-groups.ts";
 import { fleetText } from "../../../components/template-propagation/report/text/fleet-text.ts";
 import { leftAloneText } from "../../../components/template-propagation/report/text/left-alone.ts";
 import { planText } from "../../../components/template-propagation/report/text/template-text.ts";

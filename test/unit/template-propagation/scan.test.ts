@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { UndoStore } from "../../../components/template-propagation/plan/failures/undo.ts";
 import { resolveConfig } from "../../../components/template-propagation/config/resolve.ts";
 import { templates } from "../../../components/template-propagation/sources/templates/followed.ts";
-import { VmScan } from "../../../components/template-propagation/plan/scan.ts";
+import { VmScan } from "../../../components/template-propagation/plan/fleet/scan.ts";
 import { templateVmsOf } from "../../../components/template-propagation/sources/templates/template-vm.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { adopted, edit } from "../../support/template-propagation/merging.ts";

@@ -1,5 +1,5 @@
 // What KubeVirt's webhook checks between a VM, its instancetype and its preference. A dry run cannot try this,
-// since the webhook would judge by the VM's old revision. All else is asked of the server: see plan/dry-run.ts.
+// since the webhook would judge by the VM's old revision. All else is asked of the server: see plan/fleet/dry-run.ts.
 import type { JsonObject } from "../../../platform/json.ts";
 import { oneLine } from "../../../platform/text.ts";
 import { DOMAIN, fromModel, pathLabel, shapeOf, SPEC } from "../../vm/model/model.ts";

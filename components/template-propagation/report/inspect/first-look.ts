@@ -5,7 +5,7 @@ import { KubeApi } from "../../../platform/kube/api.ts";
 import type { ClusterRef } from "../../../platform/kube/kubeconfig.ts";
 import { type KubeObject, NAMESPACES, type ObjectName } from "../../../platform/kube/objects.ts";
 import { hasStatus } from "../../../platform/kube/transport.ts";
-import { listVms } from "../../plan/list-vms.ts";
+import { listVms } from "../../plan/fleet/list-vms.ts";
 import { VMS } from "../../vm/kinds.ts";
 import { remediesFor } from "../../vm/reasons/reasons.ts";
 import { discover, type Discovery } from "./discover.ts";

@@ -2,7 +2,7 @@ import { failOn } from "../../../platform/errors.ts";
 import { messagesAt } from "../../../platform/findings.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import type { VmScope } from "../../config/scope.ts";
-import { listVms } from "../../plan/list-vms.ts";
+import { listVms } from "../../plan/fleet/list-vms.ts";
 import { checkInternalError, checkTemplates } from "../../plan/preflight.ts";
 import { ChangeTracker } from "./progress.ts";
 import { openStack, type OpenStack, planVms, type StoredStack } from "./stack-reader.ts";

@@ -13,7 +13,7 @@ import {
   watchedNamespaces,
 } from "../../config/scope.ts";
 import { kindOf, type Template } from "../../config/template-documents.ts";
-import { listVms } from "../../plan/list-vms.ts";
+import { listVms } from "../../plan/fleet/list-vms.ts";
 import { checkInternalError, checkPlan } from "../../plan/preflight.ts";
 import type { PropagationReport } from "../../plan/types.ts";
 import { readCatalog } from "../../sources/templates/catalog.ts";

@@ -6,7 +6,7 @@ import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import { isHotpluggable, parseInstance } from "../../kubevirt/instance.ts";
-import { isRefusal } from "../../plan/dry-run.ts";
+import { isRefusal } from "../../plan/fleet/dry-run.ts";
 import { revertPatch } from "../../plan/failures/revert.ts";
 import type { FailedGuest, Undo, UndoStore } from "../../plan/failures/undo.ts";
 import { restartAnnotation } from "../../plan/one-vm/restarts.ts";

@@ -1,11 +1,11 @@
-import { ShiftyardError } from "../../platform/errors.ts";
-import type { KubeApi, ListOptions } from "../../platform/kube/api.ts";
-import type { KubeObject } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
-import { VMS } from "../vm/kinds.ts";
-import { MATCHERS } from "../kubevirt/instancetypes/expand.ts";
-import { getAt } from "../vm/model/tree.ts";
-import type { VmScope } from "../config/scope.ts";
+import { ShiftyardError } from "../../../platform/errors.ts";
+import type { KubeApi, ListOptions } from "../../../platform/kube/api.ts";
+import type { KubeObject } from "../../../platform/kube/objects.ts";
+import { hasStatus } from "../../../platform/kube/transport.ts";
+import { VMS } from "../../vm/kinds.ts";
+import { MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
+import { getAt } from "../../vm/model/tree.ts";
+import type { VmScope } from "../../config/scope.ts";
 
 /** Every VM in scope, a page at a time. Links may be annotations, so the server cannot filter by them. */
 export async function* listVms(

@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
-import { type ClusterIdentity, connectVerified } from "../kube/cluster-identity.ts";
-import { type ClusterRef, isKubeconfigContent } from "../kube/kubeconfig.ts";
-import { orUnknown } from "./component.ts";
+import { type ClusterIdentity, connectVerified } from "../../kube/cluster-identity.ts";
+import { type ClusterRef, isKubeconfigContent } from "../../kube/kubeconfig.ts";
+import { orUnknown } from "../component.ts";
 import { givenProvider } from "./given-provider.ts";
-import type { Scope } from "./scope.ts";
+import type { Scope } from "../scope.ts";
 
 /** The component's memory guards the cluster. A new address or login must never replace its objects. */
 const CLUSTER_IDENTIFIER = "shiftyard";

@@ -1,21 +1,21 @@
 // What becomes of a Template from `files` when the stack lets go of it. The plan asks, to say what a run deletes,
 // and the cleanup asks again, since a VM may have been made from it meanwhile.
-import { sameJson } from "../../platform/json.ts";
-import type { KubeApi } from "../../platform/kube/api.ts";
-import { keyOf, type Metadata } from "../../platform/kube/objects.ts";
-import { hasStatus, KubeError } from "../../platform/kube/transport.ts";
-import type { Deletion } from "../../platform/run-report.ts";
-import type { TemplateKind } from "../config/args.ts";
-import type { LinkRules } from "../config/link-rules.ts";
-import type { ResolvedSpec } from "../config/resolve.ts";
-import { followedKinds, vmScope } from "../config/scope.ts";
-import { kindOf } from "../config/template-documents.ts";
-import { Linker } from "../sources/templates/links.ts";
-import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
-import { namespaceOf, TEMPLATE_KINDS } from "../vm/kinds.ts";
+import { sameJson } from "../../../platform/json.ts";
+import type { KubeApi } from "../../../platform/kube/api.ts";
+import { keyOf, type Metadata } from "../../../platform/kube/objects.ts";
+import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
+import type { Deletion } from "../../../platform/run-report.ts";
+import type { TemplateKind } from "../../config/args.ts";
+import type { LinkRules } from "../../config/link-rules.ts";
+import type { ResolvedSpec } from "../../config/resolve.ts";
+import { followedKinds, vmScope } from "../../config/scope.ts";
+import { kindOf } from "../../config/template-documents.ts";
+import { Linker } from "../../sources/templates/links.ts";
+import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../../vm/annotations.ts";
+import { namespaceOf, TEMPLATE_KINDS } from "../../vm/kinds.ts";
 import { appliedBy } from "./applied-templates.ts";
-import type { CurrentState } from "./current-state.ts";
-import { listVms } from "./list-vms.ts";
+import type { CurrentState } from "../current-state.ts";
+import { listVms } from "../fleet/list-vms.ts";
 
 /**
  * Why one of the stack's own Templates stays on the cluster, if so. `isConverted` says that the stack now applies

@@ -1,20 +1,20 @@
 // Asks the server, with its webhooks, whether it would take the planned writes.
 import pLimit from "p-limit";
-import type { Json, JsonObject } from "../../platform/json.ts";
-import type { KubeApi } from "../../platform/kube/api.ts";
-import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import { KubeError } from "../../platform/kube/transport.ts";
-import type { StandIns } from "../decide/revisions.ts";
-import { withoutPins } from "../sources/instancetypes/pins.ts";
-import { createRevision } from "../sources/instancetypes/revisions.ts";
-import { nameOf, namespaceOf, VMS } from "../vm/kinds.ts";
-import { mergePatch } from "../vm/model/tree.ts";
-import type { Reason } from "../vm/reasons/reasons.ts";
-import { redact } from "../vm/show-value.ts";
-import { isRunning } from "../vm/status.ts";
-import type { VmPlan } from "./one-vm/planner.ts";
+import type { Json, JsonObject } from "../../../platform/json.ts";
+import type { KubeApi } from "../../../platform/kube/api.ts";
+import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
+import { KubeError } from "../../../platform/kube/transport.ts";
+import type { StandIns } from "../../decide/revisions.ts";
+import { withoutPins } from "../../sources/instancetypes/pins.ts";
+import { createRevision } from "../../sources/instancetypes/revisions.ts";
+import { nameOf, namespaceOf, VMS } from "../../vm/kinds.ts";
+import { mergePatch } from "../../vm/model/tree.ts";
+import type { Reason } from "../../vm/reasons/reasons.ts";
+import { redact } from "../../vm/show-value.ts";
+import { isRunning } from "../../vm/status.ts";
+import type { VmPlan } from "../one-vm/planner.ts";
 import type { ScannedRollout } from "./scan.ts";
-import type { VmGroup } from "./types.ts";
+import type { VmGroup } from "../types.ts";
 import { groupKey } from "./vm-groups.ts";
 
 const DRY_RUN = { dryRun: true, strict: true, metadataOnly: true };

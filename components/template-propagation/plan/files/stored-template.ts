@@ -1,6 +1,6 @@
 // An OpenShift Template from a file, as the stack applies it.
-import type { Template } from "../config/template-documents.ts";
-import type { Metadata } from "../../platform/kube/objects.ts";
+import type { Template } from "../../config/template-documents.ts";
+import type { Metadata } from "../../../platform/kube/objects.ts";
 
 const PARAMETER_FIELDS = ["name", "displayName", "description", "value", "generate", "from", "required"];
 

@@ -2,12 +2,12 @@
 // and patches with its own client, so it must be led to where the Kubernetes provider leads.
 import { delimiter } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
-import { clusterSchema } from "../config/cluster-schema.ts";
-import { parseConfig } from "../config/parse-config.ts";
-import { ShiftyardError } from "../errors.ts";
-import { KubeApi } from "../kube/api.ts";
-import { identify, isSameCluster } from "../kube/cluster-identity.ts";
-import type { ClusterRef } from "../kube/kubeconfig.ts";
+import { clusterSchema } from "../../config/cluster-schema.ts";
+import { parseConfig } from "../../config/parse-config.ts";
+import { ShiftyardError } from "../../errors.ts";
+import { KubeApi } from "../../kube/api.ts";
+import { identify, isSameCluster } from "../../kube/cluster-identity.ts";
+import type { ClusterRef } from "../../kube/kubeconfig.ts";
 import type { ProviderSettings } from "./given-provider.ts";
 
 type Login = Pick<ClusterRef, "kubeconfig" | "context">;

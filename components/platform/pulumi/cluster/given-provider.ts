@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { providerArg } from "./sdk-internals.ts";
+import { providerArg } from "../sdk-internals.ts";
 
 /** The args of a Kubernetes provider that decide which cluster it works on. */
 export interface ProviderSettings {

@@ -1,13 +1,13 @@
 // The Templates from `files`: whose they are, and what is applied.
-import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
-import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
-import type { LinkRules } from "../config/link-rules.ts";
-import type { ResolvedSpec } from "../config/resolve.ts";
-import type { Template } from "../config/template-documents.ts";
-import type { Catalog, CatalogEntry } from "../sources/templates/catalog.ts";
-import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION, CLAIM_ANNOTATION } from "../vm/annotations.ts";
-import { TEMPLATES } from "../vm/kinds.ts";
-import type { CurrentState } from "./current-state.ts";
+import type { ClusterIdentity } from "../../../platform/kube/cluster-identity.ts";
+import type { ClusterRef } from "../../../platform/kube/kubeconfig.ts";
+import type { LinkRules } from "../../config/link-rules.ts";
+import type { ResolvedSpec } from "../../config/resolve.ts";
+import type { Template } from "../../config/template-documents.ts";
+import type { Catalog, CatalogEntry } from "../../sources/templates/catalog.ts";
+import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION, CLAIM_ANNOTATION } from "../../vm/annotations.ts";
+import { TEMPLATES } from "../../vm/kinds.ts";
+import type { CurrentState } from "../current-state.ts";
 import { asStored, withoutOperatorMarks } from "./stored-template.ts";
 
 /** All that is needed to delete or release a Template later, when no program runs. It is stored in the state. */

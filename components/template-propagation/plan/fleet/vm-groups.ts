@@ -1,12 +1,12 @@
-import { digest } from "../../platform/json.ts";
-import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import { sentenceOf, told } from "../vm/reasons/reasons.ts";
-import { isRunning } from "../vm/status.ts";
-import type { VmPlan } from "./one-vm/planner.ts";
-import type { RestartPlan } from "./one-vm/restarts.ts";
-import { hasWaitingChange } from "./one-vm/waiting.ts";
-import type { PlanCounts, VmGroup, WaitingWork } from "./types.ts";
-import { type Turn, turnOf } from "./order/batches.ts";
+import { digest } from "../../../platform/json.ts";
+import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
+import { sentenceOf, told } from "../../vm/reasons/reasons.ts";
+import { isRunning } from "../../vm/status.ts";
+import type { VmPlan } from "../one-vm/planner.ts";
+import type { RestartPlan } from "../one-vm/restarts.ts";
+import { hasWaitingChange } from "../one-vm/waiting.ts";
+import type { PlanCounts, VmGroup, WaitingWork } from "../types.ts";
+import { type Turn, turnOf } from "../order/batches.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 const RESUME_ID = "resume-restarts";
