@@ -6,8 +6,11 @@ interface Range {
   kvs?: { key: string }[];
 }
 
-/** From the smallest key to the end, in the base64 of etcd's JSON gateway. */
-const ALL_KEYS = { key: btoa("\0"), range_end: btoa("\0") };
+/**
+ * The keys of the API's objects, in the base64 of etcd's JSON gateway. The API server also keeps `compact_rev_key`,
+ * and crashes at its next compaction if that is gone.
+ */
+const OBJECT_KEYS = { key: btoa("/registry/"), range_end: btoa("/registry0") };
 
 /** A real etcd on loopback. */
 export class Etcd {
@@ -34,13 +37,13 @@ export class Etcd {
   }
 
   async revision(): Promise<number> {
-    const { header } = (await this.#call("range", { ...ALL_KEYS, count_only: true })) as Range;
+    const { header } = (await this.#call("range", { ...OBJECT_KEYS, count_only: true })) as Range;
     return Number(header.revision);
   }
 
-  /** Deletes each key that was created after `revision`. */
+  /** Deletes each object that was created after `revision`. */
   async deleteSince(revision: number): Promise<void> {
-    const query = { ...ALL_KEYS, keys_only: true, min_create_revision: revision + 1 };
+    const query = { ...OBJECT_KEYS, keys_only: true, min_create_revision: revision + 1 };
     const { kvs = [] } = (await this.#call("range", query)) as Range;
     // etcd takes at most 128 operations in a transaction.
     for (let start = 0; start < kvs.length; start += 128) {
