@@ -1,4 +1,4 @@
-// The two things that need AWS itself. Its SDK is loaded only for them.
+// The two things that need AWS itself. Its SDK is an optional peer of the package, and is loaded only for them.
 import type * as pulumi from "@pulumi/pulumi";
 import { type Clone, regionOf } from "../../machine-api/clones/clone.ts";
 import { messageOf, ShiftyardError } from "../../platform/errors.ts";
@@ -7,6 +7,7 @@ import type { Scope } from "../../platform/pulumi/scope.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { Spec } from "../config/resolve.ts";
 import { type Image, imageRequest, knownImage } from "../plan/image.ts";
+import { loadAwsSdk } from "./aws-sdk.ts";
 
 /** Red Hat's account in each partition, by the prefix of its regions. */
 const RED_HAT_ACCOUNTS = [
@@ -24,7 +25,7 @@ export async function chooseImage(scope: Scope, spec: Spec, clones: readonly Clo
   const { release, request } = imageRequest(spec);
   const region = soleRegion(clones);
   const billing = ami.billing === "hourly" ? "Hourly2" : "Access2";
-  const { ec2 } = await import("@pulumi/aws");
+  const { ec2 } = await loadAwsSdk("rhelWorkers.ami", "ami.id");
   try {
     const { id, name } = await ec2.getAmi(
       {
@@ -58,14 +59,14 @@ export async function keyPairName(
   clones: readonly Clone[],
 ): Promise<pulumi.Input<string | undefined>> {
   if (!publicKey) return keyName;
-  const { ec2 } = await import("@pulumi/aws");
+  const { ec2 } = await loadAwsSdk("rhelWorkers.publicKeyFile", "keyName");
   const args = { publicKey: scope.markSecret(publicKey), region: soleRegion(clones) };
   return new ec2.KeyPair(scope.childName("key-pair"), args, scope.options()).keyName;
 }
 
 /** For a preview that cannot plan: the key pair as the state has it. */
 export async function redeclareKeyPair(scope: Scope): Promise<void> {
-  const { ec2 } = await import("@pulumi/aws");
+  const { ec2 } = await loadAwsSdk("rhelWorkers.publicKeyFile", "keyName");
   const options = scope.options({ ignoreChanges: ["publicKey", "region"] });
   new ec2.KeyPair(scope.childName("key-pair"), { publicKey: orUnknown<string>(undefined) }, options);
 }
