@@ -5,6 +5,7 @@ import http from "node:http";
 import https from "node:https";
 import net from "node:net";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { execa } from "execa";
 
 async function listen(site, server) {
@@ -63,6 +64,21 @@ export async function startGateway(site, cluster, folder) {
     },
   );
   return `https://127.0.0.1:${await listen(site, gateway)}`;
+}
+
+/** An OIDC issuer that gives `idToken` and the next refresh token, and keeps those that it was sent. */
+export async function startIssuer(site, folder, idToken) {
+  const read = (name) => readFileSync(join(folder, name), "utf8");
+  const tls = { cert: read("server.crt") + read("intermediate.crt"), key: read("server.key") };
+  const spent = [];
+  const issuer = https.createServer(tls, async (request, response) => {
+    const answer = (body) => response.setHeader("Content-Type", "application/json").end(JSON.stringify(body));
+    if (request.method === "GET") return answer({ token_endpoint: `${url}/token` });
+    spent.push(new URLSearchParams(await text(request)).get("refresh_token"));
+    answer({ access_token: "unused", id_token: idToken, refresh_token: `refresh-${spent.length}` });
+  });
+  const url = `https://127.0.0.1:${await listen(site, issuer)}`;
+  return { url, spent };
 }
 
 /** An HTTP proxy for the user "alice" with the password "open sesame". Gives its host and port. */

@@ -6,6 +6,7 @@ import { createGunzip } from "node:zlib";
 import { codeOf, messageOf, ShiftyardError } from "../../platform/errors.ts";
 import { resolvePath, whyMissing } from "../../platform/files.ts";
 import { oneLine } from "../../platform/text.ts";
+import { Download, DownloadError } from "./download.ts";
 
 /** One of `url` and `file` is set. */
 export interface ImageSource {
@@ -31,7 +32,6 @@ export const HEADER_BYTES = 512;
 
 const OTHER_PLATFORM =
   /-(openstack|aliyun|digitalocean|exoscale|ibmcloud|nutanix|proxmoxve)(\.x86_64|\.aarch64)?\.qcow2[^/]*$/;
-const SILENCE_MS = 60_000;
 const CHUNK_BYTES = 2 ** 20;
 
 /** Reads only the image's header. */
@@ -55,11 +55,11 @@ export async function* readImage(
   const unpacked = createHash("sha256");
   const stop = new AbortController();
   try {
-    const { chunks, size } = await open(source, stop.signal);
+    const chunks = open(source, stop.signal);
     let read = 0;
     const counted = withEachChunk(chunks, (chunk) => {
       packed.update(chunk);
-      onProgress((read += chunk.length), size);
+      onProgress((read += chunk.length), chunks.size);
     });
     const [header, qcow2] = await readHead(await unpack(counted));
     checkHeader(source, header);
@@ -82,44 +82,26 @@ export async function verifyFile({ file, sha256 }: ImageSource, place: string): 
   if (file) verify({ file, place }, "", await hashFile(file, place), sha256);
 }
 
-/** The image's name in messages. It leaves out a URL's query, which may hold a token. */
+/** The image's name in messages. It leaves out a URL's login and query, which may hold a token. */
 export function imageLabel({ url, file }: Pick<ImageSource, "url" | "file">): string {
-  return oneLine(file ?? url?.replace(/[?#].*/s, "") ?? "");
+  return oneLine(file ?? url?.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//") ?? "");
 }
 
 async function hashFile(file: string, place: string): Promise<Hash> {
   const hash = createHash("sha256");
   try {
-    for await (const chunk of (await open({ file, place })).chunks) hash.update(chunk);
+    for await (const chunk of open({ file, place })) hash.update(chunk);
   } catch (error) {
     throw explain({ file, place }, error);
   }
   return hash;
 }
 
-async function open(
-  { url, file = "", place }: Location,
-  signal?: AbortSignal,
-): Promise<{ chunks: Chunks; size?: number }> {
-  if (!url) {
-    const path = resolvePath(file);
-    const { size } = statSync(path);
-    return { size, chunks: createReadStream(path, { highWaterMark: CHUNK_BYTES, signal }) };
-  }
-  // Not fetch, which would undo a Content-Encoding, and so change the bytes that the checksum is of.
-  const { EnvHttpProxyAgent, interceptors, request } = await import("undici");
-  const agent = new EnvHttpProxyAgent({
-    headersTimeout: SILENCE_MS,
-    bodyTimeout: SILENCE_MS,
-    proxyTunnel: false,
-  });
-  signal?.addEventListener("abort", () => void agent.destroy());
-  const dispatcher = agent.compose(interceptors.redirect({ maxRedirections: 10 }));
-  const { statusCode, headers, body } = await request(url, { dispatcher, signal });
-  body.on("error", () => undefined);
-  if (statusCode !== 200)
-    throw failure({ url, place }, `answered with HTTP status ${statusCode}. Check the address.`);
-  return { chunks: body, size: Number(headers["content-length"]) || undefined };
+function open({ url, file = "" }: Location, signal?: AbortSignal): Chunks & { size: number | undefined } {
+  if (url) return new Download(url, signal);
+  const path = resolvePath(file);
+  const { size } = statSync(path);
+  return Object.assign(createReadStream(path, { highWaterMark: CHUNK_BYTES, signal }), { size });
 }
 
 async function unpack(packed: Chunks): Promise<Chunks> {
@@ -200,16 +182,11 @@ function verify(source: Location, form: string, hash: Hash, expected: string): v
 
 function explain(source: Location, error: unknown): ShiftyardError {
   if (error instanceof ShiftyardError) return error;
+  if (error instanceof DownloadError) return failure(source, error.message);
   const code = codeOf(error);
   const reason = oneLine(messageOf(error) || (code ?? ""));
   if (code === undefined || code.startsWith("Z_")) {
     return failure(source, `cannot be unpacked (${reason}). It is damaged or cut short.`);
-  }
-  if (source.url) {
-    return failure(
-      source,
-      `cannot be downloaded (${reason}). Check the network, HTTPS_PROXY and NODE_EXTRA_CA_CERTS.`,
-    );
   }
   return failure(
     source,

@@ -28,6 +28,7 @@ const clusterEntry = z.object({
   "insecure-skip-tls-verify": z.boolean().nullish(),
   "tls-server-name": optional,
   "proxy-url": optional,
+  "disable-compression": z.boolean().nullish(),
   extensions: z.array(z.object({ name, extension: z.unknown() })).nullish(),
 });
 
@@ -54,7 +55,7 @@ const userEntry = z.object({
   "as-groups": z.array(z.string()).nullish(),
   "as-user-extra": z.record(z.string(), z.array(z.string())).nullish(),
   exec: execEntry.nullish(),
-  "auth-provider": z.looseObject({ name }).nullish(),
+  "auth-provider": z.object({ name, config: z.object({ "id-token": optional }).nullish() }).nullish(),
 });
 
 const entries = z

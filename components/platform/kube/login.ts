@@ -2,9 +2,10 @@
 import { existsSync } from "node:fs";
 import type { OutgoingHttpHeaders } from "node:http";
 import type { RequestOptions } from "node:https";
-import { createSecureContext, getCACertificates } from "node:tls";
 import { messageOf, ShiftyardError } from "../errors.ts";
 import { readBytes, readText } from "../files.ts";
+import { basicAuthorization, HttpClient, tlsOptions } from "../http/client.ts";
+import { environmentProxy, parseProxy, type Proxy } from "../http/proxy.ts";
 import { oneLine } from "../text.ts";
 import type { Credential, CredentialPlugin } from "./credential-plugin.ts";
 import {
@@ -15,10 +16,11 @@ import {
   serverAddress,
   type UserEntry,
 } from "./kubeconfig.ts";
-import { agentFor, environmentProxy, proxyVariable } from "./proxy.ts";
+import { OidcToken } from "./oidc.ts";
 
 export interface Authorized {
-  options: RequestOptions;
+  client: HttpClient;
+  headers: OutgoingHttpHeaders;
   /** Call it if the server answers 401, so that the next request gets another credential. */
   rejected(): void;
 }
@@ -33,15 +35,15 @@ export class Login {
   readonly server: string;
   /** The context's name, for messages. */
   readonly context: string;
-  /** What to check about proxies when the server cannot be reached, or nothing. */
-  readonly proxyAdvice: string = "";
+  readonly proxy: Proxy | undefined;
+  /** Whether to ask for large answers as gzip, which takes a list to a fraction of its size. */
+  readonly wantsGzip: boolean;
   readonly #url: URL;
-  readonly #proxy: URL | undefined;
   readonly #cluster: ClusterEntry;
   readonly #user: UserEntry;
   readonly #ca: Buffer | undefined;
-  #oidc: Promise<() => Promise<OutgoingHttpHeaders>> | undefined;
-  #connection: { certificate: string | undefined; options: Promise<RequestOptions> } | undefined;
+  readonly #oidc: OidcToken | undefined;
+  #connection: { certificate: string | undefined; client: Promise<HttpClient> } | undefined;
 
   constructor(ref: ClusterRef, { ignoreProxyVariables }: LoginOptions = {}) {
     const { name, cluster, user } = readContext(ref);
@@ -51,16 +53,10 @@ export class Login {
     this.#ca = pem(cluster["certificate-authority-data"], cluster["certificate-authority"]);
     this.#url = new URL(cluster.server);
     this.server = serverAddress(cluster);
-
-    const ambient = ignoreProxyVariables ? undefined : environmentProxy(this.#url);
-    if (cluster["proxy-url"]) {
-      this.#proxy = parseProxy(cluster["proxy-url"], `${PLACE}: proxy-url`);
-      this.proxyAdvice = `The way there is the proxy ${this.#proxy.host}.`;
-    } else if (ambient) {
-      const variable = proxyVariable(this.#url);
-      this.#proxy = parseProxy(ambient, variable);
-      this.proxyAdvice = `The way there is the proxy ${this.#proxy.host}, from ${variable}. To go around it, add ${this.#url.hostname} to NO_PROXY.`;
-    }
+    this.#oidc = user["auth-provider"] ? new OidcToken(ref, name, user) : undefined;
+    if (cluster["proxy-url"]) this.proxy = parseProxy(cluster["proxy-url"], `${PLACE}: proxy-url`);
+    else if (!ignoreProxyVariables) this.proxy = environmentProxy(this.#url);
+    this.wantsGzip = !cluster["disable-compression"];
   }
 
   /** Ask before each request, since tokens expire. */
@@ -69,7 +65,8 @@ export class Login {
     const credential = await plugin?.credential();
     const headers = { ...(await this.#authorization(credential)), ...impersonation(this.#user) };
     return {
-      options: { ...(await this.#connect(credential)), headers },
+      client: await this.#connect(credential),
+      headers,
       rejected: () => credential && plugin?.discard(credential),
     };
   }
@@ -92,26 +89,22 @@ export class Login {
 
   async #authorization(credential: Credential | undefined): Promise<OutgoingHttpHeaders> {
     const user = this.#user;
-    const token = credential?.token ?? tokenOf(user);
+    const token = credential?.token || tokenOf(user) || (await this.#oidc?.current());
     if (token) return { Authorization: `Bearer ${token.trim()}` };
-    if (user["auth-provider"]) return (await (this.#oidc ??= authProvider(user)))();
     const basic = user.username
       ? `${user.username}:${user.password ?? ""}`
       : this.#url.username && decodeURIComponent(`${this.#url.username}:${this.#url.password}`);
-    return basic ? { Authorization: `Basic ${Buffer.from(basic).toString("base64")}` } : {};
+    return basic ? { Authorization: basicAuthorization(basic) } : {};
   }
 
   // A connection keeps the certificate that it was opened with, so a plugin's next certificate needs new ones.
-  #connect(credential: Credential | undefined): Promise<RequestOptions> {
+  #connect(credential: Credential | undefined): Promise<HttpClient> {
     const certificate = credential?.clientCertificateData ?? undefined;
     if (!this.#connection || this.#connection.certificate !== certificate) {
-      const tls = this.#tls(credential);
-      this.#connection = {
-        certificate,
-        options: agentFor(this.#url, this.#proxy).then((agent) => ({ agent, ...tls })),
-      };
+      const client = HttpClient.to(this.#url, this.proxy?.url, this.#tls(credential));
+      this.#connection = { certificate, client };
     }
-    return this.#connection.options;
+    return this.#connection.client;
   }
 
   #tls(credential: Credential | undefined): RequestOptions {
@@ -120,11 +113,9 @@ export class Login {
     const cert =
       credential?.clientCertificateData || pem(user["client-certificate-data"], user["client-certificate"]);
     const key = credential?.clientKeyData || pem(user["client-key-data"], user["client-key"]);
-    // Node alone would trust only its own list, and would want a chain to end in a root.
-    const ca = this.#ca ?? [...new Set([...getCACertificates("system"), ...getCACertificates("default")])];
     try {
       return {
-        ...{ secureContext: createSecureContext({ ca, cert, key, allowPartialTrustChain: true }) },
+        ...tlsOptions({ ca: this.#ca, cert, key }),
         rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
         ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
       };
@@ -157,33 +148,5 @@ function impersonation(user: UserEntry): OutgoingHttpHeaders {
     ...(user["as-uid"] && { "Impersonate-Uid": utf8(user["as-uid"]) }),
     ...(user["as-groups"] && { "Impersonate-Group": user["as-groups"].map(utf8) }),
     ...Object.fromEntries(extra),
-  };
-}
-
-function parseProxy(text: string, place: string): URL {
-  const proxy = URL.parse(text);
-  if (proxy && /^(https?|socks\w*):$/.test(proxy.protocol)) return proxy;
-  throw new ShiftyardError(
-    `${place} is not an http, https or socks5 address. Write it like http://proxy.example.com:3128.`,
-  );
-}
-
-/** An `auth-provider`, such as OIDC with its refresh tokens. Its library takes a second or more to load. */
-async function authProvider(user: UserEntry): Promise<() => Promise<OutgoingHttpHeaders>> {
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser(
-    { name: "unused", server: "https://unused.invalid", skipTLSVerify: false },
-    { name: "user", authProvider: user["auth-provider"] },
-  );
-  return async () => {
-    const headers: OutgoingHttpHeaders = {};
-    await config.applyToHTTPSOptions({ headers }).catch(() => {
-      // The library's error may quote a token.
-      throw new ShiftyardError(
-        `${PLACE}: its auth-provider gave no token. Run \`oc whoami\` with it to renew the login.`,
-      );
-    });
-    return headers;
   };
 }

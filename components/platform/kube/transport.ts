@@ -1,9 +1,8 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
-import { text } from "node:stream/consumers";
+import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../backoff.ts";
 import { codeOf, messageOf, ShiftyardError } from "../errors.ts";
+import { isUntrusted, readBody, retryAfterMs, TimedOut } from "../http/client.ts";
 import type { ClusterRef } from "./kubeconfig.ts";
 import { type Authorized, Login, type LoginOptions } from "./login.ts";
 import { withoutQuotedObjects } from "./quoted-objects.ts";
@@ -49,7 +48,6 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
 // while one that never has is more likely a wrong address, and is reported at once.
 const ATTEMPTS = { firstContact: 4, serverError: 7, outage: 14 };
 const MAX_TIMEOUTS = 3;
-const MAX_RETRY_AFTER_MS = 60_000;
 const TOO_LARGE_FOR_ETCD = /etcdserver: request is too large|ResourceExhausted.* message larger than max/;
 
 /** HTTP to one API server: credentials, keep-alive, deadlines, retries and errors that say what to do. */
@@ -78,15 +76,13 @@ export class KubeTransport {
       // A credential plugin may wait for a person, which must not count against the server's time.
       const authorized = await this.#login.authorize();
       request.beforeAttempt?.();
-      const deadline = AbortSignal.timeout(this.timeoutMs);
       try {
-        const signal = request.signal ? AbortSignal.any([deadline, request.signal]) : deadline;
-        const body = await text(await this.open({ ...request, signal }, authorized));
+        const body = await readBody(await this.#attempt(request, authorized, "whole"));
         return body ? (JSON.parse(body) as unknown) : undefined;
       } catch (caught) {
         request.signal?.throwIfAborted();
-        const error = this.#explain(caught, request, deadline.aborted);
-        if (deadline.aborted && ++timeouts === (this.#answered ? MAX_TIMEOUTS : 2)) throw error;
+        const error = this.#explain(caught, request);
+        if (caught instanceof TimedOut && ++timeouts === (this.#answered ? MAX_TIMEOUTS : 2)) throw error;
         if (!this.#shouldRetry(error, request, attempt)) throw error;
         const backoff = backoffMs(attempt) * (0.75 + Math.random() / 2);
         await sleep(Math.max(backoff, error.retryAfterMs), undefined, { signal: request.signal });
@@ -95,29 +91,34 @@ export class KubeTransport {
   }
 
   /** One attempt, with no deadline but the request's signal. Resolves once a successful answer begins. */
-  async open(request: KubeRequest, authorized?: Authorized): Promise<IncomingMessage> {
+  async open(request: KubeRequest): Promise<IncomingMessage> {
+    return this.#attempt(request, await this.#login.authorize(), "stream");
+  }
+
+  async #attempt(
+    request: KubeRequest,
+    { client, headers, rejected }: Authorized,
+    readAs: "whole" | "stream",
+  ): Promise<IncomingMessage> {
     const url = new URL(this.server + request.path);
     for (const [key, value] of Object.entries(request.query ?? {}))
       if (value) url.searchParams.set(key, value);
-    const { options: credentials, rejected } = authorized ?? (await this.#login.authorize());
-    const secure = url.protocol === "https:";
-    // With a body of text, Node would encode the headers as UTF-8 a second time.
     const body = Buffer.from(request.body === undefined ? "" : JSON.stringify(request.body));
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const headers = {
+    const response = await client.send(url, {
+      method: request.method,
+      headers: {
         Accept: "application/json",
+        // The server packs only answers of more than 128 KiB, which in practice are lists.
+        ...(readAs === "whole" && this.#login.wantsGzip && { "Accept-Encoding": "gzip" }),
         "Content-Type": "application/json",
         // Node leaves this out of a DELETE, whose body then spoils the connection.
         "Content-Length": body.length,
-        "User-Agent": "shiftyard",
-      };
-      const options = {
-        ...credentials,
-        method: request.method,
-        signal: request.signal,
-        headers: { ...headers, ...credentials.headers, ...request.headers },
-      };
-      (secure ? https : http).request(url, options, resolve).on("error", reject).end(body);
+        ...headers,
+        ...request.headers,
+      },
+      body,
+      signal: request.signal,
+      deadlineMs: readAs === "whole" ? this.timeoutMs : undefined,
     });
     this.#answered = true;
     if ((response.statusCode ?? 0) < 300) return response;
@@ -125,7 +126,7 @@ export class KubeTransport {
       rejected();
       this.#renewLogin();
     }
-    throw this.#refusal(response, await text(response), request);
+    throw this.#refusal(response, await readBody(response), request);
   }
 
   // `oc login` may have renewed the token since the kubeconfig was read.
@@ -153,7 +154,7 @@ export class KubeTransport {
           ? `${who} may not ${action}. Ask an administrator for that right, or use another login.`
           : `Cannot ${action}: ${this.server} answered ${status}: ${detail}`;
     const error = new KubeError(message, status, detail);
-    error.retryAfterMs = Math.min(MAX_RETRY_AFTER_MS, 1000 * Number(response.headers["retry-after"]) || 0);
+    error.retryAfterMs = retryAfterMs(response) ?? 0;
     return error;
   }
 
@@ -163,19 +164,15 @@ export class KubeTransport {
       : `${this.server} asks for a login, and none is sent over plain HTTP. Give context "${this.#login.context}" a server that starts with https://.`;
   }
 
-  #explain(caught: unknown, { action }: KubeRequest, timedOut: boolean): KubeError {
+  #explain(caught: unknown, { action }: KubeRequest): KubeError {
     if (caught instanceof KubeError) return caught;
     if (caught instanceof ShiftyardError) throw caught;
-    const code = codeOf(caught) ?? "";
-    const untrusted = /CERT|SIGNATURE|SSL|TLS/.test(code);
-    const detail = timedOut
-      ? `no answer within ${this.timeoutMs / 1000} s`
-      : caught instanceof SyntaxError
-        ? "its answer is not JSON"
-        : messageOf(caught) || code;
+    const untrusted = isUntrusted(caught);
+    const detail =
+      caught instanceof SyntaxError ? "its answer is not JSON" : messageOf(caught) || (codeOf(caught) ?? "");
     const fix = untrusted
       ? "Check the certificate authority in the kubeconfig."
-      : `Check the network, and that context "${this.#login.context}" is the right one. ${this.#login.proxyAdvice}`.trim();
+      : `Check the network, and that context "${this.#login.context}" is the right one. ${this.#login.proxy?.advice ?? ""}`.trim();
     const failed = this.#answered ? `Cannot ${action}: lost` : "Cannot reach";
     const error = new KubeError(`${failed} the cluster at ${this.server} (${detail}). ${fix}`, 0, detail);
     error.retryable = !untrusted;

@@ -1,4 +1,5 @@
 // Each form of kubeconfig is given to Shiftyard's client and to the real `oc`, and must log both in alike.
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -12,6 +13,7 @@ import {
   makeCertificates,
   startGateway,
   startHttpProxy,
+  startIssuer,
   startPlainServer,
   startSocksProxy,
 } from "../../support/login-servers.ts";
@@ -169,6 +171,55 @@ test("logs in as oc does with an OIDC token that has not expired", async () => {
   expect([ours.username, theirs.username]).toEqual(Array(2).fill("system:serviceaccount:default:jwt"));
 });
 
+test("renews an expired OIDC token once, and leaves oc a refresh token that works", async ({
+  onTestFinished,
+}) => {
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv("PATH", cluster.env.PATH);
+  vi.stubEnv("HOME", folder);
+  await cluster.apply({
+    apiVersion: "v1",
+    kind: "ServiceAccount",
+    metadata: { namespace: "default", name: "sso" },
+  });
+  const issuer = await startIssuer(site, folder, await cluster.tokenOf("default", "sso"));
+  const config = {
+    "idp-issuer-url": issuer.url,
+    "idp-certificate-authority": join(folder, "root.crt"),
+    "client-id": "oc",
+    "id-token": unsignedJwt({ exp: 1 }),
+    "refresh-token": "refresh-0",
+  };
+  const file = kubeconfig({ user: { "auth-provider": { name: "oidc", config } } });
+  const kind = { apiVersion: "authentication.k8s.io/v1", plural: "selfsubjectreviews" };
+  const whoAmI = () => new KubeApi({ kubeconfig: file }).create(kind, { metadata: {} });
+  for (const { status } of await Promise.all([whoAmI(), whoAmI(), whoAmI()]))
+    expect(status.userInfo.username).toBe("system:serviceaccount:default:sso");
+  expect(issuer.spent).toEqual(["refresh-0"]);
+  expect(readFileSync(file, "utf8")).toContain("refresh-token: refresh-1");
+});
+
+test("asks for a large list as gzip, unless the kubeconfig says no", async () => {
+  const metadata = { namespace: "default", name: "large" };
+  const data = { text: "é".repeat(200_000) };
+  await cluster.apply({ apiVersion: "v1", kind: "ConfigMap", metadata, data });
+  const bytesOfList = async (entry) => {
+    const sockets = [];
+    const note = ({ response }) => sockets.push(response.socket);
+    const api = new KubeApi({ kubeconfig: kubeconfig({ cluster: entry }) });
+    subscribe("http.client.response.finish", note);
+    const list = await api.list(
+      { apiVersion: "v1", plural: "configmaps" },
+      { fieldSelector: "metadata.name=large" },
+    );
+    unsubscribe("http.client.response.finish", note);
+    expect(list[0].data).toEqual(data);
+    return sockets.at(-1).bytesRead;
+  };
+  expect(await bytesOfList({})).toBeLessThan(40_000);
+  expect(await bytesOfList({ "disable-compression": true })).toBeGreaterThan(400_000);
+});
+
 test("tells a plugin about the cluster what oc tells it", async () => {
   const extensions = [{ name: "client.authentication.k8s.io/exec", extension: { audience: "lab" } }];
   const user = plugin(`echo "$KUBERNETES_EXEC_INFO" >>told\n${printing({ token })}`, {
@@ -279,7 +330,12 @@ test.for([
     () => ({
       user: { "auth-provider": { name: "oidc", config: { "id-token": `marker${unsignedJwt({})}` } } },
     }),
-    "gave no token",
+    "has no OIDC token that is still valid",
+  ],
+  [
+    "an auth-provider that Kubernetes has removed",
+    () => ({ user: { "auth-provider": { name: "gcp", config: { "access-token": "marker" } } } }),
+    "credential plugin instead",
   ],
 ])("the error for %s says so, and quotes no credential", async ([, form, advice]) => {
   const error = await ask({ kubeconfig: kubeconfig(form()) }).catch((caught) => caught);

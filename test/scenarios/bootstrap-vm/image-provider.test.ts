@@ -84,7 +84,8 @@ describe.skipIf(noHypervisor)("an image", () => {
   test("leaves nothing behind when its download is cut, or has another checksum", async () => {
     const image = lab.blankImage("1G");
     let cut = true;
-    const server = await serve((_request, response) => {
+    const server = await serve(({ headers }, response) => {
+      if (headers.range) return response.writeHead(404).end();
       response.setHeader("Content-Length", image.length);
       if (cut) response.write(image.subarray(0, 100_000), () => setTimeout(() => response.destroy(), 500));
       else response.end(Buffer.from(image).fill(1, 100_000));

@@ -56,11 +56,62 @@ test.each(FORMS.slice(1))(
   },
 );
 
-test.each(FORMS)("reports a cut download of a %s image as that", async (_form, bytes) => {
-  const url = await serve((_request, response) =>
-    response.write(bytes.subarray(0, 2 ** 21), () => response.destroy()),
-  );
+/** A server that answers each request with the next handler, and keeps the ranges that were asked for. */
+async function serveInTurn(...handlers) {
+  const ranges = [];
+  const url = await serve((request, response) => {
+    ranges.push(request.headers.range);
+    (handlers[ranges.length - 1] ?? handlers.at(-1))(response, request);
+  });
+  return { url, ranges };
+}
+const cut = (bytes) => (response) => response.write(bytes.subarray(0, 2 ** 21), () => response.destroy());
+const status = (code) => (response) => response.writeHead(code, { "Retry-After": "0" }).end();
+const whole = (bytes) => (response) => response.end(bytes);
+
+test.each(FORMS)("reports a cut download of a %s image that cannot go on as that", async (_form, bytes) => {
+  const { url } = await serveInTurn(cut(bytes), status(404));
   await expect(digestOf({ url, sha256: sha256(bytes) })).rejects.toThrow("cannot be downloaded");
+});
+
+test("goes on from where a download was cut", async () => {
+  const rest = (response, { headers }) => {
+    const from = Number(/^bytes=(\d+)-$/.exec(headers.range)[1]);
+    response.writeHead(206, { "Content-Range": `bytes ${from}-${IMAGE.length - 1}/${IMAGE.length}` });
+    response.end(IMAGE.subarray(from));
+  };
+  const { url, ranges } = await serveInTurn(cut(IMAGE), status(503), rest);
+  expect(await digestOf({ url, sha256: sha256(IMAGE) })).toBe(sha256(IMAGE));
+  expect(ranges).toEqual([undefined, expect.stringMatching(/^bytes=[1-9]/), ranges[1]]);
+});
+
+test("skips what it has when a server starts a cut download again", async () => {
+  const { url } = await serveInTurn(cut(IMAGE), whole(IMAGE));
+  expect(await digestOf({ url, sha256: sha256(IMAGE) })).toBe(sha256(IMAGE));
+});
+
+test("tries again after a passing failure", async () => {
+  const hangUp = (response) => response.destroy();
+  const { url } = await serveInTurn(hangUp, ...[408, 429, 500, 502, 503, 504].map(status), whole(IMAGE));
+  expect(await digestOf({ url, sha256: sha256(IMAGE) })).toBe(sha256(IMAGE));
+});
+
+test.each([
+  [503, 14, "Its server, or a proxy before it, kept failing. Try again later, or use a mirror."],
+  [403, 1, "Access was refused. If the address holds a token, it may have expired."],
+  [404, 1, "Check the address."],
+])("gives up on status %i after %i attempts, with the right advice", async (code, attempts, advice) => {
+  const { url, ranges } = await serveInTurn(status(code));
+  const secret = `${url.replace("//", "//alice:secret@")}/image?token=secret`;
+  await expect(digestOf({ url: secret, sha256: "" })).rejects.toThrow(
+    `image: ${url}/image cannot be downloaded (HTTP status ${code}). ${advice}`,
+  );
+  expect(ranges).toHaveLength(attempts);
+});
+
+test("gives up on redirects that go in a circle", async () => {
+  const url = await serve((_request, response) => response.writeHead(302, { Location: "/" }).end());
+  await expect(digestOf({ url, sha256: "" })).rejects.toThrow("too many redirects");
 });
 
 test("checks the unpacked checksum too", async () => {
@@ -87,18 +138,19 @@ test("follows a redirect, and keeps the bytes of a server that calls them gzip-e
   expect(await digestOf({ url, sha256: sha256(packed) })).toBe(sha256(IMAGE));
 });
 
-test("goes through the proxy that the environment names", async () => {
-  const origin = await serve((_request, response) => response.writeHead(404).end());
-  const url = `${origin}/image?token=secret`;
-  await expect(digestOf({ url, sha256: "" })).rejects.toThrow(
-    `${origin}/image answered with HTTP status 404`,
-  );
-  vi.stubEnv(
-    "http_proxy",
-    await serve((request, response) => response.end(request.url === url ? IMAGE : "")),
-  );
-  vi.stubEnv("no_proxy", "example.com");
-  expect(await digestOf({ url, sha256: sha256(IMAGE) })).toBe(sha256(IMAGE));
+test("goes through the proxy that the environment names, except to this machine", async () => {
+  const asked = [];
+  const proxy = await serve(({ url, headers }, response) => {
+    asked.push([url, headers.host, headers["proxy-authorization"]]);
+    response.end(IMAGE);
+  });
+  vi.stubEnv("HTTP_PROXY", proxy.replace("//", "//alice:open%20sesame@"));
+  vi.stubEnv("NO_PROXY", "example.com");
+  // Only a proxy is ever asked for this name.
+  const remote = "http://images.invalid/image?token=secret";
+  for (const url of [remote, (await serveInTurn(whole(IMAGE))).url])
+    expect(await digestOf({ url, sha256: sha256(IMAGE) })).toBe(sha256(IMAGE));
+  expect(asked).toEqual([[remote, "images.invalid", `Basic ${btoa("alice:open sesame")}`]]);
 });
 
 test.skipIf(!hasShared)("takes exactly the qemu image from Fedora CoreOS's stream", () => {

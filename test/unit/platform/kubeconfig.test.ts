@@ -25,7 +25,7 @@ test("merges the files of KUBECONFIG as oc does: the first wins, and missing one
     write("b", config("b", {})),
   ];
   vi.stubEnv("KUBECONFIG", files.join(delimiter));
-  expect((await new Login({}).authorize()).options.headers).toEqual({ Authorization: "Bearer first" });
+  expect((await new Login({}).authorize()).headers).toEqual({ Authorization: "Bearer first" });
   expect(new Login({ context: "b" }).server).toBe("https://b.example.com:6443");
   expect(() => new Login({ context: "c" })).toThrow(
     'cluster.context: "c" is not in the kubeconfig. Use one of: a, b.',
@@ -38,7 +38,7 @@ test("reads a token file afresh each time", async () => {
     kubeconfig: write("relative", config("a", { tokenFile: "token" })),
   });
   write("token", "new\n");
-  expect((await login.authorize()).options.headers).toEqual({ Authorization: "Bearer new" });
+  expect((await login.authorize()).headers).toEqual({ Authorization: "Bearer new" });
 });
 
 test("a broken kubeconfig is refused without its content", () => {
@@ -49,8 +49,5 @@ test("a broken kubeconfig is refused without its content", () => {
 
 test("an address with no scheme means plain HTTP, and is sent no token", async () => {
   const login = new Login({ kubeconfig: config("a", { token: "secret" }).replace("https://", "") });
-  expect([login.server, (await login.authorize()).options.headers]).toEqual([
-    "http://a.example.com:6443",
-    {},
-  ]);
+  expect([login.server, (await login.authorize()).headers]).toEqual(["http://a.example.com:6443", {}]);
 });

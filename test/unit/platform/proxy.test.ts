@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { environmentProxy } from "../../../components/platform/kube/proxy.ts";
+import { environmentProxy } from "../../../components/platform/http/proxy.ts";
 
 test.each([
   ["api.lab.example.com:6443", "", true],
@@ -20,7 +20,7 @@ test.each([
   ["[::1]:6443", "", false],
 ])("whether %s is reached through the proxy under NO_PROXY=%s is %s", (host, no_proxy, proxied) => {
   const env = { HTTPS_PROXY: "proxy.example.com:3128", no_proxy };
-  expect(environmentProxy(new URL(`https://${host}`), env)).toBe(
+  expect(environmentProxy(new URL(`https://${host}`), env)?.url.origin).toBe(
     proxied ? "http://proxy.example.com:3128" : undefined,
   );
 });
