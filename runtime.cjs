@@ -25,6 +25,7 @@ const MODULES = {
   "libvirt-cluster/network": "components/libvirt-cluster/resources/network-provider",
   "libvirt-cluster/probe": "components/libvirt-cluster/resources/probe",
   "libvirt-cluster/removal": "components/libvirt-cluster/resources/removal-provider",
+  "libvirt-cluster/renewal": "components/libvirt-cluster/resources/renewal-provider",
   "libvirt-cluster/retirement": "components/libvirt-cluster/resources/retirement-provider",
 
   "rhel-workers/cleanup": "components/rhel-workers/resources/cleanup",

@@ -2,6 +2,7 @@
 
 export const CONDA_TOOLS = {
   cluster: ["kubernetes-server=1.34.3", "etcd=3.4.16", "openshift-cli=4.20.2"],
+  kubelet: ["kubernetes-node=1.34.3"],
   ansible: ["ansible-core=2.20.3"],
   linters: ["shellcheck=0.11.0", "actionlint=1.7.12"],
   go: ["go-nocgo>=1.24.7,<1.27"],

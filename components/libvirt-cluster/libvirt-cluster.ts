@@ -31,7 +31,8 @@ export class LibvirtCluster extends Component implements LibvirtClusterOutputs {
       const current = await steps.readCurrentState(spec, memory.kept, { host, knownHostsFile });
       const plan = steps.makePlan(spec, current);
       scope.report(await steps.checkPlan(spec, current, plan));
-      const { ready, ...known } = await steps.declareResources(scope, spec, plan, memory.resource);
+      const nodes = steps.checkNodes(current, plan);
+      const { ready, ...known } = await steps.declareResources(scope, spec, plan, nodes, memory.resource);
       // Wrapped in a function so that Pulumi does not unwrap it; otherwise preview would know no output.
       return { ...known, ready: () => ready };
     });

@@ -9,8 +9,8 @@ export const DOMAIN = "ocp.sandbox.example.com";
 /** Where the hypervisor passes connections on to the real API server. */
 export const RELAY_PORT = 16443;
 
-/** The paths of a CA, and of a certificate from it for `api` and `api-int`. */
-export type Pki = Record<"caCert" | "caKey" | "serverCert" | "serverKey", string>;
+/** The paths of a CA, of a certificate from it for `api` and `api-int`, and of the routers' own CA. */
+export type Pki = Record<"caCert" | "caKey" | "serverCert" | "serverKey" | "routerCaCert", string>;
 
 export interface InstallOptions {
   pki: Pki;
@@ -32,17 +32,19 @@ const COPY_MASTER_CONFIG = `
   -o /etc/mcs/config/master https://api-int.${DOMAIN}:22623/config/master`;
 
 export async function makePki(cwd: string): Promise<Pki> {
-  const common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split(" ");
+  const common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 365".split(" ");
   const run = execa({ cwd });
   await run`openssl ${common} -subj /CN=root-ca -keyout ca.key -out ca.crt`;
   const names = `subjectAltName=DNS:api.${DOMAIN},DNS:api-int.${DOMAIN}`;
   await run`openssl ${common} -subj /CN=api -CA ca.crt -CAkey ca.key -addext ${names} -addext basicConstraints=CA:FALSE -keyout server.key -out server.crt`;
+  await run`openssl ${common} -subj /CN=ingress-operator -keyout router-ca.key -out router-ca.crt`;
   const at = (name: string) => join(cwd, name);
   return {
     caCert: at("ca.crt"),
     caKey: at("ca.key"),
     serverCert: at("server.crt"),
     serverKey: at("server.key"),
+    routerCaCert: at("router-ca.crt"),
   };
 }
 

@@ -1,6 +1,7 @@
 // The cluster that the guests join: a real API server and certificate signer, and a script for OpenShift's operators.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect, type Server } from "node:net";
 import { join } from "node:path";
 import { REQUESTS } from "../../components/libvirt-cluster/api/certificate-request.ts";
@@ -10,33 +11,27 @@ import type { KubeObject } from "../../components/platform/kube/objects.ts";
 import { condaTools } from "../../toolchain/conda.ts";
 import { Cluster } from "../cluster.ts";
 import { openCrd } from "../crd.ts";
-import { type Site, until } from "../site.ts";
+import { type Daemon, type Site, until } from "../site.ts";
 import { makePki, type Pki, RELAY_PORT } from "./cluster-files.ts";
 import type { Hypervisor } from "./hypervisor.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 const [CONFIG, OPERATOR] = ["config.openshift.io/v1", "operator.openshift.io/v1"];
 const BOOTSTRAPPER = { namespace: "openshift-machine-config-operator", name: "node-bootstrapper" };
+/** How long OpenShift's kubelets' certificates last, after the first day. */
+export const MONTH_SECONDS = 30 * 24 * 3600;
 
 export class ControlPlane {
   readonly cluster: Cluster;
   readonly pki: Pki;
   readonly #site: Site;
+  #signer: Daemon | undefined;
 
   static async start(site: Site): Promise<ControlPlane> {
     const pki = await makePki(site.folder("pki"));
     const cluster = await Cluster.start(site, [
       `--client-ca-file=${pki.caCert}`,
       `--tls-sni-cert-key=${pki.serverCert},${pki.serverKey}`,
-    ]);
-    site.spawn("kube-controller-manager", [
-      join(await condaTools("cluster"), "kube-controller-manager"),
-      `--kubeconfig=${cluster.kubeconfig}`,
-      "--controllers=csrsigning",
-      `--cluster-signing-cert-file=${pki.caCert}`,
-      `--cluster-signing-key-file=${pki.caKey}`,
-      "--leader-elect=false",
-      "--secure-port=0",
     ]);
     await cluster.apply(
       { apiVersion: "v1", kind: "ServiceAccount", metadata: BOOTSTRAPPER },
@@ -46,13 +41,30 @@ export class ControlPlane {
       openCrd(CONFIG, "ClusterVersion", { clusterScoped: true }),
       openCrd(CONFIG, "ClusterOperator", { clusterScoped: true }),
     );
-    return new ControlPlane(site, cluster, pki);
+    const controlPlane = new ControlPlane(site, cluster, pki);
+    await controlPlane.signFor(MONTH_SECONDS);
+    return controlPlane;
   }
 
   private constructor(site: Site, cluster: Cluster, pki: Pki) {
     this.#site = site;
     this.cluster = cluster;
     this.pki = pki;
+  }
+
+  /** Starts the signer anew. The certificates that it issues from now on last this long. */
+  async signFor(seconds: number): Promise<void> {
+    await this.#signer?.stop();
+    this.#signer = this.#site.spawn("kube-controller-manager", [
+      join(await condaTools("cluster"), "kube-controller-manager"),
+      `--kubeconfig=${this.cluster.kubeconfig}`,
+      "--controllers=csrsigning",
+      `--cluster-signing-cert-file=${this.pki.caCert}`,
+      `--cluster-signing-key-file=${this.pki.caKey}`,
+      `--cluster-signing-duration=${seconds}s`,
+      "--leader-elect=false",
+      "--secure-port=0",
+    ]);
   }
 
   bootstrapperToken(): Promise<string> {
@@ -114,6 +126,12 @@ export class ControlPlane {
 
   async completeInstallation(): Promise<void> {
     await this.cluster.apply(
+      {
+        apiVersion: "v1",
+        kind: "ConfigMap",
+        metadata: { namespace: "openshift-config-managed", name: "default-ingress-cert" },
+        data: { "ca-bundle.crt": readFileSync(this.pki.routerCaCert, "utf8") },
+      },
       withConditions(CONFIG, "ClusterOperator", "ingress", { Available: "True", Progressing: "False" }),
       withConditions(CONFIG, "ClusterVersion", "version", {
         Available: "True",

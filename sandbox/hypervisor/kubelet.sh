@@ -6,11 +6,12 @@ cd /etc/kubernetes
 name=$(hostname)
 address=$(ip -o -4 address show eth0 | sed 's|.*inet \([0-9.]*\).*|\1|')
 server=$(cat server)
+store=/var/lib/kubelet/pki
 requests=$server/apis/certificates.k8s.io/v1/certificatesigningrequests
 
 call() { curl -sSf --retry 30 --retry-delay 2 --retry-all-errors --cacert ca.crt "$@"; }
 as_bootstrapper() { call -H @bootstrapper.header "$@"; }
-as_node() { call --cert client.crt --key client.key "$@"; }
+as_node() { call --cert $store/kubelet-client-current.pem "$@"; }
 
 # Prints a request for a signer and a usage. Further arguments go to openssl.
 request() {
@@ -27,7 +28,7 @@ status() {
 }
 
 json='Content-Type: application/json'
-if [ -s client.crt ]; then
+if [ -s $store/kubelet-client-current.pem ]; then
   as_node -X PATCH -H 'Content-Type: application/merge-patch+json' -d "{$(status)}" "$server/api/v1/nodes/$name/status"
   exit
 fi
@@ -39,6 +40,8 @@ until [ -s client.crt ]; do
   { as_bootstrapper -N "$requests?watch=true&pretty=false&timeoutSeconds=300&fieldSelector=metadata.name=$id" & } |
     grep -m 1 '"certificate":' | sed 's/.*"certificate":"\([^"]*\)".*/\1/' | base64 -d >client.crt
 done
+mkdir -p $store
+cat client.crt client.key >$store/kubelet-client-current.pem
 as_node -H "$json" -d "{\"metadata\":{\"name\":\"$name\"},$(status)}" "$server/api/v1/nodes"
 sync
 as_node -H "$json" -d "$(request kubelet-serving server -addext "subjectAltName=DNS:$name,IP:$address")" "$requests"

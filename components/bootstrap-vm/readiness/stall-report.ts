@@ -1,4 +1,4 @@
-import { stripVTControlCharacters } from "node:util";
+import { consoleExcerpt, quotedLogLine } from "../../libvirt/domains/log-excerpt.ts";
 import type { ScriptResult } from "../../platform/ssh/run-script.ts";
 import { oneLine } from "../../platform/text.ts";
 import { MACHINE_CONFIG_PORT } from "./stages.ts";
@@ -22,8 +22,6 @@ export interface Stall {
   serialLog: { path: string; text: string | undefined };
 }
 
-const SERIAL_LINES = 15;
-
 export function stallReport(stall: Stall): string {
   const { name, state = "running", ssh, loggedIn, passed } = stall;
   const timeout = loggedIn ? "stageTimeoutSeconds" : "sshTimeoutSeconds";
@@ -31,7 +29,10 @@ export function stallReport(stall: Stall): string {
     `${name} is not ready after ${stall.waitedSeconds} s: ${symptom(stall)}.`,
     ...(loggedIn ? [`Last stage: ${passed.at(-1) ?? "none"}.`] : []),
     ...(ssh
-      ? [...(state === "running" ? [sshAdvice(stall, ssh)] : []), ...serialLines(stall.serialLog)]
+      ? [
+          ...(state === "running" ? [sshAdvice(stall, ssh)] : []),
+          ...consoleExcerpt("The serial log", stall.serialLog),
+        ]
       : unitLines(stall.units)),
     state === "running"
       ? `The VM is left running for inspection. \`pulumi up\` waits again; readiness.${timeout} sets how long.`
@@ -61,25 +62,6 @@ function unitLines(units: string): string[] {
   return units.split("\n").flatMap((line) => {
     const [, unit, state] = /^unit (\S+) ?(\S*)/.exec(line) ?? [];
     if (unit) return `${oneLine(state ? `${unit} (${state})` : unit)}:`;
-    return line.startsWith("| ") ? quoted(line.slice(2)) : [];
+    return line.startsWith("| ") ? quotedLogLine(line.slice(2)) : [];
   });
-}
-
-function serialLines({ path, text }: Stall["serialLog"]): string[] {
-  const lines = (text ?? "")
-    .split("\n")
-    .slice(-1000)
-    .map(quoted)
-    .filter((line) => line.trim());
-  if (lines.length > 0)
-    return [`The serial log (${path} on the hypervisor) ends:`, ...lines.slice(-SERIAL_LINES)];
-  return [
-    `The serial log (${path} on the hypervisor) ${text === undefined ? "could not be fetched" : "is empty"}.`,
-  ];
-}
-
-// Ignition prints its whole config when it fails, and a script may trace a key or a token.
-function quoted(line: string): string {
-  const plain = stripVTControlCharacters(line.slice(0, 2000));
-  return `  ${oneLine(plain.replace(/data:[^,\s]*,[^"\s]*|(?<!sha256:\w*)[\w+/=]{64,}/g, "[hidden]"), 240)}`;
 }

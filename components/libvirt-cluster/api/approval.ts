@@ -8,6 +8,7 @@ export interface ExpectedNode {
   hostname: string;
   address: string;
   builtAt: number;
+  /** When Shiftyard last started it or its kubelet. */
   startedAt: number;
   /** Whether it has ever had a Node. */
   joined: boolean;
@@ -46,33 +47,65 @@ export function judge(
   if (signer !== CLIENT_SIGNER && signer !== SERVING_SIGNER)
     return refuse(`its signer ${signer} is not a kubelet's`);
   if (!content) return refuse("it cannot be read");
-  const node = nodes.find(({ hostname }) => isExactly(content.commonNames, [NODE_USER + hostname]));
+  const node = nodes.find((each) => isFor(request, each));
   if (!node) return refuse(`${content.commonNames.join(", ") || "its subject"} is not a host of this stack`);
   const kind = signer === CLIENT_SIGNER ? "client" : "serving";
-  const usages = ["digital signature", kind === "client" ? "client auth" : "server auth"];
-  if (!isExactly(content.organizations, ["system:nodes"]))
-    return refuse("its organization is not system:nodes alone", node);
-  if (!isExactly(request.usages, usages) && !isExactly(request.usages, [...usages, "key encipherment"]))
-    return refuse(`its usages are not those of a kubelet's ${kind} certificate`, node);
-  const why = (kind === "client" ? whyNoClient : whyNoServing)(request, node, nodeNames.has(node.hostname));
+  const whyNot = kind === "client" ? whyNoClient : whyNoServing;
+  const why = whyNotAKubelets(request, kind) ?? whyNot(request, node, nodeNames.has(node.hostname));
   return why ? refuse(why, node) : { approve: true, node, kind };
 }
 
+/** For a client request that was read from the node itself, and so needs no further evidence of its origin. */
+export function whyNoOwnRequest(request: CertificateRequest, node: ExpectedNode): string | undefined {
+  return isFor(request, node) ? whyNotAKubelets(request, "client") : `it is not for ${node.hostname}`;
+}
+
+/** The pending client requests in a node's name that it has not sent with its own certificate. */
+export function unprovenRequests(
+  node: ExpectedNode,
+  requests: readonly CertificateRequest[],
+): CertificateRequest[] {
+  return requests
+    .filter((request) => request.state === "pending" && request.signer === CLIENT_SIGNER)
+    .filter((request) => isFor(request, node) && !isFrom(request, node))
+    .sort((a, b) => a.createdAt - b.createdAt);
+}
+
+function isFor({ content }: CertificateRequest, { hostname }: ExpectedNode): boolean {
+  return isExactly(content?.commonNames ?? [], [NODE_USER + hostname]);
+}
+
+function isFrom({ username, groups }: CertificateRequest, { hostname }: ExpectedNode): boolean {
+  const isInGroups = ["system:nodes", "system:authenticated"].every((group) => groups.includes(group));
+  return username === NODE_USER + hostname && isInGroups;
+}
+
+function whyNotAKubelets(request: CertificateRequest, kind: "client" | "serving"): string | undefined {
+  const { organizations = [], altNames = [] } = request.content ?? {};
+  const usages = ["digital signature", kind === "client" ? "client auth" : "server auth"];
+  if (!isExactly(organizations, ["system:nodes"])) return "its organization is not system:nodes alone";
+  if (!isExactly(request.usages, usages) && !isExactly(request.usages, [...usages, "key encipherment"]))
+    return `its usages are not those of a kubelet's ${kind} certificate`;
+  return kind === "client" && altNames.length > 0
+    ? "it has alternative names, which a client certificate may not"
+    : undefined;
+}
+
 function whyNoClient(request: CertificateRequest, node: ExpectedNode, hasNode: boolean): string | undefined {
-  const { username, groups, content, createdAt } = request;
+  const { username, groups, createdAt } = request;
+  // A renewal in time, which the node has sent with the certificate that it has.
+  if (hasNode && isFrom(request, node)) return undefined;
   if (username !== BOOTSTRAPPER || !isExactly(groups, BOOTSTRAPPER_GROUPS))
     return `it comes from ${username}, and not from the node bootstrapper`;
-  if (content?.altNames.length) return "it has alternative names, which a client certificate may not";
-  if (hasNode || node.joined) return `${node.hostname} has joined already`;
+  if (hasNode || node.joined)
+    return `${node.hostname} has joined already, and nothing shows that it made this request`;
   const isInTime = createdAt > node.builtAt - CLOCK_SKEW_MS && createdAt < node.builtAt + JOIN_WINDOW_MS;
   return isInTime ? undefined : `it was not made within two hours after ${node.label} was built`;
 }
 
 function whyNoServing(request: CertificateRequest, node: ExpectedNode, hasNode: boolean): string | undefined {
-  const { username, groups, content } = request;
-  const isInGroups = ["system:nodes", "system:authenticated"].every((group) => groups.includes(group));
-  if (username !== NODE_USER + node.hostname || !isInGroups)
-    return `it comes from ${username}, and not from that node`;
+  const { username, content } = request;
+  if (!isFrom(request, node)) return `it comes from ${username}, and not from that node`;
   const own = [`dns:${node.hostname}`, `ip:${node.address}`];
   const foreign = content?.altNames.find((name) => !own.includes(name.toLowerCase()));
   if (foreign) return `it asks for ${foreign}, which is not a name or address of ${node.label}`;

@@ -2,7 +2,9 @@ import { CertificationRequest } from "@peculiar/asn1-csr";
 import { AsnConvert } from "@peculiar/asn1-schema";
 import { Extensions, id_ce_subjectAltName, SubjectAlternativeName } from "@peculiar/asn1-x509";
 import { z } from "zod";
-import type { Kind, KubeObject } from "../../platform/kube/objects.ts";
+import { type Kind, type KubeObject, pathOf } from "../../platform/kube/objects.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
+import type { ClusterApi } from "./cluster-api.ts";
 
 export const REQUESTS: Kind = { apiVersion: "certificates.k8s.io/v1", plural: "certificatesigningrequests" };
 
@@ -19,6 +21,8 @@ export interface CertificateRequest {
   state: "pending" | "approved" | "issued" | "denied";
   /** Unset if the PKCS #10 request cannot be read. */
   content: RequestContent | undefined;
+  /** As PEM, once it is issued. */
+  certificate: string | undefined;
 }
 
 export interface RequestContent {
@@ -58,7 +62,36 @@ export function parseRequest(object: KubeObject): CertificateRequest {
     usages: spec.usages,
     state: has("Denied") || has("Failed") ? "denied" : has("Approved") ? approved : "pending",
     content: contentOf(Buffer.from(spec.request, "base64").toString()),
+    certificate: status.certificate && Buffer.from(status.certificate, "base64").toString(),
   };
+}
+
+/** Approves or denies a request. False if it has changed meanwhile: the cluster has approvers of its own. */
+export async function decide(
+  api: ClusterApi,
+  object: KubeObject,
+  type: "Approved" | "Denied",
+  message: string,
+): Promise<boolean> {
+  const reason = type === "Approved" ? "ShiftyardApprove" : "ShiftyardDeny";
+  try {
+    await api.send({
+      method: "PUT",
+      path: pathOf(REQUESTS, { name: object.metadata.name }, "approval"),
+      action: "approve certificatesigningrequests",
+      // With its UID and version, so that no other request of the same name is approved.
+      body: {
+        apiVersion: REQUESTS.apiVersion,
+        kind: "CertificateSigningRequest",
+        ...object,
+        status: { conditions: [{ type, status: "True", reason, message }] },
+      },
+    });
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 404, 409)) return false;
+    throw error;
+  }
 }
 
 function contentOf(pem: string): RequestContent | undefined {

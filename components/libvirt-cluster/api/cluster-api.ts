@@ -9,13 +9,15 @@ import type { SshHop } from "../../platform/ssh/config.ts";
 import { PLACE } from "../config/resolve.ts";
 import { openTunnel, type Tunnel } from "./tunnel.ts";
 
-/** How the API is reached. It is stored, so it has the kubeconfig's path and never its content. */
+/** How the API and the nodes are reached. It is stored, so it has the kubeconfig's path and never its content. */
 export interface ApiAccess {
   kubeconfigFile: string;
   /** Of the bootstrap VM and the masters. */
   addresses: string[];
   jump?: SshHop | undefined;
   knownHostsFile: string;
+  /** For SSH to the nodes. */
+  identityFile?: string | undefined;
 }
 
 interface Endpoint {

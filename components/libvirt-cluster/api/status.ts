@@ -1,4 +1,4 @@
-// What the cluster is still waiting for, in words. Pure: probe.ts does the asking.
+// What the cluster is still waiting for, in words. Pure: wait.ts does the asking.
 import { z } from "zod";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
@@ -14,8 +14,6 @@ export interface NodeView {
 const REQUEST_LIFE_MS = 3600_000;
 /** How long `openshift-install` wants each operator to have stopped progressing. */
 const STABLE_MS = 30_000;
-
-export const NO_REQUEST = "has not asked to join";
 
 const text = z.string().nullish();
 const condition = z.object({
@@ -43,7 +41,7 @@ export function nodeWaitsFor(
     if (expected.joined)
       return "has joined before, but has no Node now. Restart it, so that it registers again";
     return own.length === 0
-      ? NO_REQUEST
+      ? "has not asked to join"
       : (certificateState("client", own, expected, nodes) ?? "has its client certificate, but no Node yet");
   }
   const ready = conditionOf(node, "Ready");

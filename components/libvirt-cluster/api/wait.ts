@@ -1,13 +1,15 @@
 // Follows the installation to one of its goals, and approves the nodes' certificates on the way.
 import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
 import { ShiftyardError } from "../../platform/errors.ts";
-import { type Kind, type KubeObject, pathOf } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import type { Kind, KubeObject } from "../../platform/kube/objects.ts";
 import type { Report } from "../../platform/pulumi/define-probe.ts";
 import { count } from "../../platform/text.ts";
+import { type NodeShell, PARALLEL_LOGINS } from "../certificates/node-shell.ts";
+import { Renewal } from "../certificates/renewal.ts";
 import { PLACE } from "../config/resolve.ts";
 import { type ExpectedNode, judge, pendingMessage } from "./approval.ts";
-import { type CertificateRequest, parseRequest, REQUESTS } from "./certificate-request.ts";
+import { decide, parseRequest, REQUESTS } from "./certificate-request.ts";
 import { type ClusterApi, NODES } from "./cluster-api.ts";
 import { nodeNamesIn, readInstallation } from "./read-cluster.ts";
 import { installWaitsFor, type NodeView, nodeWaitsFor } from "./status.ts";
@@ -27,10 +29,28 @@ export interface WaitOptions {
   report: Report;
   /** Called once for each VM whose Node is seen for the first time. */
   onJoined(node: ExpectedNode): Promise<void>;
+  shellOf(node: ExpectedNode): NodeShell;
+}
+
+interface Round {
+  missing: string[];
+  pending: string[];
+  /** The labels of the nodes that are not ready. Unset if the API has not answered. */
+  stuck?: string[];
+}
+
+export class WaitTimeout extends ShiftyardError {
+  readonly stuck: Round["stuck"];
+
+  constructor(message: string, stuck: Round["stuck"]) {
+    super(message);
+    this.stuck = stuck;
+  }
 }
 
 const VERSION = "/apis/config.openshift.io/v1/clusterversions/version";
 const OPERATORS: Kind = { apiVersion: "config.openshift.io/v1", plural: "clusteroperators" };
+const APPROVAL = "The request is from a VM of this cluster's Pulumi stack.";
 const POLL_MS = 2000;
 const STATUS_MS = 60_000;
 
@@ -42,27 +62,31 @@ export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promis
   const said = new Set<string>();
   const sayOnce = (news: string) =>
     void (said.has(news) || (said.add(news), report(`${news} (${elapsed()})`)));
-  let last = { missing: [] as string[], pending: [] as string[] };
+  const renewals = new Map(
+    options.nodes.map((node) => [node, new Renewal(api, node, options.shellOf(node), sayOnce)]),
+  );
+  let last: Round = { missing: [], pending: [] };
   report(`Waiting for ${GOALS[goal].text}`);
 
   for (let reported = started; ; await sleep(POLL_MS)) {
     try {
-      last = await round(api, options, sayOnce);
+      last = await round(api, options, (node) => renewals.get(node) as Renewal, sayOnce);
     } catch (error) {
       if (!(error instanceof ShiftyardError)) throw error;
       // The API comes and goes during an installation.
-      last = { ...last, missing: [error.message] };
+      last = { missing: [error.message], pending: last.pending };
     }
     const { missing, pending } = last;
     if (missing.length === 0) break;
     if (Date.now() - started > timeoutSeconds * 1000) {
-      throw new ShiftyardError(
+      throw new WaitTimeout(
         [
           `Waited ${elapsed()} for ${GOALS[goal].text}, but:`,
           ...missing.map((line) => `  ${line}`),
           ...pending,
           `The VMs are left as they are. \`pulumi up\` waits again; ${PLACE}.readiness.${goal}TimeoutSeconds sets how long.`,
         ].join("\n"),
+        last.stuck,
       );
     }
     if (Date.now() - reported < STATUS_MS) continue;
@@ -75,7 +99,12 @@ export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promis
   return goal === "bootstrap" ? [] : last.pending;
 }
 
-async function round(api: ClusterApi, { goal, nodes: expected, onJoined }: WaitOptions, say: Report) {
+async function round(
+  api: ClusterApi,
+  { goal, nodes: expected, onJoined }: WaitOptions,
+  renewalOf: (node: ExpectedNode) => Renewal,
+  say: Report,
+): Promise<Round> {
   // Requests are read first, so that no request is judged by an older list of Nodes.
   const objects = await api.list(REQUESTS);
   const view: NodeView = { requests: objects.map(parseRequest), nodes: await api.list(NODES) };
@@ -91,45 +120,28 @@ async function round(api: ClusterApi, { goal, nodes: expected, onJoined }: WaitO
     if (request.state !== "pending") continue;
     const approval = judge(request, expected, names);
     if (!approval.approve) pending.push(pendingMessage(request, approval.why));
-    else if (await approve(api, objects[index] as KubeObject, request))
+    else if (await decide(api, objects[index] as KubeObject, "Approved", APPROVAL))
       say(`${approval.node.label}: approved its ${approval.kind} certificate, ${request.name}`);
   }
 
-  const nodes = expected.flatMap((node) => {
-    const why = nodeWaitsFor(node, view, Date.now());
-    return why ? `${node.label} ${why}` : [];
+  const waiting = await pLimit(PARALLEL_LOGINS).map(expected, async (node) => {
+    const renewal = goal === "nodes" && node.joined ? renewalOf(node) : undefined;
+    const why = (await renewal?.advance(view)) ?? nodeWaitsFor(node, view, Date.now());
+    const advice = why && renewal?.advice(view);
+    if (advice) {
+      say(advice);
+      pending.push(advice);
+    }
+    return why ? [{ label: node.label, why }] : [];
   });
-  if (goal === "nodes") return { missing: nodes, pending };
-  if (goal === "install")
-    return {
-      missing: installWaitsFor(await api.get(VERSION), await api.list(OPERATORS), Date.now()),
-      pending,
-    };
+  const nodes = waiting.flat().map(({ label, why }) => `${label} ${why}`);
+  const stuck = waiting.flat().map(({ label }) => label);
+  if (goal === "nodes") return { missing: nodes, pending, stuck };
+  if (goal === "install") {
+    const missing = installWaitsFor(await api.get(VERSION), await api.list(OPERATORS), Date.now());
+    return { missing, pending, stuck };
+  }
   const installation = await readInstallation(api, view.nodes);
   const why = "why" in installation ? installation.why : "no master has joined";
-  return { missing: installation.phase === "complete" ? [] : [...nodes, why], pending };
-}
-
-/** False if the request has changed meanwhile: the bootstrap VM approves requests too. */
-async function approve(api: ClusterApi, object: KubeObject, { name }: CertificateRequest): Promise<boolean> {
-  const message = "The request is from a VM of this cluster's Pulumi stack.";
-  const conditions = [{ type: "Approved", status: "True", reason: "ShiftyardApprove", message }];
-  try {
-    await api.send({
-      method: "PUT",
-      path: pathOf(REQUESTS, { name }, "approval"),
-      action: "approve certificatesigningrequests",
-      // With its UID and version, so that no other request of the same name is approved.
-      body: {
-        apiVersion: REQUESTS.apiVersion,
-        kind: "CertificateSigningRequest",
-        ...object,
-        status: { conditions },
-      },
-    });
-    return true;
-  } catch (error) {
-    if (hasStatus(error, 404, 409)) return false;
-    throw error;
-  }
+  return { missing: installation.phase === "complete" ? [] : [...nodes, why], pending, stuck };
 }

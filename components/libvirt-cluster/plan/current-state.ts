@@ -12,6 +12,7 @@ import { resolvePath } from "../../platform/files.ts";
 import { collectError, type Finding } from "../../platform/findings.ts";
 import type { ApiAccess } from "../api/cluster-api.ts";
 import type { ClusterAnswer } from "../api/read-cluster.ts";
+import { type NodeCertificates, readCertificates } from "../certificates/lifetimes.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
 import { readClusterNetwork } from "../network/network-actions.ts";
 import type { LiveNetwork } from "../network/network-xml.ts";
@@ -49,6 +50,7 @@ export interface CurrentState {
   image: CurrentImage;
   api: ApiAccess;
   cluster: ClusterAnswer;
+  certificates: NodeCertificates;
 }
 
 export async function connect({ libvirtUri }: Spec): Promise<HostCapabilities> {
@@ -71,6 +73,7 @@ export async function readCurrentState(
     addresses: spec.hosts.filter(({ role }) => role !== "worker").map(({ ipAddress }) => ipAddress),
     jump: spec.jumpHost,
     knownHostsFile,
+    identityFile: spec.identityFile,
   };
   const [pool, members, network, files] = await Promise.all([
     readPool(virsh, spec.pool),
@@ -78,10 +81,11 @@ export async function readCurrentState(
     readClusterNetwork(virsh, identity.owner),
     readInstallFiles(spec.installDir),
   ]);
-  const [volumes, image, cluster] = await Promise.all([
+  const [volumes, image, cluster, certificates] = await Promise.all([
     listVolumes(virsh),
     readImage(spec, identity, architecture, members),
     askRunning(api, members),
+    readCertificates(api, members),
   ]);
   return {
     now: Date.now(),
@@ -96,6 +100,7 @@ export async function readCurrentState(
     image,
     api,
     cluster,
+    certificates,
   };
 }
 

@@ -9,23 +9,19 @@ import type { Network } from "../../libvirt/networks.ts";
 import { type HostInventory, readHostInventory } from "../../libvirt/read-host.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
 import { collectError, Finding } from "../../platform/findings.ts";
-import { count, someOf } from "../../platform/text.ts";
-import { judge, pendingMessage } from "../api/approval.ts";
-import { nodeNamesIn } from "../api/read-cluster.ts";
-import { isReady } from "../api/status.ts";
+import { someOf } from "../../platform/text.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
 import { needsRestart } from "../network/network-xml.ts";
 import { subnetLayout } from "../network/subnet.ts";
-import { expectedNode } from "../vms/members.ts";
 import { checkDisks, checkMinimumSizes, checkTotalMemory } from "./check-capacity.ts";
 import { checkFiles } from "./check-files.ts";
 import { checkNewNetwork, checkOwnDns, checkWildcard } from "./check-network.ts";
+import { checkNodes } from "./check-nodes.ts";
 import type { CurrentState } from "./current-state.ts";
 import type { PlannedVm } from "./decisions.ts";
 import { type Plan, vmsOf } from "./plan.ts";
 
 const MAX_HOSTNAME = 63;
-const MAX_REQUESTS_SHOWN = 10;
 
 export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): Promise<Finding[]> {
   const image = await checkImage(spec, current, plan);
@@ -42,7 +38,7 @@ export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): 
     ...checkDisks(spec, current, plan, image.sizes),
     ...checkMinimumSizes(plan),
     ...checkWildcard(current, plan),
-    ...checkCluster(current, plan),
+    ...checkNodes(current, plan).findings,
   ];
   // Most of what is wrong with the hypervisor is found once for each VM.
   return [...new Map(findings.map((finding) => [finding.message, finding])).values()];
@@ -192,34 +188,4 @@ function networkAfterRemovals(
     reservations: stays ? reservations : [],
     leases: (stays && network?.leases) || [],
   };
-}
-
-/** What a running cluster has to say. It stops no run. */
-function checkCluster({ cluster: { view, why } }: CurrentState, plan: Plan): Finding[] {
-  const running = plan.nodes.flatMap(({ kept }) => (kept?.state === "running" ? [kept] : []));
-  if (running.length === 0 || plan.bootstrap.action !== "none") return [];
-  if (!view) return [Finding.warning(`The Nodes were not checked: ${why}.`)];
-  // A run that waits for nodes says this as it goes.
-  if (!plan.nodes.every(({ kept }) => kept?.state === "running" && kept.member.joined)) return [];
-  const expected = running.map(expectedNode);
-  const unready = expected.filter(
-    ({ hostname }) => !view.nodes.some((node) => node.metadata.name === hostname && isReady(node)),
-  );
-  const pending = view.requests.flatMap((request) => {
-    const approval = request.state === "pending" && judge(request, expected, nodeNamesIn(view));
-    return approval && !approval.approve ? [pendingMessage(request, approval.why)] : [];
-  });
-  const more = pending.length - MAX_REQUESTS_SHOWN;
-  return [
-    ...(unready.length > 0
-      ? [
-          `Running, but not a Ready Node: ${someOf(
-            unready.map(({ label }) => label),
-            8,
-          )}.`,
-        ]
-      : []),
-    ...pending.slice(0, MAX_REQUESTS_SHOWN),
-    ...(more > 0 ? [`And ${count(more, "more request")}, which \`oc get csr\` lists.`] : []),
-  ].map(Finding.warning);
 }

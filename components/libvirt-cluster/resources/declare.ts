@@ -3,15 +3,19 @@ import { CLEANUP_OPTIONS } from "../../libvirt/lifecycle/cleanup.ts";
 import type { DomainOutputs } from "../../libvirt/lifecycle/domain.ts";
 import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
+import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import { waitCommand } from "../../platform/pulumi/wait-command.ts";
+import { publishUnhealthy } from "../../platform/run-report.ts";
 import { addHostKeys } from "../../platform/ssh/run-script.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { LibvirtClusterNode } from "../outputs.ts";
 import { withoutBootstrap } from "../network/records.ts";
+import type { NodesCheck } from "../plan/check-nodes.ts";
 import type { PlannedVm } from "../plan/decisions.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { ProbeInput, ProbeResult } from "./probe.ts";
 import * as props from "./props.ts";
+import type { RenewalOutputs } from "./renewal-provider.ts";
 import { WorkFiles } from "./work-files.ts";
 
 export type DeclaredCluster = WorkFiles["paths"] & {
@@ -30,9 +34,11 @@ export async function declareResources(
   scope: Scope,
   spec: Spec,
   plan: Plan,
+  { unready, isRenewalDue }: NodesCheck,
   memory: pulumi.Resource,
 ): Promise<DeclaredCluster> {
   await scope.willDelete(props.deletions(plan, (role) => scope.childName(role)));
+  publishUnhealthy(unready);
   const domains = [plan.bootstrap, ...plan.nodes].map((vm) => props.domainProps(spec, plan, vm));
   scope.planDependsOn(props.imageProps(spec, plan), props.networkProps(plan), domains);
   const children = new Children(scope, spec, plan);
@@ -40,6 +46,7 @@ export async function declareResources(
   const vmsOf = (role: string, after: pulumi.Resource) =>
     plan.nodes.filter(({ host }) => host.role === role).map((vm) => children.vm(vm, after));
 
+  const renewals = await children.renewals(isRenewalDue, memory);
   const bootstrap = children.vm(plan.bootstrap, children.hypervisor(memory));
   const installation = bootstrap.output("instance");
   const stage = installation.apply((instance) => props.stageInput(spec, plan, instance));
@@ -56,7 +63,7 @@ export async function declareResources(
   const joined = await children.wait(
     "nodes-ready",
     props.goalInput(spec, plan, "nodes"),
-    nodes.flatMap(identityOf),
+    [...nodes.flatMap(identityOf), ...renewals],
     [retirement, ...nodes],
   );
   const installed = await children.wait(
@@ -167,6 +174,24 @@ class Children {
       });
     }
     return resource;
+  }
+
+  /** A trigger that changes in each run with certificates to see to. There is none before the first such run. */
+  async renewals(isDue: boolean, dependsOn: pulumi.Resource): Promise<pulumi.Output<string>[]> {
+    const type = {
+      name: "CertificateRenewal",
+      module: "libvirt-cluster/renewal",
+      outputs: ["revision"] as const,
+    };
+    const resource = new DynamicResource<RenewalOutputs>(
+      this.#scope,
+      "renewal",
+      type,
+      { isDue },
+      { dependsOn },
+    );
+    const revision = await knownValue(resource.output("revision"));
+    return revision ? [pulumi.output(`renewal-${revision}`)] : [];
   }
 
   async wait(

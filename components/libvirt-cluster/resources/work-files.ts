@@ -3,6 +3,7 @@ import { guestSshTarget } from "../../bootstrap-vm/contract.ts";
 import { writeAtomically } from "../../platform/files.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { sshConfigBlock } from "../../platform/ssh/config.ts";
+import { nodeSshTarget } from "../certificates/node-shell.ts";
 import type { Spec } from "../config/resolve.ts";
 import { haproxyConfig } from "../network/haproxy-config.ts";
 import type { Topology } from "../network/records.ts";
@@ -34,12 +35,9 @@ export class WorkFiles {
 
   /** Each VM is added as soon as it exists, since one that stalls is the one that people log in to. */
   addSshHost({ host, desired: { build } }: PlannedVm, instance: string): void {
-    const target = guestSshTarget(this.#spec, { instance, build }, this.#scope.workFile("known_hosts"));
-    const keyAlias = host.role === "bootstrap" ? target.keyAlias : `node-${instance}`;
-    this.#sshBlocks.set(
-      host.label,
-      sshConfigBlock([host.label, build.hostname ?? host.hostname], { ...target, keyAlias }),
-    );
+    const targetOf = host.role === "bootstrap" ? guestSshTarget : nodeSshTarget;
+    const target = targetOf(this.#spec, { instance, build }, this.#scope.workFile("known_hosts"));
+    this.#sshBlocks.set(host.label, sshConfigBlock([host.label, build.hostname ?? host.hostname], target));
     this.#write(this.paths.sshConfigFile, [...this.#sshBlocks.values()].sort().join("\n"));
   }
 

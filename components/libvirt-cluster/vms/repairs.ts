@@ -69,7 +69,7 @@ export async function repairMember(
 export function recordOnMember(
   virsh: Virsh,
   vm: Member,
-  facts: Pick<MemberMetadata, "joined" | "bootstrapped" | "startedAt">,
+  facts: Pick<MemberMetadata, "joined" | "bootstrapped" | "startedAt" | "hostKey">,
 ): Promise<void> {
   return recordMetadata(virsh, vm, { ...vm.metadata, member: { ...vm.member, ...facts } });
 }

@@ -63,6 +63,8 @@ export interface MemberMetadata extends Membership {
   joined?: boolean | undefined;
   /** Set on the masters once they have taken over from the bootstrap VM. */
   bootstrapped?: boolean | undefined;
+  /** The SSH host key that it showed when a wait first logged in, as `<type> <base64>`. */
+  hostKey?: string | undefined;
 }
 
 /** A VM as it should be. */

@@ -39,7 +39,15 @@ const expected = (label) => ({
 });
 const wait = (goal, options = {}, changes = {}) =>
   withClusterApi({ ...access, ...changes }, (api) =>
-    waitForGoal(api, { goal, timeoutSeconds: 0, nodes: [], report() {}, async onJoined() {}, ...options }),
+    waitForGoal(api, {
+      goal,
+      timeoutSeconds: 0,
+      nodes: [],
+      report() {},
+      async onJoined() {},
+      shellOf() {},
+      ...options,
+    }),
   );
 
 test("approves a host's request, and at the deadline names a stranger's and what each node waits for", async () => {

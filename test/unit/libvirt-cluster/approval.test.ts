@@ -29,6 +29,7 @@ const serving = (altNames = "DNS:a.example.com,IP:192.0.2.20") =>
     groups: ["system:nodes", "system:authenticated"],
   });
 const [CLIENT, SERVING] = [client(), serving()];
+const RENEWAL = { ...CLIENT, username: SERVING.username, groups: SERVING.groups };
 
 test.each([
   ["a client request", CLIENT, false, "approved"],
@@ -68,6 +69,9 @@ test.each([
   ["a further usage", { ...CLIENT, usages: [...CLIENT.usages, "server auth"] }, false, "its usages"],
   ["a client request with names", { ...CLIENT, content: SERVING.content }, false, "alternative names"],
   ["a client request for a Node that exists", CLIENT, true, "has joined already"],
+  ["a renewal that a node sends with its own certificate", RENEWAL, true, "approved"],
+  ["the same, once its Node is deleted", RENEWAL, false, "not from the node bootstrapper"],
+  ["a renewal that another node sends", { ...RENEWAL, username: "system:node:b" }, true, "it comes from"],
   ["one from before the VM", { ...CLIENT, createdAt: BUILT - 11_000 }, false, "within two hours"],
   ["a late one", { ...CLIENT, createdAt: BUILT + 2 * HOUR }, false, "within two hours"],
   [

@@ -1,0 +1,94 @@
+import { expect, test } from "vitest";
+import { hasRotated } from "../../../components/libvirt-cluster/certificates/lifetimes.ts";
+import { checkNodes } from "../../../components/libvirt-cluster/plan/check-nodes.ts";
+import { HOUR } from "../../support/libvirt/bootstrap-samples.ts";
+
+const NOW = Date.parse("2030-01-20T12:00:00Z");
+const DAY = 24 * HOUR;
+const NAME = "master-0.ocp.example.com";
+const NAMESPACE = "openshift-machine-config-operator";
+
+const request = (name, signer, usage, from) => ({
+  name,
+  createdAt: NOW - 60_000,
+  state: "pending",
+  signer: `kubernetes.io/${signer}`,
+  usages: ["digital signature", usage],
+  content: { commonNames: [`system:node:${NAME}`], organizations: ["system:nodes"], altNames: [] },
+  ...from,
+});
+const ASKS_AGAIN = request("csr-a", "kube-apiserver-client-kubelet", "client auth", {
+  username: `system:serviceaccount:${NAMESPACE}:node-bootstrapper`,
+  groups: ["system:serviceaccounts", `system:serviceaccounts:${NAMESPACE}`, "system:authenticated"],
+});
+const SERVING = request("csr-s", "kubelet-serving", "server auth", {
+  username: `system:node:${NAME}`,
+  groups: ["system:nodes", "system:authenticated"],
+});
+
+const lasting = (days, daysLeft) => ({
+  startsAt: NOW + (daysLeft - days) * DAY,
+  endsAt: NOW + daysLeft * DAY,
+});
+const has = (client, serving = client) => ({ certificates: { now: NOW, client, serving } });
+const [VALID, ENDED] = [has(lasting(30, 20)), has(lasting(1, -9))];
+
+function check({ answer = VALID, ready = "True", requests = [], isApiUp = true }) {
+  const member = { label: "master-0", joined: true, builtAt: new Date(NOW - 10 * DAY).toISOString() };
+  const kept = { state: "running", member, metadata: { build: { hostname: NAME } } };
+  const nodes = [{ metadata: { name: NAME }, status: { conditions: [{ type: "Ready", status: ready }] } }];
+  const cluster = isApiUp ? { view: { nodes, requests } } : { why: "the API does not answer" };
+  const { findings, ...rest } = checkNodes(
+    { cluster, certificates: new Map([["master-0", answer]]) },
+    { bootstrap: { action: "none" }, nodes: [{ kept, repairs: [] }] },
+  );
+  return { ...rest, said: findings.map(({ level, message }) => `${level}: ${message}`).join("\n") };
+}
+
+test("says of a healthy cluster only when its certificates end", () => {
+  expect(check({ answer: has(lasting(30, 20), lasting(30, 11)) })).toEqual({
+    isRenewalDue: false,
+    unready: [],
+    said: "note: The nodes' certificates are valid until 2030-01-31 12:00 UTC.",
+  });
+});
+
+test.each([
+  ["a serving renewal", { requests: [SERVING] }, true, /`up` approves: csr-s \(master-0, serving\)/],
+  [
+    "a node that was off for too long",
+    { answer: ENDED, ready: "Unknown", requests: [ASKS_AGAIN] },
+    true,
+    /has ended on master-0. .* restarts the kubelet[^]*not a Ready Node: master-0[^]*csr-a is pending. `up` denies it/,
+  ],
+  ["one whose Node still says Ready", { answer: ENDED }, true, /has ended on master-0/],
+  ["one whose API is not up yet", { answer: ENDED, isApiUp: false }, true, /not checked[^]*has ended on/],
+  ["one that has lost its files", { answer: has(undefined), requests: [ASKS_AGAIN] }, true, /has ended on/],
+  [
+    "one that SSH does not reach",
+    { answer: { why: "no answer" }, ready: "Unknown", requests: [ASKS_AGAIN] },
+    false,
+    /master-0 seems to have been off past .*: no answer. .* `oc adm certificate approve csr-a`/,
+  ],
+  [
+    "a stranger's request in a working node's name",
+    { requests: [ASKS_AGAIN] },
+    false,
+    /csr-a is left pending/,
+  ],
+  ["a Node that is broken otherwise", { ready: "False" }, false, /not a Ready Node: master-0/],
+  ["an ended serving certificate", { answer: has(lasting(30, 9), lasting(30, -1)) }, false, /`oc logs`/],
+  ["a cluster on its first day", { answer: has(lasting(1, 0.5)) }, false, /first rotation has not happened/],
+])("finds %s", (_name, state, isRenewalDue, said) => {
+  expect(check(state)).toMatchObject({ isRenewalDue, said: expect.stringMatching(said) });
+});
+
+test("counts a Node that is not Ready as drift", () => {
+  expect(check({ ready: "Unknown" }).unready).toEqual([NAME]);
+});
+
+test("calls the first rotation done only when no node that answers has a certificate of one day", () => {
+  const of = (...answers) => hasRotated(new Map(answers.map((answer, index) => [index, answer])));
+  const silent = { why: "no answer" };
+  expect([of(VALID, silent), of(VALID, has(lasting(1, 0.5))), of(silent)]).toEqual([true, false, undefined]);
+});
