@@ -65,14 +65,24 @@ function checkPlatform(
     findings.push(
       Finding.note("The hypervisor does not report its version. Ignition needs libvirt 6.5 or later."),
     );
-  } else if (build.image && version.localeCompare("6.5", "en", { numeric: true }) < 0) {
+  } else if (build.image && isOlder(version, "6.5")) {
     findings.push(
       Finding.error(
         `${section}.libvirtUri: the hypervisor has libvirt ${oneLine(version)}, which cannot pass Ignition to a guest. Use 6.5 or later.`,
       ),
     );
+  } else if (hardware.cpuMode === "maximum" && isOlder(version, "7.1")) {
+    findings.push(
+      Finding.error(
+        `${section}.cpuMode: the hypervisor has libvirt ${oneLine(version)}, and the mode maximum needs 7.1 or later. Set cpuMode: host-model.`,
+      ),
+    );
   }
   return findings;
+}
+
+function isOlder(version: string, than: string): boolean {
+  return version.localeCompare(than, "en", { numeric: true }) < 0;
 }
 
 function checkPool(

@@ -1,3 +1,4 @@
+import { requireAbsent } from "./absence.ts";
 import type { Virsh } from "./virsh.ts";
 import type { BuildSettings, Reservation } from "./domains/vm-definition.ts";
 import { inSubnet, prefixLengthOf } from "./subnets.ts";
@@ -19,10 +20,14 @@ export interface Network {
   leases: { mac: string; ip: string }[];
 }
 
+/** Undefined only if the network is known to be absent. */
 export async function readNetwork(virsh: Virsh, name: string): Promise<Network | undefined> {
   const commands = ["net-dumpxml", "net-info", "net-dhcp-leases"];
-  const [xml, info = "", leases = ""] = await virsh.tryEach(commands.map((command) => [command, name]));
-  if (!xml) return undefined;
+  const [xml, info, leases = ""] = await virsh.tryEach(commands.map((command) => [command, name]));
+  if (!xml || !info) {
+    await requireAbsent(virsh, "network", name);
+    return undefined;
+  }
   const network = Element.parse(xml);
   return {
     active: /^Active:\s+yes/m.test(info),

@@ -1,5 +1,6 @@
 // What the preflight needs to know about a hypervisor. Nothing here changes it.
 import { ShiftyardError } from "../platform/errors.ts";
+import { requireAbsent } from "./absence.ts";
 import type { Virsh } from "./virsh.ts";
 import type { BuildSettings } from "./domains/vm-definition.ts";
 import { domainUuid } from "./names.ts";
@@ -60,12 +61,16 @@ export async function readHost(virsh: Virsh): Promise<HostCapabilities> {
   };
 }
 
+/** Undefined only if the pool is known to be absent. */
 export async function readPool(virsh: Virsh, name: string): Promise<Pool | undefined> {
   // libvirt's figures and its list of volumes date from the last time that it looked.
-  const [, xml, info = ""] = await virsh.tryEach(
+  const [, xml, info] = await virsh.tryEach(
     ["pool-refresh", "pool-dumpxml", "pool-info"].map((command) => [command, name]),
   );
-  if (!xml) return undefined;
+  if (!xml || !info) {
+    await requireAbsent(virsh, "pool", name);
+    return undefined;
+  }
   const pool = Element.parse(xml);
   return {
     type: pool.text("@type") ?? "",

@@ -21,6 +21,8 @@ interface Exit {
 type Limits = Pick<Options, "input" | "timeout" | "cancelSignal">;
 
 const NOT_FOUND = 127;
+/** One call's commands are one argument, which Linux limits to 128 KiB, and must all finish within one deadline. */
+const BATCH = { bytes: 64 * 1024, commands: 250 };
 
 /** libvirt, through its own client. No call prompts, and none outlasts its deadline. */
 export class Virsh {
@@ -66,12 +68,21 @@ export class Virsh {
     if (inputError) throw inputError;
   }
 
-  /** Runs commands in turn over one connection, and gives each one's output, or undefined if it failed. */
+  /**
+   * Runs any number of commands in turn, many to a connection, and gives each one's output, or undefined if it
+   * failed. A failure does not prove that an object is absent: see `requireAbsent`.
+   */
   async tryEach(commands: readonly (readonly string[])[]): Promise<(string | undefined)[]> {
-    if (commands.length === 0) return [];
+    const outputs: (string | undefined)[] = [];
+    for (const batch of inBatches(commands.map((command) => shellJoin([...command]))))
+      outputs.push(...(await this.#tryBatch(batch)));
+    return outputs;
+  }
+
+  async #tryBatch(commands: readonly string[]): Promise<(string | undefined)[]> {
     const mark = randomUUID();
     // `hostname` runs first and last, so that a lost connection is not mistaken for "that object does not exist".
-    const script = [["hostname"], ...commands, ["hostname"]].map((command) => shellJoin([...command]));
+    const script = ["hostname", ...commands, "hostname"];
     const { exitCode, stdout, stderr } = await this.#call(
       [script.join(`; echo ${mark}; echo --err ${mark}; `)],
       { input: "", timeout: this.#timeoutSeconds * 1000 },
@@ -124,6 +135,22 @@ export class Virsh {
       `Cannot connect to ${this.host} (${reason}). Make \`virsh -c ${this.host} list\` work without a prompt.`,
     );
   }
+}
+
+function inBatches(commands: readonly string[]): string[][] {
+  const batches: string[][] = [];
+  let batch: string[] | undefined;
+  let bytes = 0;
+  for (const command of commands) {
+    const size = Buffer.byteLength(command);
+    if (!batch || batch.length === BATCH.commands || bytes + size > BATCH.bytes) {
+      batches.push((batch = []));
+      bytes = 0;
+    }
+    batch.push(command);
+    bytes += size;
+  }
+  return batches;
 }
 
 function reasonIn(stderr: string): string {

@@ -1,4 +1,5 @@
 import { ShiftyardError } from "../platform/errors.ts";
+import { requireAbsent } from "./absence.ts";
 import { type Chunks, STDIN, type Virsh } from "./virsh.ts";
 import { HEADER_BYTES } from "./image/read.ts";
 import { isOwnVolume } from "./names.ts";
@@ -53,10 +54,12 @@ export async function uploadedImageBytes(
   pool: string,
   name: string,
 ): Promise<number | undefined> {
-  const [, xml] = await virsh.tryEach([
+  const [, xml, info] = await virsh.tryEach([
     ["pool-refresh", pool],
     ["vol-dumpxml", "--pool", pool, name],
+    ["pool-info", pool],
   ]);
+  if (!info) await requireAbsent(virsh, "pool", pool);
   const volume = xml ? Element.parse(xml) : undefined;
   return volume?.text("target/format/@type") === "qcow2" ? Number(volume.text("capacity")) : undefined;
 }

@@ -44,6 +44,8 @@ export function domainXml(
     os: {
       "@firmware": firmware,
       type: { "@arch": build.architecture, "@machine": machine, "#text": "hvm" },
+      // Otherwise libvirt may pick a firmware with Microsoft's keys, which stops an image that they do not sign.
+      firmware: firmware && { feature: { "@enabled": "no", "@name": "enrolled-keys" } },
       boot: (build.image ? ["hd"] : ["hd", "network"]).map((device) => ({ "@dev": device })),
     },
     features,

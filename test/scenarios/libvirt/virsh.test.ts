@@ -4,9 +4,13 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
+import { readNetwork } from "../../../components/libvirt/networks.ts";
+import { readPool } from "../../../components/libvirt/read-host.ts";
 import { STDIN, Virsh } from "../../../components/libvirt/virsh.ts";
+import { uploadedImageBytes } from "../../../components/libvirt/volumes.ts";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 import { sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
+import { stopDaemon } from "../../support/libvirt/modular-daemons.ts";
 
 const lab = useLab();
 
@@ -37,6 +41,27 @@ describe.skipIf(noHypervisor)("libvirt", () => {
         ["pool-destroy", name],
       ]),
     ).toEqual([undefined, expect.stringContaining(name), ""]);
+  });
+
+  test("takes more commands, and longer ones, than fit in one argument", async () => {
+    const texts = Array.from({ length: 600 }, (_, n) => `${n}`.padEnd(n < 10 ? 30_000 : 0, "é"));
+    const commands = texts.map((text, n) => (n % 250 === 249 ? ["pool-uuid", "absent"] : ["echo", text]));
+    expect(await new Virsh(lab.hypervisor.uri).tryEach(commands)).toEqual(
+      texts.map((text, n) => (n % 250 === 249 ? undefined : text)),
+    );
+  });
+
+  test.each([
+    ["net", "virtnetworkd", (virsh, name) => readNetwork(virsh, name)],
+    ["pool", "virtstoraged", (virsh, name) => readPool(virsh, name)],
+    ["pool|vol", "virtstoraged", (virsh, name) => uploadedImageBytes(virsh, name, "image")],
+  ])("is not taken to lack a %s while %s is down", async (commands, daemon, read) => {
+    const virsh = new Virsh(lab.hypervisor.uri);
+    expect(await read(virsh, "absent")).toBeUndefined();
+    stopDaemon(lab.site, commands);
+    await expect(read(virsh, "default")).rejects.toThrow(
+      new RegExp(`^Cannot tell whether the \\w+ default exists: .*systemctl start ${daemon}`),
+    );
   });
 
   test("is given up on when it accepts a connection and says nothing", async () => {

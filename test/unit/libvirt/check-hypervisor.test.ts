@@ -58,6 +58,7 @@ test.each([
   [{ host: { guests: { x86_64: ["qemu"] } } }, {}, /^error: bootstrapVm.domainType: .* no kvm/],
   [{ host: { guests: { aarch64: ["kvm"] } } }, {}, /^error: .* cannot run x86_64, only: aarch64/],
   [{ version: "6.0.0" }, {}, /^error: .* libvirt 6.0.0.* Use 6.5 or later/],
+  [{ version: "7.0.0" }, { domainType: "qemu" }, /^error: bootstrapVm.cpuMode: .* maximum needs 7.1/],
   [{ pool: { ...POOL, type: "rbd", path: "" } }, {}, /^error: bootstrapVm.pool: default is of type rbd/],
   [{ pool: { ...POOL, active: false } }, {}, /^error: .* `virsh pool-start default`/],
   [network({ active: false }), {}, /^error: .* `virsh net-start default`/],

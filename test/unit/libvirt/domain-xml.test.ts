@@ -29,6 +29,11 @@ test.each([
   expect([domain.text("cpu/@mode"), domain.text("os/@firmware")]).toEqual(["host-passthrough", firmware]);
 });
 
+test("asks for an EFI without enrolled keys, which boots any image", () => {
+  expect(xmlOf({}, { architecture: "aarch64" })).toContain('<feature enabled="no" name="enrolled-keys"/>');
+  expect(xmlOf()).not.toContain("firmware");
+});
+
 test("lets a blank disk fall through to the network, with no Ignition volume", () => {
   const domain = Element.parse(xmlOf({ image: { networkBoot: true } }, { image: undefined }));
   expect(domain.all("os/boot").map((boot) => boot.text("@dev"))).toEqual(["hd", "network"]);
