@@ -19,11 +19,11 @@ config:
       bridge: br0
     hostname: bootstrap.lab.example.com
     mac: "52:54:00:00:fa:31"
-    ipAddress: 192.0.2.31
+    ipAddress: 192.168.1.31
     # Leave out these three to take the address from DHCP.
     netmask: 255.255.255.0
-    gateway: 192.0.2.1
-    dns: [192.0.2.21]
+    gateway: 192.168.1.1
+    dns: [192.168.1.21]
 
     # Only if this machine has no route to the guest.
     jumpHost:

@@ -16,7 +16,7 @@ config:
     identityFile: keys/core
     network: { name: default }
     hostname: bootstrap.sandbox.example.com
-    ipAddress: 192.0.2.31
+    ipAddress: 198.18.2.31
     domainType: qemu # emulation works on every host, nested virtualization does not
     vcpus: 1
     memoryGiB: 0.5

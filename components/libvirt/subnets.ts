@@ -6,6 +6,18 @@ export function inSubnet(address: string, member: string, prefixLength: number):
   return a.kind() === b.kind() && a.match(b, prefixLength);
 }
 
+/** Each range is a subnet, as `10.0.0.0/16`, or one address. */
+export function overlaps(a: string, b: string): boolean {
+  return contains(a, b) || contains(b, a);
+}
+
+export function contains(outer: string, inner: string): boolean {
+  const [network = "", outerLength = 128] = outer.split("/");
+  const [address = "", innerLength = 128] = inner.split("/");
+  const length = Math.min(Number(outerLength), network.includes(":") ? 128 : 32);
+  return length <= Number(innerLength) && inSubnet(address, network, length);
+}
+
 /** Undefined if the text is neither a mask nor a length that fits the address. */
 export function prefixLengthOf(netmask: string, address = ""): number | undefined {
   const v6 = address.includes(":");

@@ -18,7 +18,10 @@ export interface InstallOptions {
   adminToken: string;
   bootstrapperToken: string;
   masters?: number;
+  /** `compute[0].replicas` of the install config, which need not be the number of workers that are booted. */
+  computeReplicas?: number;
   mastersSchedulable?: boolean;
+  machineNetwork?: string;
 }
 
 // The machine config server, and the API server that the bootstrap VM and each master would run.
@@ -50,7 +53,7 @@ export async function makePki(cwd: string): Promise<Pki> {
 
 /** The files of the installer's folder, by their path in it. */
 export function installFiles(options: InstallOptions): Record<string, string> {
-  const { pki, publicKey, masters = 3, mastersSchedulable = false } = options;
+  const { pki, publicKey } = options;
   const read = (path: string) => readFileSync(path, "utf8");
   const ca = read(pki.caCert);
   const node = {
@@ -70,22 +73,50 @@ export function installFiles(options: InstallOptions): Record<string, string> {
     ...serving("worker", worker),
     "/etc/kubernetes/serve.sh": `${COPY_MASTER_CONFIG}${SERVE}`,
   });
-  const installConfig = stringify({ controlPlane: { replicas: masters } });
   return {
     "bootstrap.ign": bootstrapIgnition(publicKey, {
       ...serving("master", master),
       "/usr/local/bin/bootkube.sh": `${EARLY_STAGES}${SERVE}\ntouch mco-bootstrap.done`,
       "/opt/openshift/tls/root-ca.crt": ca,
       "/opt/openshift/auth/kubeconfig": kubeconfig("api-int", ca, options.adminToken),
-      "/opt/openshift/manifests/cluster-config.yaml": stringify({
-        data: { "install-config": installConfig },
-      }),
-      "/opt/openshift/manifests/cluster-scheduler-02-config.yml": stringify({ spec: { mastersSchedulable } }),
+      ...manifests(options),
     }),
     "master.ign": pointerConfig("master", ca),
     "worker.ign": pointerConfig("worker", ca),
     "auth/kubeconfig": kubeconfig("api", ca, options.adminToken),
   };
+}
+
+/** The manifests that say what kind of cluster this is, as the installer derives them for `platform: none`. */
+export function manifests(options: Omit<InstallOptions, "pki" | `${string}Token`>): Record<string, string> {
+  const { masters = 3, computeReplicas = 1, mastersSchedulable = false } = options;
+  const topologyOf = (replicas: number) => (replicas === 1 ? "SingleReplica" : "HighlyAvailable");
+  const installConfig = {
+    controlPlane: { replicas: masters, architecture: "amd64" },
+    compute: [{ replicas: computeReplicas }],
+    networking: {
+      clusterNetwork: [{ cidr: "10.128.0.0/14" }],
+      serviceNetwork: ["172.30.0.0/16"],
+      machineNetwork: [{ cidr: options.machineNetwork ?? "203.0.113.0/24" }],
+    },
+    sshKey: options.publicKey,
+  };
+  const objects = {
+    "cluster-config.yaml": { data: { "install-config": stringify(installConfig) } },
+    "cluster-scheduler-02-config.yml": { spec: { mastersSchedulable } },
+    "cluster-ingress-02-config.yml": {
+      status: { defaultPlacement: masters === 1 ? "ControlPlane" : "Workers" },
+    },
+    "cluster-infrastructure-02-config.yml": {
+      status: {
+        controlPlaneTopology: topologyOf(masters),
+        infrastructureTopology: topologyOf(computeReplicas || masters),
+      },
+    },
+  };
+  return Object.fromEntries(
+    Object.entries(objects).map(([name, object]) => [`/opt/openshift/manifests/${name}`, stringify(object)]),
+  );
 }
 
 function pointerConfig(role: string, ca: string): string {

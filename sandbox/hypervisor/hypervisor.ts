@@ -11,7 +11,7 @@ import { generateKey, prepareSshd } from "../sshd.ts";
 import { needPackages } from "../system-packages.ts";
 
 /** libvirt's network `default`, with DHCP. Like the bridge, it exists only in the hypervisor's namespace. */
-export const NETWORK = { name: "default", gateway: "192.0.2.1" };
+export const NETWORK = { name: "default", gateway: "198.18.2.1" };
 export const BRIDGE = { name: "br0", gateway: "198.51.100.1" };
 
 const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
@@ -27,7 +27,7 @@ const CONFIG = {
     "namespaces = []\n",
   ].join("\n"),
   "network.xml": `<network><name>${NETWORK.name}</name><bridge stp="off"/><dns enable="no"/>
-    <ip address="${NETWORK.gateway}" prefix="24"><dhcp><range start="192.0.2.100" end="192.0.2.199"/></dhcp></ip>
+    <ip address="${NETWORK.gateway}" prefix="24"><dhcp><range start="198.18.2.100" end="198.18.2.199"/></dhcp></ip>
   </network>`,
 };
 

@@ -29,7 +29,7 @@ export async function prepareBootstrap(
     identityFile: "keys/core",
     network: { name: NETWORK.name },
     hostname: "bootstrap.sandbox.example.com",
-    ipAddress: "192.0.2.31",
+    ipAddress: "198.18.2.31",
     jumpHost: { ...hypervisor.jump, identityFile: "keys/hypervisor" },
     // Emulation works on every host, nested virtualization does not.
     domainType: "qemu",

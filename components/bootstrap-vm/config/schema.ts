@@ -10,7 +10,7 @@ const address = z
   .string()
   .refine(
     (value) => isIP(value) > 0 && !value.includes("%"),
-    "is not an IP address. Write it like 192.0.2.31.",
+    "is not an IP address. Write it like 192.168.126.31.",
   );
 
 const image = z

@@ -5,7 +5,7 @@ import { parseJson } from "../../platform/json.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { SshTarget } from "../../platform/ssh/config.ts";
 import { runScript } from "../../platform/ssh/run-script.ts";
-import { type IgnitionFile, inlineFiles } from "../../libvirt/ignition/file.ts";
+import { type IgnitionFile, inlineFile } from "../../libvirt/ignition/file.ts";
 import { withKnownHostsCopy } from "../../libvirt/scratch-folder.ts";
 import { INTERNAL_API_SCRIPT, type InternalApi, internalApiIn } from "../readiness/internal-api.ts";
 
@@ -82,12 +82,12 @@ export function askGuest(target: SshTarget, timeoutSeconds: number): Promise<Ins
 
 /** Asks the cluster itself, with the kubeconfig in the Ignition file. Undefined if it does not answer. */
 export async function askCluster(file: IgnitionFile): Promise<Installation | undefined> {
-  const [kubeconfig] = inlineFiles(file, /^\/opt\/openshift\/auth\/kubeconfig$/);
+  const kubeconfig = inlineFile(file, "/opt/openshift/auth/kubeconfig");
   if (!kubeconfig) return undefined;
   const { KubeTransport, hasStatus } = await import("../../platform/kube/transport.ts");
   try {
     const transport = new KubeTransport(
-      { kubeconfig: `${kubeconfig.text}\n`, requestTimeoutSeconds: 5 },
+      { kubeconfig: `${kubeconfig}\n`, requestTimeoutSeconds: 5 },
       { ignoreProxyVariables: true },
     );
     const get = (path: string) =>

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { resolvePath } from "../../platform/files.ts";
 import { collectError, Finding } from "../../platform/findings.ts";
 import { checkIgnition } from "../../libvirt/ignition/checks.ts";
-import { type IgnitionFile, readIgnition, referencedConfigs } from "../../libvirt/ignition/file.ts";
+import { type IgnitionFile, readIgnition } from "../../libvirt/ignition/file.ts";
 import { checkPrivate, readKey } from "../../libvirt/ignition/local-keys.ts";
 import { resolveImage } from "../../libvirt/image/source.ts";
 import type { ImageSource } from "../../libvirt/image/read.ts";
@@ -60,7 +60,7 @@ export async function checkLocalFiles(spec: Spec, { ignition, readErrors }: Loca
   if (!spec.identityFile)
     findings.push(Finding.note("identityFile is not set, so the login to the guest was not checked."));
   findings.push(...checkPrivate(spec.ignitionFile ?? "", `${PLACE}.ignitionFile`));
-  if (spec.prefixLength && referencedConfigs(ignition).some((address) => !address.startsWith("data:"))) {
+  if (spec.prefixLength && ignition.remoteConfigs.length > 0) {
     findings.push(
       Finding.warning(
         `${ignition.source} fetches another config, and a static address comes too late for that. The guest needs DHCP at first boot.`,

@@ -5,6 +5,8 @@ import { checkHypervisor } from "../../libvirt/check-hypervisor.ts";
 import { checkMemory } from "../../libvirt/check-memory.ts";
 import { hasVolume } from "../../libvirt/domains/read-vm.ts";
 import { type ImageSizes, inspectImage, verifyFile } from "../../libvirt/image/read.ts";
+import { checkClock } from "../../libvirt/ignition/checks.ts";
+import { checkInstallConfig } from "../../libvirt/ignition/install-config.ts";
 import { imagesToKeep } from "../../libvirt/disks/remove.ts";
 import { checkHeldDisks } from "../../libvirt/lifecycle/checks.ts";
 import { isImageVolume } from "../../libvirt/names.ts";
@@ -37,16 +39,21 @@ export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): 
 
 async function checkNewVm(spec: Spec, current: CurrentState): Promise<Finding[]> {
   const { desired, pool, files } = current;
-  const [hypervisor, image, local] = await Promise.all([
+  const { architecture, ipAddress } = desired.build;
+  const ranges = ipAddress ? [{ place: `${PLACE}.ipAddress`, range: ipAddress }] : [];
+  const [hypervisor, image, local, clock] = await Promise.all([
     checkHost(spec, current),
     checkImage(current),
     checkLocalFiles(spec, files),
+    files.ignition ? checkClock(files.ignition, spec.libvirtUri, PLACE) : [],
   ]);
   return [
     ...hypervisor,
     ...image.findings,
     ...checkSizes(desired, image.sizes, pool),
     ...local,
+    ...clock,
+    ...checkInstallConfig(files.ignition, { architecture, ranges }),
     ...notesBeforeWait(spec),
   ];
 }

@@ -5,7 +5,7 @@ import { text } from "../../platform/config/values.ts";
 export const MAX_NODES = 200;
 const MAX_EXTRA_DISKS = 8;
 
-const ipv4 = z.ipv4("is not an IPv4 address. Write it like 192.0.2.31.");
+const ipv4 = z.ipv4("is not an IPv4 address. Write it like 192.168.126.31.");
 
 const sizes = {
   vcpus: vm.vcpus
@@ -68,7 +68,7 @@ const image = z
 const network = z
   .strictObject({
     create: z
-      .cidrv4("is not an IPv4 subnet. Write it like 192.0.2.0/24.")
+      .cidrv4("is not an IPv4 subnet. Write it like 192.168.126.0/24.")
       .optional()
       .describe("The subnet of a new NAT network, which gives DHCP and all the DNS that the cluster needs."),
     name: vm.libvirtName.optional().describe("A libvirt network of your own, with DNS of your own."),

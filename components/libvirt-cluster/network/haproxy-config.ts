@@ -1,5 +1,5 @@
 import { API_PORT, MACHINE_CONFIG_PORT } from "../../bootstrap-vm/contract.ts";
-import { apiMachines, ingressMachines, type Machine, type Topology } from "./records.ts";
+import { apiMachines, type Machine, nodeMachines, type Topology } from "./records.ts";
 
 const HEAD = `global
   log stdout format short daemon
@@ -20,7 +20,8 @@ defaults
 /** Layer 4, with no persistence, as OpenShift asks. */
 export function haproxyConfig(topology: Topology): string {
   const api = apiMachines(topology);
-  const ingress = ingressMachines(topology);
+  // The health checks find the routers, wherever they are moved.
+  const ingress = nodeMachines(topology);
   return [
     `# The load balancer of ${topology.domain}. Shiftyard writes this file at each \`pulumi up\`.\n${HEAD}`,
     listener("api", API_PORT, api, { path: "/readyz" }),

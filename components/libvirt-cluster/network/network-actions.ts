@@ -1,11 +1,12 @@
+import { requireAbsent } from "../../libvirt/absence.ts";
 import { readNetwork } from "../../libvirt/networks.ts";
 import { readOtherDomains } from "../../libvirt/read-host.ts";
 import { STDIN, type Virsh } from "../../libvirt/virsh.ts";
 import { Element, toXml } from "../../libvirt/xml.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
-import { sameJson } from "../../platform/json.ts";
 import { oneLine, someOf } from "../../platform/text.ts";
 import {
+  hasWildcard,
   hostElement,
   type LiveNetwork,
   needsRestart,
@@ -16,16 +17,23 @@ import {
   settingsIn,
 } from "./network-xml.ts";
 
+/** Undefined only if the network is known to be absent. */
 export async function readClusterNetwork(virsh: Virsh, owner: string): Promise<LiveNetwork | undefined> {
   const uuid = networkUuid(owner);
-  const [running, saved, info = ""] = await virsh.tryEach([
+  const [running, saved, info, ports] = await virsh.tryEach([
     ["net-dumpxml", uuid],
     ["net-dumpxml", "--inactive", uuid],
     ["net-info", uuid],
+    ["net-port-list", uuid, "--uuid"],
   ]);
-  if (!running || !saved) return undefined;
+  if (!running || !saved || !info) {
+    await requireAbsent(virsh, "network", uuid);
+    return undefined;
+  }
+  const active = /^Active:\s+yes/m.test(info);
   return {
-    active: /^Active:\s+yes/m.test(info),
+    active,
+    idle: active && ports?.trim() === "",
     autostart: /^Autostart:\s+yes/m.test(info),
     running: settingsIn(Element.parse(running)),
     saved: settingsIn(Element.parse(saved)),
@@ -42,15 +50,11 @@ export async function ensureNetwork(virsh: Virsh, owner: string, wanted: Network
       throw new ShiftyardError(`${kept} It cannot be given another name, subnet or domain meanwhile.`);
     live = undefined;
   }
-  const reservations = live ? (await readNetwork(virsh, uuid))?.reservations : [];
-  await virsh.run(["net-define", STDIN], networkXml(owner, wanted, reservations ?? []));
+  const kept = live ? { ...(await readNetwork(virsh, uuid)), options: live.saved.options } : {};
+  await virsh.run(["net-define", STDIN], networkXml(owner, wanted, kept));
   await virsh.run(["net-autostart", uuid]);
   if (live?.active) {
-    // dnsmasq reads the wildcard only when it starts.
-    const isIdle = async () =>
-      !(await attachedDomains(virsh, wanted.name)).some(({ runningMiB }) => runningMiB);
-    if (sameJson(live.running.wildcard, wanted.wildcard) || !(await isIdle()))
-      return updateRecords(virsh, uuid, live.running, wanted);
+    if (hasWildcard(live.running) || !live.idle) return updateRecords(virsh, uuid, live.running, wanted);
     await virsh.run(["net-destroy", uuid]);
   }
   await virsh.run(["net-start", uuid]);
@@ -73,10 +77,24 @@ async function attachedDomains(virsh: Virsh, network: string) {
   return domains.filter(({ networks }) => networks.includes(network));
 }
 
+/** One address at a time, and the removals last, so that a name with several addresses always resolves. */
 async function updateRecords(virsh: Virsh, uuid: string, old: NetworkSettings, wanted: NetworkSettings) {
-  const update = (verb: string, host: object) =>
-    virsh.run(["net-update", uuid, verb, "dns-host", toXml({ host }), "--live"]);
+  const update = (verb: string, host: object) => [
+    "net-update",
+    uuid,
+    verb,
+    "dns-host",
+    toXml({ host }),
+    "--live",
+  ];
   // libvirt refuses to delete by a name that several entries have.
-  for (const { address } of recordsNotIn(old.hosts, wanted.hosts)) await update("delete", { "@ip": address });
-  for (const record of recordsNotIn(wanted.hosts, old.hosts)) await update("add-last", hostElement(record));
+  const remove = (address: string) => update("delete", { "@ip": address });
+  const has = ({ hosts }: NetworkSettings, address: string) => hosts.some((host) => host.address === address);
+  for (const record of recordsNotIn(wanted.hosts, old.hosts)) {
+    const add = update("add-last", hostElement(record));
+    // libvirt 9 cannot change an entry. Replaced in one call, it is gone for the shortest time.
+    const [, added] = has(old, record.address) ? await virsh.tryEach([remove(record.address), add]) : [];
+    if (added === undefined) await virsh.run(add);
+  }
+  for (const { address } of old.hosts) if (!has(wanted, address)) await virsh.run(remove(address));
 }

@@ -8,20 +8,26 @@ import { subnetLayout } from "./subnet.ts";
 
 export interface NetworkSettings {
   name: string;
-  /** The hypervisor's own address and the prefix length: `192.0.2.1/24`. */
+  /** The hypervisor's own address and the prefix length: `192.168.126.1/24`. */
   subnet: string;
   domain: string;
   hosts: HostRecord[];
-  wildcard: string[];
+}
+
+export interface LiveSettings extends NetworkSettings {
+  /** dnsmasq's options, which it reads only when the network starts. */
+  options: string[];
 }
 
 export interface LiveNetwork {
   active: boolean;
   autostart: boolean;
+  /** Whether it runs with no guest plugged in, so that a restart would cut none off. */
+  idle: boolean;
   /** What dnsmasq serves now. */
-  running: NetworkSettings;
+  running: LiveSettings;
   /** What its next start would use. */
-  saved: NetworkSettings;
+  saved: LiveSettings;
 }
 
 /** A stored format, like the names of volumes. */
@@ -29,12 +35,44 @@ export function networkUuid(owner: string): string {
   return domainUuid(`${owner}.network`);
 }
 
-/** Each VM adds and removes its own reservation, so those that exist are passed in to be kept. */
+/**
+ * libvirt's DNS entries cannot be wildcards, and dnsmasq's options cannot change on a running network. So the
+ * wildcard is a constant alias of a name that has entries. It then also gives every address, as `address=` does only
+ * from dnsmasq 2.86. An alias may be a wildcard only in a zone for which dnsmasq is authoritative.
+ */
+function wildcardOptions(domain: string): string[] {
+  const apps = `apps.${domain}`;
+  return [
+    `local=/${apps}/`,
+    `auth-server=${apps}`,
+    `auth-zone=${apps}`,
+    "auth-ttl=5",
+    `cname=*.${apps},${apps}`,
+  ];
+}
+
+/** The addresses that an earlier release fixed for `*.apps`, which hold until the network next starts. */
+export function fixedWildcard({ domain, options }: LiveSettings): string[] {
+  const prefix = fixedOption(domain);
+  return options.flatMap((option) => (option.startsWith(prefix) ? option.slice(prefix.length) : []));
+}
+
+function fixedOption(domain: string): string {
+  return `address=/apps.${domain}/`;
+}
+
+export function hasWildcard(settings: LiveSettings): boolean {
+  return wildcardOptions(settings.domain).every((option) => settings.options.includes(option));
+}
+
+/** Each VM adds and removes its own reservation, so those that exist are kept. So are the user's own options. */
 export function networkXml(
   owner: string,
-  { name, subnet, domain, hosts, wildcard }: NetworkSettings,
-  reservations: Network["reservations"],
+  { name, subnet, domain, hosts }: NetworkSettings,
+  { reservations = [], options = [] }: Partial<Pick<Network, "reservations"> & Pick<LiveSettings, "options">>,
 ): string {
+  const kept = options.filter((option) => !option.startsWith(fixedOption(domain)));
+  const allOptions = [...new Set([...wildcardOptions(domain), ...kept])];
   const { gateway, prefixLength, dynamic } = subnetLayout(subnet);
   const network = {
     "@xmlns:dnsmasq": "http://libvirt.org/schemas/network/dnsmasq/1.0",
@@ -52,10 +90,7 @@ export function networkXml(
         host: reservations.map(({ mac, ip, name }) => ({ "@mac": mac, "@ip": ip, "@name": name })),
       },
     },
-    // libvirt's own DNS entries cannot be wildcards.
-    "dnsmasq:options": {
-      "dnsmasq:option": wildcard.map((address) => ({ "@value": `address=/apps.${domain}/${address}` })),
-    },
+    "dnsmasq:options": { "dnsmasq:option": allOptions.map((option) => ({ "@value": option })) },
   };
   return toXml({ network });
 }
@@ -64,7 +99,7 @@ export function hostElement({ address, names }: HostRecord): object {
   return { "@ip": address, hostname: names };
 }
 
-export function settingsIn(network: Element): NetworkSettings {
+export function settingsIn(network: Element): LiveSettings {
   return {
     name: network.text("name") ?? "",
     subnet: `${network.text("ip/@address")}/${network.text("ip/@prefix")}`,
@@ -73,9 +108,7 @@ export function settingsIn(network: Element): NetworkSettings {
       address: host.text("@ip") ?? "",
       names: host.all("hostname").map((name) => name.content),
     })),
-    wildcard: network
-      .all("options/option")
-      .flatMap((option) => /^address=\/apps\..*\/(.*)/.exec(option.text("@value") ?? "")?.[1] ?? []),
+    options: network.all("options/option").flatMap((option) => option.text("@value") ?? []),
   };
 }
 
@@ -99,6 +132,7 @@ export function networkChanges(live: LiveNetwork | undefined, wanted: NetworkSet
     ...(live.active ? [] : ["start it"]),
     ...(live.autostart ? [] : ["start it with the hypervisor"]),
     ...([live.running, live.saved].some(hasOtherHosts) ? ["update its DNS records"] : []),
-    ...(sameJson(live.saved.wildcard, wanted.wildcard) ? [] : ["save the new addresses of *.apps"]),
+    ...(hasWildcard(live.saved) ? [] : ["save a *.apps that follows the nodes"]),
+    ...(live.idle && !hasWildcard(live.running) ? ["restart it while no guest uses it"] : []),
   ];
 }

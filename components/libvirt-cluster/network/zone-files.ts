@@ -1,4 +1,4 @@
-import { hostRecords, type Topology, wildcardAddresses } from "./records.ts";
+import { machineRecords, type Topology, wildcardAddresses } from "./records.ts";
 
 type ResourceRecord = [name: string, type: string, data: string];
 
@@ -6,7 +6,7 @@ type ResourceRecord = [name: string, type: string, data: string];
 export function forwardZone(topology: Topology): string {
   const { domain } = topology;
   const records = [
-    ...hostRecords(topology).flatMap(({ address, names }) =>
+    ...machineRecords(topology).flatMap(({ address, names }) =>
       names.map((name): ResourceRecord => [name, "A", address]),
     ),
     ...wildcardAddresses(topology).map((address): ResourceRecord => [`*.apps.${domain}`, "A", address]),

@@ -1,5 +1,6 @@
 // Whether the installer's files belong together, and suit the cluster that the config describes.
-import { checkIgnition } from "../../libvirt/ignition/checks.ts";
+import { checkClock, checkIgnition } from "../../libvirt/ignition/checks.ts";
+import { checkInstallConfig } from "../../libvirt/ignition/install-config.ts";
 import { checkPrivate, readKey } from "../../libvirt/ignition/local-keys.ts";
 import { Finding } from "../../platform/findings.ts";
 import { count } from "../../platform/text.ts";
@@ -9,9 +10,12 @@ import { FILES_PLACE, type InstallFiles, isOfInstallation } from "./install-file
 import { type Plan, vmsOf } from "./plan.ts";
 
 const SAME_RUN = "Use the files of one `openshift-install create ignition-configs`.";
+type Bootstrap = NonNullable<InstallFiles["bootstrap"]["content"]>;
+
 const SCHEDULER = "mastersSchedulable in manifests/cluster-scheduler-02-config.yml";
 
-export async function checkFiles(spec: Spec, { files, now }: CurrentState, plan: Plan): Promise<Finding[]> {
+export async function checkFiles(spec: Spec, current: CurrentState, plan: Plan): Promise<Finding[]> {
+  const { files, now } = current;
   const vms = vmsOf(plan);
   const toBoot = vms.filter(
     ({ action, repairs }) => action === "build" || repairs.some(({ kind }) => kind === "ignition"),
@@ -36,7 +40,13 @@ export async function checkFiles(spec: Spec, { files, now }: CurrentState, plan:
   // Its certificates expire after a day, which no longer matters once a master runs.
   if (bootstrap && plan.nodes.every(({ joinState }) => joinState === "no")) {
     const key = await readKey(findings, spec.identityFile, `${PLACE}.identityFile`);
-    findings.push(...checkIgnition(bootstrap.ignition, key, PLACE, now), ...checkTopology(spec, bootstrap));
+    findings.push(...checkIgnition(bootstrap.ignition, key, PLACE, now), ...checkMasters(spec, bootstrap));
+    // An installation that has begun is the user's to finish or give up.
+    const isNew = plan.bootstrap.action === "build";
+    const obstacles = await checkInstallation(spec, current, bootstrap);
+    findings.push(
+      ...obstacles.map((each) => (each.level === "error" && !isNew ? Finding.warning(each.message) : each)),
+    );
   }
   for (const { path, content } of [files.bootstrap, files.kubeconfig]) {
     if (content) findings.push(...checkPrivate(path, FILES_PLACE));
@@ -66,28 +76,40 @@ function mismatches({ bootstrap, master, worker, kubeconfig }: InstallFiles, pla
     : [`${subject} not of the same installation as the other files. ${SAME_RUN}`];
 }
 
-function checkTopology(
-  { hosts }: Spec,
-  { masterReplicas, mastersSchedulable }: NonNullable<InstallFiles["bootstrap"]["content"]>,
-): Finding[] {
-  const [masters = 0, workers] = ["master", "worker"].map(
-    (role) => hosts.filter((host) => host.role === role).length,
-  );
+async function checkInstallation(
+  spec: Spec,
+  { architecture }: CurrentState,
+  bootstrap: Bootstrap,
+): Promise<Finding[]> {
+  const { network, hosts, libvirtUri } = spec;
+  const ranges = network.create
+    ? [{ place: `${PLACE}.network.create`, range: network.create }]
+    : hosts.map(({ place, ipAddress }) => ({ place: `${place}.ipAddress`, range: ipAddress }));
   return [
-    masterReplicas !== undefined &&
-      masterReplicas !== masters &&
-      Finding.error(
-        `${PLACE}.masters: the config has ${count(masters, "master")}, but install-config.yaml had controlPlane.replicas: ${masterReplicas}. Make them equal.`,
-      ),
-    mastersSchedulable === false &&
-      workers === 0 &&
-      Finding.error(
-        `${PLACE}.workers: there are none, and ${SCHEDULER} was false, so the routers could run nowhere. Add workers, or make the files again with it true.`,
-      ),
-    mastersSchedulable === true &&
-      workers !== 0 &&
-      Finding.warning(
-        `${FILES_PLACE}: ${SCHEDULER} was true, so the routers may run on masters, where *.apps and haproxy.cfg do not lead. Set it to false after \`openshift-install create manifests\`.`,
-      ),
-  ].filter((finding) => typeof finding === "object");
+    ...checkInstallConfig(bootstrap.ignition, { architecture, ranges }),
+    ...checkRouters(spec, bootstrap),
+    ...(await checkClock(bootstrap.ignition, libvirtUri, PLACE)),
+  ];
+}
+
+function checkMasters({ hosts }: Spec, { masterReplicas }: Bootstrap): Finding[] {
+  const masters = hosts.filter(({ role }) => role === "master").length;
+  if (masterReplicas === undefined || masterReplicas === masters) return [];
+  return [
+    Finding.error(
+      `${PLACE}.masters: the config has ${count(masters, "master")}, but install-config.yaml had controlPlane.replicas: ${masterReplicas}. Make them equal.`,
+    ),
+  ];
+}
+
+function checkRouters({ hosts }: Spec, { routers }: Bootstrap): Finding[] {
+  const workers = hosts.filter(({ role }) => role === "worker").length;
+  if (routers?.nodes !== "workers" || workers >= routers.replicas) return [];
+  return [
+    Finding.error(
+      workers === 0
+        ? `${PLACE}.workers: there are none, and ${SCHEDULER} was false, so the routers could run nowhere. Add workers, or make the files again with it true.`
+        : `${PLACE}.workers: the config has ${count(workers, "worker")}, but the installer's files ask for ${routers.replicas} routers, each on a worker of its own, so the installation would never complete. Use ${routers.replicas} workers. Or make the files again, with compute[0].replicas: 1 in install-config.yaml for one router, or with ${SCHEDULER} true.`,
+    ),
+  ];
 }

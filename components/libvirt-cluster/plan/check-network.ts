@@ -1,6 +1,7 @@
 import { Resolver } from "node:dns/promises";
+import { API_PORT, MACHINE_CONFIG_PORT } from "../../bootstrap-vm/contract.ts";
 import type { HostInventory } from "../../libvirt/read-host.ts";
-import { readNetwork } from "../../libvirt/networks.ts";
+import { type Network, readNetwork } from "../../libvirt/networks.ts";
 import { inSubnet } from "../../libvirt/subnets.ts";
 import { Virsh } from "../../libvirt/virsh.ts";
 import { codeOf } from "../../platform/errors.ts";
@@ -8,14 +9,11 @@ import { Finding } from "../../platform/findings.ts";
 import { sameJson } from "../../platform/json.ts";
 import { oneLine, someOf } from "../../platform/text.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
-import { needsRestart, type NetworkSettings } from "../network/network-xml.ts";
-import { apiMachines, ingressMachines, type Topology } from "../network/records.ts";
+import { fixedWildcard, needsRestart, type NetworkSettings } from "../network/network-xml.ts";
+import { apiMachines, routerMachines, type Topology, wildcardAddresses } from "../network/records.ts";
 import { subnetLayout } from "../network/subnet.ts";
 import type { CurrentState } from "./current-state.ts";
-import { type Plan, vmsOf } from "./plan.ts";
-
-const ROUTERS = 2;
-const USE_BALANCER = "Run a load balancer with the haproxy.cfg that `up` writes, and set loadBalancer.";
+import type { Plan } from "./plan.ts";
 
 /** Whether the network can be created, or brought up to date. */
 export async function checkNewNetwork(
@@ -59,26 +57,40 @@ export async function checkNewNetwork(
   return findings;
 }
 
-/** The routers run on two nodes of the scheduler's choice. */
-export function checkWildcard({ network: live }: CurrentState, plan: Plan): Finding[] {
-  const { topology, network } = plan;
+/** Says where `*.apps` can lead to a node that has no router. */
+export function checkWildcard({ network: live, files }: CurrentState, plan: Plan): Finding[] {
+  const { topology, network, bootstrap } = plan;
   const wildcard = `*.apps.${topology.domain}`;
-  const staysUp = live?.active && vmsOf(plan).some(({ kept }) => kept?.state === "running");
-  if (network && staysUp && !sameJson(live.running.wildcard, network.settings.wildcard)) {
+  const wanted = wildcardAddresses(topology);
+  const staysUp = network && live?.active && !live.idle && !needsRestart(live, network.settings);
+  const fixed = staysUp ? fixedWildcard(live.running) : [];
+  if (fixed.length > 0 && !sameJson(fixed.toSorted(), wanted.toSorted())) {
     return [
       Finding.warning(
-        `${wildcard} leads to ${live.running.wildcard.join(", ")}, and so may miss the routers. libvirt cannot change it on a running network: it leads to ${someOf(network.settings.wildcard)} once the hypervisor has restarted.`,
+        `${wildcard} still leads to ${someOf(fixed)}, as an earlier Shiftyard started the network. The console and OAuth lead to ${someOf(wanted, 6)}, and the other routes will once the network has restarted. For that, run \`pulumi up\` with ${PLACE}.running: false, and then without.`,
       ),
     ];
   }
-  const hosts = ingressMachines(topology).length;
-  return !topology.loadBalancer && hosts > ROUTERS && vmsOf(plan).some(({ action }) => action === "build")
-    ? [
-        Finding.warning(
-          `${wildcard} leads to ${hosts} nodes, and the routers run on ${ROUTERS} of them, so a client that tries one address may miss them. ${USE_BALANCER}`,
-        ),
-      ]
-    : [];
+  const replicas = files.bootstrap.content?.routers?.replicas;
+  if (bootstrap.action !== "build" || !replicas || wanted.length <= replicas) return [];
+  return [
+    Finding.note(
+      `${wildcard} leads to ${wanted.length} nodes, and the routers run on ${replicas} of them. OpenShift, browsers and curl try each address. For a client that tries only one, run a load balancer with the haproxy.cfg that \`up\` writes, and set loadBalancer.`,
+    ),
+  ];
+}
+
+/** firewalld lets the guests of a libvirt network reach little on their hypervisor but DHCP, DNS and SSH. */
+export function checkFirewall({ loadBalancer, libvirtUri }: Spec, network: Network | undefined): Finding[] {
+  const subnets = network?.subnets ?? [];
+  const own = [URL.parse(libvirtUri)?.hostname, ...subnets.map(({ address }) => address)];
+  if (!loadBalancer || subnets.length === 0 || !own.includes(loadBalancer)) return [];
+  const ports = [API_PORT, MACHINE_CONFIG_PORT, 80, 443].map((port) => `--add-port=${port}/tcp`).join(" ");
+  return [
+    Finding.note(
+      `${PLACE}.loadBalancer: ${loadBalancer} is the hypervisor. If it runs firewalld, the guests cannot reach the load balancer until you run there:\n  firewall-cmd --permanent --zone=libvirt ${ports}\n  firewall-cmd --reload`,
+    ),
+  ];
 }
 
 /** Warnings only: the guests may see other DNS than this machine does. */
@@ -93,7 +105,7 @@ export async function checkOwnDns(
   const records = [
     { name: `api.${domain}`, machines: apiMachines(topology) },
     { name: `api-int.${domain}`, machines: apiMachines(topology) },
-    { name: `console-openshift-console.apps.${domain}`, machines: ingressMachines(topology) },
+    { name: `console-openshift-console.apps.${domain}`, machines: routerMachines(topology) },
   ];
   const problems = await Promise.all(
     records.map(async ({ name, machines }) => {

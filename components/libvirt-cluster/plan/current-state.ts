@@ -16,6 +16,7 @@ import { type NodeCertificates, readCertificates } from "../certificates/lifetim
 import { PLACE, type Spec } from "../config/resolve.ts";
 import { readClusterNetwork } from "../network/network-actions.ts";
 import type { LiveNetwork } from "../network/network-xml.ts";
+import type { RouterNodes } from "../network/routers.ts";
 import { type Member, readMembers } from "../vms/members.ts";
 import { askRunning } from "../vms/guard.ts";
 import { type InstallFiles, kubeconfigPath, readInstallFiles } from "./install-files.ts";
@@ -24,6 +25,8 @@ import { type InstallFiles, kubeconfigPath, readInstallFiles } from "./install-f
 export interface ClusterMemory extends StackIdentity {
   /** Of every installation whose files this state has been given. The second release kept no such list. */
   rootCas?: string[] | undefined;
+  /** Where the bootstrap.ign of each installation put the routers, by its root CA. */
+  routers?: Record<string, RouterNodes> | undefined;
 }
 
 export interface CurrentImage {
@@ -78,7 +81,8 @@ export async function readCurrentState(
   const [pool, members, network, files] = await Promise.all([
     readPool(virsh, spec.pool),
     readMembers(virsh, identity.owner),
-    readClusterNetwork(virsh, identity.owner),
+    // A hypervisor that has only bridges may run no daemon for networks.
+    spec.network.create ? readClusterNetwork(virsh, identity.owner) : undefined,
     readInstallFiles(spec.installDir),
   ]);
   const [volumes, image, cluster, certificates] = await Promise.all([

@@ -1,23 +1,18 @@
 // The installer's folder. Its files hold the cluster's keys: no part of them may reach a message or the state.
 import { existsSync } from "node:fs";
 import { posix } from "node:path";
-import { z } from "zod";
 import type { Membership, Role } from "../../libvirt/domains/vm-definition.ts";
 import { certificatesIn } from "../../libvirt/ignition/checks.ts";
-import {
-  type IgnitionFile,
-  inlineFiles,
-  inlineText,
-  readIgnition,
-  referencedConfigs,
-} from "../../libvirt/ignition/file.ts";
+import { inlineText } from "../../libvirt/ignition/config.ts";
+import { type IgnitionFile, inlineFile, readIgnition } from "../../libvirt/ignition/file.ts";
+import { readInstallConfig } from "../../libvirt/ignition/install-config.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { readText, resolvePath } from "../../platform/files.ts";
 import { collectError, type Finding } from "../../platform/findings.ts";
 import type { Context } from "../../platform/kube/kubeconfig.ts";
-import { parseDocuments } from "../../platform/yaml.ts";
 import { readAdminContext } from "../api/cluster-api.ts";
 import { PLACE } from "../config/resolve.ts";
+import { type RouterNodes, type Routers, routersIn } from "../network/routers.ts";
 
 /** A file that was read, or else why not. A running cluster can do without its files. */
 export interface InstallFile<Content> {
@@ -46,14 +41,10 @@ export interface BootstrapFacts {
   rootAuthorities: string[];
   apiAuthorities: string[];
   masterReplicas: number | undefined;
-  mastersSchedulable: boolean | undefined;
+  routers: Routers | undefined;
 }
 
 export const FILES_PLACE = `${PLACE}.installDir`;
-
-const configMap = z.object({ data: z.object({ "install-config": z.string() }) });
-const installConfig = z.object({ controlPlane: z.object({ replicas: z.number() }) });
-const scheduler = z.object({ spec: z.object({ mastersSchedulable: z.boolean() }) });
 
 export function ignitionPath(installDir: string, role: Role): string {
   return posix.join(installDir, `${role}.ign`);
@@ -89,6 +80,26 @@ export async function readRootCas(installDir: string): Promise<string[]> {
   return files.flatMap(({ content }) => content?.authorities ?? []);
 }
 
+/** Where bootstrap.ign puts the routers, by the root CA of its installation. The stack remembers it. */
+export async function readRouterNodes(installDir: string): Promise<Record<string, RouterNodes> | undefined> {
+  const { content } = await read(ignitionPath(installDir, "bootstrap"), (path) =>
+    bootstrapFacts(readIgnition(path, FILES_PLACE)),
+  );
+  const nodes = content?.routers?.nodes;
+  return nodes && Object.fromEntries(content.rootAuthorities.map((rootCa) => [rootCa, nodes]));
+}
+
+/** A running cluster can do without its bootstrap.ign, or have another installation's in its place. */
+export function routerNodesOf(
+  { rootCa }: Pick<Membership, "rootCa">,
+  { bootstrap: { content } }: InstallFiles,
+  remembered: Record<string, RouterNodes> | undefined,
+): RouterNodes | undefined {
+  return content?.routers && content.rootAuthorities.includes(rootCa)
+    ? content.routers.nodes
+    : remembered?.[rootCa];
+}
+
 async function read<Content>(path: string, parse: (path: string) => Content): Promise<InstallFile<Content>> {
   const errors: Finding[] = [];
   const content = await collectError(errors, () => parse(path));
@@ -98,11 +109,8 @@ async function read<Content>(path: string, parse: (path: string) => Content): Pr
 /** A node's file only points to the machine config server, and names the authority to trust there. */
 export function pointerOrigin(file: IgnitionFile, role: Role): Origin {
   const pointer = new RegExp(`^https://api-int\\.([a-z0-9][a-z0-9.-]*[a-z0-9]):22623/config/${role}$`);
-  const domain = referencedConfigs(file)
-    .map((address) => pointer.exec(address)?.[1])
-    .find(Boolean);
-  const sources = file.config.ignition.security?.tls?.certificateAuthorities ?? [];
-  const authorities = sources.flatMap((source) => fingerprints(inlineText(source)));
+  const domain = file.remoteConfigs.map((address) => pointer.exec(address)?.[1]).find(Boolean);
+  const authorities = file.certificateAuthorities.flatMap((source) => fingerprints(inlineText(source)));
   if (domain && authorities.length > 0) return { domain, authorities };
   throw new ShiftyardError(
     `${file.source} does not point to https://api-int.DOMAIN:22623/config/${role} with the cluster's root CA. Use the ${role}.ign that \`openshift-install create ignition-configs\` writes for \`platform: none\`, from 4.6 on.`,
@@ -130,27 +138,14 @@ function kubeconfigOrigin(path: string, { cluster }: Context): Origin {
 }
 
 function bootstrapFacts(file: IgnitionFile): BootstrapFacts {
-  const textAt = (path: string) => inlineFiles(file, new RegExp(`^/opt/openshift/${path}$`))[0]?.text;
-  const config = configMap.safeParse(yamlIn(textAt("manifests/cluster-config.yaml"))).data?.data[
-    "install-config"
-  ];
+  const textAt = (path: string) => inlineFile(file, `/opt/openshift/${path}`);
   const authority = /certificate-authority-data"?: *"?([\w+/=]+)/.exec(textAt("auth/kubeconfig") ?? "")?.[1];
   return {
     rootAuthorities: fingerprints(textAt("tls/root-ca.crt")),
     apiAuthorities: fingerprints(fromBase64(authority)),
-    masterReplicas: installConfig.safeParse(yamlIn(config)).data?.controlPlane.replicas,
-    mastersSchedulable: scheduler.safeParse(yamlIn(textAt("manifests/cluster-scheduler-02-config.yml"))).data
-      ?.spec.mastersSchedulable,
+    masterReplicas: readInstallConfig(file)?.controlPlane.replicas,
+    routers: routersIn(file),
   };
-}
-
-/** What the installer wrote is for the cluster to judge, so text that is not YAML only goes unchecked. */
-function yamlIn(text = ""): unknown {
-  try {
-    return parseDocuments(text, FILES_PLACE)[0];
-  } catch {
-    return undefined;
-  }
 }
 
 function fingerprints(pem = ""): string[] {

@@ -5,7 +5,7 @@ import { ShiftyardError } from "../../platform/errors.ts";
 import { someOf } from "../../platform/text.ts";
 import { PLACE, type Spec } from "../config/resolve.ts";
 import { networkChanges, type NetworkSettings } from "../network/network-xml.ts";
-import { hostRecords, type Topology, wildcardAddresses } from "../network/records.ts";
+import { hostRecords, type Topology } from "../network/records.ts";
 import { subnetLayout } from "../network/subnet.ts";
 import { isNode, joinState, type Member } from "../vms/members.ts";
 import type { ClusterAccess } from "../vms/guard.ts";
@@ -20,6 +20,7 @@ import {
   type PlannedVm,
 } from "./decisions.ts";
 import { clusterName, defineMember, type Installation } from "./desired-vms.ts";
+import { routerNodesOf } from "./install-files.ts";
 
 export interface Plan {
   access: ClusterAccess;
@@ -59,6 +60,7 @@ export function makePlan(spec: Spec, current: CurrentState): Plan {
   const topology = {
     domain: installation.domain,
     loadBalancer: spec.loadBalancer,
+    routers: routerNodesOf(installation, current.files, identity.routers),
     machines: vms
       .filter(({ action }) => action !== "none")
       .map(({ host, desired }) => ({
@@ -124,7 +126,6 @@ function planNetwork(spec: Spec, current: CurrentState, topology: Topology): Pla
     subnet: `${gateway}/${prefixLength}`,
     domain: topology.domain,
     hosts: hostRecords(topology),
-    wildcard: wildcardAddresses(topology),
   };
   return { settings, changes: networkChanges(current.network, settings) };
 }

@@ -15,7 +15,7 @@ import { needsRestart } from "../network/network-xml.ts";
 import { subnetLayout } from "../network/subnet.ts";
 import { checkDisks, checkMinimumSizes, checkTotalMemory } from "./check-capacity.ts";
 import { checkFiles } from "./check-files.ts";
-import { checkNewNetwork, checkOwnDns, checkWildcard } from "./check-network.ts";
+import { checkFirewall, checkNewNetwork, checkOwnDns, checkWildcard } from "./check-network.ts";
 import { checkNodes } from "./check-nodes.ts";
 import type { CurrentState } from "./current-state.ts";
 import type { PlannedVm } from "./decisions.ts";
@@ -157,6 +157,9 @@ async function checkHost(spec: Spec, current: CurrentState, plan: Plan): Promise
     ]),
     ...checkTotalMemory(spec, current, plan, inventory.otherDomains),
     ...(plan.network ? await checkNewNetwork(spec, current, plan.network.settings, inventory) : []),
+    ...(plan.bootstrap.action === "build" || plan.network?.changes.length
+      ? checkFirewall(spec, network)
+      : []),
     ...(!plan.network && built.length > 0
       ? await checkOwnDns(spec, plan.topology, posix.dirname(current.api.knownHostsFile))
       : []),

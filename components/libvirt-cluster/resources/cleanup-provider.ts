@@ -11,7 +11,10 @@ import { type ClusterAccess, HOW_TO_ALLOW } from "../vms/guard.ts";
 import { memberOwner } from "../vms/members.ts";
 import { MEMBER } from "../vms/vm-kind.ts";
 
-export type ClusterCleanup = Cleanup<ClusterAccess>;
+export interface ClusterCleanup extends Cleanup<ClusterAccess> {
+  /** Set if the VMs are on a bridge, whose hypervisor may run no daemon for networks. */
+  onBridge?: true | undefined;
+}
 
 /** An empty disk is a header and a table, which take less than this at any size that a config allows. */
 const EMPTY_DISK_BYTES = 4 * 2 ** 20;
@@ -43,7 +46,9 @@ async function guardVolumes({ access, owners }: ClusterCleanup, volumes: readonl
   failOn(errors);
 }
 
-async function finish({ access }: ClusterCleanup): Promise<void> {
-  const kept = await removeNetwork(new Virsh(access.libvirtUri), access.cluster);
+async function finish({ access, onBridge }: ClusterCleanup): Promise<void> {
+  const virsh = new Virsh(access.libvirtUri);
+  if (onBridge && (await virsh.tryEach([["net-list"]]))[0] === undefined) return;
+  const kept = await removeNetwork(virsh, access.cluster);
   if (kept) progress(kept);
 }

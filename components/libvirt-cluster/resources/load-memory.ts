@@ -4,7 +4,7 @@ import { remember } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { ClusterMemory } from "../plan/current-state.ts";
-import { readRootCas } from "../plan/install-files.ts";
+import { readRootCas, readRouterNodes } from "../plan/install-files.ts";
 
 export async function loadMemory(
   scope: Scope,
@@ -17,5 +17,6 @@ export async function loadMemory(
     defaultName,
     libvirtUri,
     rootCas: await readRootCas(installDir),
+    routers: await readRouterNodes(installDir),
   });
 }

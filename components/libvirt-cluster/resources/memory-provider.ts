@@ -10,7 +10,8 @@ export default defineMemory<ClusterMemory, ClusterMemory>(async (old, offered) =
   if (kept.libvirtUri !== offered.libvirtUri) await checkMove(kept, offered.libvirtUri);
   const moved = { ...kept, libvirtUri: offered.libvirtUri };
   const known = kept.rootCas ?? (await rootCasOfVms(moved));
-  return { ...moved, rootCas: [...new Set([...known, ...(offered.rootCas ?? [])])] };
+  const routers = offered.routers ? { ...kept.routers, ...offered.routers } : kept.routers;
+  return { ...moved, routers, rootCas: [...new Set([...known, ...(offered.rootCas ?? [])])] };
 });
 
 /** A state that has no list may have VMs from files that are long gone, so its list starts with theirs. */

@@ -18,7 +18,12 @@ import type { ProbeInput } from "./probe.ts";
 import type { RetirementProps } from "./retirement-provider.ts";
 
 export function cleanupProps(plan: Plan): ClusterCleanup {
-  return { access: plan.access, owners: vmsOf(plan).map(({ desired }) => desired.owner) };
+  const owners = vmsOf(plan).map(({ desired }) => desired.owner);
+  return {
+    access: plan.access,
+    owners,
+    ...(plan.bootstrap.desired.build.network.bridge && { onBridge: true }),
+  };
 }
 
 export function imageProps({ libvirtUri, pool }: Spec, { access, image }: Plan): BaseImageProps {

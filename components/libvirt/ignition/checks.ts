@@ -2,10 +2,13 @@ import { createHash, X509Certificate } from "node:crypto";
 import { count, oneLine } from "../../platform/text.ts";
 import { Finding } from "../../platform/findings.ts";
 import type { IdentityFile } from "../../platform/ssh/key.ts";
-import { type IgnitionFile, inlineFiles, referencedConfigs } from "./file.ts";
+import { readClock } from "../clock.ts";
+import { type IgnitionFile, inlineFiles, REGENERATE } from "./file.ts";
+import { readInstallConfig } from "./install-config.ts";
 
 const HOUR = 3600_000;
-const REGENERATE = "Run `openshift-install create ignition-configs` again, in a new folder.";
+/** A guest takes longer than this to get to its first certificate. */
+const CLOCK_TOLERANCE = 60_000;
 
 /**
  * Whether a new VM can boot from this bootstrap.ign, and be logged in to with the key. Do not call it for a VM
@@ -17,7 +20,7 @@ export function checkIgnition(
   section: string,
   now: number,
 ): Finding[] {
-  const { version } = file.config.ignition;
+  const { version, fault } = file;
   if (!version.startsWith("3.")) {
     return [
       Finding.error(
@@ -25,10 +28,11 @@ export function checkIgnition(
       ),
     ];
   }
-  if (referencedConfigs(file).some((address) => /:22623\/config\//.test(address))) {
+  if (fault) return [Finding.error(`${file.source} holds ${fault}. Wrap the installer's own file again.`)];
+  if (file.remoteConfigs.some((address) => /:22623\/config\//.test(address))) {
     return [Finding.error(`${file.source} is the config of a master or a worker. Name bootstrap.ign.`)];
   }
-  if (file.config.storage?.files?.some(({ path }) => path.endsWith("/install-to-disk.sh"))) {
+  if ([...file.files.keys()].some((path) => path.endsWith("/install-to-disk.sh"))) {
     return [
       Finding.error(
         `${file.source} is a single-node bootstrap-in-place config, which is for a live ISO. Remove bootstrapInPlace from install-config.yaml. ${REGENERATE}`,
@@ -38,18 +42,54 @@ export function checkIgnition(
   return [...checkCertificates(file, now), ...checkKey(file, key, section)];
 }
 
-function checkCertificates(file: IgnitionFile, now: number): Finding[] {
+/** Whether the certificates of a bootstrap.ign are valid by the hypervisor's clock, which its guests start with. */
+export async function checkClock(
+  file: IgnitionFile,
+  libvirtUri: string,
+  section: string,
+): Promise<Finding[]> {
+  const periods = validityPeriods(file);
+  if (periods.length === 0) return [];
+  const clock = await readClock(libvirtUri);
+  if (clock === undefined)
+    return [
+      Finding.note("The hypervisor's clock cannot be read over this libvirtUri, so it was not checked."),
+    ];
+  const start = Math.max(...periods.map(({ from }) => from));
+  const end = Math.min(...periods.map(({ to }) => to));
+  // `checkIgnition` reports an end that has passed on this machine too.
+  const problem =
+    clock < start - CLOCK_TOLERANCE
+      ? `are not valid before ${timestamp(start)}`
+      : clock >= end && Date.now() < end && `end at ${timestamp(end)}`;
+  if (!problem) return [];
+  return [
+    Finding.error(
+      `${section}.libvirtUri: the hypervisor's clock says ${timestamp(clock)}, and the installer's certificates ${problem}. Set that clock, as with \`chronyc makestep\`. If it is right, set the clock of the machine that ran openshift-install, and make the files again.`,
+    ),
+  ];
+}
+
+function timestamp(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, "");
+}
+
+function validityPeriods(file: IgnitionFile): { path: string; from: number; to: number }[] {
   // The user's own trust bundles may hold old authorities, which harm nothing.
-  const certificates = inlineFiles(file, /^\/opt\/openshift\/.*\.crt$/).flatMap(({ path, text }) =>
+  return inlineFiles(file, /^\/opt\/openshift\/.*\.crt$/).flatMap(({ path, text }) =>
     certificatesIn(text).map(({ validFromDate, validToDate }) => ({
       path,
       from: validFromDate.getTime(),
       to: validToDate.getTime(),
     })),
   );
+}
+
+function checkCertificates(file: IgnitionFile, now: number): Finding[] {
+  const certificates = validityPeriods(file);
   const [first] = certificates.sort((a, b) => a.to - b.to);
   if (!first) return [];
-  const end = new Date(first.to).toISOString().replace(".000", "");
+  const end = timestamp(first.to);
   if (first.to <= now) {
     const expired = count(certificates.filter(({ to }) => to <= now).length, "expired certificate");
     return [
@@ -77,22 +117,23 @@ export function certificatesIn(text: string): X509Certificate[] {
 }
 
 function checkKey(file: IgnitionFile, key: IdentityFile | undefined, section: string): Finding[] {
-  const core = file.config.passwd?.users?.find(({ name }) => name === "core");
   const lines = [
-    ...(core?.sshAuthorizedKeys ?? []),
+    ...file.coreKeys,
     ...inlineFiles(file, /\/core\/\.ssh\/authorized_keys/).map(({ text }) => text),
   ].join("\n");
   const authorized = (lines.match(/(?<=\s)AAAA[\w+/]+/g) ?? []).map(
     (blob) => `SHA256:${createHash("sha256").update(blob, "base64").digest("base64").replace(/=+$/, "")}`,
   );
   if (key && authorized.includes(key.fingerprint)) return [];
-  if (referencedConfigs(file).length > 0 || lines.includes("cert-authority")) {
+  if (file.remoteConfigs.length > 0 || lines.includes("cert-authority")) {
     return [Finding.note(`${file.source} takes its SSH keys from elsewhere, so the login was not checked.`)];
   }
-  if (authorized.length === 0) {
+  // The installer lists sshKey even if that is empty, and then a key of its own for `openshift-install gather`.
+  const lacksSshKey = file.coreKeys.includes("") || readInstallConfig(file)?.sshKey.trim() === "";
+  if (new Set(authorized).size <= (lacksSshKey ? 1 : 0)) {
     return [
       Finding.error(
-        `${file.source} lets no SSH key in as core. Set sshKey in install-config.yaml. ${REGENERATE}`,
+        `${file.source} lets no SSH key in as core${authorized.length > 0 ? " but the installer's own" : ""}. Set sshKey in install-config.yaml. ${REGENERATE}`,
       ),
     ];
   }

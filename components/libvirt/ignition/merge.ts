@@ -6,7 +6,7 @@ import type { BuildSettings } from "../domains/vm-definition.ts";
 /** The config that the guest reads: the installer's file as it is, then Shiftyard's, since the last one wins. */
 export function guestConfig(installer: IgnitionFile, build: BuildSettings): string {
   // The guest is only known to accept the version that its installer wrote.
-  const { version } = installer.config.ignition;
+  const { version } = installer;
   // The time that Ignition takes to read fw_cfg grows with the square of the size. Spec 3.0 has no gzip.
   const compress = !/^3\.[01]\./.test(version);
   const children = [installer.text, JSON.stringify({ ignition: { version }, storage: settings(build) })];

@@ -42,8 +42,8 @@ test.skipIf(noHypervisor)(
     expect((await project.outputs()).bootstrapVm).toMatchObject({
       ready: true,
       mac: MAC,
-      address: "192.0.2.31",
-      backends: { api: ["192.0.2.31:6443"], machineConfig: ["192.0.2.31:22623"] },
+      address: "198.18.2.31",
+      backends: { api: ["198.18.2.31:6443"], machineConfig: ["198.18.2.31:22623"] },
       connection: {
         user: "core",
         hostKey: expect.stringContaining(await stack.inGuest("cut -d' ' -f2 /etc/ssh/key.pub")),

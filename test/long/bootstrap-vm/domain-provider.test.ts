@@ -7,7 +7,7 @@ import { certificate, HOUR } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 const VM = "test-bootstrap";
-const RUNNING = [VM, "config.ign", "disk.qcow2", "image.qcow2", "192.0.2.31", "serial.log"];
+const RUNNING = [VM, "config.ign", "disk.qcow2", "image.qcow2", "198.18.2.31", "serial.log"];
 
 const virsh = (...args) => lab.hypervisor.virsh(...args);
 
@@ -118,7 +118,7 @@ describe.skipIf(noHypervisor)("a VM", () => {
   test("whose guest cannot be reached is reported with its serial log, and only force retires it", async () => {
     const stack = await built({ readiness: { sshTimeoutSeconds: 1 } });
     await expect(stack.runs.wait()).rejects.toThrow(
-      /no SSH login as core at 192.0.2.31[^]*The serial log \(.*\) (ends|is empty)/,
+      /no SSH login as core at 198.18.2.31[^]*The serial log \(.*\) (ends|is empty)/,
     );
     await expect(stack.up({ retired: true })).rejects.toThrow(
       /will not retire test-bootstrap: cannot tell .*set bootstrapVm.force: true/,

@@ -24,7 +24,7 @@ describe.skipIf(noHypervisor)("the wait", () => {
     await lab.hypervisor.virsh("reset", "test-bootstrap");
     expect(await up).toMatchObject({ exitCode: 0 });
     expect(output).toMatch(/SSH dropped[^]*SSH is back[^]*mco-bootstrap done[^]*Masters may now start/);
-    expect(await lab.contents()).toContain("192.0.2.31");
+    expect(await lab.contents()).toContain("198.18.2.31");
 
     rmSync(join(project.dir, "install"), { recursive: true });
     await project.destroy();
@@ -74,7 +74,7 @@ describe.skipIf(noHypervisor)("the wait", () => {
       async () => /no SSH login[^]*Ignition has failed/.exec(await up())?.[0],
       400,
     );
-    expect(report).toMatch(/as core at 192.0.2.31[^]*set jumpHost .* or start your VPN[^]*The serial log/);
+    expect(report).toMatch(/as core at 198.18.2.31[^]*set jumpHost .* or start your VPN[^]*The serial log/);
 
     await stack.set({ retired: true });
     expect(await up()).toMatch(/will not retire test-bootstrap: cannot tell .*set bootstrapVm.force: true/);
@@ -88,13 +88,13 @@ describe.skipIf(noHypervisor)("the wait", () => {
     const { project } = await lab.stack({
       image: { networkBoot: true },
       ignitionFile: undefined,
-      ipAddress: "192.0.2.41",
+      ipAddress: "198.18.2.41",
       mac,
     });
     const up = project.run("pulumi", "up", "--yes", "--skip-preview");
     const leases = () => lab.hypervisor.virsh("net-dhcp-leases", "default", "--mac", mac);
-    await until("the firmware to ask DHCP", async () => (await leases()).includes("192.0.2.41"), 400);
-    expect(await lab.contents()).toEqual(["test-bootstrap", "disk.qcow2", "192.0.2.41", "serial.log"]);
+    await until("the firmware to ask DHCP", async () => (await leases()).includes("198.18.2.41"), 400);
+    expect(await lab.contents()).toEqual(["test-bootstrap", "disk.qcow2", "198.18.2.41", "serial.log"]);
     await lab.hypervisor.virsh("destroy", "test-bootstrap");
     expect((await up).output).toMatch(/not ready after \d+ s: it is shut off/);
     await project.destroy();

@@ -28,7 +28,10 @@ describe.skipIf(noHypervisor)("neither output nor state shows", () => {
     lab.site.defer(() => server.close().closeAllConnections());
     const url = `http://127.0.0.1:${server.address().port}/fcos.qcow2?token=MARKER`;
     // A stack of the same name would take the other test's VM for its own.
-    const stack = await lab.stack({ image: { url, sha256: "f".repeat(64) }, ipAddress: "192.0.2.32" }, "url");
+    const stack = await lab.stack(
+      { image: { url, sha256: "f".repeat(64) }, ipAddress: "198.18.2.32" },
+      "url",
+    );
     const output = await stack.refused("up", "--diff");
     expect(output).toContain("/fcos.qcow2 has the checksum");
     expect(output + (await stack.project.state())).not.toContain("MARKER");

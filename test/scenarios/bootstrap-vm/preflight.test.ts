@@ -2,9 +2,10 @@ import { existsSync, symlinkSync } from "node:fs";
 import { totalmem } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { manifests } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
-import { certificate, HOUR, xz } from "../../support/libvirt/bootstrap-samples.ts";
+import { certificate, HOUR, wrapped, xz } from "../../support/libvirt/bootstrap-samples.ts";
 
 const lab = useLab();
 const errorOf = (run) =>
@@ -40,6 +41,19 @@ describe.skipIf(noHypervisor)("preview", () => {
     expect(output).toContain("is CoreOS's openstack image");
     expect(output).toContain("is a single-node bootstrap-in-place config");
     expect(output).toContain("no SSH agent answers at SSH_AUTH_SOCK");
+  });
+
+  test("sees into a wrapped file, and asks a remote hypervisor for its time", async () => {
+    const stack = await lab.withoutGuest({ libvirtUri: lab.hypervisor.sshUri, ipAddress: "10.128.0.31" });
+    const { project } = stack;
+    stack.writeIgnition({
+      ...manifests({ publicKey: project.read("keys/core.pub") }),
+      "/opt/openshift/tls/signer.crt": certificate(Date.now() + 2 * HOUR),
+    });
+    project.write("install/bootstrap.ign", wrapped(project.read("install/bootstrap.ign")), 0o600);
+    const output = await errorOf(stack.preview());
+    expect(output).toContain("bootstrapVm.ipAddress: 10.128.0.31 overlaps 10.128.0.0/14");
+    expect(output).toMatch(/the hypervisor's clock says .* are not valid before/);
   });
 
   test("only warns of memory that swap may cover", async () => {

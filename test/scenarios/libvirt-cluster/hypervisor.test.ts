@@ -22,7 +22,7 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     const masters = { count: 5, memoryGiB: 4096, diskGiB: 60_000 };
     const { said } = await preview({
       name: "default",
-      network: { create: "192.0.2.128/25" },
+      network: { create: "198.18.2.128/25" },
       masters,
       workers: {},
     });
@@ -32,7 +32,7 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
       /error: .* the routers could run nowhere/,
       /error: .* need 20480.25 GiB of memory/,
       /error: .* has a network named default that is not this stack's/,
-      /error: .* overlaps 192.0.2.1\/24 of the network default/,
+      /error: .* overlaps 198.18.2.1\/24 of the network default/,
       /warning: .* thin disks of 6 new VMs may grow to 300001 GiB/,
     ])
       expect(said).toMatch(line);
@@ -77,7 +77,7 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
       /edited[^]*>524288<\/currentMemory>\s*<vcpu[^>]*>2<[^]*data-1/,
     );
     expect(await virsh("net-dumpxml", "lab")).toMatch(
-      /<hostname>worker-1\.[^]*name='worker-0\.[^]*apps.*203.0.113.21/,
+      /<hostname>worker-1\..*\s*<hostname>apps\.[^]*name='worker-0\./,
     );
 
     const definition = project.write("worker.xml", await virsh("dumpxml", "--inactive", "lab-worker-0"));

@@ -49,29 +49,23 @@ async function loaded(origin, text) {
   return stdout.replace(/\s+60 IN /g, " ").replace(/[ \t]+/g, " ");
 }
 
-test.each([
-  [machines, [20]],
-  [COMPACT, [10, 11, 12]],
-])(
-  "HAProxy accepts the config, whose ingress leads to the workers or else the masters (%#)",
-  async (machines, ingress) => {
-    const config = haproxyConfig({ domain, machines });
-    expect((await execa(HAPROXY, ["-c", "-f", saved(config)], { all: true })).all).not.toMatch(/warning/i);
-    const backends = (port) =>
-      [...config.matchAll(new RegExp(`\\.(\\d+):${port} `, "g"))].map(([, n]) => Number(n));
-    expect([6443, 22623, 80, 443].map(backends)).toEqual([
-      [9, 10, 11, 12],
-      [9, 10, 11, 12],
-      ingress,
-      ingress,
-    ]);
-  },
-);
+test("HAProxy accepts the config, whose ingress leads to every node", async () => {
+  const config = haproxyConfig({ domain, machines, routers: "workers" });
+  expect((await execa(HAPROXY, ["-c", "-f", saved(config)], { all: true })).all).not.toMatch(/warning/i);
+  const backends = (port) =>
+    [...config.matchAll(new RegExp(`\\.(\\d+):${port} check`, "g"))].map(([, n]) => Number(n));
+  expect([6443, 22623, 80, 443].map(backends)).toEqual([
+    [9, 10, 11, 12],
+    [9, 10, 11, 12],
+    [10, 11, 12, 20],
+    [10, 11, 12, 20],
+  ]);
+});
 
 test("BIND accepts the zones, whose names lead to the nodes or to the load balancer", async () => {
-  const direct = await loaded(domain, forwardZone({ domain, machines }));
+  const direct = await loaded(domain, forwardZone({ domain, machines, routers: "workers" }));
   expect(direct.match(/^api-int\./gm)).toHaveLength(4);
-  expect(direct).toContain(`*.apps.${domain}. A 192.0.2.20`);
+  expect(direct.match(/^.*apps.*/gm)).toEqual([`*.apps.${domain}. A 192.0.2.20`]);
   const balanced = await loaded(domain, forwardZone({ domain, machines, loadBalancer: "192.0.2.2" }));
   expect(balanced.match(/^\S+(?= A 192.0.2.2$)/gm)).toEqual(
     ["api", "api-int", "*.apps"].map((name) => `${name}.${domain}.`),

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { createHash, X509Certificate } from "node:crypto";
+import { gzipSync } from "node:zlib";
 import { defineVm } from "../../../components/bootstrap-vm/plan/desired-vm.ts";
 import { resolveConfig } from "../../../components/bootstrap-vm/config/resolve.ts";
 
@@ -36,6 +37,15 @@ export function certificate(issued) {
   );
   const backdated = der.toString("latin1").replace(/\d{12}(?=Z)/g, () => times.shift());
   return new X509Certificate(Buffer.from(backdated, "latin1")).toString();
+}
+
+/** An Ignition config inside another that adds a file, as Butane's `ignition.config.merge` makes it. */
+export function wrapped(text) {
+  const child = { compression: "gzip", source: `data:;base64,${gzipSync(text).toString("base64")}` };
+  return JSON.stringify({
+    ignition: { version: "3.2.0", config: { merge: [child] } },
+    storage: { files: [{ path: "/etc/motd", contents: { source: "data:,hello" } }] },
+  });
 }
 
 /** Bytes that start as a qcow2 of this virtual size does. */

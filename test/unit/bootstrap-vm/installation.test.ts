@@ -1,5 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { askCluster } from "../../../components/bootstrap-vm/plan/installation.ts";
+import { parseIgnition } from "../../../components/libvirt/ignition/file.ts";
+import { bootstrapIgnition } from "../../../sandbox/hypervisor/installer.ts";
 import { startPlainServer } from "../../support/login-servers.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -18,9 +20,7 @@ test("asks the lab's cluster directly, whatever the proxy variables say", async 
     clusters: [{ name: "lab", cluster: { server } }],
     contexts: [{ name: "admin", context: { cluster: "lab" } }],
   });
-  const contents = { source: `data:,${encodeURIComponent(kubeconfig)}` };
-  await askCluster({
-    config: { storage: { files: [{ path: "/opt/openshift/auth/kubeconfig", contents }] } },
-  });
+  const text = bootstrapIgnition("", { "/opt/openshift/auth/kubeconfig": kubeconfig });
+  await askCluster(parseIgnition(text, "bootstrap.ign"));
   expect(api.requests).not.toEqual([]);
 });

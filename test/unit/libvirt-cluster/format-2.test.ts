@@ -1,11 +1,7 @@
 // The fixtures were saved from a real hypervisor. Never regenerate them: users' stacks hold the same.
 import { expect, onTestFinished, test, vi } from "vitest";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
-import {
-  networkChanges,
-  networkUuid,
-  settingsIn,
-} from "../../../components/libvirt-cluster/network/network-xml.ts";
+import { networkUuid, settingsIn } from "../../../components/libvirt-cluster/network/network-xml.ts";
 import { makePlan } from "../../../components/libvirt-cluster/plan/plan.ts";
 import memory from "../../../components/libvirt-cluster/resources/memory-provider.ts";
 import * as props from "../../../components/libvirt-cluster/resources/props.ts";
@@ -63,8 +59,15 @@ test("keeps the saved master as a joined node, from its metadata alone", () => {
 
 test("recognises the saved network and image as its own", () => {
   expect(networkUuid(identity.owner)).toBe(networkXml.text("uuid"));
-  expect(networkChanges(network, saved("network").inputs.settings)).toEqual([]);
-  expect(plan.network.settings.hosts).toEqual(saved("retirement").inputs.network.hosts);
+  const { hosts, ...rest } = plan.network.settings;
+  expect(saved("network").inputs.settings).toMatchObject(rest);
+  expect(hosts).toMatchObject(
+    saved("retirement").inputs.network.hosts.map(({ address, names }) => ({
+      address,
+      names: expect.arrayContaining(names),
+    })),
+  );
+  expect(plan.network.changes).toEqual(["update its DNS records", "save a *.apps that follows the nodes"]);
   expect(imageVolume(identity.owner, metadata.build.image)).toBe(saved("image").id);
 });
 

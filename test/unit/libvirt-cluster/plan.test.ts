@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
 import { checkTotalMemory } from "../../../components/libvirt-cluster/plan/check-capacity.ts";
-import { checkWildcard } from "../../../components/libvirt-cluster/plan/check-network.ts";
 import { makePlan, vmsOf } from "../../../components/libvirt-cluster/plan/plan.ts";
 import { deletions } from "../../../components/libvirt-cluster/resources/props.ts";
 import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
@@ -274,13 +273,4 @@ test.each([
   [{ workers: { count: 3 }, overcommitMemory: true }, [{ level: "warning" }]],
 ])("adds up the memory of the VMs that run together, with %j", (config, findings) => {
   expect(checkTotalMemory(config, EMPTY, plan(EMPTY, config), [])).toMatchObject(findings);
-});
-
-test.each([
-  [{ workers: { count: 2 } }, 0],
-  [{ workers: { count: 3 } }, 1],
-  [NO_WORKERS, 1],
-  [{ workers: { count: 3 }, loadBalancer: "192.0.2.1" }, 0],
-])("with %j, warns %i times that the wildcard may miss the routers", (config, times) => {
-  expect(checkWildcard(EMPTY, plan(EMPTY, config))).toHaveLength(times);
 });

@@ -1,15 +1,16 @@
-import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { gunzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { Ajv } from "ajv";
 import { beforeAll, describe, expect, test } from "vitest";
-import { checkIgnition } from "../../../components/libvirt/ignition/checks.ts";
-import { parseIgnition } from "../../../components/libvirt/ignition/file.ts";
+import { checkClock, checkIgnition } from "../../../components/libvirt/ignition/checks.ts";
+import { inlineFile, parseIgnition } from "../../../components/libvirt/ignition/file.ts";
 import { guestConfig } from "../../../components/libvirt/ignition/merge.ts";
 import { readIdentityFile } from "../../../components/platform/ssh/key.ts";
-import { bootstrapIgnition } from "../../../sandbox/hypervisor/installer.ts";
+import { manifests } from "../../../sandbox/hypervisor/cluster-files.ts";
+import { bootstrapIgnition, dataUrl } from "../../../sandbox/hypervisor/installer.ts";
 import { generateKey } from "../../../sandbox/sshd.ts";
-import { certificate, HOUR, sampleVm } from "../../support/libvirt/bootstrap-samples.ts";
+import { certificate, HOUR, sampleVm, wrapped } from "../../support/libvirt/bootstrap-samples.ts";
 import { hasShared, SHARED } from "../../support/shared.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -25,6 +26,7 @@ const STATIC = {
 
 const parse = (text) =>
   parseIgnition(typeof text === "string" ? text : JSON.stringify(text), "bootstrap.ign");
+const merging = (...merge) => ({ ignition: { version: "3.2.0", config: { merge } } });
 const decode = ({ source, compression }) => {
   const bytes = Buffer.from(source.split(",")[1], "base64");
   return String(compression ? gunzipSync(bytes) : bytes);
@@ -113,6 +115,100 @@ describe("the installer's file", () => {
     expect(check(signer(25))).toMatchObject([
       { level: "error", message: expect.stringContaining("in a new folder") },
     ]);
+  });
+
+  test.each([
+    ["merged", (text) => wrapped(text)],
+    ["merged twice", (text) => wrapped(wrapped(text))],
+    [
+      "the replacement",
+      (text) => ({ ignition: { version: "3.2.0", config: { replace: { source: dataUrl(text) } } } }),
+    ],
+    [
+      "compressed and percent-encoded",
+      (text) =>
+        merging({
+          compression: "gzip",
+          source: `data:,${gzipSync(text).toString("hex").replace(/../g, "%$&")}`,
+        }),
+    ],
+  ])("gets the same findings when it is %s inside another", (_name, wrap) => {
+    const text = bootstrapIgnition(publicKey, signer(25));
+    const stranger = { path: "other", fingerprint: "SHA256:other" };
+    const [plain, inside] = [text, wrap(text)].map((each) =>
+      checkIgnition(parse(each), stranger, "vm", Date.now()),
+    );
+    expect(plain.map(({ level }) => level)).toEqual(["error", "error"]);
+    expect(inside).toEqual(plain);
+  });
+
+  test("takes a file from the last config that gives its content", () => {
+    const having = (contents) => ({
+      ignition: { version: "3.2.0" },
+      storage: { files: [{ path: "/a", contents }] },
+    });
+    const children = [{ source: "data:,first" }, { source: "data:,last" }, {}].map(having);
+    const parent = merging(...children.map((child) => ({ source: dataUrl(JSON.stringify(child)) })));
+    expect(inlineFile(parse({ ...having({ source: "data:,parent" }), ...parent }), "/a")).toBe("last");
+  });
+
+  test.each([
+    ["cannot be read", () => wrapped('{"ignition": MARKER')],
+    ["of Ignition spec 2.2.0", () => wrapped('{"ignition":{"version":"2.2.0"}}')],
+    ["more than 10 deep", () => Array.from({ length: 11 }).reduce((text) => wrapped(text), wrapped("{}"))],
+    [
+      "32 MiB in all",
+      () => {
+        const [large] = JSON.parse(wrapped(JSON.stringify(merging()).padEnd(2 ** 24))).ignition.config.merge;
+        return merging(large, large, large);
+      },
+    ],
+  ])("is refused for an inner config that is or has: %s", (fault, make) => {
+    const findings = checkIgnition(parse(make()), key, "vm", 0);
+    expect(findings).toEqual([{ level: "error", message: expect.stringContaining(fault) }]);
+    expect(findings[0].message).not.toContain("MARKER");
+  });
+
+  test("must let in a key besides the one that the installer adds", () => {
+    const said = (keys, sshKey, loginKey) => {
+      const config = JSON.parse(bootstrapIgnition("", manifests({ publicKey: sshKey })));
+      config.passwd.users[0].sshAuthorizedKeys = keys;
+      return checkIgnition(parse(config), loginKey, "vm", 0).map(({ message }) => message);
+    };
+    const installers = "ssh-rsa AAAAB3NzaC1yc2E\n";
+    const refused = [expect.stringContaining("but the installer's own. Set sshKey in install-config.yaml")];
+    expect(said(["", installers], undefined)).toEqual(refused);
+    expect(said([installers], undefined, key)).toEqual(refused);
+    expect(said([publicKey, installers], publicKey)).toEqual([]);
+    expect(said(["", installers, publicKey], undefined)).toEqual([]);
+  });
+
+  test.each([
+    [-1, []],
+    [
+      3,
+      [{ level: "error", message: expect.stringMatching(/hypervisor's clock says .* are not valid before/) }],
+    ],
+  ])(
+    "with certificates that start in %i hours by a local hypervisor's clock, gets %j",
+    async (hours, findings) => {
+      const file = parse(bootstrapIgnition(publicKey, signer(-hours)));
+      expect(await checkClock(file, "qemu:///system", "vm")).toEqual(findings);
+    },
+  );
+
+  test.each([
+    [0, []],
+    [-2, [{ level: "error", message: expect.stringContaining("are not valid before") }]],
+    [30, [{ level: "error", message: expect.stringContaining("certificates end at") }]],
+    [NaN, [{ level: "note", message: expect.stringContaining("was not checked") }]],
+  ])("on a remote hypervisor whose clock is %d hours ahead, gets %j", async (hours, findings) => {
+    const ssh = join(site.folder("bin"), "ssh");
+    const script = `#!/bin/sh\necho "$@" >"$0.args"\necho ${Math.ceil((Date.now() + hours * HOUR) / 1000)}\n`;
+    writeFileSync(ssh, script, { mode: 0o755 });
+    const uri = `qemu+ssh://a%40b@[::1]:2222/system?command=${ssh}&keyfile=/key`;
+    expect(await checkClock(parse(bootstrapIgnition(publicKey, signer(1))), uri, "vm")).toEqual(findings);
+    expect(readFileSync(`${ssh}.args`, "utf8")).toMatch(/^-p 2222 -l a@b -i \/key .* -- ::1 date \+%s\n$/);
   });
 
   test("may hold an old authority in the user's own trust bundle", () => {
