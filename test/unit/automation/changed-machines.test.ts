@@ -4,7 +4,7 @@ import { readChangedNodes } from "../../../components/machine-api/changed-nodes.
 import { NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { changedVm, instanceProblem } from "../../../components/template-propagation/rollout/changed-vms.ts";
 import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
-import { publishPools } from "../../../components/worker-pools/resources/updates.ts";
+import { publishPools } from "../../../components/worker-pools/update/standing.ts";
 import { worker } from "../../support/machine-api/rhel-objects.ts";
 import { standingsFrom } from "../../support/standings.ts";
 
