@@ -75,7 +75,7 @@ export function program(signal: AbortSignal): Command {
       new Option("--allow-delete", "let VMs, MachineSets and Nodes be deleted or replaced").conflicts("plan"),
     );
   stacksCommand("drift", "show where machines differ from their stacks, and write nothing");
-  withLogin(onStacks("status", "show how every VM and worker pool stands", [...FORMATS, "csv"]))
+  withLogin(onStacks("status", "show how every VM, worker pool and libvirt node stands", [...FORMATS, "csv"]))
     .option("-n, --namespace <name>", "only VMs in this namespace; may be repeated", collectList)
     .option(
       "--state <state>",

@@ -1,6 +1,7 @@
 // What the commands return, and print with `--format json`. A format only ever gains fields.
 
 // Not from contract.ts: these types are public, and its declarations would bring zod's into users' builds.
+import type { LibvirtClusterNodeStatus } from "../components/libvirt-cluster/index.ts";
 import type {
   ChangeProgress,
   PropagationReport,
@@ -21,7 +22,7 @@ export type {
   VmState,
   VmStatus,
 } from "../components/template-propagation/index.ts";
-export type { WorkersStatus };
+export type { LibvirtClusterNodeStatus, WorkersStatus };
 
 export type CommandName = "plan" | "apply" | "drift";
 
@@ -51,7 +52,7 @@ export interface StackReport {
   propagation: PropagationReport[];
   /** For `apply`: what each rollout did to each VM, and when. */
   rollouts?: RolloutReport[];
-  /** For `drift`: the Machines that have failed, or whose Node is not Ready or gone. */
+  /** For `drift`: the Machines that have failed, and the Machines and libvirt nodes whose Node is not Ready or gone. */
   unhealthyMachines?: string[];
   /** What the components and providers printed. */
   messages: Message[];
@@ -121,6 +122,8 @@ export interface StackStatus {
   changes?: ChangeProgress[];
   /** Its worker pools and RHEL workers, if it has any. */
   workers?: WorkersStatus[];
+  /** The nodes of its LibvirtClusters, if it has any. */
+  nodes?: LibvirtClusterNodeStatus[];
   /** What a preview would point out. */
   notes: string[];
   /** Why the stack could not be read. */

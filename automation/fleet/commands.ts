@@ -23,7 +23,7 @@ export async function status({ stacks = [], ...options }: StatusOptions = {}): P
   const states = parseConfig(z.array(z.enum(VM_STATES)), options.states ?? [], "states");
   const reasons = parseConfig(z.array(z.enum(REASON_NAMES)), options.reasons ?? [], "reasons");
   const byChange = parseConfig(z.enum(["vm", "change"]), options.by ?? "vm", "by") === "change";
-  // These options are about VMs, so they leave workers out.
+  // These options are about VMs, so they leave workers and nodes out.
   const isNarrowed = byChange || namespaces.length + states.length + reasons.length > 0;
   const narrowed = (stack: string, { server, vms: all, changes, notes }: FleetStatus): StackStatus => {
     const { vms, note } = inStates(forReasons(all, reasons), states);
@@ -65,14 +65,23 @@ export async function status({ stacks = [], ...options }: StatusOptions = {}): P
   const [{ eachStack }, { readStatus }] = await Promise.all([import("./stacks.ts"), inspection()]);
   const found = await eachStack<StackStatus>(
     { ...options, stacks },
-    async (stack, components, workers) => {
+    async (stack, components, { workers, readNodes }) => {
       const [first = withoutVms(stack), ...others] = await Promise.all(
         components.map(async (stored) => ({
           ...narrowed(stack, await readStatus(stored, namespaces, { byChange })),
           ...(components.length > 1 && { component: stored.name }),
         })),
       );
-      return [{ ...(!isNarrowed && workers), ...first }, ...others];
+      if (isNarrowed) return [first, ...others];
+      const found = await readNodes?.().catch((error: unknown) => {
+        // A hypervisor that does not answer need not hide the rest of the stack.
+        if (!(error instanceof ShiftyardError) || (components.length === 0 && !workers)) throw error;
+        return { notes: [error.message] };
+      });
+      return [
+        { ...workers, ...first, ...found, notes: [...first.notes, ...(found?.notes ?? [])] },
+        ...others,
+      ];
     },
     (stack, error) => ({ ...withoutVms(stack), errors: [error] }),
   );

@@ -1,6 +1,7 @@
 import { stringify } from "csv-stringify/sync";
 import { CHANGE_STAGES, VM_STATES } from "../../components/template-propagation/contract.ts";
 import { bytes, code, escaped, inline, MARKDOWN_BYTES, printable, table } from "../markdown.ts";
+import { nodeTables } from "../nodes/status-text.ts";
 import { workerTables } from "../pools/status-text.ts";
 import type { ChangeProgress, StackStatus, StatusReport, VmStatus } from "../report.ts";
 import { suggestionBlocks } from "./suggestion.ts";
@@ -43,7 +44,9 @@ function text(status: StackStatus): string {
     ...tables.map(([head, rows]) =>
       vms.length > 0 && rows.length > 0 ? aligned([head.map((each) => each.toUpperCase()), ...rows]) : [],
     ),
-    ...workerTables(status).map(([head, rows]) => aligned([head.map((each) => each.toUpperCase()), ...rows])),
+    ...machineTables(status).map(([head, rows]) =>
+      aligned([head.map((each) => each.toUpperCase()), ...rows]),
+    ),
     remarksOn(status),
     ...(suggestion ? suggestionBlocks(suggestion) : []),
   ];
@@ -62,18 +65,22 @@ function markdown(status: StackStatus, limit: number): string {
   }
   const top =
     heading + code(remarksOn(status), limit / 4) + table(TOTALS_HEAD, cells(totalsCells(status)), limit / 4);
-  const workers = workerTables(status).map(([head, rows]) => table(head, cells(rows), limit / 8));
-  const above = top + workers.join("");
+  const machines = machineTables(status).map(([head, rows]) => table(head, cells(rows), limit / 8));
+  const above = top + machines.join("");
   return above + table(VM_HEAD, cells(status.vms.map(vmCells)), limit - bytes(above));
+}
+
+function machineTables(status: StackStatus): [head: string[], rows: string[][]][] {
+  return [...workerTables(status), ...nodeTables(status)];
 }
 
 function titleOf({ stack, component }: StackStatus): string {
   return stack ? `Stack ${stack}${component ? `, ${component}` : ""}` : "No stack";
 }
 
-export function remarksOn({ vms, changes, workers, notes, errors }: StackStatus): string[] {
+export function remarksOn({ vms, changes, workers, nodes, notes, errors }: StackStatus): string[] {
   const noChange = changes?.length === 0 ? ["No change is recorded or due."] : [];
-  const none = vms.length + errors.length === 0 && !workers ? ["No VM matches."] : noChange;
+  const none = vms.length + errors.length === 0 && !workers && !nodes ? ["No VM matches."] : noChange;
   return [...errors.map((error) => `error: ${error}`), ...none, ...notes].flatMap((each) => each.split("\n"));
 }
 

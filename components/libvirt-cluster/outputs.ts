@@ -10,6 +10,22 @@ export interface LibvirtClusterNode {
   mac: string;
 }
 
+/** One node, as `shiftyard status` finds it. */
+export interface LibvirtClusterNodeStatus extends Pick<LibvirtClusterNode, "hostname" | "role"> {
+  /** In libvirt's words, such as `running` or `shut off`, or else `absent`. */
+  vm: string;
+  /** `unknown` while the cluster's API does not answer. */
+  node: "Ready" | "NotReady" | "absent" | "unknown";
+  /** When the kubelet's certificates end, in ISO 8601 and UTC. Absent if they could not be read. */
+  clientCertificateEnds?: string | undefined;
+  servingCertificateEnds?: string | undefined;
+  /** The names of the pending certificate requests in its name. */
+  pendingRequests: string[];
+  /** What it gets when its VM is next started, such as `memory 8192 -> 16384 MiB`. */
+  awaitingRestart: string[];
+  problems: string[];
+}
+
 export interface LibvirtClusterOutputs {
   /** Resolves, to true, when every Node is Ready and the cluster is installed. */
   readonly ready: pulumi.Output<boolean>;
