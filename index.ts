@@ -1,1 +1,3 @@
+import "./runtime.cjs";
+
 export { default } from "./components/program.ts";

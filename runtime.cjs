@@ -51,7 +51,9 @@ const MODULES = {
 };
 
 // A checkout runs its TypeScript. Node strips no types under node_modules, so a package runs its build.
-const [root, extension] = existsSync(join(__dirname, "components")) ? [".", ".ts"] : ["dist", ".js"];
+const isCheckout = existsSync(join(__dirname, "components"));
+const [root, extension] = isCheckout ? [".", ".ts"] : ["dist", ".js"];
+if (isCheckout) require("./components/platform/load-source.cjs");
 
 module.exports = (name) => {
   if (Object.hasOwn(MODULES, name)) return require(join(__dirname, root, MODULES[name] + extension)).default;

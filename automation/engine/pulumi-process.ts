@@ -1,6 +1,7 @@
 // Starts `pulumi` for the Automation API. The SDK's own way has three problems: Pulumi shares our process group,
 // so Ctrl-C reaches it twice; its process id, which a lock names, is hidden; and errors quote standard output,
 // which may hold secrets.
+import { getCompileCacheDir } from "node:module";
 import { execa } from "execa";
 import { ShiftyardError } from "../../components/platform/errors.ts";
 
@@ -35,7 +36,8 @@ export async function runPulumi(
   const child = execa("pulumi", [...args, "--non-interactive"], {
     cwd,
     stdin: "ignore",
-    env: { PULUMI_SKIP_UPDATE_CHECK: "true", ...env },
+    // The program and the provider load Pulumi's SDK before any code of ours can turn the compile cache on.
+    env: { PULUMI_SKIP_UPDATE_CHECK: "true", NODE_COMPILE_CACHE: compileCache(), ...env },
     detached: process.platform !== "win32",
     maxBuffer: 2 ** 28,
     reject: false,
@@ -55,6 +57,10 @@ export async function runPulumi(
   if (exitCode === 0) return { stdout, stderr, code: 0 };
   const ending = killedBy ? `was ended by ${killedBy}` : `failed (${exitCode ?? code})`;
   throw new PulumiError(stderr.trim() || `pulumi ${args[0]} ${ending}.`, killedBy !== undefined);
+}
+
+function compileCache(): string | undefined {
+  return process.env.NODE_COMPILE_CACHE ?? getCompileCacheDir();
 }
 
 /** A backend's URL may carry a password or a signature, and Pulumi quotes it in some errors. */

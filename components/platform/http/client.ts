@@ -1,5 +1,5 @@
 // Every HTTP request that Shiftyard makes goes through here. It is Node's own client, which costs nothing to load.
-import http, { type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
+import type { Agent, IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { isIP } from "node:net";
 import { createSecureContext, getCACertificates, type SecureContextOptions } from "node:tls";
@@ -7,6 +7,9 @@ import { urlToHttpOptions } from "node:url";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { codeOf } from "../errors.ts";
+
+// An `import` would read every export, and so load Node's WebSocket client, which takes a tenth of a command's start.
+const http = process.getBuiltinModule("node:http");
 
 export interface HttpRequest {
   method?: string;
@@ -90,7 +93,7 @@ export class HttpClient {
   }
 
   close(): void {
-    (this.#options.agent as http.Agent).destroy();
+    (this.#options.agent as Agent).destroy();
   }
 }
 
@@ -131,6 +134,6 @@ function addressOf(url: URL): RequestOptions {
   return { protocol, hostname, port };
 }
 
-function poolFor({ protocol }: URL): http.Agent {
+function poolFor({ protocol }: URL): Agent {
   return new (protocol === "https:" ? https : http).Agent({ keepAlive: true });
 }
