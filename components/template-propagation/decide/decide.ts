@@ -100,7 +100,7 @@ function ruleOn(changes: ProposedChange[], circumstances: Circumstances, checker
   const made = having("apply", decisions);
   const held = having("held", decisions).filter(({ veto }) => !veto);
   const { vm, broken, warnings } = checker.check(made);
-  const { impact, effectOf, effectAt } = assess(guest, made, applyTo(view.live, made));
+  const { impact, effectOf, effectAt } = assess(guest, made, guest.merged(made));
   const addsDisk = made.some(
     ({ path, desired }) => desired && shapeOf(path) === "spec.dataVolumeTemplates[]",
   );

@@ -1,6 +1,6 @@
 // What becomes of the changes to a VM's own fields: made, kept for the owner, held, or left for new VMs.
 import type { ProposedChange } from "../sources/source.ts";
-import { applyTo, type Change } from "../vm/change.ts";
+import type { Change } from "../vm/change.ts";
 import { pathLabel, shapeOf } from "../vm/model/model.ts";
 import { SIZE_FIELDS } from "../vm/model/sizes.ts";
 import { hazardsOf, outcomeOf, OUTCOMES, type Reason } from "../vm/reasons/reasons.ts";
@@ -27,7 +27,7 @@ export function decideFields(changes: readonly ProposedChange[], circumstances: 
 /** The other changes may be unsafe without the held ones, so this repeats. */
 function hold(decisions: Decision[], circumstances: Circumstances): Decision[] {
   const made = having("apply", decisions);
-  const merged = applyTo(circumstances.view.live, made);
+  const merged = circumstances.guest.merged(made);
   const whyAlone = ({ requires = [] }: ProposedChange): Reason | undefined =>
     requires.every((other) => made.includes(other))
       ? undefined

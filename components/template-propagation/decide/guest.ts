@@ -19,7 +19,7 @@ import type { Node } from "../kubevirt/placement.ts";
 import type { Facts, Matched } from "../kubevirt/reader.ts";
 import type { KubeVirtSettings } from "../kubevirt/settings.ts";
 import type { ProposedChange, View } from "../sources/source.ts";
-import type { Change } from "../vm/change.ts";
+import { applyTo, type Change } from "../vm/change.ts";
 import { changedPaths, overlaps } from "../vm/model/changed-paths.ts";
 import {
   DATA_VOLUMES,
@@ -54,6 +54,7 @@ export class Guest {
   readonly #expanded = new WeakMap<JsonObject, JsonObject>();
   readonly #forecasts = new WeakMap<JsonObject, Forecast>();
   #unmet: Path[] | undefined;
+  #merged: { changes: readonly Change[]; model: JsonObject } | undefined;
 
   /** `vm` is the VM as the cluster has it, with its status. */
   constructor(vm: KubeObject, facts: Facts, view: View) {
@@ -99,6 +100,14 @@ export class Guest {
     return instance ? unmetPaths(guestModel(instance), model()) : [];
   }
 
+  /** The VM's model with these changes. The same changes in a row give the same object, which is expanded once. */
+  merged(changes: readonly Change[]): JsonObject {
+    const last = this.#merged;
+    if (last?.changes.length === changes.length && last.changes.every((each, at) => each === changes[at]))
+      return last.model;
+    return (this.#merged = { changes, model: applyTo(this.#view.live, changes) }).model;
+  }
+
   /** A merge's model as KubeVirt sees it: devices under their own names, instancetype and preference filled in. */
   expand(model: JsonObject): JsonObject {
     const expanded = this.#expanded.get(model) ?? this.#expandVm(fromModel(model));
@@ -142,10 +151,12 @@ export class Guest {
     const instance = this.#instance() ?? assumeInstance(this.#vm, this.before);
     const awaitsRestart =
       this.running && (condition(this.#vm, "RestartRequired") === true || lacksVolume(instance, this.before));
+    const after = this.expand(merged);
+    const hasMatcher = this.#hasPreference || MATCHERS.some((matcher) => getAt(merged, ["spec", matcher]));
     const result = forecast({
       before: this.before,
-      after: this.expand(merged),
-      own: toModel(fromModel(merged)),
+      after,
+      own: hasMatcher ? toModel(fromModel(merged)) : after,
       instance,
       awaitsRestart,
       settings: this.settings,

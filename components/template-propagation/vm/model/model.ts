@@ -2,6 +2,7 @@
 // "[rootdisk]", and fields that exclude each other are gathered under one key like "(binding)".
 // A merge then needs to know only maps and values.
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import { mapPlaces, placesOf } from "./places.ts";
 import { child, getAt, keysOf, objectsIn, type Path, setAt } from "./tree.ts";
 
 export const SPEC: Path = ["spec", "template", "spec"];
@@ -81,32 +82,32 @@ export const isEntryKey = (key: string): boolean => key.startsWith("[");
 export const entryName = (key: string): string => key.slice(1, -1);
 export const isOneOfKey = (key: string): boolean => key.startsWith("(");
 
+type Reshaped = (typeof KEYED_LISTS)[number];
+
+/** The places that a model has in another shape. */
+const RESHAPED = placesOf<Reshaped>([...KEYED_LISTS, [CLOCK, CLOCK_OFFSET]]);
+
 export function toModel(vm: JsonObject): JsonObject {
-  let model = vm;
-  for (const [path, group] of KEYED_LISTS) {
-    const list = getAt(vm, path);
-    if (!Array.isArray(list)) continue;
-    const names = namesIn(list, path, vm);
-    // Without distinct names it stays a list, which the merge leaves alone.
-    if (new Set(names.filter((name) => typeof name === "string")).size < list.length) continue;
-    const entries = objectsIn(list).map((entry, index) => [
-      entryKey(String(names[index])),
-      groupOneOf(entry, group),
-    ]);
-    model = setAt(model, path, Object.fromEntries(entries) as JsonObject);
-  }
-  const clock = getAt(vm, CLOCK);
-  return isObject(clock) ? setAt(model, CLOCK, groupOneOf(clock, CLOCK_OFFSET)) : model;
+  return mapPlaces(vm, RESHAPED, (value, [path, group]) => {
+    if (path === CLOCK) return isObject(value) ? groupOneOf(value, group) : value;
+    if (!Array.isArray(value)) return value;
+    const names = namesIn(value, path, vm);
+    const entries: JsonObject = {};
+    for (const [index, entry] of value.entries()) {
+      const name = names[index];
+      // Without distinct names it stays a list, which the merge leaves alone.
+      if (typeof name !== "string" || entryKey(name) in entries) return value;
+      entries[entryKey(name)] = groupOneOf(entry as JsonObject, group);
+    }
+    return entries;
+  });
 }
 
 export function fromModel(model: JsonObject): JsonObject {
-  let vm = model;
-  for (const [path] of KEYED_LISTS) {
-    const entries = getAt(model, path);
-    if (isObject(entries)) vm = setAt(vm, path, Object.values(entries).map(ungroupOneOf));
-  }
-  const clock = getAt(model, CLOCK);
-  return clock === undefined ? vm : setAt(vm, CLOCK, ungroupOneOf(clock));
+  return mapPlaces(model, RESHAPED, (value, [path]) => {
+    if (path === CLOCK) return ungroupOneOf(value);
+    return isObject(value) ? Object.values(value).map(ungroupOneOf) : value;
+  });
 }
 
 function namesIn(list: Json[], path: Path, vm: JsonObject): (Json | undefined)[] {
@@ -152,37 +153,42 @@ function volumesUsing(dataVolumes: Json[], vm: JsonObject): (Json | undefined)[]
 }
 
 function groupOneOf(entry: JsonObject, group: OneOf | undefined): JsonObject {
-  const fields = Object.entries(entry);
-  const inside = fields.filter(([field]) => group?.has(field));
-  if (!group || inside.length === 0) return entry;
-  return Object.fromEntries([
-    ...fields.filter(([field]) => !group.has(field)),
-    [group.key, Object.fromEntries(inside)],
-  ]);
+  if (!group) return entry;
+  const grouped: JsonObject = {};
+  let inside: JsonObject | undefined;
+  for (const field in entry) (group.has(field) ? (inside ??= {}) : grouped)[field] = entry[field] as Json;
+  if (!inside) return entry;
+  grouped[group.key] = inside;
+  return grouped;
 }
 
 /** Puts the fields of an entry's one-of groups back in their place. */
 export function ungroupOneOf(entry: Json): Json {
   if (!isObject(entry)) return entry;
-  const fields = Object.entries(entry);
-  return Object.fromEntries(
-    fields.flatMap((field) => (isOneOfKey(field[0]) ? Object.entries(field[1] ?? {}) : [field])),
-  );
+  const plain: JsonObject = {};
+  for (const field in entry) {
+    if (isOneOfKey(field)) Object.assign(plain, entry[field]);
+    else plain[field] = entry[field] as Json;
+  }
+  return plain;
 }
 
 /** A path as people read it: `domain.devices.disks[rootdisk].device`. `spec.template.spec.` is left out. */
 export function pathLabel(path: Path): string {
+  return labelOf(path);
+}
+
+function labelOf(path: Path, entry?: string): string {
   const inSpec = path.length > SPEC.length && SPEC.every((key, index) => path[index] === key);
-  return path
-    .slice(inSpec ? SPEC.length : 0)
-    .map((key) => (isEntryKey(key) ? key : `.${isOneOfKey(key) ? key.slice(1, -1) : key}`))
-    .join("")
-    .slice(1);
+  let label = "";
+  for (const key of inSpec ? path.slice(SPEC.length) : path)
+    label += isEntryKey(key) ? (entry ?? key) : `.${isOneOfKey(key) ? key.slice(1, -1) : key}`;
+  return label.slice(1);
 }
 
 /** A path's label without entry names, for looking it up in tables: `volumes[].source`. */
 export function shapeOf(path: Path): string {
-  return pathLabel(path.map((key) => (isEntryKey(key) ? "[]" : key)));
+  return labelOf(path, "[]");
 }
 
 const CONTAINERS = new Set([

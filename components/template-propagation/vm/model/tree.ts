@@ -15,7 +15,10 @@ export function child(value: Json | undefined, key: string): Json | undefined {
 }
 
 export function getAt(root: Json | undefined, path: Path): Json | undefined {
-  return path.reduce(child, root);
+  let value = root;
+  for (let depth = 0; depth < path.length && value !== undefined; depth++)
+    value = child(value, path[depth] ?? "");
+  return value;
 }
 
 /** A copy with one value set, or removed if undefined. What is off the path is shared, not copied. */
