@@ -207,7 +207,10 @@ export interface RolloutArgs {
   readonly maxFailures?: Input<number>;
   /** How long a VM may take to come back, on top of its own grace period. Default: `600`. */
   readonly timeoutSeconds?: Input<number>;
-  /** How many requests for VMs are under way at a time. Default: `8`. */
+  /**
+   * The most requests for VMs at a time. If unset: 8, and up to 32 writes while the server keeps up with
+   * them.
+   */
   readonly concurrency?: Input<number>;
   /** When restarts and live changes may begin. If unset: at any time. */
   readonly window?: Input<RolloutWindowArgs>;

@@ -29,7 +29,14 @@ export interface PlanSettings {
   policies?: Spec["policies"];
 }
 
+export interface RolloutSettings extends Omit<Spec["rollout"], "concurrency"> {
+  concurrency: number;
+  /** How far the number of writes at a time may rise. */
+  maxWrites: number;
+}
+
 export interface ResolvedSpec extends Spec {
+  rollout: RolloutSettings;
   /** The component's name. */
   name: string;
   cluster: ClusterRef;
@@ -57,6 +64,7 @@ export function resolveConfig(name: string, args: unknown, limits: RunLimits = r
   return {
     ...spec,
     name,
+    rollout: { ...rollout, concurrency: rollout.concurrency ?? 8, maxWrites: rollout.concurrency ?? 32 },
     fileTemplates,
     historyTemplates: readHistory(spec),
     vmScope: vmScope(spec, [...watchedNamespaces(spec), ...[...fileTemplates.keys()].map(namespaceOf)]),

@@ -141,8 +141,10 @@ const rollout = z
       .int()
       .min(1)
       .max(64)
-      .default(8)
-      .describe("How many requests for VMs are under way at a time."),
+      .optional()
+      .describe(
+        "The most requests for VMs at a time. If unset: 8, and up to 32 writes while the server keeps up with them.",
+      ),
     window: rolloutWindow
       .optional()
       .describe("When restarts and live changes may begin. If unset: at any time."),

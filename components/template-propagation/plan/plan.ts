@@ -160,7 +160,7 @@ function rolloutPlan(spec: ResolvedSpec, scanned: ScannedRollout): RolloutPlan {
 
 /** What a plan's `version` takes from the config. Settings that came after the second release count only if set. */
 export function versionedSettings({ settings, rollout, vms, linkRules }: ResolvedSpec): unknown[] {
-  const { soakSeconds, onFailure, ...earlier } = rollout;
+  const { soakSeconds, onFailure, maxWrites, ...earlier } = rollout;
   const later = {
     ...(soakSeconds !== 30 && { soakSeconds }),
     ...(onFailure !== "rollBack" && { onFailure }),

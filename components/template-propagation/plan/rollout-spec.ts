@@ -1,8 +1,7 @@
 import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import type { LinkRules } from "../config/link-rules.ts";
-import type { PlanSettings } from "../config/resolve.ts";
-import type { Spec } from "../config/schema.ts";
+import type { PlanSettings, RolloutSettings } from "../config/resolve.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { Answers } from "../decide/references/lookups.ts";
 import type { SourceKindName } from "../sources/index.ts";
@@ -26,7 +25,7 @@ export interface RolloutSpec {
   /** The VMs, unless they name their source, and so can be found again. */
   vms?: string[] | undefined;
   settings: PlanSettings;
-  rollout: Spec["rollout"];
+  rollout: RolloutSettings;
   /** The changes that the plan showed. No other is made. */
   changeIds: string[];
   /** The VMs that the plan named for a restart. No other is restarted. */

@@ -1,7 +1,7 @@
 // Gives out the turns of all of a component's rollouts, one canary or batch at a time.
 import pLimit from "p-limit";
 import { cancelled } from "../../platform/pulumi/stopping.ts";
-import type { Spec } from "../config/schema.ts";
+import type { RolloutSettings } from "../config/resolve.ts";
 import { type Batch, Batches, type Turn, whyWaiting } from "../plan/order/batches.ts";
 import type { Peers } from "../plan/order/peers.ts";
 import type { Reason } from "../vm/reasons/reasons.ts";
@@ -23,7 +23,7 @@ export interface QueuedTurn extends Turn {
 const PROGRESS_EVERY_MS = 10_000;
 
 export class Dispatcher {
-  readonly #settings: Spec["rollout"];
+  readonly #settings: RolloutSettings;
   readonly #peers: Peers;
   readonly #batches: Batches<QueuedTurn>;
   /** The turns that are queued or under way. */
@@ -34,7 +34,7 @@ export class Dispatcher {
   #isRunning = false;
   #progress = Promise.withResolvers<void>();
 
-  constructor(settings: Spec["rollout"], peers: Peers) {
+  constructor(settings: RolloutSettings, peers: Peers) {
     this.#settings = settings;
     this.#peers = peers;
     this.#batches = new Batches(settings);

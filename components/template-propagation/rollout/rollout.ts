@@ -78,17 +78,19 @@ class Rollout implements TurnContext {
   }
 
   async run(): Promise<RolloutResult> {
-    const { dispatcher, writeLimit } = this.scheduler;
+    const { dispatcher, pace } = this.scheduler;
     const { turns, harmless } = await this.#sort();
     const { tested, done } = dispatcher.submit(turns);
     await tested;
     // VMs that were started after the listing, and so need a turn after all.
     const late: QueuedTurn[] = [];
-    await writeLimit.map(harmless, async ({ vm, plan: made }) => {
+    await pace.limit.map(harmless, async ({ vm, plan: made }) => {
       const plan = made ?? (await this.#plan(vm));
       if (!plan?.patch) return;
       await this.#attempt(vm, this.#whyStopped(vm, plan), async () => {
+        const began = performance.now();
         const written = await this.#note(vm, this.writer.write(vm, plan));
+        if (typeof written !== "string") pace.observe(performance.now() - began);
         if (written !== "disruptive") return;
         const ids = (plan.tried ?? []).map(({ id }) => id);
         late.push(
@@ -131,7 +133,7 @@ class Rollout implements TurnContext {
     const { stopped = [], running = [] } = Object.groupBy(this.scheduler.candidatesFor(this.spec), (vm) =>
       isRunning(vm) || restartMark(vm) || vm.metadata.annotations?.[UNDO_ANNOTATION] ? "running" : "stopped",
     );
-    const plans = await this.scheduler.writeLimit.map(running, (vm) => this.#plan(vm));
+    const plans = await this.scheduler.pace.limit.map(running, (vm) => this.#plan(vm));
     for (const [index, vm] of running.entries()) {
       const plan = plans[index];
       if (!plan) continue;
@@ -191,7 +193,7 @@ class Rollout implements TurnContext {
         outcome === "apply" ? [{ id, path }] : [],
       );
       this.journal.add(vm, { action: "written", changes });
-      await this.events.written(vm, written.changes);
+      this.events.written(vm, written.changes);
     } else this.#recorded++;
     if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#progress(`${this.#summary()} so far`);
     return written;
@@ -212,6 +214,7 @@ class Rollout implements TurnContext {
     } catch (error) {
       this.#fail(vm, error);
     }
+    await this.events.sent(vm);
   }
 
   #fail(vm: KubeObject, error: unknown): void {

@@ -1,4 +1,3 @@
-import pLimit, { type LimitFunction } from "p-limit";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
@@ -17,13 +16,14 @@ import { Peers } from "../plan/order/peers.ts";
 import type { Failure, TriedChange } from "../plan/outcomes.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { QueuedWork } from "./guest/busy.ts";
+import { Pace } from "./pace.ts";
 
 /** What one component's Templates share during an `up`: one listing, the limits, and the decision to stop. */
 export class Scheduler {
   readonly api: KubeApi;
   readonly kubevirt: KubeVirtReader;
   /** Bounds the writes that disrupt no guest. */
-  readonly writeLimit: LimitFunction;
+  readonly pace: Pace;
   readonly dispatcher: Dispatcher;
   readonly undoStore: UndoStore;
   readonly queuedWork: QueuedWork;
@@ -54,7 +54,7 @@ export class Scheduler {
     const kinds = Object.entries(SOURCE_KINDS);
     this.#restorers = new Map(kinds.map(([name, kind]) => [name, kind.restorer({ api, scope })]));
     this.#byKey = new Map(vms.map((vm) => [keyOf(vm.metadata), vm]));
-    this.writeLimit = pLimit(rollout.concurrency);
+    this.pace = new Pace(rollout.maxWrites);
     this.#maxFailures = rollout.maxFailures;
     const linker = new Linker([], rules);
     this.#byName = Map.groupBy(vms, ({ metadata }) => linker.templateName(metadata) ?? "");

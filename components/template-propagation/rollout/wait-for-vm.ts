@@ -1,13 +1,10 @@
 // Waits for a running VM after a write: until its guest shows the change, or it is restarted, and until it
 // shows the signs of health that it had before.
-import { randomUUID } from "node:crypto";
 import { ShiftyardError } from "../../platform/errors.ts";
-import { sameJson } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
-import { GUEST_MEMORY, parseInstance, SOCKETS } from "../kubevirt/instance.ts";
-import type { VmPlan } from "../plan/one-vm/planner.ts";
+import { parseInstance } from "../kubevirt/instance.ts";
 import {
   cannotFinishLive,
   hasUnfinishedChange,
@@ -17,37 +14,24 @@ import {
   type RestartMark,
   shouldWaitForReady,
 } from "../plan/one-vm/restarts.ts";
-import { RESTART_ANNOTATION, UNDO_ANNOTATION } from "../vm/annotations.ts";
+import { UNDO_ANNOTATION } from "../vm/annotations.ts";
 import { child } from "../vm/model/tree.ts";
 import { type Reason, sentenceOf } from "../vm/reasons/reasons.ts";
-import { redact } from "../vm/show-value.ts";
+import { condition, isMeantToRun, isObserved, type Signs, signsOf } from "../vm/status.ts";
 import {
-  condition,
-  conditionOf,
-  hasLastingFailure,
-  isMeantToRun,
-  isObserved,
-  isRunning,
-  type Signs,
-  signsOf,
-  whyNotRestartable,
-} from "../vm/status.ts";
-import { isInSpec, lastMigration, needsMigration, whatIsUnderWay } from "./arrival.ts";
-import { whyBusy } from "./guest/busy.ts";
-import {
+  isGuestOf,
   isOutOfService,
   isStoppingOrStarting,
   type Observation,
   Observer,
   signLacking,
 } from "./guest/observer.ts";
+import { restartOnce } from "./guest/restart.ts";
+import { type MadeWrite, Uptake } from "./guest/uptake.ts";
 import type { WindowEnd } from "./window-end.ts";
 
 /** How long to wait for a sign that is expected, but that KubeVirt need not give. */
 const SIGN_SECONDS = 20;
-/** How long another run that has set out to restart the guest is given to ask for that. */
-const CLAIM_SECONDS = 5;
-const MAX_CLAIMS = 10;
 
 export type WaitResult = "current" | "restarted" | "awaitingRestart";
 
@@ -63,12 +47,7 @@ export class GuestError extends ShiftyardError {
 
 type Annotations = Record<string, string | null>;
 
-export interface WaitOptions {
-  /** The VM and its instance as they were before the write. */
-  vm: KubeObject;
-  instance: KubeObject | undefined;
-  plan: VmPlan;
-  mayRestart: boolean;
+export interface WaitOptions extends MadeWrite {
   windowEnd: WindowEnd;
   timeoutSeconds: number;
   /** What the guest must show again. By default, what it showed before the write. */
@@ -78,7 +57,7 @@ export interface WaitOptions {
   /** Further annotations: for as long as the outcome is open, and for after a restart. */
   whileOpen?(vm: KubeObject): Annotations;
   afterRestart?(vm: KubeObject): Annotations;
-  onRestart?(): Promise<void>;
+  onRestart?(): void;
   onSoak?(seconds: number): void;
 }
 
@@ -91,20 +70,19 @@ export class VmWaiter {
   readonly #observer: Observer;
   readonly #options: WaitOptions;
   readonly #signs: Signs;
+  readonly #uptake: Uptake;
   #hasAsked = false;
-  /** The last observation. */
-  #seen: Observation;
 
   constructor(api: KubeApi, options: WaitOptions) {
     this.#observer = new Observer(api, options.vm.metadata);
     this.#options = options;
     this.#signs = options.signs ?? signsOf(options.vm);
-    this.#seen = options;
+    this.#uptake = new Uptake(options);
   }
 
   /** Goes by the VM's restart mark, so it can take over from a run that was interrupted at any point. */
   async wait(): Promise<WaitResult> {
-    const mark = this.#markIn(await this.#read());
+    const mark = this.#markIn(await this.#observer.read());
     if (!mark) return "current";
     const result = mark.state === "requested" ? await this.#restart(mark) : await this.#followWrite(mark);
     const isWatched = result !== "restarted" && (await this.#checkAfterLiveUpdate(mark));
@@ -149,19 +127,22 @@ export class VmWaiter {
     const { vm: before, plan, windowEnd, timeoutSeconds } = this.#options;
     const ended = (seen: Observation) => !isGuestOf(mark, seen) || windowEnd.mustRestartBeforeClose(plan);
     const signSeconds = Math.min(SIGN_SECONDS, timeoutSeconds);
-    const signed = await this.#poll(signSeconds, (seen) => ended(seen) || this.#hasSign(seen));
-    if (!shouldWaitForReady(before) || ended(signed) || !this.#pending(signed)) return signed;
+    const signed = await this.#observer.poll(
+      signSeconds,
+      (seen) => ended(seen) || this.#uptake.hasSign(seen),
+      this.#seen,
+    );
+    if (!shouldWaitForReady(before) || ended(signed) || !this.#uptake.pending(signed)) return signed;
     // A migration takes minutes. If this run is cut short, the next one must go on watching.
     if (signed.vm && !hasUnfinishedChange(signed.vm))
       await this.#mark({ ...mark, state: "stuck" }, signed.vm.metadata.resourceVersion);
-    const isFinal = ({ vm }: Observation) => this.#newFailure(vm) !== undefined && hasLastingFailure(vm);
-    const last = await this.#poll(
+    const last = await this.#observer.poll(
       timeoutSeconds,
-      (seen) => ended(seen) || isFinal(seen) || !this.#pending(seen),
+      (seen) => ended(seen) || this.#uptake.lastingFailure(seen) !== undefined || !this.#uptake.pending(seen),
     );
-    const pending = !ended(last) && this.#pending(last);
+    const pending = !ended(last) && this.#uptake.pending(last);
     if (!pending) return last;
-    const detail = isFinal(last) && this.#failureText(last.vm);
+    const detail = this.#uptake.lastingFailure(last);
     throw new GuestError(
       detail
         ? { kind: "kubeVirtFailure", detail }
@@ -169,112 +150,23 @@ export class VmWaiter {
     );
   }
 
-  /** `desiredGeneration` can rise before the controller has acted, so this looks for the first effect too. */
-  #hasSign({ vm, instance }: Observation): boolean {
-    const { plan, instance: before } = this.#options;
-    if (!vm || !instance || !isObserved(vm)) return false;
-    if (this.#newFailure(vm) || plan.restart.unannounced) return true;
-    const { live, restart } = plan.impact;
-    const migrates =
-      conditionOf(instance, "MigrationRequired") ?? lastMigration(instance) !== lastMigration(before);
-    if (needsMigration(live) && !migrates) return false;
-    if (restart === "none" || live.length > 0 || needsRestart(vm, parseInstance(instance))) return true;
-    return restart === "possible" && !sameJson(instance.spec, before?.spec);
-  }
-
-  /** What is still to come, in words. */
-  #pending({ vm, instance }: Observation): string | undefined {
-    const { vm: before, plan, mayRestart } = this.#options;
-    if (!vm || !instance) return undefined;
-    const failure = this.#newFailure(vm);
-    // Behind a hotplug that cannot finish, the next one fails until the restart.
-    if (failure && (hasLastingFailure(vm) || !cannotFinishLive(vm)))
-      return sentenceOf({ kind: "kubeVirtFailure", detail: this.#failureText(vm) });
-    if (!isObserved(vm)) return "KubeVirt's VM controller has not looked at it";
-    const guest = parseInstance(instance);
-    const staged = condition(vm, "RestartRequired") === true;
-    if (plan.restart.unannounced || cannotFinishLive(vm) || (staged && guest.memoryHotplugFailed))
-      return undefined;
-    if (!staged && needsRestart(vm, guest)) return mayRestart ? "its new disk is still importing" : undefined;
-    // An owner who has edited the VM since may want other values.
-    const edited = (vm.metadata.generation ?? 0) > (before.metadata.generation ?? 0) + 1;
-    const live = plan.impact.live.filter((value) => isInSpec(instance, [value]));
-    if (!staged && !edited && live.length < plan.impact.live.length)
-      return "its instance does not have the change";
-    const unknown = plan.impact.restart === "possible" || hasUnfinishedChange(before);
-    const paths = [...live.map(({ path }) => path), ...(unknown ? [SOCKETS, GUEST_MEMORY] : [])];
-    // A restart ends whatever is under way.
-    return staged && mayRestart ? undefined : whatIsUnderWay(instance, paths);
-  }
-
-  #failureText(vm: KubeObject | undefined): string {
-    return oneLine(redact(String(this.#newFailure(vm)?.message), this.#options.plan.secrets()));
-  }
-
-  #newFailure(vm: KubeObject | undefined) {
-    const { vm: before } = this.#options;
-    const failure = condition(vm, "Failure") ? conditionOf(vm, "Failure") : undefined;
-    const isOld =
-      !hasUnfinishedChange(before) && failure?.message === conditionOf(before, "Failure")?.message;
-    return isOld ? undefined : failure;
-  }
-
   async #restart(mark: RestartMark): Promise<WaitResult> {
-    const { vm: before, mayRestart, windowEnd, timeoutSeconds } = this.#options;
-    const isPending = (seen: Observation) =>
-      seen.instance?.metadata.uid === mark.instance && !isStoppingOrStarting(seen);
-    const claim = randomUUID().slice(0, 8);
-    const claimIn = ({ vm }: Observation) =>
-      vm && restartMark(vm)?.state === "requested"
-        ? vm.metadata.annotations?.[RESTART_ANNOTATION]
-        : undefined;
-    let seen = this.#seen;
-    let requests = 0;
-    // Look before each request: an earlier one may have arrived although its answer did not.
-    for (let claims = 0; isPending(seen); seen = await this.#read()) {
-      const other = claimIn(seen);
-      if (other && !other.endsWith(claim))
-        seen = await this.#poll(Math.min(CLAIM_SECONDS, timeoutSeconds), (each) => !isPending(each));
-      if (whyBusy(seen))
-        seen = await this.#poll(
-          timeoutSeconds,
-          (each) => !isPending(each) || !whyBusy(each) || windowEnd.hasPassed,
-        );
-      if (!isPending(seen)) break;
-      // KubeVirt would power on a guest that has shut down, and drop the memory of one that is paused.
-      if (!seen.vm || !isGuestOf(mark, seen)) return "current";
-      this.whyNotRestarted = whyBusy(seen);
-      if (
-        !mayRestart ||
-        windowEnd.hasPassed ||
-        this.whyNotRestarted ||
-        whyNotRestartable(seen.vm) ||
-        condition(seen.instance, "Paused")
-      ) {
-        await this.#mark({ ...mark, state: "needed" });
-        return "awaitingRestart";
-      }
-      // Of two runs that get here at once, only one can write its claim to this version of the VM.
-      const isClaimed =
-        claimIn(seen)?.endsWith(claim) ||
-        (claimIn(seen) === other &&
-          (await this.#mark({ ...mark, state: "requested", claim }, seen.vm.metadata.resourceVersion)));
-      if (!isClaimed && ++claims >= MAX_CLAIMS)
-        throw new ShiftyardError(
-          `it was changed by someone else ${MAX_CLAIMS} times while Shiftyard tried to restart it`,
-        );
-      if (isClaimed && (await this.#observer.requestRestart(++requests, () => windowEnd.hasPassed))) {
-        this.#hasAsked = true;
-        break;
-      }
+    const { vm: before } = this.#options;
+    const result = await restartOnce(this.#observer, mark, this.#options, this.#mark.bind(this));
+    if (result.outcome === "guestGone") return "current";
+    if (result.outcome === "withheld") {
+      this.whyNotRestarted = result.busy;
+      await this.#mark({ ...mark, state: "needed" });
+      return "awaitingRestart";
     }
+    const seen = this.#seen;
     const stopped =
       !seen.vm ||
       (!seen.instance && !isStoppingOrStarting(seen) && child(before.spec, "runStrategy") === "Manual");
     if (stopped) return "current";
     this.hasRestarted = true;
-    this.#hasAsked ||= requests > 0;
-    if (this.#hasAsked) await this.#options.onRestart?.();
+    this.#hasAsked = result.hasAsked;
+    if (this.#hasAsked) this.#options.onRestart?.();
     if (shouldWaitForReady(before))
       await this.#waitUntilBack({ uid: mark.instance, spec: seen.instance?.spec });
     return "restarted";
@@ -283,7 +175,6 @@ export class VmWaiter {
   async #waitUntilBack(old: { uid: string; spec: KubeObject["spec"] }): Promise<void> {
     const { timeoutSeconds: seconds } = this.#options;
     const seen = await this.#observer.untilBack(old, this.#signs, seconds);
-    this.#seen = seen;
     this.isHealthy = seen.isBack;
     if (seen.isBack || isOutOfService(seen)) return;
     if (seen.instance?.metadata.uid !== old.uid && signLacking(seen, this.#signs) === "agent")
@@ -304,7 +195,7 @@ export class VmWaiter {
     this.isHealthy = !signLacking(this.#seen, this.#signs);
     if (this.isHealthy && !soakSeconds) return false;
     await this.#mark({ ...mark, state: "stuck" });
-    const seen = await this.#poll(seconds, (each) => isOff(each) || !signLacking(each, this.#signs));
+    const seen = await this.#observer.poll(seconds, (each) => isOff(each) || !signLacking(each, this.#signs));
     const sign = signLacking(seen, this.#signs);
     if (sign && !isOff(seen)) throw new GuestError({ kind: "signMissing", sign, seconds });
     this.isHealthy = !sign;
@@ -318,18 +209,17 @@ export class VmWaiter {
     const uid = this.#seen.instance?.metadata.uid;
     const lost = (seen: Observation) =>
       seen.instance?.metadata.uid === uid ? signLacking(seen, this.#signs) : "ready";
-    const seen = await this.#poll(seconds, (each) => isOutOfService(each) || lost(each) !== undefined);
+    const seen = await this.#observer.poll(
+      seconds,
+      (each) => isOutOfService(each) || lost(each) !== undefined,
+    );
     const sign = lost(seen);
     this.isHealthy = !sign && !isOutOfService(seen);
     if (sign && !isOutOfService(seen)) throw new GuestError({ kind: "signLost", sign, seconds });
   }
 
-  async #poll(seconds: number, done: (seen: Observation) => boolean): Promise<Observation> {
-    return (this.#seen = await this.#observer.poll(seconds, done));
-  }
-
-  async #read(): Promise<Observation> {
-    return (this.#seen = await this.#observer.read());
+  get #seen(): Observation {
+    return this.#observer.last;
   }
 
   #mark(mark: RestartMark, ifVersion?: string): Promise<boolean> {
@@ -348,10 +238,4 @@ export class VmWaiter {
       ...(this.#hasAsked && this.#options.afterRestart?.(vm)),
     });
   }
-}
-
-/** Whether the guest that the mark is about still runs. */
-function isGuestOf(mark: RestartMark, { vm, instance }: Observation): boolean {
-  if (!vm || !isRunning(vm) || instance?.metadata.uid !== mark.instance) return false;
-  return !parseInstance(instance).finished;
 }

@@ -1,7 +1,7 @@
 // The order of a run's restarts and live updates as the plan foretells it, should every guest come back.
 import pLimit from "p-limit";
 import type { KubeApi } from "../../../platform/kube/api.ts";
-import type { Spec } from "../../config/schema.ts";
+import type { RolloutSettings } from "../../config/resolve.ts";
 import { told } from "../../vm/reasons/reasons.ts";
 import type { UndoStore } from "../failures/undo.ts";
 import type { RestartOrder } from "../types.ts";
@@ -11,7 +11,7 @@ import { Peers } from "./peers.ts";
 /** Undefined if nothing is restarted. */
 export async function planOrder(
   api: KubeApi,
-  rollout: Spec["rollout"],
+  rollout: RolloutSettings,
   turns: readonly Turn[],
   store: UndoStore,
 ): Promise<RestartOrder | undefined> {

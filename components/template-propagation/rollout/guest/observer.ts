@@ -4,16 +4,21 @@ import { backoffMs } from "../../../platform/backoff.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject, ObjectName } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
+import { parseInstance } from "../../kubevirt/instance.ts";
+import type { RestartMark } from "../../plan/one-vm/restarts.ts";
 import { INSTANCES, VM_ACTIONS, VMS } from "../../vm/kinds.ts";
 import { child, objectsIn } from "../../vm/model/tree.ts";
-import { conditionOf, isHalted, missingSign, type Signs } from "../../vm/status.ts";
+import { conditionOf, isHalted, isRunning, missingSign, type Signs } from "../../vm/status.ts";
 import { WindowClosed } from "../window-end.ts";
 
 const RESTART_ATTEMPTS = 5;
 /** The owner sets the grace period, so it is capped at the longest stock value. */
 const MAX_GRACE_SECONDS = 3600;
-/** Each pause is a share of the time waited so far, so that polling adds little to a short wait or a long one. */
-const PAUSE = { share: 0.04, minMs: 50, maxMs: 2000 };
+/**
+ * A controller often answers within moments, so the first pauses are short. Later ones are a share of the time
+ * waited so far, so that polling adds little to a short wait or a long one.
+ */
+const PAUSE = { firstMs: 10, usualMs: 40, share: 0.02, maxMs: 2000 };
 
 /** A VM and its instance, as read at one moment. */
 export interface Observation {
@@ -22,6 +27,8 @@ export interface Observation {
 }
 
 export class Observer {
+  /** What was read last. */
+  last: Observation = { vm: undefined, instance: undefined };
   readonly #api: KubeApi;
   readonly #name: ObjectName;
 
@@ -30,19 +37,24 @@ export class Observer {
     this.#name = name;
   }
 
+  /** The VM comes first, so that the instance is never older than what the VM says of it. */
   async read(): Promise<Observation> {
     const vm = await this.#api.get(VMS, this.#name);
-    return { vm, instance: await this.#api.get(INSTANCES, this.#name) };
+    return (this.last = { vm, instance: await this.#api.get(INSTANCES, this.#name) });
   }
 
-  /** Polls until `done` holds or time is up, and gives what it saw last. */
-  async poll(seconds: number, done: (seen: Observation) => boolean): Promise<Observation> {
+  /** Polls until `done` holds or time is up, and gives what it saw last. `justRead` saves the first reading. */
+  async poll(
+    seconds: number,
+    done: (seen: Observation) => boolean,
+    justRead?: Observation,
+  ): Promise<Observation> {
     const began = performance.now();
-    for (;;) {
-      const seen = await this.read();
+    for (let seen = justRead ?? (await this.read()), looks = 1; ; seen = await this.read(), looks++) {
       const waited = performance.now() - began;
-      if (done(seen) || waited >= seconds * 1000) return seen;
-      await sleep(Math.min(PAUSE.maxMs, Math.max(PAUSE.minMs, waited * PAUSE.share)));
+      const left = seconds * 1000 - waited;
+      if (done(seen) || left <= 0) return seen;
+      await sleep(Math.min(left, backoffMs(looks, PAUSE), Math.max(PAUSE.usualMs, waited * PAUSE.share)));
     }
   }
 
@@ -96,7 +108,7 @@ export class Observer {
       Number(child(old.spec, "terminationGracePeriodSeconds") ?? 30) || 0,
     );
     await this.poll(grace, (seen) => isNew(seen) || isOutOfService(seen) || !isStoppingOrStarting(seen));
-    const seen = await this.poll(timeoutSeconds, (each) => isBack(each) || isOutOfService(each));
+    const seen = await this.poll(timeoutSeconds, (each) => isBack(each) || isOutOfService(each), this.last);
     return { ...seen, isBack: isBack(seen) };
   }
 }
@@ -111,6 +123,12 @@ export function isOutOfService({ vm, instance }: Observation): boolean {
   const pause = conditionOf(instance, "Paused");
   const isPaused = pause?.status === "True" && pause.reason !== "PausedIOError";
   return !vm || vm.metadata.deletionTimestamp !== undefined || isHalted(vm) || isPaused;
+}
+
+/** Whether the guest that the mark is about still runs. */
+export function isGuestOf(mark: RestartMark, { vm, instance }: Observation): boolean {
+  if (!vm || !isRunning(vm) || instance?.metadata.uid !== mark.instance) return false;
+  return !parseInstance(instance).finished;
 }
 
 export function isStoppingOrStarting({ vm, instance }: Observation): boolean {

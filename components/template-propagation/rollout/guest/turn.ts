@@ -48,9 +48,11 @@ export async function takeTurn(
   const { scheduler, spec, writer } = context;
   // The listing may be hours old by now.
   const vm = await scheduler.api.get(VMS, listed.metadata);
-  const plan = vm && (await writer.plan(vm, { fresh: true }));
   if (!vm) return {};
-  const instance = await scheduler.api.get(INSTANCES, vm.metadata);
+  const [plan, instance] = await Promise.all([
+    writer.plan(vm, { fresh: true }),
+    scheduler.api.get(INSTANCES, vm.metadata),
+  ]);
   if (!plan) return { waits: whyBusy({ vm, instance }) };
   if (plan.unsettled && plan.undo) return settle(context, vm, plan.undo, plan.unsettled);
   if (writer.mayRestart(vm, plan) && !hasUnfinishedChange(vm)) {
@@ -140,7 +142,7 @@ async function fail(
   context.report(`${failure.vm} failed: ${failure.reason}`);
   const rollback = new Rollback(scheduler.api, spec, scheduler.undoStore, vm, undo);
   const failed = await rollback.begin(failure, restarted);
-  await events.failed(vm, failure.reason);
+  events.failed(vm, failure.reason);
   return finish(context, vm, undo, failed, rollback);
 }
 
@@ -164,8 +166,8 @@ async function finish(
     context.report(`rolling ${failure.vm} back`);
     if (Object.keys(undo.pins).length > 0) context.moved(vm);
     failure = await rollback.finish(failed);
-    if (rollback.restarted) await noteRestart(context, vm);
-    await events.rolledBack(vm, undo.changes);
+    if (rollback.restarted) noteRestart(context, vm);
+    events.rolledBack(vm, undo.changes);
   }
   journal.failures.set(failure.vm, failure);
   const { kind } = failure.rollback;
@@ -190,7 +192,7 @@ function noteFailure(
   journal.add(vm, { action: "failed", kind: failure.kind, reason: failure.reason }, failure.time);
 }
 
-function noteRestart({ journal, events }: TurnContext, vm: KubeObject): Promise<void> {
+function noteRestart({ journal, events }: TurnContext, vm: KubeObject): void {
   journal.add(vm, { action: "restarted" });
-  return events.restarted(vm);
+  events.restarted(vm);
 }
