@@ -13,7 +13,7 @@ const benchmark: Benchmark = async (site) => {
   const { sources, vms } = mixedFleet();
   await installOptionalCrds(cluster, ["instancetypes"]);
   await cluster.apply(...sources, ...vms, sampleTemplate());
-  await populate(cluster, range(vms.length, VMS), [sampleTemplate()]);
+  await populate(cluster, range(vms.length, VMS), sampleTemplate());
   const project = new Project(site, cluster.env);
   const medianOf = async (command: string, ...args: string[]) => {
     const times: number[] = [];

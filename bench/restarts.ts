@@ -7,10 +7,10 @@ import { sampleTemplate } from "../sandbox/kubevirt/samples.ts";
 import { KubeVirt } from "../sandbox/kubevirt/simulator.ts";
 import { Project } from "../sandbox/project.ts";
 import { until } from "../sandbox/site.ts";
-import { type Benchmark, seconds, timed } from "./measure.ts";
+import { type Benchmark, compared, sizeOr, timed } from "./measure.ts";
 import { bareCluster, nameOf, populate, range } from "./virtualization.ts";
 
-const VM_COUNT = Number(process.env.SHIFTYARD_BENCH_VMS ?? 300);
+const VM_COUNT = sizeOr(300);
 const BOOT_SECONDS = 2;
 const ROLLOUT = { restart: "ifRequired", batchSize: 3, soakSeconds: 30 };
 
@@ -22,7 +22,7 @@ const benchmark: Benchmark = async (site) => {
   const indexes = range(0, VM_COUNT);
   for (const index of indexes) kubevirt.agents.add(nameOf(index));
   await cluster.apply(template);
-  await populate(cluster, indexes, [template]);
+  await populate(cluster, indexes, template);
   await pLimit(8).map(await cluster.api.list(VMS), ({ metadata }) =>
     cluster.api.patch(VMS, metadata, { spec: { runStrategy: "Always" } }),
   );
@@ -42,13 +42,7 @@ const benchmark: Benchmark = async (site) => {
   if (kubevirt.restarts.length !== VM_COUNT)
     throw new Error(`${kubevirt.restarts.length} of ${VM_COUNT} VMs were restarted.`);
   const implied = ROLLOUT.soakSeconds + BOOT_SECONDS * (1 + Math.ceil((VM_COUNT - 1) / ROLLOUT.batchSize));
-  return [
-    {
-      work: `\`pulumi up --skip-preview\` restarting ${VM_COUNT} VMs that boot in ${BOOT_SECONDS} s`,
-      measured: `${seconds(time)}; the batches and the soak imply ${seconds(implied)}; ratio ${(time / implied).toFixed(2)}`,
-      target: "at most 1.2",
-      holds: time / implied <= 1.2,
-    },
-  ];
+  const work = `\`pulumi up --skip-preview\` restarting ${VM_COUNT} VMs that boot in ${BOOT_SECONDS} s`;
+  return [compared(work, time, ["the batches and the soak imply", implied], 1.2)];
 };
 export default benchmark;

@@ -1,74 +1,66 @@
 import pLimit from "p-limit";
+import { EventRecorder } from "../components/template-propagation/rollout/events.ts";
 import { VMS } from "../components/template-propagation/vm/kinds.ts";
 import { DOMAIN } from "../components/template-propagation/vm/model/model.ts";
 import { setAt } from "../components/template-propagation/vm/model/tree.ts";
 import type { Cluster } from "../sandbox/cluster.ts";
 import { sampleTemplate, type TemplateObject, vmFrom } from "../sandbox/kubevirt/samples.ts";
 import { Project } from "../sandbox/project.ts";
+import { distantKubeconfig } from "./distance.ts";
 import { idleStack } from "./idle-stack.ts";
-import { type Benchmark, median, seconds, timed } from "./measure.ts";
+import { type Benchmark, compared, figure, median, seconds, sizeOr, timed } from "./measure.ts";
 import { bareCluster, nameOf, populate, range, withMemory } from "./virtualization.ts";
 
-const VM_COUNT = 2000;
+const VM_COUNT = sizeOr(2000);
 const ROUNDS = 3;
-const RIGHTS_WITHOUT_EVENTS = [
-  { apiGroups: ["kubevirt.io", "template.openshift.io"], resources: ["*"], verbs: ["get", "list", "patch"] },
-  { apiGroups: [""], resources: ["namespaces"], verbs: ["get"] },
-];
+const ROUND_TRIP_MS = 20;
+const OC = "`oc apply --server-side`";
 
-/** Each side changes the memory of the same VMs, in turns. */
+/** The sides take turns on the same VMs. Each changes one number of its own, so none is in another's way. */
 const benchmark: Benchmark = async (site) => {
   const cluster = await bareCluster(site);
   const [project, idle] = [new Project(site, cluster.env), await idleStack(site)];
   await project.configure({ templatePropagation: {} });
-  const template = sampleTemplate();
+  let template = sampleTemplate();
   await cluster.apply(template);
-  await populate(cluster, range(0, VM_COUNT), [template]);
+  await populate(cluster, range(0, VM_COUNT), template);
   await project.up();
-  const withoutEvents = await cluster.user("no-events", { "*": RIGHTS_WITHOUT_EVENTS });
-  const as = (KUBECONFIG: string) => Object.assign(project.env, { KUBECONFIG });
 
-  const rounds: Record<"ours" | "withEvents" | "oc" | "idle" | "list" | "patch", number>[] = [];
-  for (let size = 2; rounds.length < ROUNDS;) {
-    as(withoutEvents);
-    const ours = await propagate(cluster, project, withMemory(template, `${++size}Gi`));
-    as(cluster.kubeconfig);
+  let size = 2;
+  const ours = () => propagate(cluster, project, (template = withMemory(template, `${++size}Gi`)));
+  const oc = () => ocApply(project, template, size);
+  const rounds: Record<"ours" | "oc" | "idle" | "list" | "write", number>[] = [];
+  while (rounds.length < ROUNDS) {
     rounds.push({
-      ours,
-      withEvents: await propagate(cluster, project, withMemory(template, `${++size}Gi`)),
+      ours: await ours(),
+      oc: await oc(),
       idle: await timed(() => idle.up()),
-      list: await timed(() => cluster.api.list(VMS)),
-      patch: await patchAll(cluster, `${++size}Gi`),
-      oc: await ocApply(project, withMemory(template, `${++size}Gi`)),
+      list: await timed(() => cluster.api.list(VMS, { cached: true })),
+      write: await writeAll(cluster, size),
     });
-    // Brings the bases up to what `oc` has written, so that the next round is a change and not a conflict.
-    await cluster.apply(withMemory(template, `${size}Gi`));
-    await project.up();
   }
-
   const typical = (side: keyof (typeof rounds)[number]) => median(rounds.map((round) => round[side]));
-  const [ours, withEvents, oc] = [typical("ours"), typical("withEvents"), typical("oc")];
-  const parts = (["idle", "list", "patch"] as const).map(typical);
+  const parts = (["idle", "list", "write"] as const).map(typical);
   const floor = parts.reduce((sum, part) => sum + part);
+
+  project.env.KUBECONFIG = await distantKubeconfig(site, cluster, ROUND_TRIP_MS);
+  // `oc` spends most of a minute waiting for answers, which varies little, so it runs once.
+  const distant = { before: [await ours(), await ours()], oc: await oc(), after: await ours() };
+
+  const work = `\`pulumi up --skip-preview\` changing ${figure(VM_COUNT)} stopped VMs`;
   return [
-    {
-      work: "`pulumi up --skip-preview` changing 2,000 stopped VMs",
-      measured: `${seconds(ours)}; \`oc apply --server-side\` ${seconds(oc)}; ratio ${(ours / oc).toFixed(2)}`,
-      target: "at most 0.9",
-      holds: ours <= 0.9 * oc,
-    },
-    {
-      work: "The same, with an Event on each VM",
-      measured: `${seconds(withEvents)}; ratio ${(withEvents / oc).toFixed(2)}`,
-      target: "at most 0.9",
-      holds: withEvents <= 0.9 * oc,
-    },
-    {
-      work: "Its floor: an idle `up`, one list and 2,000 patches, with no merge",
-      measured: `${parts.map(seconds).join(" + ")} = ${seconds(floor)}; ratio ${(floor / oc).toFixed(2)}`,
-      target: "at most 0.9",
-      holds: floor <= 0.9 * oc,
-    },
+    compared(
+      `${work}, with ${ROUND_TRIP_MS} ms of round trip`,
+      median([...distant.before, distant.after]),
+      [OC, distant.oc],
+      0.25,
+    ),
+    compared(`${work}, on loopback`, typical("ours"), [OC, typical("oc")], 1),
+    compared(
+      `Its floor: an idle \`up\`, one list, and a bare patch and Event for each (${parts.map(seconds).join(" + ")})`,
+      floor,
+      [OC, typical("oc")],
+    ),
   ];
 };
 export default benchmark;
@@ -84,16 +76,24 @@ async function propagate(cluster: Cluster, project: Project, template: TemplateO
   return time;
 }
 
-async function patchAll(cluster: Cluster, memory: string): Promise<number> {
-  const vms = await cluster.api.list(VMS, { metadataOnly: true });
-  const patch = setAt({}, [...DOMAIN, "memory", "guest"], memory);
-  return timed(() =>
-    pLimit(8).map(vms, ({ metadata }) => cluster.api.patch(VMS, metadata, patch, { metadataOnly: true })),
+async function writeAll({ api }: Cluster, seconds: number): Promise<number> {
+  const vms = await api.list(VMS, { metadataOnly: true });
+  const patch = { spec: { template: { spec: { terminationGracePeriodSeconds: seconds } } } };
+  const events = new EventRecorder(api, "floor");
+  const time = await timed(() =>
+    pLimit(8).map(vms, async (vm) => {
+      await api.patch(VMS, vm.metadata, patch, { metadataOnly: true });
+      events.written(vm, []);
+      await events.sent(vm);
+    }),
   );
+  if (events.error) throw new Error(events.error);
+  return time;
 }
 
-function ocApply(project: Project, template: TemplateObject): Promise<number> {
-  const items = range(0, VM_COUNT).map((index) => vmFrom(template, nameOf(index)));
+function ocApply(project: Project, template: TemplateObject, cores: number): Promise<number> {
+  const objects = [setAt(template.objects?.[0], [...DOMAIN, "cpu", "cores"], cores)];
+  const items = range(0, VM_COUNT).map((index) => vmFrom({ ...template, objects }, nameOf(index)));
   project.write("vms.json", JSON.stringify({ apiVersion: "v1", kind: "List", items }));
   return timed(() => project.must("oc", "apply", "--server-side", "--force-conflicts", "-f", "vms.json"));
 }

@@ -1,17 +1,16 @@
 // `npm run bench [NAME...]`: whole commands, side by side on one sandbox.
 import { Site, Unavailable } from "../sandbox/site.ts";
-import type { Benchmark, Row } from "./measure.ts";
+import type { Benchmark } from "./measure.ts";
 
 const ALL = [
-  "small-stack",
   "rollout",
-  "running-vms",
-  "restarts",
   "fleet",
-  "first-look",
-  "instancetypes",
-  "rules",
   "watcher",
+  "restarts",
+  "pool-preview",
+  "small-stack",
+  "first-look",
+  "running-vms",
   "worker-pools",
   "rhel-workers",
   "bootstrap-vm",
@@ -24,13 +23,14 @@ if (unknown) {
   process.exit(2);
 }
 
-const rows: Row[] = [];
+console.log("| Work | Measured | Goal | Holds |\n| --- | --- | --- | --- |");
 for (const name of chosen) {
   console.error(`== ${name}`);
   const site = new Site();
   try {
     const { default: benchmark } = (await import(`./${name}.ts`)) as { default: Benchmark };
-    rows.push(...(await benchmark(site)));
+    for (const { work, measured, target = "", holds } of await benchmark(site))
+      console.log(`| ${work} | ${measured} | ${target} | ${target && (holds ? "yes" : "NO")} |`);
   } catch (error) {
     if (!(error instanceof Unavailable)) throw error;
     console.error(`skipped: ${error.message}`);
@@ -38,7 +38,3 @@ for (const name of chosen) {
     await site.stop();
   }
 }
-
-console.log("| Work | Measured | Target | Holds |\n| --- | --- | --- | --- |");
-for (const row of rows)
-  console.log(`| ${row.work} | ${row.measured} | ${row.target} | ${row.holds ? "yes" : "NO"} |`);

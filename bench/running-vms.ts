@@ -40,7 +40,7 @@ async function prepare(site: Site, running: boolean): Promise<(cores: number) =>
   await project.configure({ templatePropagation: {} });
   const template = sampleTemplate();
   await cluster.apply(template);
-  await populate(cluster, range(0, VM_COUNT), [template]);
+  await populate(cluster, range(0, VM_COUNT), template);
   if (running) await pLimit(8).map(await cluster.api.list(VMS), (vm) => start(cluster, vm));
   await project.up();
 

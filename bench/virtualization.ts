@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import type { JsonObject } from "../components/platform/json.ts";
+import type { KubeObject } from "../components/platform/kube/objects.ts";
 import { readDocuments } from "../components/platform/yaml.ts";
 import { VMS } from "../components/template-propagation/vm/kinds.ts";
 import { BASE_ANNOTATION } from "../components/template-propagation/vm/annotations.ts";
@@ -41,22 +42,20 @@ export async function createNamespaces(cluster: Cluster): Promise<void> {
   await Promise.all(range(0, NAMESPACES).map((index) => cluster.namespace(`team-${index}`)));
 }
 
-/** VMs as they are once adopted. */
-export async function populate(
-  cluster: Cluster,
-  indexes: number[],
-  templates: TemplateObject[],
-): Promise<void> {
+export async function populate(cluster: Cluster, indexes: number[], template: TemplateObject): Promise<void> {
   await createNamespaces(cluster);
-  const bases = templates.map((template) =>
-    templateVmsOf(template).map((made) =>
-      encodeBase({ ...made, template: `openshift/${template.metadata.name}` }),
-    ),
+  const adoptedVm = adopter(template);
+  await pLimit(8).map(indexes, (index) => cluster.api.create(VMS, adoptedVm(index), { metadataOnly: true }));
+}
+
+/** Gives a function that makes a Template's VMs as they are once adopted. */
+export function adopter(template: TemplateObject): (index: number) => KubeObject {
+  const base = templateVmsOf(template).map((made) =>
+    encodeBase({ ...made, template: `openshift/${template.metadata.name}` }),
   );
-  const create = (index: number) => {
-    const vm = vmFrom(templates[index % templates.length] ?? {}, nameOf(index));
-    vm.metadata.annotations = { [BASE_ANNOTATION]: String(bases[index % templates.length]) };
-    return cluster.api.create(VMS, vm, { metadataOnly: true });
+  return (index) => {
+    const vm = vmFrom(template, nameOf(index));
+    vm.metadata.annotations = { [BASE_ANNOTATION]: String(base) };
+    return vm;
   };
-  await pLimit(8).map(indexes, create);
 }

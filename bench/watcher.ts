@@ -49,8 +49,8 @@ export default async function benchmark(site: Site): Promise<Row[]> {
     {
       work: `The watcher carries an edit to ${FLEET} VMs`,
       measured: `${seconds(ours)}; one \`pulumi up\` takes ${seconds(up)}`,
-      target: "within one `pulumi up` plus 2 s",
-      holds: ours <= up + 2,
+      target: "within one `pulumi up` plus 1 s",
+      holds: ours <= up + 1,
     },
   ];
 }
