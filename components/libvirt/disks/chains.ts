@@ -17,18 +17,19 @@ export interface Chain {
   isComplete: boolean;
 }
 
-/** Gives a file's description as a volume, or undefined if it cannot be read. */
-type Describe = (file: string) => Promise<string | undefined>;
+/** Gives each file's description as a volume. It lacks those that cannot be read. */
+type Describe = (files: readonly string[]) => Promise<Descriptions>;
+type Descriptions = Map<string, string | undefined>;
 
 /** For preview, which writes nothing, and so does not see into a stopped domain's disk outside every pool. */
 export function readKnownChains(virsh: Virsh): Promise<Chain[]> {
-  return chainsOf(virsh, () => Promise.resolve(undefined));
+  return chainsOf(virsh, () => Promise.resolve(new Map()));
 }
 
 /** Before a deletion. Whatever cannot be read, down to a whole pool, is among them as an incomplete chain. */
 export async function readAllChains(virsh: Virsh, owner: string): Promise<Chain[]> {
   const unreadPools = await refreshPools(virsh);
-  const chains = await chainsOf(virsh, (file) => describeOutsidePools(virsh, owner, file));
+  const chains = await chainsOf(virsh, (files) => describeOutsidePools(virsh, owner, files));
   return [...chains, ...unreadPools.map((pool) => unreadable(`the pool ${pool}`))];
 }
 
@@ -54,24 +55,32 @@ async function refreshPools(virsh: Virsh): Promise<string[]> {
 async function chainsOf(virsh: Virsh, describeOthers: Describe): Promise<Chain[]> {
   const volumes = await describeVolumes(virsh);
   const described = new Map(volumes.map(({ path, xml }) => [path, xml]));
-  const describe: Describe = async (file) => {
-    if (!described.has(file)) described.set(file, await describeOthers(file));
-    return described.get(file);
-  };
-  const chains: Chain[] = [];
   const ofVolumes = volumes.map(({ name, path }) => ({ ...unreadable(`the volume ${name}`), files: [path] }));
-  for (const start of [...(await domainDisks(virsh)), ...ofVolumes])
-    chains.push(await follow(start, describe));
-  return chains;
+  let chains = [...(await domainDisks(virsh)), ...ofVolumes];
+  // Each round asks for the next file of every chain at once, since thousands of them may share a folder.
+  for (;;) {
+    chains = chains.map((chain) => follow(chain, described));
+    const unknown = [...new Set(chains.flatMap((chain) => openEnd(chain) ?? []))].filter(
+      (file) => !described.has(file),
+    );
+    if (unknown.length === 0) return chains;
+    const found = await describeOthers(unknown);
+    for (const file of unknown) described.set(file, found.get(file));
+  }
 }
 
-async function follow(chain: Chain, describe: Describe): Promise<Chain> {
-  const last = chain.files.at(-1);
-  const xml = last && !chain.isComplete && (await describe(posix.normalize(last)));
+/** The file under which a chain may go on. */
+function openEnd({ files, isComplete }: Chain): string | undefined {
+  const last = files.at(-1);
+  return last && !isComplete ? posix.normalize(last) : undefined;
+}
+
+function follow(chain: Chain, described: Descriptions): Chain {
+  const xml = described.get(openEnd(chain) ?? "");
   if (!xml) return chain;
   const backing = Element.parse(xml).text("backingStore/path");
   if (!backing || chain.files.includes(backing)) return { ...chain, isComplete: true };
-  return follow({ ...chain, files: [...chain.files, backing] }, describe);
+  return follow({ ...chain, files: [...chain.files, backing] }, described);
 }
 
 /** `xml` is undefined for a volume that exists, and cannot be read. */
@@ -111,13 +120,21 @@ async function domainDisks(virsh: Virsh): Promise<Chain[]> {
   });
 }
 
-async function describeOutsidePools(virsh: Virsh, owner: string, file: string): Promise<string | undefined> {
-  const command = ["vol-dumpxml", file];
-  const [xml] = await virsh.tryEach([command]);
+async function describeOutsidePools(
+  virsh: Virsh,
+  owner: string,
+  files: readonly string[],
+): Promise<Descriptions> {
+  const commands = (paths: readonly string[]) => paths.map((path) => ["vol-dumpxml", path]);
+  const answers = await virsh.tryEach(commands(files));
+  const found = new Map(files.map((file, index) => [file, answers[index]]));
   // A device or a network address is in no folder that could be a pool.
-  if (xml || !/^\/(?!dev\/)/.test(file)) return xml;
-  const place = { pool: `shiftyard-${owner}-lookup`, folder: posix.dirname(file) };
-  return (await inFolderPool(virsh, place, [command]))?.[0];
+  const unread = files.filter((file) => !found.get(file) && /^\/(?!dev\/)/.test(file));
+  for (const [folder, paths] of Map.groupBy(unread, (file) => posix.dirname(file))) {
+    const inPool = await inFolderPool(virsh, { pool: `shiftyard-${owner}-lookup`, folder }, commands(paths));
+    for (const [index, path] of paths.entries()) found.set(path, inPool?.[index]);
+  }
+  return found;
 }
 
 function unreadable(label: string): Chain {
