@@ -37,7 +37,8 @@ id=$(as_bootstrapper -H "$json" -d "$(request kube-apiserver-client-kubelet clie
   sed 's/.*"name":"\(csr-[^"]*\)".*/\1/')
 # A watch, since each start of curl takes long on an emulated CPU. It runs apart, so that the first match ends the wait.
 until [ -s client.crt ]; do
-  { as_bootstrapper -N "$requests?watch=true&pretty=false&timeoutSeconds=300&fieldSelector=metadata.name=$id" & } |
+  # Without resourceVersion=0, this etcd lets a watch begin only once some request has changed again.
+  { as_bootstrapper -N "$requests?watch=true&resourceVersion=0&pretty=false&timeoutSeconds=300&fieldSelector=metadata.name=$id" & } |
     grep -m 1 '"certificate":' | sed 's/.*"certificate":"\([^"]*\)".*/\1/' | base64 -d >client.crt
 done
 mkdir -p $store
