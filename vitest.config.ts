@@ -7,7 +7,7 @@ const MINUTE = 60_000;
 // Saves a third of the time that each program and provider takes to load Pulumi's SDK.
 const NODE_COMPILE_CACHE = join(tmpdir(), "node-compile-cache");
 
-const STRIP_TYPES_ONCE = join(import.meta.dirname, "test/support/strip-types-once.cjs");
+const STRIP_TYPES_ONCE = join(import.meta.dirname, "toolchain/strip-types-once.cjs");
 const SANDBOX_NODE_OPTIONS = `--require=${JSON.stringify(STRIP_TYPES_ONCE)} --disable-warning=ExperimentalWarning`;
 
 // The API server, etcd and Pulumi are Go programs. With a larger heap they spend a quarter less CPU on starting.

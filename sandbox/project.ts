@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { execa, type Options } from "execa";
 import { parseDocument } from "yaml";
-import { CHECKOUT } from "../toolchain/cache.ts";
-import { pluginFolder } from "../toolchain/pulumi.ts";
+import { CHECKOUT, pointLink } from "../toolchain/cache.ts";
+import { isFromRegistries, pluginFolder } from "../toolchain/pulumi.ts";
 import type { Site } from "./site.ts";
 
 export interface Outcome {
@@ -24,13 +24,14 @@ export class Project {
   /** The whole environment of what `run` starts. Tests may add to it. */
   readonly env: Record<string, string | undefined>;
   readonly #site: Site;
+  readonly #plugins: string;
 
   constructor(site: Site, env: Record<string, string> = {}) {
     this.#site = site;
     this.dir = site.folder("project");
     const home = site.folder("home");
     mkdirSync(join(home, ".pulumi"));
-    symlinkSync(pluginFolder(), join(home, ".pulumi/plugins"));
+    this.#plugins = join(home, ".pulumi/plugins");
     this.env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !PRIVATE.test(name))),
       HOME: home,
@@ -41,12 +42,19 @@ export class Project {
       NODE_OPTIONS: process.env.SANDBOX_NODE_OPTIONS,
       ...env,
     };
+    this.linkPlugins();
     copyFileSync(join(CHECKOUT, "Pulumi.yaml"), join(this.dir, "Pulumi.yaml"));
     this.write("package.json", JSON.stringify({ name: "sandbox", type: "module" }));
     this.write("index.ts", 'export { default } from "./node_modules/shiftyard/index.ts";\n');
     mkdirSync(join(this.dir, "node_modules"));
     symlinkSync(CHECKOUT, join(this.dir, "node_modules/shiftyard"));
     symlinkSync(join(CHECKOUT, "node_modules/@pulumi"), join(this.dir, "node_modules/@pulumi"));
+  }
+
+  /** Gives the project the toolchain's plugins. Call it again if Pulumi was installed after the project was made. */
+  linkPlugins(): void {
+    pointLink(this.#plugins, pluginFolder());
+    if (isFromRegistries()) this.env.PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION = "true";
   }
 
   /** Writes a file in the project, and gives its absolute path. */

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { readDocuments } from "../components/platform/yaml.ts";
 import { CHECKOUT } from "../toolchain/cache.ts";
 import { Cluster } from "./cluster.ts";
-import { startBootstrapPart } from "./parts/bootstrap-vm.ts";
+import { type Hypervisor, startHypervisor } from "./hypervisor/hypervisor.ts";
+import { prepareBootstrap } from "./parts/bootstrap-vm.ts";
 import { startClusterPart } from "./parts/libvirt-cluster.ts";
 import { startWorkersPart } from "./parts/rhel-workers.ts";
 import { startTemplatesPart } from "./parts/template-propagation.ts";
@@ -11,7 +12,7 @@ import { Project } from "./project.ts";
 import { type Site, Unavailable } from "./site.ts";
 
 export const PARTS = ["templatePropagation", "bootstrapVm", "rhelWorkers", "workerPools"] as const;
-/** A whole cluster is too costly to be in the sandbox stack, and has a stack of its own in the demo. */
+/** A whole cluster is too costly to be in the sandbox stack, and has a stack of its own. */
 export type Part = (typeof PARTS)[number] | "libvirtCluster";
 
 type Config = Record<string, object>;
@@ -25,10 +26,11 @@ export class Sandbox {
   readonly site: Site;
   readonly cluster: Cluster;
   readonly project: Project;
+  #hypervisor: Promise<Hypervisor> | undefined;
   #aws: Promise<unknown> | undefined;
 
   static async start(site: Site): Promise<Sandbox> {
-    return new Sandbox(site, await Cluster.start(site));
+    return new Sandbox(site, await site.starting(Cluster.start(site)));
   }
 
   private constructor(site: Site, cluster: Cluster) {
@@ -41,7 +43,8 @@ export class Sandbox {
   /** Starts a part. Gives its keys of the sandbox stack, or why this machine cannot run it. */
   async add(part: Part): Promise<Config | Unavailable> {
     try {
-      const section = { ...STACK_FILE.config[`shiftyard:${part}`], ...(await this.#start(part)) };
+      const settings = await this.site.starting(this.#start(part));
+      const section = { ...STACK_FILE.config[`shiftyard:${part}`], ...settings };
       return { cluster: STACK_FILE.config["shiftyard:cluster"] ?? {}, [part]: section };
     } catch (error) {
       if (error instanceof Unavailable) return error;
@@ -51,9 +54,11 @@ export class Sandbox {
 
   /** Gives the settings that are known only once the part runs. */
   async #start(part: Part): Promise<object> {
-    if (part === "libvirtCluster") return (await startClusterPart(this.site, this.project)).config;
-    if (part === "bootstrapVm") {
-      const { libvirtUri, jumpHost } = await startBootstrapPart(this.site, this.project);
+    if (part === "libvirtCluster" || part === "bootstrapVm") {
+      const hypervisor = await (this.#hypervisor ??= startHypervisor(this.site));
+      if (part === "libvirtCluster")
+        return (await startClusterPart(this.site, this.project, hypervisor)).config;
+      const { libvirtUri, jumpHost } = await prepareBootstrap(hypervisor, this.project);
       return { libvirtUri, jumpHost };
     }
     if (part === "templatePropagation") await startTemplatesPart(this.site, this.cluster);

@@ -1,7 +1,10 @@
 // `npm run sandbox [-- COMMAND...]`: a shell, or one command, in the sandbox.
-import { PARTS, Sandbox } from "./sandbox.ts";
-import { waitForKubernetesPlugin, withSite } from "./session.ts";
-import { Unavailable } from "./site.ts";
+import { join } from "node:path";
+import { CHECKOUT, run } from "../toolchain/cache.ts";
+import { hasKubernetesPlugin } from "../toolchain/pulumi.ts";
+import { type Part, PARTS, type Sandbox } from "./sandbox.ts";
+import { startSandbox, withSite } from "./session.ts";
+import { type Site, Unavailable } from "./site.ts";
 
 const WELCOME = `
 The sandbox is up, with the stack "sandbox" selected. Leaving this shell stops everything. Try:
@@ -11,22 +14,29 @@ The sandbox is up, with the stack "sandbox" selected. Leaving this shell stops e
   virsh list                              ansible -i inventory.yaml -m ping new_workers
 `;
 
+const LAB = `The stack "lab" installs a cluster of three masters and a worker on libvirt, in a few minutes:
+
+  pulumi up --stack lab                   oc get nodes --kubeconfig lab.kubeconfig
+`;
+
+const COMPILING = `Pulumi's Kubernetes plugin is being compiled, once, which takes 6 to 16 minutes on two cores.
+The stack "sandbox" waits for it. A stack with only templatePropagation or libvirt does not.
+`;
+
 await withSite(async (site) => {
-  await waitForKubernetesPlugin(site);
   console.error("Starting a cluster, a hypervisor and hosts...");
-  const sandbox = await Sandbox.start(site);
-  const parts = await Promise.all(PARTS.map((part) => sandbox.add(part)));
-  parts.forEach(
-    (part, index) => part instanceof Unavailable && console.error(`Without ${PARTS[index]}: ${part.message}`),
-  );
-  const config = Object.assign({}, ...parts.filter((part) => !(part instanceof Unavailable))) as Record<
-    string,
-    unknown
-  >;
+  const sandbox = await startSandbox(site);
+  const [config, lab] = await Promise.all([
+    startParts(sandbox, PARTS),
+    startParts(sandbox, ["libvirtCluster"]),
+  ]);
+  if (lab.libvirtCluster) await sandbox.project.configure(lab, "lab");
+  // The stack that is created last is selected.
   await sandbox.project.configure(config, "sandbox");
 
   const [command = process.env.SHELL ?? "sh", ...args] = process.argv.slice(2);
-  if (process.argv.length === 2) console.error(WELCOME);
+  if (process.argv.length === 2) console.error(lab.libvirtCluster ? `${WELCOME}\n${LAB}` : WELCOME);
+  if (!hasKubernetesPlugin()) compilePluginMeanwhile(site);
   // From here on, Ctrl-C is for what runs in the shell.
   process.removeAllListeners("SIGINT").on("SIGINT", () => undefined);
   sandbox.project.env.PS1 = "(sandbox) $ ";
@@ -37,6 +47,25 @@ await withSite(async (site) => {
     stderr: "inherit",
     all: false,
   });
-  if (result.exitCode === undefined) console.error(result.shortMessage);
+  if (result.exitCode === undefined && !result.isCanceled) console.error(result.shortMessage);
   return result.exitCode ?? 1;
 });
+
+/** Gives the config of the parts that this machine can run, and says why it cannot run the others. */
+async function startParts(sandbox: Sandbox, parts: readonly Part[]): Promise<Record<string, unknown>> {
+  const config = {};
+  for (const [index, started] of (await Promise.all(parts.map((part) => sandbox.add(part)))).entries()) {
+    if (started instanceof Unavailable) console.error(`Without ${parts[index]}: ${started.message}`);
+    else Object.assign(config, started);
+  }
+  return config;
+}
+
+/** In a process of its own, so that its progress stays out of the shell. A Pulumi that waits for it shows that. */
+function compilePluginMeanwhile(site: Site): void {
+  console.error(COMPILING);
+  const install = [join(CHECKOUT, "toolchain/install.ts"), "kubernetes-plugin"];
+  site
+    .starting(run(process.execPath, install, { signal: site.signal }))
+    .catch((error: unknown) => site.signal.aborted || console.error(String(error)));
+}

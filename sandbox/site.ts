@@ -8,6 +8,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 // Linux can end a child when its parent dies, even by `kill -9`.
 const TETHER = existsSync("/usr/bin/setpriv") ? ["/usr/bin/setpriv", "--pdeathsig", "KILL"] : [];
+/** How long `stop` waits for a start, which may be in the middle of an install. */
+const START_GRACE_MS = 120_000;
 
 export interface Daemon {
   readonly process: ChildProcess;
@@ -24,6 +26,7 @@ export class Site {
   readonly dir = mkdtempSync(join(tmpdir(), "shiftyard-"));
   readonly #cleanups: (() => unknown)[] = [];
   readonly #children: ChildProcess[] = [];
+  readonly #starts: Promise<unknown>[] = [];
   readonly #stopping = new AbortController();
 
   /** Aborts when the site stops. */
@@ -41,6 +44,12 @@ export class Site {
 
   defer(cleanup: () => unknown): void {
     this.#cleanups.push(cleanup);
+  }
+
+  /** Has `stop` wait for a start that is under way, which would otherwise add servers and folders after it. */
+  starting<T>(start: Promise<T>): Promise<T> {
+    this.#starts.push(start);
+    return start;
   }
 
   /** Starts a server in a process group of its own, so that Ctrl-C in the sandbox's shell does not reach it. */
@@ -62,6 +71,7 @@ export class Site {
 
   async stop(): Promise<void> {
     this.#stopping.abort();
+    await Promise.race([Promise.allSettled(this.#starts), sleep(START_GRACE_MS, undefined, { ref: false })]);
     const failures: unknown[] = [];
     for (let cleanup; (cleanup = this.#cleanups.pop());) {
       await Promise.resolve()

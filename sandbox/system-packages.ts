@@ -15,7 +15,7 @@ export async function needPackages(purpose: string, files: Record<string, string
   }
   await withApt(async () => {
     if (missing().length === 0) return;
-    say(`installing ${missing().join(" ")}`);
+    for (const names = missing(); names.length > 0;) say(`installing ${names.splice(0, 4).join(" ")}`);
     const env = { DEBIAN_FRONTEND: "noninteractive" };
     await run(
       "apt-get",

@@ -1,4 +1,4 @@
-// What `run` does when something is missing. With an argument, installs that one optional tool.
+// What `run` does when something is missing. Its argument names the essentials, or one tool.
 import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { cachedPath, CHECKOUT, exclusively, pointLink, run, say, setting } from "./cache.ts";
@@ -39,6 +39,7 @@ try {
   if (tool === "kubernetes-plugin") await ensureKubernetesPlugin(untilSignal());
   else if (tool === "current-pulumi") console.log(await currentPulumi(untilSignal()));
   else if (tool === "linters") console.log(await condaTools("linters"));
+  else if (tool === "packages") await installPackages();
   else await installEssentials();
 } catch (error) {
   say((error as Error).message);

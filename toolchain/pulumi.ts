@@ -106,7 +106,8 @@ export function pluginFolder(): string {
   return folder;
 }
 
-function isFromRegistries(): boolean {
+/** Such a Pulumi brings its own plugins, and cannot download any. */
+export function isFromRegistries(): boolean {
   return existsSync(join(setting("SHIFTYARD_CACHE"), "pulumi/home"));
 }
 
@@ -147,10 +148,8 @@ async function compileKubernetesPlugin(signal?: AbortSignal): Promise<void> {
 /** Waits for the Kubernetes plugin, and shows progress. Compiles it if nobody else is doing so. */
 export async function ensureKubernetesPlugin(signal?: AbortSignal): Promise<void> {
   if (hasKubernetesPlugin()) return;
-  say(
-    "Pulumi's Kubernetes plugin cannot be downloaded here, so it is compiled, once. That takes up to 16 minutes on two cores.",
-  );
-  say("It is safe to stop with Ctrl-C: the next run goes on from where this one got to.");
+  say("Pulumi's Kubernetes plugin cannot be downloaded here, so it is compiled, once.");
+  say("That takes 6 to 16 minutes on two cores. After Ctrl-C, the next run goes on with it.");
   await showingProgress("the Kubernetes plugin", kubernetesPluginFolder(), compileKubernetesPlugin(signal));
 }
 

@@ -1,21 +1,27 @@
-import { type Demo, DESTROY, PREVIEW, UP } from "./demo.ts";
+import { type Demo, UP } from "./demo.ts";
 
 export async function showLibvirt(demo: Demo): Promise<void> {
-  if (
-    !(await demo.begin("libvirtCluster", "lab", "From the installer's files to a cluster, on real libvirt"))
-  )
-    return;
-  await demo.step(
-    "The preview checks the hypervisor and the files, and lists the steps. It warns, as these guests are tiny.",
-    PREVIEW,
-  );
-  await demo.step("One run does it all. The five guests are emulated, and scripts in them play OpenShift.", [
-    ...UP,
-    "--suppress-outputs",
-  ]);
-  await demo.step("The nodes are ordinary libvirt domains, and the bootstrap VM is gone.", ["virsh", "list"]);
-  const allow = ["pulumi", "config", "set", "--path", "libvirtCluster.deleteJoined", "true"];
-  await demo.step("Nodes that have joined are removed only on request.", allow);
-  await demo.step("Store that, since destroy reads no config.", [...UP, "--suppress-outputs"]);
-  await demo.step("Destroy removes the domains, their volumes and the network.", DESTROY);
+  await demo.useStack("lab", "libvirtCluster");
+  try {
+    await demo.step(
+      "Five emulated guests boot on real libvirt, and scripts play OpenShift. This takes some minutes.",
+      UP,
+      { only: /^Steps | is installed/ },
+    );
+  } finally {
+    await stopGuests(demo);
+  }
+}
+
+export async function showBootstrap(demo: Demo): Promise<void> {
+  await demo.useStack("bootstrap", "bootstrapVm");
+  await demo.step("A small guest boots with real Ignition, and the run ends when masters may start.", UP);
+  await demo.step("It is an ordinary libvirt domain.", ["virsh", "list"]);
+  await stopGuests(demo);
+}
+
+/** Emulated guests would take the CPU and the memory from the parts that follow. */
+async function stopGuests({ sandbox: { project } }: Demo): Promise<void> {
+  const { stdout } = await project.run("virsh", "list", "--name");
+  await Promise.all((stdout.match(/\S+/g) ?? []).map((name) => project.run("virsh", "destroy", name)));
 }

@@ -1,16 +1,10 @@
 import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { guestImage } from "../hypervisor/guest-image.ts";
-import { type Hypervisor, NETWORK, startHypervisor } from "../hypervisor/hypervisor.ts";
+import { type Hypervisor, NETWORK } from "../hypervisor/hypervisor.ts";
 import { bootstrapIgnition } from "../hypervisor/installer.ts";
 import type { Project } from "../project.ts";
-import type { Site } from "../site.ts";
 import { generateKey } from "../sshd.ts";
-
-/** Starts a hypervisor for the project, and gives the project's `bootstrapVm` section. */
-export async function startBootstrapPart(site: Site, project: Project): Promise<Record<string, unknown>> {
-  return prepareBootstrap(await startHypervisor(site), project);
-}
 
 /** Writes the installer's files into a project, and gives a `bootstrapVm` section that uses them. */
 export async function prepareBootstrap(

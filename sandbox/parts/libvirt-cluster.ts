@@ -15,9 +15,13 @@ export interface ClusterPart {
   config: Record<string, unknown>;
 }
 
-/** Starts a hypervisor and the control plane that its guests join, and writes the installer's files. */
-export async function startClusterPart(site: Site, project: Project): Promise<ClusterPart> {
-  const hypervisor = await startHypervisor(site);
+/** Starts the control plane that the guests join, and a hypervisor if none is given. Writes the installer's files. */
+export async function startClusterPart(
+  site: Site,
+  project: Project,
+  given?: Hypervisor,
+): Promise<ClusterPart> {
+  const hypervisor = given ?? (await startHypervisor(site));
   const controlPlane = await ControlPlane.start(site);
   await controlPlane.serveTo(hypervisor);
   const { pki, cluster } = controlPlane;
@@ -26,6 +30,8 @@ export async function startClusterPart(site: Site, project: Project): Promise<Cl
     bootstrapperToken: await controlPlane.bootstrapperToken(),
   };
   const config = await prepareCluster(hypervisor, project, { pki, ...tokens });
+  // The installer's kubeconfig names a host that only the guests' network knows.
+  copyFileSync(cluster.kubeconfig, join(project.dir, "lab.kubeconfig"));
   void controlPlane
     .playOperators(3, 1)
     .catch((error: unknown) => site.signal.aborted || console.error(error));

@@ -1,5 +1,5 @@
 // Node strips the types of each file anew in each process, which is a third of what a Pulumi run costs in
-// a test. Preloaded into those processes, this keeps the results in the toolchain's cache.
+// a sandbox. Preloaded into those processes, this keeps the results in the toolchain's cache.
 const { hash } = require("node:crypto");
 const { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } = require("node:fs");
 const { registerHooks, stripTypeScriptTypes } = require("node:module");

@@ -1,0 +1,17 @@
+// Picks from a command's output what the demo shows. No line is reworded.
+
+/** What the components said, without Pulumi's progress. The output of any other program is given whole. */
+export function messagesIn(output: string): string {
+  const diagnostics = /^Diagnostics:\n((?: .*\n|\n)*)/m.exec(`${output}\n`)?.[1];
+  if (diagnostics === undefined) return output.trimEnd();
+  // Each resource has a heading, and its messages are indented by four.
+  return diagnostics.match(/(?<=^ {4}).+/gm)?.join("\n") ?? "";
+}
+
+/** The lines that match, each with the lines that are indented under it. */
+export function linesMatching(text: string, pattern: RegExp): string {
+  return text
+    .split(/\n(?! )/)
+    .filter((entry) => pattern.test(entry.split("\n", 1)[0] ?? ""))
+    .join("\n");
+}
