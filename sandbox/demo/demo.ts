@@ -15,7 +15,7 @@ const FAILURE_LINES = 25;
 
 export interface StepOptions {
   /** Shows only the lines that match. Default: all, but for Pulumi's progress. */
-  only?: RegExp;
+  only?: RegExp[];
   /** The command must fail, and say this. */
   failsWith?: RegExp;
 }

@@ -8,10 +8,13 @@ export function messagesIn(output: string): string {
   return diagnostics.match(/(?<=^ {4}).+/gm)?.join("\n") ?? "";
 }
 
-/** The lines that match, each with the lines that are indented under it. */
-export function linesMatching(text: string, pattern: RegExp): string {
-  return text
-    .split(/\n(?! )/)
-    .filter((entry) => pattern.test(entry.split("\n", 1)[0] ?? ""))
+/**
+ * The lines that match, each with the lines that are indented under it. They come in the order of the patterns,
+ * since Pulumi lists the messages of different processes in no fixed order.
+ */
+export function linesMatching(text: string, patterns: RegExp[]): string {
+  const entries = text.split(/\n(?! )/);
+  return patterns
+    .flatMap((pattern) => entries.filter((entry) => pattern.test(entry.split("\n", 1)[0] ?? "")))
     .join("\n");
 }

@@ -6,7 +6,7 @@ export async function showLibvirt(demo: Demo): Promise<void> {
     await demo.step(
       "Five emulated guests boot on real libvirt, and scripts play OpenShift. This takes some minutes.",
       UP,
-      { only: /^Steps | is installed/ },
+      { only: [/^Steps /, / is installed/] },
     );
   } finally {
     await stopGuests(demo);

@@ -22,11 +22,11 @@ export async function showRules(demo: Demo): Promise<void> {
   );
   await demo.step("Four VMs were imported from VMware. Three have an old machine type.", LIST);
   await demo.configure("The stack has one rule, which replaces those types.", RULE);
-  await demo.run(PREVIEW, { only: /to update/ });
-  await demo.step("Apply it. Each VM records what the rule has replaced.", UP, { only: /^Done/ });
+  await demo.run(PREVIEW, { only: [/to update/] });
+  await demo.step("Apply it. Each VM records what the rule has replaced.", UP, { only: [/^Done/] });
   await demo.run(LIST);
   const undo = ["pulumi", "config", "set", "--path", "templatePropagation.rules[0].mode", "undo"];
   await demo.step("Now undo the rule. Each VM gets its own old type back.", undo);
-  await demo.run(UP, { only: /^Done/ });
+  await demo.run(UP, { only: [/^Done/] });
   await demo.run(LIST);
 }

@@ -25,13 +25,13 @@ export async function showTemplates(demo: Demo): Promise<void> {
   await demo.step(
     "Five VMs were made from one Template, and one was imported. The owner gave db-1 and db-2 8Gi.",
     ["shiftyard", "status", "--kubeconfig", "sandbox.kubeconfig"],
-    { only: /^VM |^\S+\/\S+ / },
+    { only: [/^VM |^\S+\/\S+ /] },
   );
   await demo.useStack("fleet", "templatePropagation");
   await demo.step(
     "A stack adopts the five. It records a base on each VM, which is what its Template says today.",
     UP,
-    { only: /^Done/ },
+    { only: [/^Done/] },
   );
   await demo.step(
     "Now the Template gets more memory and EFI. On its own, that reaches no VM that exists.",
@@ -42,14 +42,14 @@ export async function showTemplates(demo: Demo): Promise<void> {
     "The plan shows what will change (~), what is too risky (!), and what owners keep (=).",
     PREVIEW,
     {
-      only: /to update/,
+      only: [/to update/],
     },
   );
   await demo.step(
     "Apply it. Running guests get the memory live, and one of them, the canary, goes first.",
     UP,
     {
-      only: /canary: |is healthy|batch \d|^Done/,
+      only: [/canary: |is healthy|batch \d/, /^Done/],
     },
   );
 }
@@ -89,11 +89,14 @@ export async function showRollback(demo: Demo): Promise<void> {
     "These guests cannot boot under EFI. Someone allows the change anyway, and the restarts for it.",
     ALLOW_EFI,
   );
-  await demo.run(UP, { failsWith: /was rolled back/, only: /\.\.\. .*canary: |^error: |left untouched/ });
+  await demo.run(UP, {
+    failsWith: /was rolled back/,
+    only: [/\.\.\. .*canary: /, /^error: |left untouched/],
+  });
   await demo.step(
     "No later run gives EFI to a VM until the Template is corrected. This is how far each change got.",
     ["shiftyard", "status", "--stack", "fleet", "--by", "change"],
-    { only: /^RUNNING|^\d/ },
+    { only: [/^RUNNING|^\d/] },
   );
 }
 

@@ -14,12 +14,12 @@ export async function showPools(demo: Demo): Promise<void> {
     "A pool is cloned from the cluster's own MachineSets, and spread over their zones.",
     POOL,
   );
-  await demo.run(UP, { only: /^infra: / });
+  await demo.run(UP, { only: [/^infra: /] });
   await demo.step(
     "With another instance type, each Node is drained only once its successor is Ready.",
     LARGER,
   );
-  await demo.run(UP, { only: /: adding |: draining |^infra: / });
+  await demo.run(UP, { only: [/: adding |: draining /, /^infra: /] });
 }
 
 export async function showWorkers(demo: Demo): Promise<void> {
