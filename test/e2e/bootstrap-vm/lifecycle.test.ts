@@ -1,21 +1,25 @@
+// No guest boots here. long/bootstrap-vm/ has the emulated ones.
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
 import { COMPLETE } from "../../support/libvirt/bootstrap-samples.ts";
+import { playBootstrapGuest } from "../../support/libvirt/idle-guests.ts";
 
 const lab = useLab();
 const MAC = "52:54:00:00:10:31";
 
 test.skipIf(noHypervisor)(
-  "a bootstrap VM is previewed, booted, kept and retired, and shows no secret",
+  "a bootstrap VM is previewed, built, kept and retired, and shows no secret",
   async () => {
     const stack = await lab.stack({
       libvirtUri: lab.hypervisor.sshUri,
       mac: MAC,
-      readiness: { commands: [`echo "it's $(hostname)" >>/opt/openshift/command # MARKER`] },
+      readiness: { commands: [`echo "it's $USER" >>/opt/openshift/command # MARKER`] },
     });
     const { project } = stack;
+    project.write("install/guest.qcow2", lab.blankImage("1G"));
+    const answer = await playBootstrapGuest(lab, stack.config.ipAddress, project.read("keys/core.pub"));
     stack.writeIgnition({ "/root/.docker/config.json": "MARKER-pull-secret" });
     // Unquoted, this MAC is a number to some YAML readers.
     project.write(
@@ -29,16 +33,16 @@ test.skipIf(noHypervisor)(
     expect(existsSync(join(project.dir, ".shiftyard"))).toBe(false);
 
     const { output } = await project.up();
-    expect(output).toMatch(/SSH is up[^]*etcd-bootstrap done[^]*mco-bootstrap done[^]*Masters may now start/);
-    expect(await stack.inGuest("cat /opt/openshift/command")).toBe("it's bootstrap.sandbox.example.com");
+    expect(output).toMatch(/SSH is up[^]*mco-bootstrap done[^]*Masters may now start/);
+    expect(await stack.inGuest("cat /opt/openshift/command")).toBe("it's core");
     const login = await project.must(
       "ssh",
       "-F",
       ".shiftyard/test/bootstrap/ssh_config",
       "bootstrap",
-      "hostname",
+      "echo $USER",
     );
-    expect(login.stdout).toBe("bootstrap.sandbox.example.com");
+    expect(login.stdout).toBe("core");
     expect((await project.outputs()).bootstrapVm).toMatchObject({
       ready: true,
       mac: MAC,
@@ -46,7 +50,7 @@ test.skipIf(noHypervisor)(
       backends: { api: ["198.18.2.31:6443"], machineConfig: ["198.18.2.31:22623"] },
       connection: {
         user: "core",
-        hostKey: expect.stringContaining(await stack.inGuest("cut -d' ' -f2 /etc/ssh/key.pub")),
+        hostKey: expect.stringContaining(await stack.inGuest("cut -d' ' -f2 ~/host_key.pub")),
         proxy: { port: lab.hypervisor.jump.port },
       },
     });
@@ -67,7 +71,7 @@ test.skipIf(noHypervisor)(
     expect(project.read(".shiftyard/renamed/bootstrap/known_hosts")).toMatch(/^bootstrap-\S+ ssh-ed25519 /m);
     for (const folder of folders) renameSync(`${folder}.away`, folder);
 
-    await stack.answerInGuest(COMPLETE);
+    answer(COMPLETE);
     await stack.set({ retired: true });
     await project.up();
     expect(await lab.contents()).toEqual([]);

@@ -12,7 +12,9 @@ test.skipIf(noHypervisor)(
     });
     const { project } = stack;
     const commandRuns = () => stack.inGuest("wc -l </opt/openshift/command");
-    await project.up();
+    expect((await project.up()).output).toMatch(
+      /SSH is up[^]*etcd-bootstrap done[^]*mco-bootstrap done[^]*Masters may now start/,
+    );
 
     await stack.set({ vcpus: 2 });
     expect((await project.up()).output).not.toContain("waiting for SSH");
