@@ -48,13 +48,18 @@ export default defineConfig({
       },
       withServers("scenarios", ["test/scenarios/**/*.test.ts"], SHARED_WORKERS),
       withServers("e2e", ["test/e2e/**/*.test.ts"]),
-      withServers("long", ["test/long/**/!(faults).test.ts", "!test/long/libvirt-cluster/lifecycle.test.ts"]),
-      withServers("long-faults", ["test/**/faults.test.ts"], { env: { SHIFTYARD_SEED_COUNT: "3" } }),
+      withServers("long", [
+        "test/long/**/*.test.ts",
+        "!**/*faults.test.ts",
+        "!test/long/libvirt-cluster/lifecycle.test.ts",
+      ]),
+      withServers("long-faults", ["test/long/**/*faults.test.ts"], { env: { SHIFTYARD_SEED_COUNT: "3" } }),
       withServers(
         "long-machine-api",
         [
           "test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts",
-          "test/long/worker-pools/kills.test.ts",
+          "test/long/worker-pools/{kills,updates}.test.ts",
+          "test/long/rhel-workers/wait-faults.test.ts",
         ],
         {
           env: { SHIFTYARD_MACHINE_API: "real" },

@@ -12,10 +12,12 @@ import { type Daemon, freePort, type Site, until } from "./site.ts";
 export interface PolicyRule {
   apiGroups: string[];
   resources: string[];
+  resourceNames?: string[];
   verbs: string[];
 }
 
 const RBAC = "rbac.authorization.k8s.io";
+const ACCESS_REVIEWS = { apiVersion: "authorization.k8s.io/v1", plural: "subjectaccessreviews" };
 const SYSTEM_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
 const isBuiltIn = (group: string) => !group.includes(".") || group.endsWith(".k8s.io");
@@ -185,8 +187,21 @@ export class Cluster {
           roleRef: { apiGroup: RBAC, kind, name },
         },
       );
+      await this.#granted(`system:serviceaccount:default:${name}`, metadata.namespace, rules[0]);
     }
     return this.writeKubeconfig(name, await this.tokenOf("default", name));
+  }
+
+  /** The server learns of a role through a watch, and refuses its holder until then. */
+  async #granted(user: string, namespace: string | undefined, rule: PolicyRule | undefined): Promise<void> {
+    if (!rule) return;
+    const [group, resource, verb] = [rule.apiGroups[0], rule.resources[0], rule.verbs[0]];
+    const resourceAttributes = { namespace, group, resource, verb, name: rule.resourceNames?.[0] };
+    await until(`${user} to get its rights`, async () => {
+      const review = { metadata: { name: "" }, spec: { user, resourceAttributes } } as KubeObject;
+      const { status } = await this.api.create(ACCESS_REVIEWS, review);
+      return (status as { allowed: boolean }).allowed;
+    });
   }
 
   async #established(crd: KubeObject): Promise<void> {

@@ -12,6 +12,7 @@ import {
 } from "../../../components/template-propagation/contract.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
+import { setClock } from "../../support/clock.ts";
 import { capturedLog, startCluster, templateWithVms } from "../../support/automation.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -184,13 +185,7 @@ describe.concurrent("the watcher", () => {
 });
 
 it("the watcher runs each time that the window opens", async ({ expect, onTestFinished }) => {
-  const now = Date.now.bind(Date);
-  const clock = vi.spyOn(Date, "now");
-  onTestFinished(() => clock.mockRestore());
-  const setClock = (time) => {
-    const offset = Date.parse(time) - now();
-    clock.mockImplementation(() => now() + offset);
-  };
+  onTestFinished(() => vi.restoreAllMocks());
   setClock("2026-01-10T19:00Z");
   const window = { days: ["sat"], from: "22:00", until: "04:00", timeZone: "Europe/Riga" };
   const { next } = await startWatcher("window", { onTestFinished }, { rollout: { window } });

@@ -14,10 +14,15 @@ let cluster, proxy, api;
 beforeAll(async () => {
   cluster = await borrowCluster(site);
   proxy = await FaultProxy.start(site, cluster);
-  api = new KubeApi({ kubeconfig: proxy.kubeconfig, requestTimeoutSeconds: 3 });
+  api = new KubeApi({ kubeconfig: proxy.kubeconfig });
   await api.list(MAPS);
+  await cluster.namespace("many");
+  for (let index = 0; index < 1100; index++) await cluster.api.create(MAPS, named(`map-${index}`, "many"));
 });
-beforeEach(() => void (proxy.requests.length = 0));
+beforeEach(() => {
+  proxy.requests.length = 0;
+  proxy.decide = () => undefined;
+});
 
 const failWith = (...faults) => (proxy.decide = () => faults.shift());
 
@@ -27,8 +32,6 @@ test("takes a timeout that is no whole number of milliseconds", async () => {
 });
 
 test("lists in pages, and gives each object once although a continue token expires", async () => {
-  await cluster.namespace("many");
-  for (let index = 0; index < 1100; index++) await cluster.api.create(MAPS, named(`map-${index}`, "many"));
   failWith(undefined, undefined, 410);
   const names = (await api.list(MAPS, { namespace: "many" })).map(({ metadata }) => metadata.name);
   expect([names.length, new Set(names).size]).toEqual([1100, 1100]);
@@ -51,33 +54,42 @@ test("a list from the server's cache is paged too, and starts again from etcd wh
   ]);
 });
 
-test("rides out errors, a reset and a hang, and waits as long as Retry-After says", async () => {
-  failWith(429, 500, 503, "reset", "hang");
+test("rides out errors and a reset, and waits as long as Retry-After says", async () => {
+  failWith(429, 500, 503, "reset");
   expect(await api.get(MAPS, named("absent").metadata)).toBeUndefined();
-  expect(proxy.requests).toHaveLength(6);
+  expect(proxy.requests).toHaveLength(5);
   expect(proxy.requests[1].at - proxy.requests[0].at).toBeGreaterThanOrEqual(990);
+});
+
+test("rides out a hang", async () => {
+  const faults = ["hang"];
+  proxy.decide = () => faults.shift();
+  const hasty = new KubeApi({ kubeconfig: proxy.kubeconfig, requestTimeoutSeconds: 5 });
+  expect([await hasty.get(MAPS, named("absent").metadata), faults]).toEqual([undefined, []]);
 });
 
 test("gives up on a server that never answers", async () => {
   proxy.decide = () => "hang";
-  await expect(api.list(MAPS)).rejects.toThrow("no answer within 3 s");
+  const hasty = new KubeApi({ kubeconfig: proxy.kubeconfig, requestTimeoutSeconds: 0.2 });
+  await expect(hasty.list(MAPS)).rejects.toThrow("no answer within 0.2 s");
 });
 
 test("does not repeat a request that must happen once, unless it was turned away", async () => {
   failWith(429, "lostReply");
-  await expect(api.create(MAPS, named("once"), { once: true })).rejects.toThrow("lost the cluster");
+  await expect(api.create(MAPS, named("once", "kube-public"), { once: true })).rejects.toThrow(
+    "lost the cluster",
+  );
   expect(proxy.requests).toHaveLength(2);
 });
 
 test("a delete leaves its connection fit for the next request", async () => {
-  failWith();
-  await api.delete(MAPS, named("once").metadata, { gracePeriodSeconds: 0 });
-  expect(await api.get(MAPS, named("once").metadata)).toBeUndefined();
+  await cluster.api.create(MAPS, named("deleted"));
+  await api.delete(MAPS, named("deleted").metadata, { gracePeriodSeconds: 0 });
+  expect(await api.get(MAPS, named("deleted").metadata)).toBeUndefined();
   expect(proxy.requests.map(({ body }) => body)).toEqual(['{"gracePeriodSeconds":0}', ""]);
 });
 
 test("follows through a dropped watch, 410 Gone and a restart of the server", async () => {
-  failWith();
   const seen = new Set();
   const stop = new AbortController();
   const following = (async () => {

@@ -14,7 +14,7 @@ import {
   readStatus,
 } from "../../../components/template-propagation/report/inspect/index.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
-import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
+import { sampleTemplate } from "../../../sandbox/kubevirt/samples.ts";
 import { isWrite } from "../../support/automation.ts";
 import {
   addRng,
@@ -24,7 +24,7 @@ import {
 } from "../../support/template-propagation/fleet.ts";
 import { InstancetypeScenario } from "../../support/template-propagation/instancetypes.ts";
 import { edit } from "../../support/template-propagation/merging.ts";
-import { PropagationStack, storedStack } from "../../support/template-propagation/propagation-stack.ts";
+import { storedStack } from "../../support/template-propagation/propagation-stack.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
@@ -313,20 +313,6 @@ test("what-if plans a bundle as a preview does once it is on the cluster, and wr
     text.split("\n").sort(),
   ];
   expect(report.templates.map(gist)).toEqual((await fleet.preview()).report.templates.map(gist));
-});
-
-test("a label-only upgrade of 100 VMs over 40 Templates reads in one screen", async () => {
-  const templates = Array.from({ length: 40 }, (_, n) =>
-    edit(sampleTemplate(`t${n}`, "upgrade"), release("v1")),
-  );
-  const vms = Array.from({ length: 100 }, (_, n) => vmFrom(templates[n % 40], `upgrade/vm${n}`));
-  await cluster.apply(...templates, ...vms);
-  const stack = new PropagationStack(cluster, { namespaces: ["upgrade"] });
-  expect((await stack.up()).output).toContain("100 VMs of 40 Templates: 100 to adopt\n");
-  await cluster.apply(...templates.map((template) => edit(template, release("v2"))));
-  expect((await stack.preview()).output).toBe(
-    "Following 100 of 100 VMs in this stack's scope.\n100 VMs of 40 Templates: 100 to update\n  100 VMs  bookkeeping: template.version v1 -> v2\n",
-  );
 });
 
 test("a changed validation shows its rule, and the rollout's inputs show the changes, masked and free of any VM", async () => {

@@ -5,6 +5,7 @@ import { stackReport } from "../../../automation/ci/result.ts";
 import { readChangeRecord } from "../../../components/template-propagation/rollout/change-record.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
+import { setClock } from "../../support/clock.ts";
 import {
   addRng,
   hasRng,
@@ -120,11 +121,6 @@ describe("the window", () => {
   const settings = { rollout: { window, restart: "ifRequired", batchSize: 1 } };
   const [THURSDAY, SATURDAY, NEXT_SATURDAY] = ["2026-01-08T12:00Z", "2026-01-10T20:00Z", "2026-01-17T20:00Z"];
   const [NEARLY_CLOSED, CLOSED] = ["2026-01-11T01:58Z", "2026-01-11T02:00Z"];
-  const now = Date.now.bind(Date);
-  const setClock = (time) => {
-    const offset = Date.parse(time) - now();
-    vi.spyOn(Date, "now").mockImplementation(() => now() + offset);
-  };
   const runOf = ({ report }) => ({ steps: [], messages: [], errors: [], propagation: [report] });
 
   async function expectNothingPending(scenario) {

@@ -3,6 +3,7 @@ import { INSTANCES, VM_ACTIONS } from "../../../components/template-propagation/
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
+import { useIdleClock } from "../../support/clock.ts";
 import {
   addRng,
   hasRng,
@@ -16,6 +17,7 @@ import { refusal } from "../../support/template-propagation/propagation-stack.ts
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
+useIdleClock();
 let cluster, kubevirt, proxy;
 beforeAll(async () => {
   ({ cluster, kubevirt } = await startVirtualization(site));
@@ -39,14 +41,14 @@ async function adoptedVms(namespace, names, rollout = {}) {
 }
 
 test("when the second of five never gets Ready, the other three are untouched until another try is asked for", async () => {
-  const rollout = { restart: "ifRequired", batchSize: 1, timeoutSeconds: 4, onFailure: "leave" };
+  const rollout = { restart: "ifRequired", batchSize: 1, timeoutSeconds: 2, onFailure: "leave" };
   const scenario = await adoptedVms("stall", FIVE, rollout);
   await scenario.changeTemplate(addRng);
   proxy.decide = ({ url }) =>
     void (url.pathname.endsWith("run-2/restart") && kubevirt.stalled.add("stall/run-2"));
 
   const output = await refusal(scenario.up());
-  expect(output).toContain("stall/run-2: no new instance became Ready after its restart within 4 s");
+  expect(output).toContain("stall/run-2: no new instance became Ready after its restart within 2 s");
   expect(output).toContain("3 VMs left untouched");
   // A rerun must not go on to break one more VM each time.
   expect((await scenario.up()).status).toMatchObject({ held: 3 });
@@ -138,6 +140,23 @@ test("an edit that races with the write is read again and kept, and a change tha
     racing: [3, "4Gi"],
     unplanned: [1, "3Gi"],
   });
+});
+
+test("a write and a restart whose answers are lost are each made once", async () => {
+  const scenario = await adoptedVms("lost", ["run-1", "stopped"], { restart: "ifRequired" });
+  await scenario.changeTemplate(addRng);
+  const unanswered = new Set(["restart", "stopped"]);
+  proxy.decide = ({ method, url }) =>
+    method !== "GET" && !url.searchParams.has("dryRun") && unanswered.delete(url.pathname.split("/").at(-1))
+      ? "lostReply"
+      : undefined;
+  await scenario.up();
+  expect([unanswered.size, await scenario.each(hasRng), kubevirt.restarts]).toEqual([
+    0,
+    { "run-1": true, stopped: true },
+    ["lost/run-1"],
+  ]);
+  expect((await scenario.preview()).changed).toEqual([]);
 });
 
 test("one Template's failure does not keep the next from its turn, and a VM that was down anyway stops nothing", async () => {

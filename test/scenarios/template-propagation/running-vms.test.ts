@@ -6,6 +6,7 @@ import { combineReports, stackReport } from "../../../automation/ci/result.ts";
 import { INSTANCES } from "../../../components/template-propagation/vm/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
 import { until } from "../../../sandbox/site.ts";
+import { useIdleClock } from "../../support/clock.ts";
 import {
   addRng,
   hasRng,
@@ -19,6 +20,7 @@ import { CATALOG } from "../../support/template-propagation/recorded.ts";
 import { useSite } from "../../support/site.ts";
 
 const site = useSite();
+useIdleClock();
 let cluster, kubevirt, proxy;
 beforeAll(async () => {
   ({ cluster, kubevirt } = await startVirtualization(site, ["instancetypes"]));
@@ -259,7 +261,7 @@ test("cloud-init on a disk that persists leaves the VM awaiting a restart that i
 });
 
 test("a canary whose hotplug has no condition yet does not pass", async () => {
-  const scenario = await adoptedVms("late", ["run-1", "run-2"], { rollout: { timeoutSeconds: 3 } });
+  const scenario = await adoptedVms("late", ["run-1", "run-2"], { rollout: { timeoutSeconds: 2 } });
   kubevirt.hotplugUnnoticed.add("late/run-1");
   await scenario.changeTemplate(moreMemory);
   expect(await refusal(scenario.up())).toContain("late/run-1: its live update did not finish");

@@ -1,13 +1,14 @@
 // What `apply` and `up` end with, what they leave on record, and how `status` then tells how far a change has got.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { render } from "../../../automation/ci/render.ts";
 import { combineReports, stackReport } from "../../../automation/ci/result.ts";
 import { PROGRESS_MARK } from "../../../components/platform/run-report.ts";
 import { readStatus } from "../../../components/template-propagation/report/inspect/index.ts";
 import { statesAfter } from "../../../components/template-propagation/report/states.ts";
 import { readChangeRecord } from "../../../components/template-propagation/rollout/change-record.ts";
+import { setClock } from "../../support/clock.ts";
 import { addRng, moreMemory } from "../../support/template-propagation/fleet.ts";
 import { toEfi, useGuests } from "../../support/template-propagation/guests.ts";
 import { refusal, storedStack } from "../../support/template-propagation/propagation-stack.ts";
@@ -29,11 +30,6 @@ const applied = (report, errors = []) =>
 const statusOf = ({ stack }) => readStatus(storedStack(stack), [], { byChange: true });
 const tally = (vms) =>
   Object.fromEntries([...Map.groupBy(vms, ({ state }) => state)].map(([state, all]) => [state, all.length]));
-const now = Date.now.bind(Date);
-const setClock = (time) => {
-  const offset = Date.parse(time) - now();
-  vi.spyOn(Date, "now").mockImplementation(() => now() + offset);
-};
 
 test("when the window closes after one of three restarts, the run ends with that one", async () => {
   const window = { days: ["sat"], from: "22:00", until: "23:00", timeZone: "UTC" };

@@ -3,15 +3,26 @@ import { join } from "node:path";
 import { beforeAll, beforeEach, vi } from "vitest";
 import { REPORT_DIR_VARIABLE } from "../../../components/platform/run-report.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
+import { useIdleClock } from "../clock.ts";
 import { useSite } from "../site.ts";
 import { Scenario, startVirtualization } from "./fleet.ts";
 
 export const toEfi = ({ domain }) => (domain.firmware = { bootloader: { efi: { secureBoot: false } } });
 export const hasEfi = (domain) => domain.firmware?.bootloader?.efi !== undefined;
+export const PATIENT = { timeoutSeconds: 60 };
+export const runs = (count) => Array.from({ length: count }, (_, index) => `run-${index + 1}`);
+const short = (key) => key.split("/")[1];
+/** The batches that a run planned, and those that it made. */
+export const planned = ({ report }) => report.order.batches.map(({ vms }) => vms.map(short));
+export const made = ({ output }) =>
+  [...output.matchAll(/: (?:canary|batch \d+ of \d+): (?!waiting for)(.*) \(/g)].map(([, names]) =>
+    names.split(", ").map(short),
+  );
 
 /** A cluster behind a proxy, on which guests run an agent and do not boot with EFI. */
 export function useGuests(optionalCrds = []) {
   const site = useSite();
+  useIdleClock();
   const lab = {
     /** VMs that are adopted, and that may be restarted. Those in `blind` have no agent. */
     async adopted(namespace, names, { rollout = {}, blind = [], setUp = () => {}, ...settings } = {}) {
@@ -26,7 +37,7 @@ export function useGuests(optionalCrds = []) {
           allow: ["firmware"],
           ...settings,
           ...others,
-          rollout: { restart: "ifRequired", timeoutSeconds: 3, ...rollout, ...more },
+          rollout: { restart: "ifRequired", timeoutSeconds: 2, ...rollout, ...more },
         });
       set();
       for (const name of names) if (!blind.includes(name)) lab.kubevirt.agents.add(`${namespace}/${name}`);

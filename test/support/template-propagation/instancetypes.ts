@@ -1,6 +1,8 @@
 import { REVISIONS, VMS } from "../../../components/template-propagation/vm/kinds.ts";
 import { until } from "../../../sandbox/site.ts";
 import { PropagationStack } from "./propagation-stack.ts";
+import { sharedDocuments, sharedFiles } from "../shared.ts";
+import { startVirtualization } from "./fleet.ts";
 
 const apiVersion = "instancetype.kubevirt.io/v1beta1";
 
@@ -97,4 +99,12 @@ export class InstancetypeScenario {
   async memory(name) {
     return (await this.revision(name)).data.spec.memory.guest;
   }
+}
+
+/** `startVirtualization`, with the real CRDs of instancetypes and preferences where those are at hand. */
+export function startWithInstancetypes(site) {
+  const real = sharedFiles("kubevirt/crds")
+    .filter((file) => file.startsWith("instancetype"))
+    .flatMap((file) => sharedDocuments(`kubevirt/crds/${file}`));
+  return startVirtualization(site, ["instancetypes", "vmTemplates"], real);
 }
