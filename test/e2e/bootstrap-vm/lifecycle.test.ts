@@ -13,7 +13,6 @@ test.skipIf(noHypervisor)(
   "a bootstrap VM is previewed, built, kept and retired, and shows no secret",
   async () => {
     const stack = await lab.stack({
-      libvirtUri: lab.hypervisor.sshUri,
       mac: MAC,
       readiness: { commands: [`echo "it's $USER" >>/opt/openshift/command # MARKER`] },
     });

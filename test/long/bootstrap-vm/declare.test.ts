@@ -7,6 +7,7 @@ test.skipIf(noHypervisor)(
   "waits again after each start, and runs readiness.commands once for each build",
   async () => {
     const stack = await lab.stack({
+      libvirtUri: lab.hypervisor.sshUri,
       netmask: 24,
       readiness: { commands: ["echo ran >>/opt/openshift/command; sync"] },
     });
