@@ -37,7 +37,7 @@ export function useGuests(optionalCrds = []) {
           allow: ["firmware"],
           ...settings,
           ...others,
-          rollout: { restart: "ifRequired", timeoutSeconds: 2, ...rollout, ...more },
+          rollout: { restart: "ifRequired", timeoutSeconds: 3, ...rollout, ...more },
         });
       set();
       for (const name of names) if (!blind.includes(name)) lab.kubevirt.agents.add(`${namespace}/${name}`);
