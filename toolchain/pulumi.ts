@@ -1,22 +1,11 @@
-import { createHash } from "node:crypto";
-import {
-  copyFileSync,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cached, cachedPath, run, say, setting } from "./cache.ts";
+import { cached, cachedPath, say, setting } from "./cache.ts";
 import { condaTools } from "./conda.ts";
 import { buildGo } from "./go.ts";
 import * as pins from "./pins.ts";
 import { noteProgress, showingProgress } from "./progress.ts";
-
-const RELEASES = "https://github.com/pulumi/pulumi/releases/download";
+import { downloadRelease } from "./release.ts";
 
 /** A folder with `bin/pulumi`: the official release, or where that cannot be had, one made from registries. */
 export function installPulumi(): Promise<string> {
@@ -27,40 +16,9 @@ export function installPulumi(): Promise<string> {
     pins.PLUGIN_VERSIONS,
   ];
   return cached("pulumi", recipe, async (folder) => {
-    if (process.env.SHIFTYARD_OFFLINE !== "1" && (await downloadRelease(folder, RELEASES))) return;
+    if (process.env.SHIFTYARD_OFFLINE !== "1" && (await downloadRelease(folder))) return;
     await assembleFromRegistries(folder);
   });
-}
-
-/** False if the release cannot be reached. A wrong checksum is an error. */
-export async function downloadRelease(folder: string, releases: string): Promise<boolean> {
-  const version = pins.PULUMI_RELEASE;
-  const archive = `pulumi-v${version}-${process.platform}-${process.arch}.tar.gz`;
-  const get = async (name: string, seconds: number) => {
-    const response = await fetch(`${releases}/v${version}/${name}`, {
-      signal: AbortSignal.timeout(seconds * 1000),
-    });
-    if (!response.ok) throw new Error(`${name}: HTTP ${response.status}`);
-    return Buffer.from(await response.arrayBuffer());
-  };
-  const checksums = await get(`pulumi-${version}-checksums.txt`, 10).catch(() => undefined);
-  if (!checksums) return false;
-  say(`downloading Pulumi ${version}`);
-  const bytes = await get(archive, 1800);
-  const sha256 = createHash("sha256").update(bytes).digest("hex");
-  if (
-    !checksums
-      .toString()
-      .split("\n")
-      .some((line) => line.startsWith(sha256) && line.trim().endsWith(archive))
-  ) {
-    throw new Error(`${archive} does not match its published checksum.`);
-  }
-  writeFileSync(join(folder, archive), bytes);
-  await run("tar", ["-xzf", archive], { cwd: folder });
-  rmSync(join(folder, archive));
-  renameSync(join(folder, "pulumi"), join(folder, "bin"));
-  return true;
 }
 
 async function assembleFromRegistries(folder: string): Promise<void> {
