@@ -1,6 +1,8 @@
 // The fixture was saved from real runs. Never regenerate it: users' stacks hold the same.
 import { expect, test } from "vitest";
-import { providerOf, savedState } from "../../support/saved-state.ts";
+import { readMetadata } from "../../../components/libvirt/domains/domain-xml.ts";
+import { Element } from "../../../components/libvirt/xml.ts";
+import { providerOf, readFixture, savedState } from "../../support/saved-state.ts";
 
 const FIXTURE = "format-3/libvirt.state.json";
 
@@ -26,4 +28,19 @@ test("the saved memory keeps its installation's root CA when it is given another
     offered: { ...kept, rootCas: ["new"] },
   });
   expect(inputs.kept.rootCas).toEqual([expect.stringMatching(/^[\da-f]{64}$/), "new"]);
+});
+
+test("the saved count of renewals rises only in a run that has one to do", async () => {
+  const saved = savedState("format-3/libvirt-cluster.certificates.json", "cluster")("renewal");
+  const provider = providerOf(saved);
+  const changes = async (isDue) => {
+    const { inputs } = await provider.check(saved.inputs, { isDue });
+    return (await provider.diff(saved.id, saved.outputs, inputs)).changes;
+  };
+  expect([await changes(false), await changes(true)]).toEqual([false, true]);
+});
+
+test("reads the saved node's host key", () => {
+  const { member } = readMetadata(Element.parse(readFixture("format-3/libvirt-cluster.worker.xml")));
+  expect(member).toMatchObject({ joined: true, hostKey: expect.stringMatching(/^ssh-ed25519 AAAA/) });
 });
