@@ -22,7 +22,9 @@ export interface GoBuild {
 /** Builds a program in `folder`, with the module's own dependency versions. Gives the module's source folder. */
 export async function buildGo(folder: string, build: GoBuild): Promise<string> {
   const go = await findGo();
-  const options = { cwd: folder, env: { CGO_ENABLED: "0", GOWORK: "off" }, signal: build.signal };
+  // A build that is stopped leaves its temporary files, so they go where the folder's removal takes them along.
+  const env = { CGO_ENABLED: "0", GOWORK: "off", GOTMPDIR: folder };
+  const options = { cwd: folder, env, signal: build.signal };
   const downloaded = await run(go, ["mod", "download", "-json", build.module], options);
   const source = (JSON.parse(downloaded) as { Dir: string }).Dir;
   // A `replace` with a relative path points into the module's repository, which a download lacks.
