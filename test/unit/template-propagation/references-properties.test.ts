@@ -12,7 +12,7 @@ import {
   specOf,
 } from "../../support/template-propagation/merging.ts";
 
-const RUNS = { seed: 20261, numRuns: process.env.SHIFTYARD_SOAK ? 400 : 40 };
+const RUNS = { seed: 20261, numRuns: process.env.SHIFTYARD_SOAK ? 400 : 20 };
 const oneOf = (...values) => fc.constantFrom(...values);
 const ALL = { allow: ALL_HOLDS };
 

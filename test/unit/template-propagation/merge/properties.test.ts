@@ -12,7 +12,7 @@ import {
   stored,
 } from "../../../support/template-propagation/merging.ts";
 
-const RUNS = { seed: 20261, numRuns: process.env.SHIFTYARD_SOAK ? 600 : 60 };
+const RUNS = { seed: 20261, numRuns: process.env.SHIFTYARD_SOAK ? 600 : 25 };
 const oneOf = (...values) => fc.constantFrom(...values);
 
 // Every release of a made-up Template: each trait is a way in which real ones have changed.

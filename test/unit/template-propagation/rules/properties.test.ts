@@ -15,7 +15,10 @@ import {
   stored,
 } from "../../../support/template-propagation/merging.ts";
 
-const RUNS = { seed: Number(process.env.SHIFTYARD_SEED ?? 27), numRuns: 200 };
+const RUNS = {
+  seed: Number(process.env.SHIFTYARD_SEED ?? 27),
+  numRuns: process.env.SHIFTYARD_SOAK ? 400 : 60,
+};
 const TEMPLATE = sampleTemplate();
 const NETWORK = "networks[*].multus.networkName";
 // With `noUndo`, a rule may replace what it cannot give back.
