@@ -121,7 +121,7 @@ class Rollout implements TurnContext {
     this.#log(`${this.spec.key}: ${line}`);
   }
 
-  #progress(line: string): void {
+  progress(line: string): void {
     this.#reportedAt = Date.now();
     this.#log(`${PROGRESS_MARK}${this.spec.key}: ${line}`);
   }
@@ -178,7 +178,7 @@ class Rollout implements TurnContext {
       wait: (reason) => this.#wait(vm, reason),
       fail: (error) => this.#fail(vm, error),
       report: (line) => this.report(line),
-      progress: (line) => this.#progress(line),
+      progress: (line) => this.progress(line),
     };
   }
 
@@ -195,7 +195,7 @@ class Rollout implements TurnContext {
       this.journal.add(vm, { action: "written", changes });
       this.events.written(vm, written.changes);
     } else this.#recorded++;
-    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.#progress(`${this.#summary()} so far`);
+    if (Date.now() - this.#reportedAt > PROGRESS_EVERY_MS) this.progress(`${this.#summary()} so far`);
     return written;
   }
 
@@ -249,7 +249,7 @@ class Rollout implements TurnContext {
     );
     for (const [name, { reason }] of named.slice(0, MAX_NAMED))
       this.report(`${name} waits for a later run: ${sentenceOf(reason)}`);
-    this.#progress(this.#summary());
+    this.progress(this.#summary());
 
     const { journal, spec } = this;
     for (const { vm, reason } of this.#waiting.values()) journal.waits(vm, reason);

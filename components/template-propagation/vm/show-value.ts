@@ -17,7 +17,7 @@ export function showValue(
   if (value === undefined) return undefined;
   const plain = ungroupOneOf(value);
   if (secretTexts(plain, path).length > 0) return HIDDEN;
-  const shown = withoutFreeText(plain, path);
+  const shown = networkName(path, plain) ?? withoutFreeText(plain, path);
   return oneLine(redact(typeof shown === "string" ? shown || '""' : flow(shown), secrets), 160);
 }
 
@@ -30,6 +30,13 @@ function withoutFreeText(value: Json, path: Path): Json {
   if (isFreeText(path, value)) return HIDDEN;
   const query = queryOf(path, value);
   return query ? String(value).slice(0, -query.length) + HIDDEN : value;
+}
+
+/** A Multus network that has nothing but its name is shown by that. */
+function networkName(path: Path, value: Json): Json | undefined {
+  if (shapeOf(path) !== "networks[].source") return undefined;
+  const multus = child(value, "multus");
+  return isObject(multus) && keysOf(multus).length === 1 ? multus.networkName : undefined;
 }
 
 function bootloader(value: Json | undefined): string {

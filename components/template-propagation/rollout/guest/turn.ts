@@ -28,6 +28,8 @@ export interface TurnContext {
   /** Notes that the VM has been given a `revisionName`. */
   moved(vm: KubeObject): void;
   report(line: string): void;
+  /** For a line that the run's last words make needless. */
+  progress(line: string): void;
 }
 
 export interface TurnResult {
@@ -85,7 +87,7 @@ export async function takeTurn(
     afterRestart: (current) => recordOf(current, spec, [RESTART_ENTRY]),
     onRestart: () => noteRestart(context, vm),
     onSoak: (seconds) =>
-      context.report(`${keyOf(vm.metadata)} is healthy, and must stay so for ${seconds} s`),
+      context.progress(`${keyOf(vm.metadata)} is healthy, and must stay so for ${seconds} s`),
   });
   let result: WaitResult;
   try {
@@ -139,7 +141,7 @@ async function fail(
 ): Promise<TurnResult> {
   const { scheduler, spec, events } = context;
   noteFailure(context, vm, failure);
-  context.report(`${failure.vm} failed: ${failure.reason}`);
+  context.progress(`${failure.vm} failed: ${failure.reason}`);
   const rollback = new Rollback(scheduler.api, spec, scheduler.undoStore, vm, undo);
   const failed = await rollback.begin(failure, restarted);
   events.failed(vm, failure.reason);
@@ -163,7 +165,7 @@ async function finish(
   const { journal, events } = context;
   let { failure } = failed;
   if (failure.rollback.kind === "rollingBack") {
-    context.report(`rolling ${failure.vm} back`);
+    context.progress(`rolling ${failure.vm} back`);
     if (Object.keys(undo.pins).length > 0) context.moved(vm);
     failure = await rollback.finish(failed);
     if (rollback.restarted) noteRestart(context, vm);
