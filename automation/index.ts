@@ -1,4 +1,4 @@
-// `shiftyard/automation`: the `shiftyard` command as functions, as docs/library.md lists them.
+// `shiftyard/automation`: the `shiftyard` command as functions, as docs/reference/library.md lists them.
 export type {
   PlanCounts,
   PlannedChange,

@@ -1,4 +1,4 @@
-// `shiftyard`: all that the package exports, as docs/library.md lists it.
+// `shiftyard`: all that the package exports, as docs/reference/library.md lists it.
 export { type BootstrapBackends, BootstrapVm, type BootstrapVmArgs } from "./bootstrap-vm/index.ts";
 export { LibvirtCluster, type LibvirtClusterArgs, type LibvirtClusterNode } from "./libvirt-cluster/index.ts";
 export type { ClusterArgs } from "./platform/config/cluster-args.ts";

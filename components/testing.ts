@@ -1,4 +1,4 @@
-// `shiftyard/testing`: for programs that run under `pulumi.runtime.setMocks`, as docs/library.md lists it.
+// `shiftyard/testing`: for programs that run under `pulumi.runtime.setMocks`, as docs/reference/library.md lists it.
 import { type ComponentResource, runtime } from "@pulumi/pulumi";
 import { z } from "zod";
 import { ShiftyardError } from "./platform/errors.ts";

@@ -1,5 +1,5 @@
 # Copy this to .github/workflows/shiftyard.yml in a project that has Shiftyard installed.
-# It applies stacks in the order of their `promotion`. docs/ci.md lists the environments, variables and
+# It applies stacks in the order of their `promotion`. docs/guides/automation.md lists the environments, variables and
 # secrets that it needs.
 name: Shiftyard
 

@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { CHECKOUT, run } from "../toolchain/cache.ts";
 import { hasKubernetesPlugin } from "../toolchain/pulumi.ts";
+import { addShop } from "./kubevirt/shop.ts";
 import { type Part, PARTS, type Sandbox } from "./sandbox.ts";
 import { startSandbox, withSite } from "./session.ts";
 import { type Site, Unavailable } from "./site.ts";
@@ -30,6 +31,7 @@ await withSite(async (site) => {
     startParts(sandbox, PARTS),
     startParts(sandbox, ["libvirtCluster"]),
   ]);
+  await addShop(sandbox.cluster);
   if (lab.libvirtCluster) await sandbox.project.configure(lab, "lab");
   // The stack that is created last is selected.
   await sandbox.project.configure(config, "sandbox");

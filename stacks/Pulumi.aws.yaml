@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
-# RHEL workers for an OpenShift 4.10 to 4.18 cluster on AWS. docs/rhel-workers.md has the whole recipe.
+# RHEL workers for an OpenShift 4.10 to 4.18 cluster on AWS. docs/guides/workers.md has the whole recipe.
 #
 #   pulumi stack init aws
 #   pulumi up

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
-# Pools of CoreOS workers for a cluster on AWS. docs/worker-pools.md has the whole recipe.
+# Pools of CoreOS workers for a cluster on AWS. docs/guides/workers.md has the whole recipe.
 #
 #   pulumi stack init pools
 #   pulumi up

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
 # A production cluster that takes a change only after another stack has survived it.
-# Copy it to stacks/Pulumi.<your stack>.yaml; docs/ci.md explains it.
+# Copy it to stacks/Pulumi.<your stack>.yaml; docs/guides/automation.md explains it.
 config:
   shiftyard:cluster:
     context: prod

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
 # Keeps the VMs of an OpenShift Virtualization cluster in step with their Templates.
-# Copy it to stacks/Pulumi.<your stack>.yaml; docs/template-propagation.md explains it.
+# Copy it to stacks/Pulumi.<your stack>.yaml; docs/getting-started.md explains it.
 config:
   shiftyard:cluster:
     kubeconfig: ~/prod/auth/kubeconfig

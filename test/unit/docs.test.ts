@@ -5,10 +5,10 @@ import { execaSync } from "execa";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { readStackConfig, stackSchema } from "../../components/stack-config.ts";
-import { generate } from "../../docs/generate.ts";
+import { generate } from "../../generate/main.ts";
 import packageJson from "../../package.json";
 import { CHECKOUT } from "../../toolchain/cache.ts";
-import { blocks, pages, read } from "../support/docs.ts";
+import { blocks, pages, read, stepsOf } from "../support/docs.ts";
 
 const stackFiles = [
   ...globSync("stacks/*.yaml", { cwd: CHECKOUT }).map((path) => [path, read(path)]),
@@ -23,7 +23,21 @@ const validate = new Ajv({ strict: false, validateFormats: false }).compile(
   JSON.parse(read("stack.schema.json")),
 );
 
-test("the config reference and the JSON Schema are what `npm run generate` writes", async () => {
+function expectToExist(path, anchor) {
+  expect(existsSync(join(CHECKOUT, path)), path).toBe(true);
+  if (!anchor) return;
+  const slugs = [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+  expect(slugs, path).toContain(anchor);
+}
+
+const source = globSync("{automation,components}/**/*.ts", { cwd: CHECKOUT });
+
+test("the generated files are what `npm run generate` writes", async () => {
   for (const [path, text] of Object.entries(await generate())) expect(read(path), path).toBe(text);
 });
 
@@ -52,24 +66,39 @@ test.each(pages)(
   "%s names only files, headings and npm scripts that exist, and its YAML, JSON and shell parse",
   (page) => {
     const text = read(page);
-    for (const [, target, anchor] of text.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)) {
-      const path = target ? join(dirname(page), target) : page;
-      expect(existsSync(join(CHECKOUT, path)), path).toBe(true);
-      const slugs = () =>
-        [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-          title
-            .toLowerCase()
-            .replace(/[^\w -]/g, "")
-            .replaceAll(" ", "-"),
-        );
-      if (anchor) expect(slugs(), path).toContain(anchor);
-    }
+    for (const [, target, anchor] of text.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g))
+      expectToExist(target ? join(dirname(page), target) : page, anchor);
     for (const [, script] of text.matchAll(/npm run ([\w:]+)/g))
       expect(Object.keys(packageJson.scripts)).toContain(script);
     for (const block of blocks(page, "json")) expect(() => JSON.parse(block)).not.toThrow();
     for (const block of blocks(page, "yaml"))
       expect(() => block.split(/^---$/m).map((part) => parse(part))).not.toThrow();
-    for (const input of blocks(page, "sh")) expect(() => execaSync("sh", ["-n"], { input })).not.toThrow();
+    const input = [...blocks(page, "sh"), ...stepsOf(page).map(({ command = "" }) => command)].join("\n");
+    expect(() => execaSync("sh", ["-n"], { input })).not.toThrow();
     expect(text).toMatch(/^# /);
   },
 );
+
+test("the pages that source, messages and examples name exist", () => {
+  const others = [
+    "{bench,generate,sandbox,toolchain}/**/*.ts",
+    "{examples,history,stacks}/**/*.{md,ts,yaml,yml}",
+    "{Containerfile,stack.schema.json}",
+  ];
+  const mentions = [...source, ...globSync(others, { cwd: CHECKOUT })].flatMap((file) => [
+    ...read(file).matchAll(/\b(docs\/[\w/-]+\.md)(?:#([\w-]+))?/g),
+  ]);
+  expect(mentions).not.toEqual([]);
+  for (const [, path, anchor] of mentions) expectToExist(path, anchor);
+});
+
+test("each message that troubleshooting lists is one that the product prints", () => {
+  const code = source.map(read).join("\n");
+  const rows = read("docs/reference/troubleshooting.md")
+    .split("## Reasons")[0]
+    .matchAll(/^\| (`.*?) \|/gm);
+  const messages = [...rows].flatMap(([, cell]) => [...cell.matchAll(/`(.*?)`/g)].map(([, text]) => text));
+  const phrases = messages.flatMap((message) => message.split(" ... "));
+  expect(phrases).not.toEqual([]);
+  expect(phrases.filter((phrase) => !code.includes(phrase))).toEqual([]);
+});

@@ -23,7 +23,7 @@ const shownIn = (...paths) =>
   );
 
 test("the package exports only what the manual shows, and keeps that", () => {
-  const listed = shownIn("docs/library.md");
+  const listed = shownIn("docs/reference/library.md");
   const shown = shownIn(...pages.filter((page) => !/CHANGELOG|CONTRIBUTING|architecture/.test(page)));
   const options = {
     module: ts.ModuleKind.NodeNext,
@@ -59,7 +59,7 @@ test("the package exports only what the manual shows, and keeps that", () => {
     checker
       .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(CHECKOUT, path))))
       .flatMap((symbol) => {
-        expect(listed, "Add an export to docs/library.md, or leave it out").toContain(symbol.name);
+        expect(listed, "Add an export to docs/reference/library.md, or leave it out").toContain(symbol.name);
         // The fields of args are config keys, which have a list of their own.
         const fields = symbol.name.endsWith("Args") ? [] : fieldsOf(symbol).filter((name) => shown.has(name));
         return [`${entry} ${symbol.name}`, ...fields.map((field) => `${entry} ${symbol.name}.${field}`)];

@@ -20,7 +20,7 @@ export const promotionSchema = z
       .describe("How long the VMs and Nodes that were changed in those stacks must have been healthy."),
   })
   .describe(
-    "The stacks that this one [follows](ci.md#promoting-a-change). `shiftyard apply` reads it from the stack's file, and plain `pulumi up` ignores it.",
+    "The stacks that must survive a change before this one takes it. `shiftyard apply` reads it from the stack's file, and plain `pulumi up` ignores it.",
   );
 
 export type Promotion = z.output<typeof promotionSchema>;

@@ -1,5 +1,5 @@
 // The cluster's own KubeVirt: its release, feature gates and configuration, and all that depends on them.
-// docs/kubevirt-releases.md has the same table for users.
+// docs/reference/rollouts.md has the same table for users.
 import type { Json } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import { child, getAt } from "../vm/model/tree.ts";

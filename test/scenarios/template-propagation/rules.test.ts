@@ -20,7 +20,7 @@ beforeAll(async () => {
   if (hasShared) await until("the server to publish the VM schema", () => readVmSchema(cluster.api));
 });
 
-const RECIPES = blocks("docs/rule-recipes.md", "yaml").map(
+const RECIPES = blocks("docs/guides/rules.md", "yaml").map(
   (text) => parse(text).config["shiftyard:templatePropagation"],
 );
 const MACHINE_TYPE = {
@@ -108,7 +108,7 @@ describe("the recipe", () => {
   };
 
   test("of each of the five jobs is in the manual", () => {
-    expect(RECIPES.map(({ rules }) => rules[0].name)).toEqual(Object.keys(CASES));
+    expect(RECIPES.map(({ rules }) => rules[0].name).sort()).toEqual(Object.keys(CASES).sort());
   });
 
   test.each(RECIPES.map((recipe) => [recipe.rules[0].name, recipe]))(

@@ -64,8 +64,7 @@ const MANAGERS = {
   import: "MTV imported them",
 };
 
-export const REASONS = {
-  // Why one change is not made.
+const CHANGE_NOT_MADE = {
   identity: newVmsOnly("it identifies the VM"),
   templateLink: newVmsOnly("it ties the VM to its Template"),
   kubeVirtDefault: newVmsOnly("KubeVirt would fill in today's default"),
@@ -217,8 +216,9 @@ export const REASONS = {
   changedSincePlan: held<Objects>("the VM has changed since the plan; a later run takes it"),
   recordOnly: held("recordOnly is set", "stopRecordOnly"),
   windowClosed: waiting("rollout.window is closed", "runInWindow"),
+};
 
-  // Why none of a VM's changes is made.
+const VM_NOT_WRITTEN = {
   brokenRule: held<{ rule: string }>(({ rule }) => rule, "meetRule", "keep"),
   serverRefuses: held<{ detail: string }>(
     ({ detail }) => `the server refuses it: ${detail}`,
@@ -240,8 +240,9 @@ export const REASONS = {
     "retry",
     "leaveVmOut",
   ),
+};
 
-  // Why a VM has failed.
+const VM_FAILED = {
   notReady: held<Timeout & { status: string }>(
     ({ seconds, status }) =>
       `no new instance became Ready after its restart within ${seconds} s (its status is ${status})`,
@@ -257,8 +258,9 @@ export const REASONS = {
   ),
   kubeVirtFailure: held<{ detail: string }>(({ detail }) => `KubeVirt reports a Failure: ${detail}`),
   requestFailed: held<{ detail: string }>(({ detail }) => detail),
+};
 
-  // What became of a VM that failed.
+const AFTER_FAILURE = {
   rollingBack: held("its rollback is not finished, and the next run goes on with it"),
   rolledBack: held("it was rolled back, and is healthy again"),
   notRecovered: held("it has its earlier values back, but its guest is still not healthy"),
@@ -274,8 +276,9 @@ export const REASONS = {
   rollbackRefused: held<{ detail: string }>(
     ({ detail }) => `it was not rolled back, since the server refuses that: ${detail}`,
   ),
+};
 
-  // Why a VM is left to a later run.
+const VM_WAITS = {
   peerDown: waiting<{ peer: string }>(({ peer }) => `its peer ${peer} is not healthy`),
   budgetSpent: waiting<{ budget: string }>(
     ({ budget }) => `the PodDisruptionBudget ${budget} allows no further VM to be down`,
@@ -286,15 +289,18 @@ export const REASONS = {
   noCanary: waiting("no VM could be the canary for its change"),
   awaitsRestart: waiting("its guest lacks a change until it restarts"),
   rolloutStopped: waiting<{ because: string }>(({ because }) => because),
+};
 
-  // Why a guest is not restarted.
+const NOT_RESTARTED = {
   noRestartMark: held(`the VM has ${NO_RESTART_MARK}`),
   runStrategy: held("KubeVirt does not restart a VM with this runStrategy"),
   lastingFailure: held("KubeVirt reports a Failure, and might not start it again"),
   paused: held("the guest is paused, and a restart would lose its memory"),
   withdrawnValue: held("while a change is held, it could boot with a value that its source has withdrawn"),
+};
 
-  // Why VMs are left alone, worded for a list of them.
+// Worded for a list of VMs.
+const LEFT_ALONE = {
   optedOut: held(`their owners opted out with ${PROPAGATE_MARK}`, "optIn"),
   beingDeleted: held("they are being deleted"),
   managed: held<{ manager: keyof typeof MANAGERS }>(
@@ -341,8 +347,9 @@ export const REASONS = {
     ({ name }) => `no Template named ${name} is within reach`,
     "moveToTemplate",
   ),
+};
 
-  // Why one VM is in no plan.
+const IN_NO_PLAN = {
   noTemplate: held("it names no Template", "labelVm", "linkBySelector", "useRule"),
   instancetypeNotFollowed: held("it names no Template", "followInstancetypes", "labelVm", "linkBySelector"),
   templateNotFollowed: held<Template & { byLinks: boolean }>(
@@ -359,6 +366,29 @@ export const REASONS = {
     ({ selector }) => `it does not match vms.selector, which is "${selector}"`,
     "widenSelector",
   ),
+};
+
+/** The reasons under the headings that the manual gives them. */
+export const REASON_GROUPS = {
+  "Why one change is not made": CHANGE_NOT_MADE,
+  "Why none of a VM's changes is made": VM_NOT_WRITTEN,
+  "Why a VM has failed": VM_FAILED,
+  "What became of a VM that failed": AFTER_FAILURE,
+  "Why a VM is left to a later run": VM_WAITS,
+  "Why a guest is not restarted": NOT_RESTARTED,
+  "Why VMs are left alone": LEFT_ALONE,
+  "Why a VM is in no plan": IN_NO_PLAN,
+};
+
+export const REASONS = {
+  ...CHANGE_NOT_MADE,
+  ...VM_NOT_WRITTEN,
+  ...VM_FAILED,
+  ...AFTER_FAILURE,
+  ...VM_WAITS,
+  ...NOT_RESTARTED,
+  ...LEFT_ALONE,
+  ...IN_NO_PLAN,
 };
 
 export type ReasonKind = keyof typeof REASONS;

@@ -1,4 +1,4 @@
-// Each row of docs/kubevirt-releases.md: what the plan says, and what the simulated KubeVirt of that release does.
+// Each row of docs/reference/rollouts.md: what the plan says, and what the simulated KubeVirt of that release does.
 import { describe, expect, test } from "vitest";
 import { sameJson } from "../../../../components/platform/json.ts";
 import { KubeError } from "../../../../components/platform/kube/transport.ts";

@@ -1,9 +1,7 @@
 // Writes the `Args` interfaces from the config schemas. Users' programs cannot be given zod's own types, which
 // fail under many a tsconfig. A map or an enum gets its type's name from `.meta({ title })`.
 import { dirname, relative } from "node:path";
-import type { z } from "zod";
-
-type Schema = z.core.JSONSchema.JSONSchema;
+import type { Schema } from "./sections.ts";
 
 const CLUSTER_FILE = "components/platform/config/cluster-args.ts";
 const WITHOUT_CLUSTER = ["cluster", "bootstrapVm", "libvirtCluster"];
