@@ -1,6 +1,6 @@
 import { globSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { LocalWorkspace, PulumiCommand, type Stack } from "@pulumi/pulumi/automation/index.js";
+import type { LocalWorkspace, PulumiCommand, Stack } from "@pulumi/pulumi/automation/index.js";
 import { z } from "zod";
 import { messageOf, ShiftyardError } from "../../components/platform/errors.ts";
 import { isObject, type Json, type JsonObject } from "../../components/platform/json.ts";
@@ -54,7 +54,7 @@ export class PulumiProject {
   readonly dir: string;
   readonly name: string;
   readonly #stackDir: string;
-  readonly #cli: PulumiCommand;
+  #cli: PulumiCommand | undefined;
 
   /** The project in `cwd` or in a folder above it, as Pulumi finds it. */
   static async open(cwd = "."): Promise<PulumiProject> {
@@ -66,18 +66,17 @@ export class PulumiProject {
     }
     const settings = settingsSchema.safeParse(readDocuments(file, "project")[0]);
     if (!settings.success) throw new ShiftyardError(`${file} gives the project no name. Add one.`);
-    const cli = await PulumiCommand.get().catch((error: unknown) => {
+    await runPulumi(["version"], dirname(file), {}).catch((error: unknown) => {
       const reason = messageOf(error).includes("ENOENT") ? "it is not on PATH" : oneLine(messageOf(error));
       throw new ShiftyardError(`Cannot run pulumi: ${reason}. Install the Pulumi CLI, 3.125 or later.`);
     });
-    return new PulumiProject(dirname(file), settings.data.name, settings.data.stackConfigDir, cli);
+    return new PulumiProject(dirname(file), settings.data.name, settings.data.stackConfigDir);
   }
 
-  private constructor(dir: string, name: string, stackDir: string, cli: PulumiCommand) {
+  private constructor(dir: string, name: string, stackDir: string) {
     this.dir = dir;
     this.name = name;
     this.#stackDir = resolve(dir, stackDir);
-    this.#cli = cli;
   }
 
   /** The stacks that `--stack` or `--all` asks for. There must be one. */
@@ -91,10 +90,16 @@ export class PulumiProject {
     );
   }
 
-  /** Takes no lock. */
+  /** Takes no lock. It does without the SDK, which takes longer to load than these two commands take to run. */
   async read(name: string): Promise<StackContent> {
-    const stack = await this.stack(name);
-    const [config, state] = await Promise.all([stack.getAllConfig(), stack.exportStack()]);
+    const read = async <T>(...command: string[]) => {
+      const { stdout } = await runPulumi([...command, "--show-secrets", "--stack", name], this.dir, {});
+      return JSON.parse(stdout) as T;
+    };
+    const [config, state] = await Promise.all([
+      read<StackContent["config"]>("config", "--json"),
+      read<{ deployment: unknown }>("stack", "export"),
+    ]);
     return { config, resources: stateSchema.parse(state.deployment)?.resources ?? [] };
   }
 
@@ -146,7 +151,9 @@ export class PulumiProject {
     );
   }
 
-  #workspace(runner: CommandRunner): Promise<LocalWorkspace> {
+  async #workspace(runner: CommandRunner): Promise<LocalWorkspace> {
+    const { LocalWorkspace, PulumiCommand } = await import("@pulumi/pulumi/automation/index.js");
+    this.#cli ??= await PulumiCommand.get();
     return LocalWorkspace.create({ workDir: this.dir, pulumiCommand: withRunner(this.#cli, runner) });
   }
 }
