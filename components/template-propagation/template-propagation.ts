@@ -18,23 +18,20 @@ export class TemplatePropagation extends Component {
       const spec = steps.resolveConfig(name, plain);
       const cluster = await steps.connect(spec);
       scope.info(`Cluster: ${cluster.api.server}`);
-      const catalog = await steps.readCatalog(cluster.api, spec);
-      // Not awaited, so that the VMs are scanned while the memory's provider starts.
+      // The ledgers come first, since the engine takes no other resource while it starts the memory's provider.
+      const [catalog, rollouts] = await Promise.all([
+        steps.readCatalog(cluster.api, spec),
+        steps.loadRollouts(scope),
+      ]);
+      // Not awaited, so that the VMs are scanned while that provider starts.
       const memory = steps.loadMemory(scope, spec, cluster, catalog);
-      const rollouts = steps.loadRollouts(scope);
       const current = await steps.readCurrentState(spec, cluster, catalog, memory, rollouts);
       scope.report(steps.checkTemplates(spec, current));
       const plan = await steps.makePlan(spec, current);
       const report = steps.reportOf(plan, scope.owner.stack);
       steps.publishReport(name, report);
       scope.report([...steps.planNotes(report), ...steps.checkPlan(spec, plan)]);
-      const outputs = await steps.declareResources(
-        scope,
-        spec,
-        plan,
-        (await memory).resource,
-        (await rollouts).ledger,
-      );
+      const outputs = await steps.declareResources(scope, spec, plan, (await memory).resource, rollouts);
       await steps.publishChangedVms(current, spec.vmScope, plan.record);
       stored = steps.storedArgs(plain, spec);
       return outputs;

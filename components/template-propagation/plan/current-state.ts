@@ -48,7 +48,7 @@ export async function readCurrentState(
   { api }: Connection,
   catalog: Catalog,
   memory: Promise<{ remembered: Remembered }>,
-  stored: StoredRollouts | Promise<StoredRollouts>,
+  stored: StoredRollouts,
   vms: AsyncIterable<KubeObject[]> = listVms(api, spec.vmScope, { cached: true }),
 ): Promise<CurrentState> {
   const context = { api, spec, catalog, versions: async () => (await memory).remembered.versions };
@@ -56,18 +56,14 @@ export async function readCurrentState(
   return { api, catalog, remembered, ...scanned };
 }
 
-async function scanVms(
-  context: FleetContext,
-  stored: StoredRollouts | Promise<StoredRollouts>,
-  vms: AsyncIterable<KubeObject[]>,
-) {
+async function scanVms(context: FleetContext, stored: StoredRollouts, vms: AsyncIterable<KubeObject[]>) {
   const followed = new Map<SourceKindName, FollowedSources>();
   for (const name of Object.keys(SOURCE_KINDS) as SourceKindName[]) {
     const sources = await SOURCE_KINDS[name].open(context);
     if (sources) followed.set(name, sources);
   }
   const { api, spec } = context;
-  const { record, key } = await stored;
+  const { record, key } = stored;
   const scan = new VmScan(
     api,
     spec,

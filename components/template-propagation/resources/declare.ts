@@ -58,23 +58,26 @@ export async function loadMemory(
 ): Promise<{ remembered: Remembered; resource: pulumi.Resource }> {
   const owner = ownerName(scope.owner);
   const offered = offer(spec, identity, catalog, owner);
-  // Templates often hold passwords in their cloud-init text. The memory is the first child, so it also stops
-  // a stale plan before the children for `files`, whose inputs hold their text and the cluster's login.
+  // Templates often hold passwords in their cloud-init text. The memory is the first child with inputs, so it
+  // also stops a stale plan before the children for `files`, whose inputs hold their text and the cluster's login.
   const files = spec.fileTemplates.size > 0 && [[...spec.fileTemplates], spec.cluster];
   scope.planDependsOn(versionsOf(catalog), identity, offered.owner, offered.contested, files);
   const { kept, resource } = await remember<Offered, Kept>(scope, MEMORY, offered, { secret: true });
   return { remembered: recall(kept, owner), resource };
 }
 
-/** What the stack keeps for its rollouts, and the ledger that takes the record back at the run's end. */
-export async function loadRollouts(scope: Scope): Promise<StoredRollouts & { ledger: Ledger }> {
+/** What the stack keeps for its rollouts, and the ledgers that take it back. */
+export interface LoadedRollouts extends StoredRollouts {
+  ledger: Ledger;
+  keyLedger: Ledger;
+}
+
+export async function loadRollouts(scope: Scope): Promise<LoadedRollouts> {
   const ledger = new Ledger(scope, "record", RECORD);
   const keyLedger = new Ledger(scope, "key", UNDO_KEY, { secret: true });
   const [record, stored] = await Promise.all([ledger.read(), keyLedger.read()]);
   const key = stored ?? (pulumi.runtime.isDryRun() ? undefined : newUndoKey());
-  // Before any VM is written, so that the next run can finish what a killed one began.
-  await keyLedger.write(key);
-  return { record, key, ledger };
+  return { record, key, ledger, keyLedger };
 }
 
 /** In `up`, this waits for every rollout, and then fails the run if any VM failed. */
@@ -83,9 +86,11 @@ export async function declareResources(
   spec: ResolvedSpec,
   plan: Plan,
   memory: pulumi.Resource,
-  ledger: Ledger,
+  { key, ledger, keyLedger }: LoadedRollouts,
 ): Promise<PropagationOutputs> {
   const { appliedTemplates, rollouts, report } = plan;
+  // Before any VM is written, so that the next run can finish what a killed one began.
+  await keyLedger.write(key);
   await scope.willDelete(plan.deletions);
   await scope.willDisrupt(rollouts.flatMap(({ plan }) => plan.restarts.map((vm) => `restart ${vm}`)));
   const templates = await declareTemplates(scope, spec, appliedTemplates, memory);
