@@ -48,6 +48,13 @@ export const NO_FACTS: Facts = {
   matched: () => ({}),
 };
 
+export interface Reading {
+  /** The VM's instance is read now, and not taken from a listing. */
+  fresh?: boolean;
+  /** The instance, if the caller has just read it. */
+  instance?: KubeObject | undefined;
+}
+
 const FORBIDDEN = "forbidden";
 
 interface Entry<T> {
@@ -73,14 +80,14 @@ export class KubeVirtReader {
 
   /**
    * Runs `plan`, which must be pure, and again whenever it has asked for something that had to be read first.
-   * With `fresh`, the instance is read now, and not taken from a listing.
    */
   async withFacts<T>(
     vm: KubeObject,
     plan: (facts: Facts) => T | Promise<T>,
-    { fresh = false } = {},
+    { fresh = false, instance }: Reading = {},
   ): Promise<T> {
     const own = { instance: new Map(), revisions: new Map() };
+    if (instance) own.instance.set("", { value: parseInstance(instance) });
     for (;;) {
       const loads: Promise<unknown>[] = [];
       const cached: Cached = (cache, key, load) => {

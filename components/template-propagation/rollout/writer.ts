@@ -5,7 +5,7 @@ import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { recordedLookups } from "../decide/references/lookups.ts";
-import type { KubeVirtReader } from "../kubevirt/reader.ts";
+import type { KubeVirtReader, Reading } from "../kubevirt/reader.ts";
 import { isRefusal, refusalIn } from "../plan/fleet/dry-run.ts";
 import { Planner, type VmPlan } from "../plan/one-vm/planner.ts";
 import { restartAnnotation } from "../plan/one-vm/restarts.ts";
@@ -59,7 +59,7 @@ export class Writer {
   }
 
   /** The VM's plan, if the VM is this rollout's and the plan stays within what preview showed. */
-  async plan(vm: KubeObject, options: { fresh?: boolean } = {}): Promise<VmPlan | undefined> {
+  async plan(vm: KubeObject, options: Reading = {}): Promise<VmPlan | undefined> {
     const { scope, changeIds } = this.#spec;
     if (this.#planner.sources[0]?.isNamedBy?.(vm) === false) return undefined;
     if (!matchesSelector(scope.selector, vm.metadata.labels)) return undefined;
@@ -87,8 +87,12 @@ export class Writer {
       .filter(({ isNear }) => isNear);
   }
 
-  mayRestart({ metadata }: KubeObject, { restart }: VmPlan): boolean {
-    return restart.planned && this.#restarts.has(keyOf(metadata));
+  isNamedForRestart({ metadata }: KubeObject): boolean {
+    return this.#restarts.has(keyOf(metadata));
+  }
+
+  mayRestart(vm: KubeObject, { restart }: VmPlan): boolean {
+    return restart.planned && this.isNamedForRestart(vm);
   }
 
   isDisruptive(vm: KubeObject, plan: VmPlan): boolean {

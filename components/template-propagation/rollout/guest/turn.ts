@@ -51,14 +51,15 @@ export async function takeTurn(
   // The listing may be hours old by now.
   const vm = await scheduler.api.get(VMS, listed.metadata);
   if (!vm) return {};
-  const [plan, instance] = await Promise.all([
-    writer.plan(vm, { fresh: true }),
+  const [instance, queued] = await Promise.all([
     scheduler.api.get(INSTANCES, vm.metadata),
+    writer.isNamedForRestart(vm) && !hasUnfinishedChange(vm) ? scheduler.queuedWork.whyBusy(vm) : undefined,
   ]);
+  const plan = await writer.plan(vm, { fresh: true, instance });
   if (!plan) return { waits: whyBusy({ vm, instance }) };
   if (plan.unsettled && plan.undo) return settle(context, vm, plan.undo, plan.unsettled);
   if (writer.mayRestart(vm, plan) && !hasUnfinishedChange(vm)) {
-    const waits = whyBusy({ vm, instance }) ?? (await scheduler.queuedWork.whyBusy(vm));
+    const waits = whyBusy({ vm, instance }) ?? queued;
     if (waits) return { waits };
   }
 
