@@ -94,6 +94,20 @@ export function withBareMessage(error: pulumi.RunError): pulumi.RunError {
   });
 }
 
+/**
+ * For resources that are made by the hundred. The SDK formats some 40 stack traces for each, which only its own
+ * debugging reads, and which are nearly all of what the resource costs the program.
+ */
+export function withoutStackTraces<T>(make: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return make();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /** What a provider throws to its host, which passes `message` on and also prints `${error}: ${error.stack}`. */
 export function hostError(step: string, message: string): object {
   return { message, toString: () => "shiftyard", stack: `${step} failed` };

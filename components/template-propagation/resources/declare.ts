@@ -7,7 +7,7 @@ import { DynamicResource, remember } from "../../platform/pulumi/dynamic-resourc
 import { kubernetesProvider } from "../../platform/pulumi/cluster/kubernetes-provider.ts";
 import { Ledger } from "../../platform/pulumi/ledger.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
-import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
+import { knownValue, withoutStackTraces } from "../../platform/pulumi/sdk-internals.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/files/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
@@ -173,11 +173,9 @@ function declareRollout(
   dependsOn: pulumi.Resource,
 ): DynamicResource<RolloutOutputs> {
   const { order, ...props } = rolloutProps(rollout, runId);
-  return new DynamicResource<RolloutOutputs>(
-    scope,
-    `rollout-${props.template}`,
-    ROLLOUT,
-    { ...props, order: pulumi.secret(order) },
-    { dependsOn },
+  const inputs = { ...props, order: pulumi.secret(order) };
+  return withoutStackTraces(
+    () =>
+      new DynamicResource<RolloutOutputs>(scope, `rollout-${props.template}`, ROLLOUT, inputs, { dependsOn }),
   );
 }
