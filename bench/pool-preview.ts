@@ -2,6 +2,7 @@
 import pLimit from "p-limit";
 import { MACHINE_SETS, MACHINES, NAMESPACE, NODES } from "../components/machine-api/objects.ts";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
+import { POOL_LABEL } from "../components/worker-pools/plan/template.ts";
 import { Cluster } from "../sandbox/cluster.ts";
 import { bootImages, clusterVersion, CRDS, sampleSet } from "../sandbox/machine-api/objects.ts";
 import { Project } from "../sandbox/project.ts";
@@ -44,9 +45,7 @@ const benchmark: Benchmark = async (site) => {
     });
   await configure("m6i.xlarge", 0);
   await project.up();
-  const clones = (await cluster.api.list(MACHINE_SETS)).filter(({ metadata }) =>
-    metadata.name.includes("-web-"),
-  );
+  const clones = await cluster.api.list(MACHINE_SETS, { labelSelector: POOL_LABEL });
 
   const rows: Row[] = [];
   for (const [from, machines] of [
