@@ -17,7 +17,7 @@ export class TemplateWatcher extends Component {
       const current = await steps.readCurrentState(spec);
       scope.info(`Cluster: ${current.identity.server}`);
       const memory = await steps.loadMemory(scope, spec, current);
-      const plan = steps.makePlan(spec);
+      const plan = steps.makePlan(spec, current);
       scope.report(steps.checkPlan(spec, current));
       return steps.declareResources(scope, spec, plan, memory);
     });

@@ -70,6 +70,12 @@ export class KubeApi {
     return items;
   }
 
+  /** Whether the cluster has an API group. By default, every login may ask. */
+  async servesGroup(group: string): Promise<boolean> {
+    const answer = await this.#transport.send({ method: "GET", path: "/apis", action: "get /apis" });
+    return (answer as { groups?: { name: string }[] }).groups?.some(({ name }) => name === group) ?? false;
+  }
+
   /** The OpenAPI v3 document of a kind's group and version. By default, every login may read it. */
   async openApi({ apiVersion }: Kind): Promise<Json> {
     const path = `/openapi/v3/apis/${apiVersion}`;

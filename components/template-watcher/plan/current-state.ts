@@ -11,6 +11,8 @@ export interface CurrentState {
   installed: Installed;
   /** Namespaces in which the watcher needs a role, and which do not exist. */
   missingNamespaces: string[];
+  /** Whether the cluster gives each pod its user and group, as OpenShift does, and refuses any other. */
+  assignsPodGroups: boolean;
 }
 
 export async function readCurrentState(spec: Spec): Promise<CurrentState> {
@@ -22,6 +24,7 @@ export async function readCurrentState(spec: Spec): Promise<CurrentState> {
     identity,
     installed: await readInstalled(api, spec),
     missingNamespaces: needed.filter((_, index) => missing[index]),
+    assignsPodGroups: await api.servesGroup("security.openshift.io"),
   };
 }
 

@@ -44,8 +44,12 @@ export function deploymentSpec(spec: Spec, plan: Plan): types.input.apps.v1.Depl
       spec: {
         serviceAccountName: spec.name,
         enableServiceLinks: false,
-        // No user or group is named, since OpenShift assigns them from the namespace's range.
-        securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
+        // No user is named: OpenShift assigns one, and elsewhere the image's own applies.
+        securityContext: {
+          runAsNonRoot: true,
+          fsGroup: plan.fsGroup,
+          seccompProfile: { type: "RuntimeDefault" },
+        },
         containers: [watcher(spec), pruner(spec)],
         volumes: [
           { name: "state", persistentVolumeClaim: { claimName: volumeName(spec) } },

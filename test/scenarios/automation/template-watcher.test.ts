@@ -12,6 +12,7 @@ import { labelsOf } from "../../../components/template-watcher/plan/installed.ts
 import { makePlan } from "../../../components/template-watcher/plan/plan.ts";
 import { checkPlan } from "../../../components/template-watcher/plan/preflight.ts";
 import { deploymentSpec } from "../../../components/template-watcher/resources/pod.ts";
+import { until } from "../../../sandbox/site.ts";
 import { capturedLog, startCluster, templateWithVms, watcherLogin } from "../../support/automation.ts";
 import { useSite } from "../../support/site.ts";
 
@@ -23,6 +24,8 @@ let cluster;
 const specOf = (args, kubeconfig = cluster.kubeconfig) =>
   resolveConfig({ image: "shiftyard:test", cluster: { kubeconfig }, ...args });
 const errorsOf = async (spec) => checkPlan(spec, await readCurrentState(spec)).map(({ message }) => message);
+const podOf = async (spec) =>
+  deploymentSpec(spec, makePlan(spec, await readCurrentState(spec))).template.spec;
 
 beforeAll(async () => {
   cluster = await startCluster(site);
@@ -51,11 +54,32 @@ it("refuses a name that something other than a watcher has", async () => {
 });
 
 it("has a pod that the restricted security level admits", async () => {
-  const { spec } = deploymentSpec(specOf({}), makePlan(specOf({}))).template;
+  const spec = await podOf(specOf({}));
   const create = (podSpec) =>
     cluster.api.create(core("pods"), { metadata: NAME, spec: podSpec }, { dryRun: true, strict: true });
   await expect(create(spec)).resolves.toMatchObject({ kind: "Pod" });
   await expect(create({ ...spec, securityContext: {} })).rejects.toThrow("violates PodSecurity");
+});
+
+it("names a group for its volume, except where OpenShift would refuse any but its own", async () => {
+  const spec = specOf({}, await cluster.user("installer", {}));
+  expect((await podOf(spec)).securityContext.fsGroup).toBe(1001);
+  const [group, plural] = ["security.openshift.io", "securitycontextconstraints"];
+  await cluster.apply({
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: "Cluster",
+      names: { plural, kind: "SecurityContextConstraints" },
+      versions: [
+        { name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } },
+      ],
+    },
+  });
+  await until("the group to be listed", () => cluster.api.servesGroup(group));
+  expect((await podOf(spec)).securityContext.fsGroup).toBeUndefined();
 });
 
 it.each([

@@ -30,7 +30,7 @@ it.each([
 it("gives a stored config the same stack file, pod and roles, but for the caps on Pulumi's logs and on a run, and what restarts and plans look at", () => {
   // Pulumi hands config to a program with its keys sorted.
   const spec = resolveConfig(JSON.parse(canonical(saved.config)));
-  const plan = makePlan(spec);
+  const plan = makePlan(spec, { assignsPodGroups: true });
   expect(plan.stackFile).toBe(stored(":ConfigMap")[0].inputs.data["stack.yaml"]);
   // The stored inputs have the memory limit in its canonical spelling.
   const deployment = JSON.parse(JSON.stringify(deploymentSpec(spec, plan)).replace("2048Mi", "2Gi"));

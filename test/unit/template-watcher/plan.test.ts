@@ -3,7 +3,8 @@ import { parseDocuments } from "../../../components/platform/yaml.ts";
 import { resolveConfig } from "../../../components/template-watcher/config/resolve.ts";
 import { makePlan } from "../../../components/template-watcher/plan/plan.ts";
 
-const planOf = (propagation) => makePlan(resolveConfig({ image: "shiftyard:test", propagation }));
+const planOf = (propagation) =>
+  makePlan(resolveConfig({ image: "shiftyard:test", propagation }), { assignsPodGroups: true });
 const rights = (propagation) =>
   Object.fromEntries(
     planOf(propagation).roles.map(({ namespace = "*", rules }) => [

@@ -18,7 +18,8 @@ it("prunes old history from the volume, and never the state", async () => {
     utimesSync(join(folder, "old"), 0, 0);
   }
   const spec = resolveConfig({ image: "shiftyard:test" });
-  const { args } = deploymentSpec(spec, makePlan(spec)).template.spec.containers[1];
+  const { args } = deploymentSpec(spec, makePlan(spec, { assignsPodGroups: true })).template.spec
+    .containers[1];
   site.spawn("pruner", args.with(-1, volume));
   await until("the pruning", () => folders.slice(0, 2).every((folder) => readdirSync(folder).length < 2));
   expect(folders.map((folder) => readdirSync(folder))).toEqual([["new"], ["new"], ["new", "old"]]);
@@ -30,6 +31,7 @@ it.each([
   [250, ["--max-running-vms-per-run=250"]],
 ])("passes on a maxRunningVmsPerRun of %s as %j", (maxRunningVmsPerRun, flags) => {
   const spec = resolveConfig({ image: "shiftyard:test", maxRunningVmsPerRun });
-  const { args } = deploymentSpec(spec, makePlan(spec)).template.spec.containers[0];
+  const { args } = deploymentSpec(spec, makePlan(spec, { assignsPodGroups: true })).template.spec
+    .containers[0];
   expect(args.filter((arg) => arg.includes("per-run"))).toEqual(flags);
 });
