@@ -1,6 +1,6 @@
-# The image of `shiftyard watch`, which the TemplateWatcher component runs. See docs/watcher.md.
-ARG NODE_IMAGE=node:22-bookworm-slim
-ARG PULUMI_IMAGE=pulumi/pulumi-nodejs:3.277.0
+# The image of `shiftyard watch`, which the TemplateWatcher component runs.
+ARG NODE_IMAGE=docker.io/library/node:22-bookworm-slim
+ARG PULUMI_IMAGE=docker.io/pulumi/pulumi-nodejs:3.277.0
 
 FROM ${PULUMI_IMAGE} AS pulumi
 
@@ -15,15 +15,22 @@ COPY --from=pulumi /pulumi/bin/pulumi /pulumi/bin/*-nodejs* /usr/local/bin/
 
 WORKDIR /opt/shiftyard
 COPY package.json package-lock.json ./
-# The SDK is a peer of the package, and so a development dependency here.
-RUN npm ci --ignore-scripts --include=dev && npm cache clean --force
+# Pulumi's SDK comes with the providers' SDKs. It has TypeScript as an optional peer, which nothing here needs.
+RUN npm ci --ignore-scripts --omit=dev --omit=optional --cache=/tmp/npm && rm -rf /tmp/*
 # Files are copied by name, because a checkout also holds keys, kubeconfigs and stack files.
 COPY Pulumi.yaml index.ts runtime.cjs ./
 COPY automation automation/
 COPY bin bin/
 COPY components components/
 COPY history history/
-RUN mkdir -p stacks && ln -s /opt/shiftyard/bin/shiftyard.cjs /usr/local/bin/shiftyard
+# Loading a file stores it without its types. A read-only pod cannot do that, and would strip them in every run.
+RUN node --require ./runtime.cjs --eval \
+  'for (const file of fs.globSync("{automation,components/template-propagation}/**/*.ts")) require(`./${file}`); require("./index.ts")' \
+  && rm -rf /tmp/*
+# COPY keeps the modes of a checkout, which may be for its owner alone.
+RUN find . -path ./node_modules -prune -o -exec chmod a+rX {} + \
+  && mkdir stacks \
+  && ln -s /opt/shiftyard/bin/shiftyard.cjs /usr/local/bin/shiftyard
 
 # OpenShift runs a pod as any user, with a read-only root. Pulumi wants a home and a name for its lock.
 ENV HOME=/tmp \

@@ -14,16 +14,22 @@ export const COMMONJS = {
   typescript: "typescript@5",
 };
 
-/** The working tree as a git repository of its own, and the tarball that `npm pack` makes of it. */
-export async function pack(site) {
+/** The working tree, without the files that git ignores. */
+export async function copyOfCheckout(site) {
   const source = site.folder("source");
-  const git = (...args) => execa("git", args, { cwd: source });
   const { stdout } = await execa("git", ["ls-files", "--cached", "--others", "--exclude-standard"], {
     cwd: CHECKOUT,
   });
   for (const file of stdout.split("\n").filter((path) => existsSync(join(CHECKOUT, path)))) {
     cpSync(join(CHECKOUT, file), join(source, file), { verbatimSymlinks: true });
   }
+  return source;
+}
+
+/** The working tree as a git repository of its own, and the tarball that `npm pack` makes of it. */
+export async function pack(site) {
+  const source = await copyOfCheckout(site);
+  const git = (...args) => execa("git", args, { cwd: source });
   const author = ["user.name=test", "user.email=test@example.com", "commit.gpgsign=false"];
   await git("init", "--quiet");
   await git("add", ".");

@@ -18,6 +18,11 @@ test("the image takes files only by name, and the builder is sent no others", ()
   expect([first, ...exceptions.sort()]).toEqual(["*", ...COPIED.map((name) => `!${name}`).sort()]);
 });
 
+test("the base images are named in full, since podman guesses no registry", () => {
+  const names = linesOf("Containerfile").flatMap((line) => /^ARG \w+_IMAGE=(.*)/.exec(line)?.[1] ?? []);
+  expect(names).toEqual(Array(2).fill(expect.stringMatching(/^docker\.io\/[\w-]+\/[\w-]+:\d/)));
+});
+
 test("the files that the image takes are enough to start its command", async () => {
   const image = site.folder("image");
   for (const name of COPIED) cpSync(join(CHECKOUT, name), join(image, name), { recursive: true });
