@@ -21,6 +21,7 @@ const MODULES = {
   "libvirt-cluster/cleanup": "components/libvirt-cluster/resources/cleanup-provider",
   "libvirt-cluster/domain": "components/libvirt-cluster/resources/domain-provider",
   "libvirt-cluster/image": "components/libvirt-cluster/resources/image-provider",
+  "libvirt-cluster/maintenance": "components/libvirt-cluster/resources/maintenance-provider",
   "libvirt-cluster/memory": "components/libvirt-cluster/resources/memory-provider",
   "libvirt-cluster/network": "components/libvirt-cluster/resources/network-provider",
   "libvirt-cluster/probe": "components/libvirt-cluster/resources/probe",

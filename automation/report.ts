@@ -54,6 +54,8 @@ export interface StackReport {
   rollouts?: RolloutReport[];
   /** For `drift`: the Machines that have failed, and the Machines and libvirt nodes whose Node is not Ready or gone. */
   unhealthyMachines?: string[];
+  /** For `drift`: the nodes of a libvirt cluster that get new memory, vCPUs or disks only at their next start. */
+  awaitingRestart?: string[];
   /** What the components and providers printed. */
   messages: Message[];
   errors: string[];

@@ -12,7 +12,7 @@ import type { CommandName, Report, Result, StackReport } from "../report.ts";
 const WORST_FIRST = ["failed", "blocked", "waiting", "changes", "applied"] as const;
 
 type Outcome = Pick<Run, "steps" | "propagation" | "messages" | "errors"> &
-  Partial<Pick<Run, "rollouts" | "unhealthy">>;
+  Partial<Pick<Run, "rollouts" | "unhealthy" | "awaitingRestart">>;
 
 export function stackReport(command: CommandName, stack: string, run: Outcome): StackReport {
   const { propagation, rollouts = [] } = run;
@@ -33,6 +33,7 @@ export function stackReport(command: CommandName, stack: string, run: Outcome): 
     propagation,
     ...(command === "apply" && { rollouts }),
     ...(command === "drift" && run.unhealthy?.length && { unhealthyMachines: run.unhealthy }),
+    ...(command === "drift" && run.awaitingRestart?.length && { awaitingRestart: run.awaitingRestart }),
     messages: run.messages.filter(
       ({ text }) => !repeated.has(text) && !errors.some((error) => text.startsWith(error)),
     ),
@@ -64,10 +65,13 @@ export function unreviewedVms(propagation: StackReport["propagation"]): string[]
   );
 }
 
-function resultOf(command: CommandName, { steps, propagation, errors, unhealthy = [] }: Outcome): Result {
+function resultOf(
+  command: CommandName,
+  { steps, propagation, errors, unhealthy = [], awaitingRestart = [] }: Outcome,
+): Result {
   if (errors.length > 0) return "failed";
   if (unreviewedVms(propagation).length > 0) return "changes";
-  if (command === "drift" && unhealthy.length > 0) return "changes";
+  if (command === "drift" && unhealthy.length + awaitingRestart.length > 0) return "changes";
   // A VM that only awaits its base annotation is work for `apply`, but it has not drifted.
   const isChange = ({ pending, counts }: TemplatePlan) =>
     command === "drift" ? counts.toUpdate + counts.toResume + (counts.reported ?? 0) > 0 : pending;

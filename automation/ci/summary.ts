@@ -41,7 +41,10 @@ function dueIn(command: CommandName, report: StackReport): string {
   const unhealthy = report.unhealthyMachines
     ? count(report.unhealthyMachines.length, "unhealthy Machine")
     : "";
-  return joined([listed(work, (verb) => `to ${verb}`), reported, unhealthy]);
+  const awaiting = report.awaitingRestart
+    ? `${count(report.awaitingRestart.length, "node")} awaiting a restart`
+    : "";
+  return joined([listed(work, (verb) => `to ${verb}`), reported, unhealthy, awaiting]);
 }
 
 function doneIn(report: StackReport): string {

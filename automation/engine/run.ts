@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CommandRunner } from "../../components/platform/pulumi/sdk-internals.ts";
 import {
+  type AwaitingRestartReport,
   type Permit,
   PERMIT_VARIABLE,
   REPORT_DIR_VARIABLE,
@@ -45,6 +46,8 @@ export interface Run {
   standings: StandingReport[];
   /** The names of the Machines that have failed, or whose Node is not Ready or gone. */
   unhealthy: string[];
+  /** The names of the nodes that get new hardware only at their next start. */
+  awaitingRestart: string[];
   /** Lets a later run destroy what this one showed. */
   permit: Permit;
   messages: Message[];
@@ -106,6 +109,9 @@ export async function runEngine(
       rollouts: published.filter((report) => report.component === "Rollout"),
       standings: published.filter((report) => report.component === "Standing"),
       unhealthy: published.flatMap((report) => (report.component === "Unhealthy" ? report.machines : [])),
+      awaitingRestart: published.flatMap((report) =>
+        report.component === "AwaitingRestart" ? report.machines : [],
+      ),
       messages: eventLog.messages,
       errors: errorsOf(eventLog, failure, options.signal),
       killed: failure?.killed ?? false,
@@ -141,7 +147,13 @@ function errorsOf(eventLog: EventLog, failure?: PulumiError, signal?: AbortSigna
   return eventLog.errors.size > 0 ? [...eventLog.errors] : [failure.message];
 }
 
-type Published = PropagationReport | RolloutReport | StandingReport | UnhealthyReport | Permit[number];
+type Published =
+  | PropagationReport
+  | RolloutReport
+  | StandingReport
+  | UnhealthyReport
+  | AwaitingRestartReport
+  | Permit[number];
 
 async function readReports(folder: string): Promise<Published[]> {
   const names = (await readdir(folder)).filter((name) => name.endsWith(".json")).sort();

@@ -27,7 +27,7 @@ export interface LibvirtClusterNodeStatus extends Pick<LibvirtClusterNode, "host
 }
 
 export interface LibvirtClusterOutputs {
-  /** Resolves, to true, when every Node is Ready and the cluster is installed. */
+  /** Resolves, to true, when every Node is Ready and the cluster is installed. False under `running: false`. */
   readonly ready: pulumi.Output<boolean>;
   /** The cluster's DNS domain, from the installer's files. */
   readonly domain: pulumi.Output<string>;

@@ -75,6 +75,17 @@ export function publishUnhealthy(machines: string[]): void {
   if (machines.length > 0) publishReport(`unhealthy-${digest(report)}`, report);
 }
 
+/** Machines that get a change only at their next start. They count as drift. */
+export interface AwaitingRestartReport {
+  component: "AwaitingRestart";
+  machines: string[];
+}
+
+export function publishAwaitingRestart(machines: string[]): void {
+  const report: AwaitingRestartReport = { component: "AwaitingRestart", machines };
+  if (machines.length > 0) publishReport(`awaiting-restart-${digest(report)}`, report);
+}
+
 export function publishUnseen(urn: string): void {
   const report: UnseenReport = { component: "Unseen", urn };
   publishReport(`unseen-${digest(urn)}`, report);

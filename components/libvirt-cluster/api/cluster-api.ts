@@ -59,12 +59,33 @@ export class ClusterApi {
     });
   }
 
-  async send(request: KubeRequest): Promise<unknown> {
+  send(request: KubeRequest): Promise<unknown> {
+    return this.#atReadyServer((transport) => transport.send({ ...request, once: true }));
+  }
+
+  /** Unlike `send`, it does not wait out a 429, which is also how an eviction is refused. It gives no body. */
+  attempt(request: KubeRequest): Promise<void> {
+    return this.#atReadyServer(async (transport) => {
+      const deadline = new AbortController();
+      const timer = setTimeout(() => deadline.abort(), TIMEOUT_SECONDS * 1000);
+      try {
+        (await transport.open({ ...request, signal: deadline.signal })).on("error", () => undefined).resume();
+      } catch (error) {
+        if (error instanceof ShiftyardError) throw error;
+        const reason = deadline.signal.aborted ? "no answer" : reasonOf(error);
+        throw new ShiftyardError(`Cannot ${request.action}: ${reason}`);
+      } finally {
+        clearTimeout(timer);
+      }
+    });
+  }
+
+  async #atReadyServer<T>(call: (transport: KubeTransport) => Promise<T>): Promise<T> {
     try {
-      const { transport } = await (this.#current ??= this.#firstReady());
-      return await transport.send({ ...request, once: true });
+      return await call((await (this.#current ??= this.#firstReady())).transport);
     } catch (error) {
-      if (!(error instanceof KubeError) || error.retryable) this.#current = undefined;
+      if (!(error instanceof KubeError) || (error.retryable && error.status !== 429))
+        this.#current = undefined;
       throw error;
     }
   }

@@ -11,7 +11,7 @@ import { expectedNode, isNode, type Member, readMembers } from "../vms/members.t
 import { recordOnMember } from "../vms/repairs.ts";
 import type { ExpectedNode } from "./approval.ts";
 import { withClusterApi } from "./cluster-api.ts";
-import { type Goal, waitForGoal, WaitTimeout } from "./wait.ts";
+import { type Goal, waitForGoal, type WaitOptions, WaitTimeout } from "./wait.ts";
 
 export interface FollowInput {
   goal: Goal;
@@ -29,6 +29,7 @@ const MAX_CONSOLES = 3;
 export async function followCluster(
   { goal, access, timeoutSeconds }: FollowInput,
   report: Report,
+  options: Pick<WaitOptions, "only" | "beforeRound"> = {},
 ): Promise<string[]> {
   const virsh = new Virsh(access.libvirtUri);
   const vms = (await readMembers(virsh, access.cluster)).filter(isNode);
@@ -41,6 +42,7 @@ export async function followCluster(
   try {
     return await withClusterApi(access.api, async (api) => {
       const warnings = await waitForGoal(api, {
+        ...options,
         goal,
         timeoutSeconds,
         report,

@@ -30,6 +30,10 @@ export interface WaitOptions {
   /** Called once for each VM whose Node is seen for the first time. */
   onJoined(node: ExpectedNode): Promise<void>;
   shellOf(node: ExpectedNode): NodeShell;
+  /** The label of the one node to wait for. The requests of the others are still approved. */
+  only?: string;
+  /** What it throws ends the wait. */
+  beforeRound?(): void;
 }
 
 interface Round {
@@ -56,7 +60,8 @@ const STATUS_MS = 60_000;
 
 /** Gives a message for each request that is left pending. At the deadline, it fails with what is missing. */
 export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promise<string[]> {
-  const { goal, timeoutSeconds, report } = options;
+  const { goal, timeoutSeconds, report, only } = options;
+  const { text, done } = only ? { text: `${only} to be Ready`, done: `${only} is Ready` } : GOALS[goal];
   const started = Date.now();
   const elapsed = () => `${Math.round((Date.now() - started) / 1000)} s`;
   const said = new Set<string>();
@@ -66,9 +71,10 @@ export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promis
     options.nodes.map((node) => [node, new Renewal(api, node, options.shellOf(node), sayOnce)]),
   );
   let last: Round = { missing: [], pending: [] };
-  report(`Waiting for ${GOALS[goal].text}`);
+  report(`Waiting for ${text}`);
 
   for (let reported = started; ; await sleep(POLL_MS)) {
+    options.beforeRound?.();
     try {
       last = await round(api, options, (node) => renewals.get(node) as Renewal, sayOnce);
     } catch (error) {
@@ -81,10 +87,10 @@ export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promis
     if (Date.now() - started > timeoutSeconds * 1000) {
       throw new WaitTimeout(
         [
-          `Waited ${elapsed()} for ${GOALS[goal].text}, but:`,
+          `Waited ${elapsed()} for ${text}, but:`,
           ...missing.map((line) => `  ${line}`),
           ...pending,
-          `The VMs are left as they are. \`pulumi up\` waits again; ${PLACE}.readiness.${goal}TimeoutSeconds sets how long.`,
+          `${only ? "" : "The VMs are left as they are. `pulumi up` waits again; "}${PLACE}.readiness.${goal}TimeoutSeconds sets how long.`,
         ].join("\n"),
         last.stuck,
       );
@@ -94,14 +100,14 @@ export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promis
     const more = missing.length > 1 ? `, and ${count(missing.length - 1, "other thing")}` : "";
     report(`Still waiting after ${elapsed()}: ${missing[0]}${more}`);
   }
-  sayOnce(GOALS[goal].done);
+  sayOnce(done);
   // The next wait names those that are still pending then. Many are for the cluster's own approvers.
   return goal === "bootstrap" ? [] : last.pending;
 }
 
 async function round(
   api: ClusterApi,
-  { goal, nodes: expected, onJoined }: WaitOptions,
+  { goal, nodes: expected, onJoined, only }: WaitOptions,
   renewalOf: (node: ExpectedNode) => Renewal,
   say: Report,
 ): Promise<Round> {
@@ -124,7 +130,8 @@ async function round(
       say(`${approval.node.label}: approved its ${approval.kind} certificate, ${request.name}`);
   }
 
-  const waiting = await pLimit(PARALLEL_LOGINS).map(expected, async (node) => {
+  const awaited = expected.filter(({ label }) => label === (only ?? label));
+  const waiting = await pLimit(PARALLEL_LOGINS).map(awaited, async (node) => {
     const renewal = goal === "nodes" && node.joined ? renewalOf(node) : undefined;
     const why = (await renewal?.advance(view)) ?? nodeWaitsFor(node, view, Date.now());
     const advice = why && renewal?.advice(view);

@@ -44,6 +44,13 @@ export interface LibvirtClusterArgs {
   readonly readiness?: Input<LibvirtClusterReadinessArgs>;
   /** A variables file of the playbooks, which fills in what is not set here. */
   readonly ansibleVars?: Input<string>;
+  /** `false` shuts the cluster down cleanly, workers first, and keeps it off. Default: `true`. */
+  readonly running?: Input<boolean>;
+  /**
+   * `ifRequired` drains and restarts nodes, one at a time, for new memory, CPUs or disks. Default:
+   * `never`.
+   */
+  readonly restart?: Input<"never" | "ifRequired">;
   /** Change it to remove every VM and install again. Joined nodes need `deleteJoined`. Default: `1`. */
   readonly generation?: Input<number>;
   /**
@@ -83,11 +90,11 @@ export interface LibvirtClusterBootstrapArgs {
   readonly mac?: Input<string>;
   /** What DHCP gives the guest. Required, unless `network.create` is set. */
   readonly ipAddress?: Input<string>;
-  /** CPUs: 4 if unset, or 2 for a worker. A change applies at the next start. */
+  /** CPUs: 4 if unset, or 2 for a worker. A change applies at the next start: see `restart`. */
   readonly vcpus?: Input<number>;
-  /** Memory: 16 if unset, or 8 for a worker. A change applies at the next start. */
+  /** Memory: 16 if unset, or 8 for a worker. A change applies at the next start: see `restart`. */
   readonly memoryGiB?: Input<number>;
-  /** The size of the thin root disk: 100 if unset. */
+  /** The size of the thin root disk: 100 if unset. It can grow, and never shrinks. */
   readonly diskGiB?: Input<number>;
 }
 
@@ -97,13 +104,16 @@ export interface LibvirtClusterNodesArgs {
   readonly count?: Input<number>;
   /** Named hosts, in place of `count`. A host's own sizes win. */
   readonly hosts?: Input<readonly Input<LibvirtClusterHostArgs>[]>;
-  /** CPUs: 4 if unset, or 2 for a worker. A change applies at the next start. */
+  /** CPUs: 4 if unset, or 2 for a worker. A change applies at the next start: see `restart`. */
   readonly vcpus?: Input<number>;
-  /** Memory: 16 if unset, or 8 for a worker. A change applies at the next start. */
+  /** Memory: 16 if unset, or 8 for a worker. A change applies at the next start: see `restart`. */
   readonly memoryGiB?: Input<number>;
-  /** The size of the thin root disk: 100 if unset. */
+  /** The size of the thin root disk: 100 if unset. It can grow, and never shrinks. */
   readonly diskGiB?: Input<number>;
-  /** The sizes of blank, thin disks, which the guest sees as `/dev/disk/by-id/virtio-data-1` and so on. */
+  /**
+   * The sizes of blank, thin disks, which the guest sees as `/dev/disk/by-id/virtio-data-1` and so on. A
+   * node can get more or larger ones.
+   */
   readonly extraDisksGiB?: Input<readonly Input<number>[]>;
 }
 
@@ -114,13 +124,16 @@ export interface LibvirtClusterHostArgs {
   readonly mac?: Input<string>;
   /** What DHCP gives the guest. Required, unless `network.create` is set. */
   readonly ipAddress?: Input<string>;
-  /** CPUs: 4 if unset, or 2 for a worker. A change applies at the next start. */
+  /** CPUs: 4 if unset, or 2 for a worker. A change applies at the next start: see `restart`. */
   readonly vcpus?: Input<number>;
-  /** Memory: 16 if unset, or 8 for a worker. A change applies at the next start. */
+  /** Memory: 16 if unset, or 8 for a worker. A change applies at the next start: see `restart`. */
   readonly memoryGiB?: Input<number>;
-  /** The size of the thin root disk: 100 if unset. */
+  /** The size of the thin root disk: 100 if unset. It can grow, and never shrinks. */
   readonly diskGiB?: Input<number>;
-  /** The sizes of blank, thin disks, which the guest sees as `/dev/disk/by-id/virtio-data-1` and so on. */
+  /**
+   * The sizes of blank, thin disks, which the guest sees as `/dev/disk/by-id/virtio-data-1` and so on. A
+   * node can get more or larger ones.
+   */
   readonly extraDisksGiB?: Input<readonly Input<number>[]>;
 }
 
@@ -136,4 +149,8 @@ export interface LibvirtClusterReadinessArgs {
   readonly nodesTimeoutSeconds?: Input<number>;
   /** For the cluster's operators to finish. Default: `3600`. */
   readonly installTimeoutSeconds?: Input<number>;
+  /** For the pods to leave a node that is removed or restarted (600 if unset). */
+  readonly drainTimeoutSeconds?: Input<number>;
+  /** For a guest to shut down. Default: `600`. */
+  readonly shutdownTimeoutSeconds?: Input<number>;
 }

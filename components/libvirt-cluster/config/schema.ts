@@ -3,6 +3,7 @@ import * as vm from "../../libvirt/config-schema.ts";
 import { text } from "../../platform/config/values.ts";
 
 export const MAX_NODES = 200;
+export const DRAIN_SECONDS = 600;
 const MAX_EXTRA_DISKS = 8;
 
 const ipv4 = z.ipv4("is not an IPv4 address. Write it like 192.168.126.31.");
@@ -10,11 +11,13 @@ const ipv4 = z.ipv4("is not an IPv4 address. Write it like 192.168.126.31.");
 const sizes = {
   vcpus: vm.vcpus
     .optional()
-    .describe("CPUs: 4 if unset, or 2 for a worker. A change applies at the next start."),
+    .describe("CPUs: 4 if unset, or 2 for a worker. A change applies at the next start: see `restart`."),
   memoryGiB: vm.memoryGiB
     .optional()
-    .describe("Memory: 16 if unset, or 8 for a worker. A change applies at the next start."),
-  diskGiB: vm.diskGiB.optional().describe("The size of the thin root disk: 100 if unset."),
+    .describe("Memory: 16 if unset, or 8 for a worker. A change applies at the next start: see `restart`."),
+  diskGiB: vm.diskGiB
+    .optional()
+    .describe("The size of the thin root disk: 100 if unset. It can grow, and never shrinks."),
 };
 
 const extraDisksGiB = z
@@ -22,7 +25,7 @@ const extraDisksGiB = z
   .max(MAX_EXTRA_DISKS)
   .optional()
   .describe(
-    "The sizes of blank, thin disks, which the guest sees as `/dev/disk/by-id/virtio-data-1` and so on.",
+    "The sizes of blank, thin disks, which the guest sees as `/dev/disk/by-id/virtio-data-1` and so on. A node can get more or larger ones.",
   );
 
 const hostname = vm.hostname.describe("A name without dots gets the cluster's domain.");
@@ -87,6 +90,10 @@ const readiness = z
     bootstrapTimeoutSeconds: vm.seconds.default(3600).describe("For the masters to take over from it."),
     nodesTimeoutSeconds: vm.seconds.default(1800).describe("For every Node to join and be Ready."),
     installTimeoutSeconds: vm.seconds.default(3600).describe("For the cluster's operators to finish."),
+    drainTimeoutSeconds: vm.seconds
+      .optional()
+      .describe(`For the pods to leave a node that is removed or restarted (${DRAIN_SECONDS} if unset).`),
+    shutdownTimeoutSeconds: vm.seconds.default(600).describe("For a guest to shut down."),
   })
   .meta({ title: "LibvirtClusterReadinessArgs" });
 
@@ -129,6 +136,14 @@ export const libvirtClusterSchema = z
     ansibleVars: text
       .optional()
       .describe("A variables file of the playbooks, which fills in what is not set here."),
+    running: z
+      .boolean()
+      .default(true)
+      .describe("`false` shuts the cluster down cleanly, workers first, and keeps it off."),
+    restart: z
+      .enum(["never", "ifRequired"])
+      .default("never")
+      .describe("`ifRequired` drains and restarts nodes, one at a time, for new memory, CPUs or disks."),
     generation: z
       .int()
       .min(0)

@@ -7,11 +7,12 @@ import type { Volume } from "../../libvirt/volumes.ts";
 import { Finding } from "../../platform/findings.ts";
 import { sameJson } from "../../platform/json.ts";
 import { JOIN_WINDOW_MS } from "../api/approval.ts";
-import { nodeNamesIn } from "../api/read-cluster.ts";
+import { type ClusterAnswer, nodeNamesIn } from "../api/read-cluster.ts";
 import { type Host, PLACE, type Spec } from "../config/resolve.ts";
 import { isNode, type JoinState, joinState, type Member } from "../vms/members.ts";
+import { buildAfter, diskSteps } from "../vms/disks.ts";
 import { guardedRemovals } from "../vms/guard.ts";
-import { quorumErrors } from "../vms/quorum.ts";
+import { oldMemberErrors, quorumErrors } from "../vms/quorum.ts";
 import { neededRepairs } from "../vms/repairs.ts";
 import type { CurrentState } from "./current-state.ts";
 
@@ -19,6 +20,7 @@ export interface VmInput {
   host: Host;
   desired: VmDefinition;
   live: Member | undefined;
+  shouldRun: boolean;
 }
 
 export interface PlannedVm extends VmInput {
@@ -47,8 +49,7 @@ export function decideNode(input: VmInput, current: CurrentState): PlannedVm {
     const isSameInstallation = current.members.some(
       ({ metadata }) => metadata.build.generation === desired.build.generation,
     );
-    const etcd = input.host.role === "master" ? "Remove its etcd member, and run" : "Run";
-    const stale = `${input.host.place}: the cluster has a Node ${hostname}, but this stack has no VM for it, and a new one could not join. ${etcd} \`oc delete node ${hostname}\`.`;
+    const stale = `${input.host.place}: the cluster has a Node ${hostname}, but this stack has no VM for it, and a new one could not join. Run \`oc delete node ${hostname}\`.`;
     return build(input, [], nodeNames?.has(hostname) && isSameInstallation ? [Finding.error(stale)] : []);
   }
   const state = joinState(live, nodeNames);
@@ -109,16 +110,35 @@ export function checkRemovals(
   const leaving = masters.filter((vm) => remove.includes(vm));
   const quorum = quorumErrors(leaving, members, masters.length, cluster);
   if (quorum.length > 0) return quorum.map((error) => Finding.error(`${error} ${START_AGAIN}`));
+  const oldMembers = oldMemberErrors(leaving, members, cluster);
+  if (oldMembers.length > 0) return oldMembers.map(Finding.error);
+  const drained = nodesToDrain(generation, remove, cluster);
   return remove.map((vm) => {
     const reasons = vms.find(({ live }) => live === vm)?.rebuildReasons;
     const { name } = vm.metadata.build;
-    const etcd = masters.includes(vm) ? " Its etcd member stays, so remove that first." : "";
+    const undrained =
+      vm.member.joined && vm.state === "running" && cluster.why
+        ? ` It is not drained first, since ${cluster.why}.`
+        : "";
     return Finding.warning(
       reasons
         ? `${name} is rebuilt with new disks: ${reasons.join(", ")}.`
-        : `${name} is removed with its disks${vm.member.joined ? " and its Node, which is not drained first" : ""}.${etcd}`,
+        : `${name} is ${drained.includes(vm) ? "cordoned, drained and then " : ""}removed with its disks${vm.member.joined ? " and its Node" : ""}.${undrained}`,
     );
   });
+}
+
+/** Those of the leaving VMs that run pods of a cluster which goes on. */
+export function nodesToDrain(
+  generation: number,
+  remove: readonly Member[],
+  { view }: ClusterAnswer,
+): Member[] {
+  const names = nodeNamesIn(view ?? { nodes: [] });
+  return remove.filter(
+    ({ state, metadata: { build } }) =>
+      state === "running" && build.generation === generation && names.has(build.hostname ?? ""),
+  );
 }
 
 /** A build deletes the disks that are left under its name: those of a killed build, or of an undefined node. */
@@ -155,7 +175,9 @@ function build(input: VmInput, rebuildReasons: string[], findings: Finding[] = [
 
 function keep(input: VmInput, live: Member, state: JoinState, current: CurrentState): PlannedVm {
   const { name } = live.metadata.build;
-  const changed = changedSettings(live, input);
+  const { build: wanted } = input.desired;
+  const grown = buildAfter(live, wanted, diskSteps(live, wanted, current.volumes));
+  const changed = changedSettings({ ...live, metadata: { ...live.metadata, build: grown } }, input);
   const moved = changed.filter((key) => ADDRESSING.includes(key));
   const errors = [
     moved.length > 0 &&
@@ -172,7 +194,7 @@ function keep(input: VmInput, live: Member, state: JoinState, current: CurrentSt
     action: "keep",
     kept: live,
     joinState: state,
-    repairs: neededRepairs(live, input.desired, current.volumes),
+    repairs: neededRepairs(live, input.desired, current.volumes, input.shouldRun),
     outdated: changed.filter((key) => !moved.includes(key)),
   };
 }

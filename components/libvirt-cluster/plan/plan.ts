@@ -17,10 +17,12 @@ import {
   decideBootstrap,
   decideNode,
   leftDisk,
+  nodesToDrain,
   type PlannedVm,
 } from "./decisions.ts";
 import { clusterName, defineMember, type Installation } from "./desired-vms.ts";
 import { routerNodesOf } from "./install-files.ts";
+import { type Maintenance, planMaintenance } from "./maintenance.ts";
 
 export interface Plan {
   access: ClusterAccess;
@@ -30,6 +32,9 @@ export interface Plan {
   nodes: PlannedVm[];
   /** The VMs that go before any is built: those that left the config, and those that are built anew. */
   remove: Member[];
+  /** Those of them that are drained first. */
+  drain: Member[];
+  maintenance: Maintenance;
   /** The nodes that are built over the disks of an undefined domain. */
   overwrite: PlannedVm[];
   image: { sha256: string; upload: ImageSource | undefined };
@@ -52,6 +57,7 @@ export function makePlan(spec: Spec, current: CurrentState): Plan {
     host,
     desired: defineMember(spec, current, host, installation),
     live: members.find(({ member }) => member.label === host.label),
+    shouldRun: spec.running,
   }));
   const nodes = inputs.slice(1).map((input) => decideNode(input, current));
   const bootstrap = decideBootstrap(inputs[0] as (typeof inputs)[0], nodes, current);
@@ -75,11 +81,14 @@ export function makePlan(spec: Spec, current: CurrentState): Plan {
       cluster: identity.owner,
       api: current.api,
       deleteJoined: spec.deleteJoined,
+      drainTimeoutSeconds: spec.readiness.drainTimeoutSeconds,
     },
     installation,
     bootstrap,
     nodes,
     remove,
+    drain: nodesToDrain(spec.generation, remove, cluster),
+    maintenance: planMaintenance(spec, current, { bootstrap, nodes }),
     overwrite: nodes.filter((node) => leftDisk(node, current)),
     image: {
       sha256: image.sha256 ?? "",

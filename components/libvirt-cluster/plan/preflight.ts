@@ -15,6 +15,7 @@ import { needsRestart } from "../network/network-xml.ts";
 import { subnetLayout } from "../network/subnet.ts";
 import { checkDisks, checkMinimumSizes, checkTotalMemory } from "./check-capacity.ts";
 import { checkFiles } from "./check-files.ts";
+import { checkMaintenance } from "./check-maintenance.ts";
 import { checkFirewall, checkNewNetwork, checkOwnDns, checkWildcard } from "./check-network.ts";
 import { checkNodes } from "./check-nodes.ts";
 import type { CurrentState } from "./current-state.ts";
@@ -28,6 +29,7 @@ export async function checkPlan(spec: Spec, current: CurrentState, plan: Plan): 
   const findings = [
     ...describePlan(spec, current, plan),
     ...plan.findings,
+    ...(await checkMaintenance(spec, current, plan)),
     ...(await checkHeldDisks(spec.libvirtUri, {
       built: vmsOf(plan).flatMap(({ action, desired }) => (action === "build" ? desired.owner : [])),
       removed: plan.remove.map(({ metadata }) => metadata.owner),

@@ -5,7 +5,7 @@ import { DynamicResource } from "../../platform/pulumi/dynamic-resource.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue } from "../../platform/pulumi/sdk-internals.ts";
 import { waitCommand } from "../../platform/pulumi/wait-command.ts";
-import { publishUnhealthy } from "../../platform/run-report.ts";
+import { publishAwaitingRestart, publishUnhealthy } from "../../platform/run-report.ts";
 import { addHostKeys } from "../../platform/ssh/run-script.ts";
 import type { Spec } from "../config/resolve.ts";
 import type { LibvirtClusterNode } from "../outputs.ts";
@@ -13,6 +13,7 @@ import { withoutBootstrap } from "../network/records.ts";
 import type { NodesCheck } from "../plan/check-nodes.ts";
 import type { PlannedVm } from "../plan/decisions.ts";
 import type { Plan } from "../plan/plan.ts";
+import { hostnameOf } from "../vms/members.ts";
 import type { ProbeInput, ProbeResult } from "./probe.ts";
 import * as props from "./props.ts";
 import type { RenewalOutputs } from "./renewal-provider.ts";
@@ -38,7 +39,10 @@ export async function declareResources(
   memory: pulumi.Resource,
 ): Promise<DeclaredCluster> {
   await scope.willDelete(props.deletions(plan, (role) => scope.childName(role)));
-  publishUnhealthy(unready);
+  await scope.willDisrupt(props.disruptions(plan));
+  const damaged = plan.maintenance.damaged.map(hostnameOf);
+  publishUnhealthy([...new Set([...unready, ...damaged])]);
+  publishAwaitingRestart(plan.maintenance.pending.map(({ vm }) => hostnameOf(vm)));
   const domains = [plan.bootstrap, ...plan.nodes].map((vm) => props.domainProps(spec, plan, vm));
   scope.planDependsOn(props.imageProps(spec, plan), props.networkProps(plan), domains);
   const children = new Children(scope, spec, plan);
@@ -60,27 +64,34 @@ export async function declareResources(
   );
   const retirement = children.retirement(installation, takenOver.resource);
   const nodes = [...masters, ...vmsOf("worker", retirement)];
-  const joined = await children.wait(
-    "nodes-ready",
-    props.goalInput(spec, plan, "nodes"),
-    [...nodes.flatMap(identityOf), ...renewals],
-    [retirement, ...nodes],
-  );
-  const installed = await children.wait(
-    "install-complete",
-    props.goalInput(spec, plan, "install"),
-    [installation],
-    [joined.resource],
-  );
-
   const consoleUrl = `https://console-openshift-console.apps.${domain}`;
-  const ready = pulumi.all([joined.ranNow, installed.ranNow]).apply(([, isNew]) => {
-    if (isNew)
-      scope.info(
-        `${domain} is installed. Its console is ${consoleUrl}, and kubeadmin's password is in ${spec.installDir}/auth.`,
-      );
-    return true;
-  });
+
+  async function whenRunning(): Promise<pulumi.Output<boolean>> {
+    const joined = await children.wait(
+      "nodes-ready",
+      props.goalInput(spec, plan, "nodes"),
+      [...nodes.flatMap(identityOf), ...renewals],
+      [retirement, ...nodes],
+    );
+    const maintenance = children.maintenance([joined.resource]);
+    const installed = await children.wait(
+      "install-complete",
+      props.goalInput(spec, plan, "install"),
+      [installation],
+      [maintenance],
+    );
+    return pulumi.all([joined.ranNow, installed.ranNow, maintenance.id]).apply(([, isNew]) => {
+      if (isNew)
+        scope.info(
+          `${domain} is installed. Its console is ${consoleUrl}, and kubeadmin's password is in ${spec.installDir}/auth.`,
+        );
+      return true;
+    });
+  }
+  // The last two waits leave the state while the cluster is off, so both run again when it is started.
+  const ready = spec.running
+    ? await whenRunning()
+    : children.maintenance([retirement, ...nodes]).id.apply(() => false);
   return {
     ...children.files.paths,
     ready: pulumi.unsecret(ready),
@@ -98,7 +109,7 @@ export async function declareResources(
   };
 }
 
-/** Changes when the VM is built or started. */
+/** Changes when the VM is built, started or plugged in again. */
 function identityOf(vm: Vm): pulumi.Output<string>[] {
   return [vm.output("instance"), vm.output("starts").apply(String)];
 }
@@ -176,6 +187,11 @@ class Children {
     return resource;
   }
 
+  maintenance(dependsOn: pulumi.Resource[]): pulumi.CustomResource {
+    const inputs = props.maintenanceProps(this.#spec, this.#plan);
+    return this.#dynamic("maintenance", "NodeMaintenance", inputs, dependsOn);
+  }
+
   /** A trigger that changes in each run with certificates to see to. There is none before the first such run. */
   async renewals(isDue: boolean, dependsOn: pulumi.Resource): Promise<pulumi.Output<string>[]> {
     const type = {
@@ -221,7 +237,7 @@ class Children {
     role: string,
     name: string,
     inputs: object,
-    dependsOn: pulumi.Resource,
+    dependsOn: pulumi.Resource | pulumi.Resource[],
     opts: pulumi.CustomResourceOptions = {},
   ): pulumi.CustomResource {
     const type = { name, module: `libvirt-cluster/${role}`, outputs: [] };

@@ -13,6 +13,7 @@ import { ignitionPath } from "../plan/install-files.ts";
 import { type Plan, vmsOf } from "../plan/plan.ts";
 import type { ClusterAccess } from "../vms/guard.ts";
 import type { ClusterCleanup } from "./cleanup-provider.ts";
+import type { MaintenanceProps } from "./maintenance-provider.ts";
 import type { NetworkProps } from "./network-provider.ts";
 import type { ProbeInput } from "./probe.ts";
 import type { RetirementProps } from "./retirement-provider.ts";
@@ -35,8 +36,32 @@ export function vmRole({ role, label }: { role: string; label: string }): string
   return role === "bootstrap" ? "bootstrap" : `node-${label}`;
 }
 
-export function removalProps({ access, remove }: Plan): RemovalProps<ClusterAccess> {
-  return { access, remove: remove.map(({ metadata: { instance } }) => ({ instance })) };
+export function removalProps({ access, remove, drain }: Plan): RemovalProps<ClusterAccess> {
+  const leaving = remove.map((vm) => ({
+    instance: vm.metadata.instance,
+    ...(drain.includes(vm) && { drain: true as const }),
+  }));
+  return { access, remove: leaving };
+}
+
+export function maintenanceProps({ readiness }: Spec, { access, maintenance }: Plan): MaintenanceProps {
+  const { cordoned, unseen, restart, shutDown } = maintenance;
+  return {
+    access,
+    shutdownTimeoutSeconds: readiness.shutdownTimeoutSeconds,
+    nodesTimeoutSeconds: readiness.nodesTimeoutSeconds,
+    uncordon: [...cordoned, ...unseen],
+    restart: restart.map(({ vm }) => vm.metadata.instance),
+    shutDown: shutDown.map(({ metadata }) => metadata.instance),
+  };
+}
+
+/** What the run does to guests that it keeps, such as `restart lab-worker-0`. */
+export function disruptions({ maintenance: { restart, shutDown } }: Plan): string[] {
+  return [
+    ...restart.map(({ vm }) => `restart ${vm.metadata.build.name}`),
+    ...shutDown.map(({ metadata }) => `shut down ${metadata.build.name}`),
+  ];
 }
 
 /** The bootstrap VM's removal at the end of an installation is part of that installation, and is not among them. */
@@ -63,9 +88,18 @@ export function domainProps(
   { access }: Plan,
   vm: PlannedVm,
 ): DomainProps<ClusterAccess> {
-  const { action, desired: definition, kept, repairs, host } = vm;
+  const { action, desired: definition, kept, repairs, host, shouldRun } = vm;
   const ignitionFile = ignitionPath(installDir, host.role);
-  return { access, definition, ignitionFile, action, instance: kept?.metadata.instance, repairs };
+  const instance = kept?.metadata.instance;
+  return {
+    access,
+    definition,
+    ignitionFile,
+    action,
+    instance,
+    repairs,
+    ...(!shouldRun && { staysOff: true }),
+  };
 }
 
 export function retirementProps({ access, network, topology }: Plan): Omit<RetirementProps, "instance"> {

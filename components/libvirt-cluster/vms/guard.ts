@@ -10,6 +10,7 @@ export interface ClusterAccess {
   cluster: string;
   api: ApiAccess;
   deleteJoined: boolean;
+  drainTimeoutSeconds?: number | undefined;
 }
 
 export const HOW_TO_ALLOW = `To allow that, set ${PLACE}.deleteJoined: true. \`pulumi destroy\` reads no config, so run \`pulumi up\` before it to store the setting.`;

@@ -87,6 +87,11 @@ export function isNode({ member }: Member): boolean {
   return member.role !== "bootstrap";
 }
 
+/** Also the name of its Node. */
+export function hostnameOf({ metadata }: Member): string {
+  return metadata.build.hostname ?? "";
+}
+
 /** `nodeNames` is undefined if the cluster's API does not answer. */
 export function joinState(vm: Member, nodeNames: ReadonlySet<string> | undefined): JoinState {
   if (!isNode(vm)) return "no";

@@ -7,10 +7,11 @@ import { progress } from "../../platform/pulumi/define-provider.ts";
 import { NODES, withClusterApi } from "../api/cluster-api.ts";
 import type { ClusterAnswer } from "../api/read-cluster.ts";
 import { PLACE } from "../config/resolve.ts";
+import { whileDrained } from "../maintenance/drain.ts";
 import { FILES_PLACE, isOfInstallation, pointerOrigin } from "../plan/install-files.ts";
 import { askRunning, type ClusterAccess, guardedRemovals, HOW_TO_ALLOW, runningOnly } from "./guard.ts";
-import { isNode, type Member, readMembers } from "./members.ts";
-import { quorumErrors } from "./quorum.ts";
+import { hostnameOf, isNode, type Member, readMembers } from "./members.ts";
+import { oldMemberErrors, quorumErrors } from "./quorum.ts";
 import { repairMember } from "./repairs.ts";
 
 export const MEMBER: VmKind<ClusterAccess, Member> = {
@@ -25,6 +26,7 @@ export const MEMBER: VmKind<ClusterAccess, Member> = {
     await guardJoined(removal);
     await guardReplacement(removal);
   },
+  whileDrained: drainFirst,
   afterRemoval: deleteNodes,
   repair: repairMember,
 };
@@ -46,6 +48,10 @@ async function guardReplacement({
 }: Removal<ClusterAccess, Member>): Promise<void> {
   const [vm] = leaving;
   if (!vm || !replacement?.ignitionFile) return;
+  if (replacement.staysOff)
+    throw new ShiftyardError(
+      `${PLACE}.running: is false, so a new ${vm.metadata.build.name} could not join. Run \`pulumi up\` with it true first.`,
+    );
   if (!isNode(vm)) return failOn(guardedRemovals(leaving, vms, await askRunning(access.api, vms)));
   const file = readIgnition(replacement.ignitionFile, FILES_PLACE);
   if (!isOfInstallation(pointerOrigin(file, vm.member.role), vm.member)) {
@@ -56,7 +62,30 @@ async function guardReplacement({
   if (vm.member.role !== "master") return;
   // The first address is the bootstrap VM's. The VMs are not counted, as this run may just have deleted one.
   const masterCount = access.api.addresses.length - 1;
-  failOn(quorumErrors(leaving, vms, masterCount, await askRunning(access.api, vms)));
+  const answer = await askRunning(access.api, vms);
+  failOn(quorumErrors(leaving, vms, masterCount, answer));
+  failOn(oldMemberErrors(leaving, vms, answer));
+}
+
+/** `destroy` has neither a plan nor a replacement, so it drains nothing and asks nothing. */
+async function drainFirst(
+  { access, leaving, vms, replacement, drain = [] }: Removal<ClusterAccess, Member>,
+  remove: () => Promise<void>,
+): Promise<void> {
+  const drained = leaving.filter(
+    (vm) => isNode(vm) && vm.state === "running" && (replacement || drain.includes(vm.metadata.instance)),
+  );
+  if (drained.length === 0) return remove();
+  const names = drained.map(hostnameOf);
+  // A planned drain waits for an API that has gone away since. No plan has seen a replacement coming.
+  const { why } = replacement ? await askRunning(access.api, vms) : {};
+  if (why) {
+    progress(`${names.join(", ")} is not drained, since ${why}.`);
+    return remove();
+  }
+  await withClusterApi(runningOnly(access.api, vms), (api) =>
+    whileDrained(api, { names, timeoutSeconds: access.drainTimeoutSeconds }, remove),
+  );
 }
 
 /** A failure is only reported, since the VM is gone and `destroy` must go on without the API. */

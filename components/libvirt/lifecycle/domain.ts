@@ -12,7 +12,7 @@ import { requireBuildable } from "./checks.ts";
 import type { Access, DomainProps, VmKind } from "./kind.ts";
 import { oneAtATime, removeLeftVolumes, removeVms } from "./remove.ts";
 
-/** They rise with each run that builds the VM, repairs it, and starts it. */
+/** They rise with each run that builds the VM, repairs it, and starts it or plugs it in again. */
 interface Revisions {
   builds: number;
   revision: number;
@@ -51,7 +51,7 @@ export function domainLifecycle<A extends Access, Vm extends LiveVm, More extend
       revision: nextRevision(old?.revision, given.repairs.length > 0),
       starts: nextRevision(
         old?.starts,
-        given.repairs.some((repair) => repair.kind === "start"),
+        given.repairs.some((repair) => repair.kind === "start" || repair.kind === "replug"),
       ),
     }),
 
@@ -93,7 +93,7 @@ export function domainLifecycle<A extends Access, Vm extends LiveVm, More extend
           (successor ?? old).access,
           // If the state was restored from a backup, the VM may be a newer one, which is not this resource's to delete.
           ({ metadata }) => metadata.instance === old.instance,
-          successor?.instance === old.instance ? successor : undefined,
+          { replacement: successor?.instance === old.instance ? successor : undefined },
         ),
       );
     },

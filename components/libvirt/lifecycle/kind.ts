@@ -9,7 +9,7 @@ export interface Access {
 }
 
 export interface Repair {
-  kind: "define" | "reserve" | "ignition" | "memory" | "vcpus" | "autostart" | "start";
+  kind: "define" | "reserve" | "replug" | "ignition" | "disks" | "memory" | "vcpus" | "autostart" | "start";
   text: string;
 }
 
@@ -25,6 +25,8 @@ export interface DomainProps<A extends Access> {
   /** The VM to keep. */
   instance?: string | undefined;
   repairs: Repair[];
+  /** Set for a VM that is meant to be off, and so is not started. */
+  staysOff?: true | undefined;
 }
 
 export interface Removal<A extends Access, Vm extends LiveVm> {
@@ -34,6 +36,8 @@ export interface Removal<A extends Access, Vm extends LiveVm> {
   vms: readonly Vm[];
   /** Set if `up --replace` is about to rebuild a VM that the plan had chosen to keep, and so has not checked. */
   replacement?: DomainProps<A> | undefined;
+  /** The instances of the VMs that the plan has said it drains. `destroy` has no plan. */
+  drain?: readonly string[] | undefined;
 }
 
 export interface VmKind<A extends Access, Vm extends LiveVm> {
@@ -49,6 +53,8 @@ export interface VmKind<A extends Access, Vm extends LiveVm> {
   readVms(virsh: Virsh, access: A): Promise<Vm[]>;
   /** Throws unless the cluster can lose the VMs that are leaving. */
   guard(removal: Removal<A, Vm>): Promise<void>;
+  /** Calls `remove` once the VMs' workloads have been moved away, if they are to be. */
+  whileDrained?(removal: Removal<A, Vm>, remove: () => Promise<void>): Promise<void>;
   afterRemoval?(removal: Removal<A, Vm>): Promise<void>;
   repair(virsh: Virsh, vm: Vm, props: DomainProps<A>): Promise<void>;
 }

@@ -9,7 +9,7 @@ import { oneAtATime, removeVms } from "./remove.ts";
 
 export interface RemovalProps<A extends Access> {
   access: A;
-  remove: { instance: string }[];
+  remove: { instance: string; drain?: true | undefined }[];
 }
 
 /** Rises with each run that has a VM to remove. */
@@ -22,7 +22,8 @@ export function defineRemoval<A extends Access, Vm extends LiveVm>(
 ): dynamic.ResourceProvider {
   async function removeAll({ access, remove, revision }: RemovalProps<A> & Revision): Promise<Revision> {
     const isLeaving = ({ metadata }: Vm) => remove.some(({ instance }) => instance === metadata.instance);
-    if (remove.length > 0) await oneAtATime(() => removeVms(kind, access, isLeaving));
+    const drain = remove.filter((vm) => vm.drain).map(({ instance }) => instance);
+    if (remove.length > 0) await oneAtATime(() => removeVms(kind, access, isLeaving, { drain }));
     return { revision };
   }
   return defineProvider<RemovalProps<A>, RemovalProps<A> & Revision, Revision>({

@@ -15,7 +15,7 @@ import { requireRunningPool } from "../read-host.ts";
 import { Virsh } from "../virsh.ts";
 import { deleteVolumes, listVolumes, ownedBy, type Volume } from "../volumes.ts";
 import { checkRemovable, requireRebuildable } from "./checks.ts";
-import type { Access, DomainProps, VmKind } from "./kind.ts";
+import type { Access, Removal, VmKind } from "./kind.ts";
 
 /** Pulumi works on VMs side by side, in one process, and libvirt's pools do not stand that. */
 export const oneAtATime = pLimit(1);
@@ -25,15 +25,25 @@ export async function removeVms<A extends Access, Vm extends LiveVm>(
   kind: VmKind<A, Vm>,
   access: A,
   matches: (vm: Vm) => boolean,
-  replacement?: DomainProps<A>,
+  { replacement, drain }: Pick<Removal<A, Vm>, "replacement" | "drain"> = {},
 ): Promise<void> {
   const virsh = new Virsh(access.libvirtUri);
   const vms = await kind.readVms(virsh, access);
   const leaving = vms.filter(matches);
   if (leaving.length === 0) return;
   if (replacement) await requireRebuildable(kind, replacement);
-  const removal = { access, leaving, vms, replacement };
+  const removal = { access, leaving, vms, replacement, drain };
   await kind.guard(removal);
+  const remove = () => removeGuarded(kind, removal);
+  await (kind.whileDrained ? kind.whileDrained(removal, remove) : remove());
+}
+
+async function removeGuarded<A extends Access, Vm extends LiveVm>(
+  kind: VmKind<A, Vm>,
+  removal: Removal<A, Vm>,
+): Promise<void> {
+  const { access, leaving } = removal;
+  const virsh = new Virsh(access.libvirtUri);
   for (const pool of new Set(leaving.map(({ metadata }) => metadata.build.pool)))
     await requireRunningPool(virsh, pool);
   const held = await readHeldDisks(

@@ -116,7 +116,7 @@ test.skipIf(noHypervisor)(
 
     await set({ ...workers(1), deleteJoined: true });
     expect((await project.up()).output).toContain(
-      "test-cluster-worker-1 is removed with its disks and its Node",
+      "test-cluster-worker-1 is cordoned, drained and then removed with its disks and its Node",
     );
     expect([await domains("--all"), await nodes()]).toEqual([FIRST, FIRST]);
     await project.destroy();

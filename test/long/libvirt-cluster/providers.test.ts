@@ -122,6 +122,19 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     await expect(remove("master-1")).rejects.toMatchObject(
       saying(/the etcd member master-0\S+ is not healthy/),
     );
+    const listMembers = (...hosts) =>
+      controlPlane.cluster.apply({
+        apiVersion: "v1",
+        kind: "ConfigMap",
+        metadata: { namespace: "openshift-etcd", name: "etcd-endpoints" },
+        data: Object.fromEntries(hosts.map((host) => [host, `203.0.113.${host}`])),
+      });
+    await listMembers(10, 11, 12);
+    await expect(remove("master-0")).rejects.toMatchObject(
+      saying(/etcd still has the member master-0[^]*etcdctl member remove/),
+    );
+    await listMembers(11, 12);
+    await controlPlane.reportEtcd("2 members are available");
     await remove("master-0");
     expect(await controlPlane.cluster.api.list(NODES)).toHaveLength(2);
     // As the operator says until it next looks.

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
 import { checkTotalMemory } from "../../../components/libvirt-cluster/plan/check-capacity.ts";
+import { checkMaintenance } from "../../../components/libvirt-cluster/plan/check-maintenance.ts";
 import { makePlan, vmsOf } from "../../../components/libvirt-cluster/plan/plan.ts";
 import { deletions } from "../../../components/libvirt-cluster/resources/props.ts";
 import { domainXml } from "../../../components/libvirt/domains/domain-xml.ts";
@@ -48,6 +49,7 @@ function built(facts, changes = {}) {
 const masters = (facts) => ({ "master-0": facts, "master-1": facts, "master-2": facts });
 const MASTERS = masters({ joined: true, bootstrapped: true });
 const INSTALLED = { ...MASTERS, "worker-0": { joined: true } };
+const ADDRESSES = ["192.0.2.10", "192.0.2.11", "192.0.2.12"];
 const answers = (phase, ...labels) => ({
   cluster: {
     view: {
@@ -56,7 +58,8 @@ const answers = (phase, ...labels) => ({
         metadata: { name: `${label}.ocp.example.com` },
         status: { conditions: [{ type: "Ready", status: "True" }] },
       })),
-      etcd: { available: 3, total: 3, unhealthy: [] },
+      etcd: { available: 3, total: 3, unhealthy: [], addresses: ADDRESSES },
+      requests: [],
     },
   },
 });
@@ -104,7 +107,19 @@ test.each([
     "resizes a joined node in place",
     built(INSTALLED),
     { workers: { count: 1, memoryGiB: 9, diskGiB: 200 } },
-    /^memory worker-0$/,
+    /^disks worker-0, memory worker-0$/,
+  ],
+  [
+    "starts no node of a cluster that is to be off, and keeps the hypervisor from it",
+    built({ ...masters({ joined: true, bootstrapped: true, state: "shut off" }) }),
+    { ...NO_WORKERS, running: false },
+    /^autostart master-0, autostart master-1, autostart master-2$/,
+  ],
+  [
+    "keeps a master whose etcd member is still there",
+    built(INSTALLED, HEALTHY),
+    { masters: { hosts: OTHER_MASTERS }, deleteJoined: true },
+    /will not remove lab-master-2: etcd still has the member master-2.ocp.example.com/,
   ],
   ["guards a joined node", built(INSTALLED), NO_WORKERS, /will not remove lab-worker-0: it has joined/],
   [
@@ -243,8 +258,10 @@ test("refuses the VMs of a stack of the same name in another backend, whatever t
   expect(outcome(stack("ca", "other"))).toBe("");
 });
 
-test("names and publishes the disks that a build deletes, and the etcd member that a master leaves", () => {
-  const made = plan(built(MASTERS, { ...DISKS, ...HEALTHY }), {
+test("names and publishes the disks that a build deletes, and the master that goes", () => {
+  const etcd = { available: 2, total: 2, unhealthy: [], addresses: ADDRESSES.slice(0, 2) };
+  const cluster = { view: { ...HEALTHY.cluster.view, etcd } };
+  const made = plan(built(MASTERS, { ...DISKS, cluster }), {
     masters: { hosts: OTHER_MASTERS },
     deleteJoined: true,
   });
@@ -254,9 +271,81 @@ test("names and publishes the disks that a build deletes, and the etcd member th
     { action: "replace", kind: "Domain", name: "lab-worker-0", resource: "cluster-node-worker-0" },
   ]);
   expect(findings.map(({ message }) => message)).toEqual([
-    expect.stringMatching(/^lab-master-2 is removed .* Its etcd member stays/),
+    expect.stringMatching(/^lab-master-2 is cordoned, drained and then removed/),
     expect.stringMatching(/^lab-worker-0 has no domain, .* the old ones are deleted/),
   ]);
+});
+
+test.each([
+  ["drains a worker that leaves", {}, answers("complete", "worker-0"), {}, 1, "cordoned, drained"],
+  [
+    "does not drain one that is off",
+    { state: "shut off" },
+    answers("complete", "worker-0"),
+    {},
+    0,
+    "is removed",
+  ],
+  [
+    "says that it cannot drain one without the API",
+    {},
+    {},
+    {},
+    0,
+    "not drained first, since the cluster's API",
+  ],
+  [
+    "drains nothing for a new installation",
+    {},
+    answers("complete", "worker-0"),
+    { generation: 2 },
+    0,
+    "is removed",
+  ],
+])("%s", (_name, facts, cluster, config, drained, text) => {
+  const current = built({ ...MASTERS, "worker-0": { joined: true, ...facts } }, cluster);
+  const { drain, findings } = plan(current, { ...NO_WORKERS, deleteJoined: true, ...config });
+  expect([drain.length, findings.at(-1).message]).toEqual([drained, expect.stringContaining(text)]);
+});
+
+const DAY = 24 * HOUR;
+const lasting = (ms) => ({
+  certificates: new Map([
+    ["master-0", { certificates: { now: NOW, client: { startsAt: NOW, endsAt: NOW + ms } } }],
+  ]),
+});
+
+test.each([
+  [
+    "names the order",
+    built(INSTALLED, lasting(30 * DAY)),
+    {},
+    /^warning: To shut down: worker-0, and then master-0, master-1, master-2.$/,
+  ],
+  [
+    "warns before the first rotation",
+    built(INSTALLED, lasting(DAY)),
+    {},
+    /rotation has not happened yet.* end on 2030-01-02/,
+  ],
+  ["is refused before the installation", { ...EMPTY, ...lasting(DAY) }, {}, /^error: .* not installed yet/],
+  [
+    "is refused with a new worker",
+    built(INSTALLED, lasting(DAY)),
+    { workers: { count: 2 } },
+    /^error: .* worker-1 must be built/,
+  ],
+])("a shutdown %s", async (_name, current, config, expected) => {
+  const spec = resolveConfig({ ...CONFIG, ...config, running: false });
+  const findings = await checkMaintenance(spec, current, makePlan(spec, current));
+  expect(findings.map(({ level, message }) => `${level}: ${message}`).join("\n")).toMatch(expected);
+});
+
+test("refuses to build a master beside the etcd member of its undefined domain", async () => {
+  const { "master-2": _, ...others } = INSTALLED;
+  const current = built(others, answers("complete", "master-0", "master-1"));
+  const [{ message }] = await checkMaintenance(resolveConfig(CONFIG), current, plan(current));
+  expect(message).toContain("will not build lab-master-2: etcd still has the member master-2.");
 });
 
 test.each([

@@ -44,3 +44,14 @@ test("reads the saved node's host key", () => {
   const { member } = readMetadata(Element.parse(readFixture("format-3/libvirt-cluster.worker.xml")));
   expect(member).toMatchObject({ joined: true, hostKey: expect.stringMatching(/^ssh-ed25519 AAAA/) });
 });
+
+test("the saved maintenance does not repeat its restart, and takes up the next one", async () => {
+  const saved = savedState("format-3/libvirt-maintenance.state.json", "cluster")("maintenance");
+  const { id, inputs, outputs } = saved;
+  const provider = providerOf(saved);
+  const differs = async (restart) => {
+    const checked = await provider.check(inputs, { ...inputs, restart });
+    return (await provider.diff(id, outputs, checked.inputs)).changes;
+  };
+  expect([await differs([]), await differs(inputs.restart)]).toEqual([false, true]);
+});
