@@ -21,7 +21,8 @@ registerHooks({
   },
   load(url, context, nextLoad) {
     if (!isSource(url)) return nextLoad(url, context);
-    return { format: "module", source: stripped(readFileSync(new URL(url), "utf8")), shortCircuit: true };
+    const { source } = nextLoad(url, { ...context, format: "module" });
+    return { format: "module", source: stripped(String(source)) };
   },
 });
 
