@@ -59,7 +59,8 @@ export default defineConfig({
         [
           "test/scenarios/{machine-api,rhel-workers,worker-pools}/*.test.ts",
           "test/long/worker-pools/{kills,updates}.test.ts",
-          "test/long/rhel-workers/wait-faults.test.ts",
+          "test/long/machine-api/*.test.ts",
+          "test/long/rhel-workers/{up,wait-faults}.test.ts",
         ],
         {
           env: { SHIFTYARD_MACHINE_API: "real" },

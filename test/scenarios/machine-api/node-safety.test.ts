@@ -1,9 +1,6 @@
 // The ways in which a working Node could be lost or misreported. RhelWorkers drives the code that both components share.
 import { copyFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { deletionErrors } from "../../../automation/ci/result.ts";
-import { stepsOf } from "../../../automation/engine/steps.ts";
-import { deletionsOf } from "../../../components/machine-api/guard/losses.ts";
 import { manifestOf } from "../../../components/machine-api/clones/manifest.ts";
 import { MACHINES, NAMESPACE, NODES } from "../../../components/machine-api/objects.ts";
 import { defineCleanup } from "../../../components/machine-api/resources/cleanup.ts";
@@ -16,8 +13,8 @@ import { clusterVersion } from "../../../sandbox/machine-api/objects.ts";
 import { until } from "../../../sandbox/site.ts";
 import { refusal } from "../../support/machine-api/clone-driver.ts";
 import { named, useMachineApi } from "../../support/machine-api/cluster.ts";
-import { StackDriver } from "../../support/machine-api/rhel-driver.ts";
-import { awsOf, clone, playbookClone, source, worker } from "../../support/machine-api/rhel-objects.ts";
+import { joinedStack, StackDriver } from "../../support/machine-api/rhel-driver.ts";
+import { clone, playbookClone, source, worker } from "../../support/machine-api/rhel-objects.ts";
 import { hasShared, sharedDocuments } from "../../support/shared.ts";
 
 const world = useMachineApi();
@@ -28,18 +25,9 @@ const newStack = (config) => new StackDriver(world, { waitForSsh: false, ...conf
 const patchMachine = (name, patch) => world.cluster.api.patch(MACHINES, named(name), patch);
 const patchTemplate = (name, spec) => world.patchSet(name, { spec: { template: { spec } } });
 
-/** Gives the stack, and its hosts, which have become Nodes. */
-async function joinedStack(...sets) {
-  await world.reset(...sets);
-  const stack = newStack();
-  const hosts = await stack.up();
-  await world.ec2.joinAll();
-  return { stack, hosts };
-}
-
 /** Halfway through a rotation: one Ready Node, and one newer host that has not joined. */
 async function rotation() {
-  const { stack, hosts } = await joinedStack(worker("a"));
+  const { stack, hosts } = await joinedStack(world, worker("a"));
   await world.nextSecond();
   const both = await stack.up({ replicas: { perSet: 2 } });
   return { stack, old: hosts[0], fresh: both.find(({ joined }) => !joined) };
@@ -85,41 +73,6 @@ describe("a lower count", () => {
     await mark("cluster-api-delete-machine", "true");
     expect(await stack.up(ONE)).toMatchObject([{ machine: old.machine, joined: true }]);
   });
-
-  it("names first the Nodes that it removes, and `shiftyard apply` takes them for deletions", async () => {
-    const { stack, hosts } = await joinedStack(worker("a"), worker("b"));
-    const none = { replicas: { perSet: 0 } };
-    const { plan } = await stack.preview(none);
-    expect(stack.output.split("\n").slice(1, 3)).toEqual(
-      hosts.map((host) => `  - Node ${host.name}: drained and deleted, from ${host.machineSet}`),
-    );
-    const [error] = deletionErrors({
-      steps: stepsOf([], [{ component: "Deletions", urn: "", deletions: deletionsOf(plan, String) }]),
-    });
-    for (const { name } of hosts) expect(error).toContain(`delete Node ${name}`);
-
-    await stack.up(none);
-    await world.untilMachines(0);
-    const nodes = (await world.cluster.api.list(NODES)).map(({ metadata }) => metadata.name);
-    expect(hosts.filter(({ name }) => nodes.includes(name))).toEqual([]);
-  });
-
-  it("says that a drain is blocked, at the end of its run and in the next", async () => {
-    const { stack, hosts } = await joinedStack(worker("a"));
-    const [{ machine, name }] = hosts;
-    const hooks = (preDrain) => patchMachine(machine, { spec: { lifecycleHooks: { preDrain } } });
-    await hooks([{ name: "backup", owner: "storage" }]);
-    const blocked = `stays until Node ${name} is drained. Its preDrain hook backup blocks that.`;
-    try {
-      await stack.up({ replicas: { perSet: 0 } });
-      expect(stack.output).toContain(blocked);
-      await stack.preview();
-      expect(stack.output).toContain(blocked);
-    } finally {
-      await hooks(null);
-    }
-    await world.untilMachines(0);
-  });
 });
 
 describe("destroy", () => {
@@ -148,7 +101,7 @@ describe("destroy", () => {
 
 describe("up --replace of the guard", () => {
   it("passes with joined Nodes, unless the new guard would let a clone go", async () => {
-    const { stack } = await joinedStack(worker("a"));
+    const { stack } = await joinedStack(world, worker("a"));
     const old = stack.state.guard;
     const replace = async (changes, stored = {}) => {
       const provider = defineGuard("rhelWorkers");
@@ -164,7 +117,7 @@ describe("up --replace of the guard", () => {
 
 describe("up --replace of the cleanup", () => {
   it("deletes no clone, even with deleteJoined, while a component that has left the program loses its own", async () => {
-    const { stack } = await joinedStack(worker("a"));
+    const { stack } = await joinedStack(world, worker("a"));
     await stack.up({ deleteJoined: true });
     const old = stack.state.cleanup;
     const runDeclaring = async (declared) => {
@@ -180,7 +133,7 @@ describe("up --replace of the cleanup", () => {
 
 describe("a new stack under the old name of a renamed one", () => {
   it("cannot change its clones, resize them or delete them", async () => {
-    const { stack: renamed } = await joinedStack(worker("a", 2), worker("b"));
+    const { stack: renamed } = await joinedStack(world, worker("a", 2), worker("b"));
     renamed.owner = "shiftyard/renamed/rhel";
     const machines = await world.machines();
     const stack = newStack();
@@ -231,41 +184,9 @@ describe("a new stack under the old name of a renamed one", () => {
   });
 });
 
-describe("an update that empties a map", () => {
-  const withMetadata = (metadata) => worker("a", 1, (set) => (set.spec.template.spec.metadata = metadata));
-  const EMPTY = { replicas: { perSet: 0 } };
-
-  it.each([
-    ["in config", [withMetadata({})], { nodeLabels: { tier: "app" } }],
-    ["in config, of an adopted set", [playbookClone(withMetadata({}))], { nodeLabels: { tier: "app" } }],
-    ["on the source", [withMetadata({ labels: { tier: "app" } })], {}],
-  ])("removes the last Node label %s, and then changes nothing", async (_where, sets, config) => {
-    await world.reset(...sets);
-    const stack = newStack({ ...EMPTY, adopt: true });
-    await stack.up(config);
-    if (!config.nodeLabels) await patchTemplate(source("a"), { metadata: { labels: null } });
-    await stack.up();
-    const { spec, metadata } = await world.set(clone("a"));
-    expect(spec.template.spec.metadata).toEqual({ generateName: "" });
-    await stack.up();
-    expect((await world.set(clone("a"))).metadata.generation).toBe(metadata.generation);
-  });
-
-  it("leaves a set spot when its source drops the price", async () => {
-    await world.reset(worker("a", 0, (_set, aws) => (aws.spotMarketOptions = { maxPrice: "0.5" })));
-    const stack = newStack({ sources: { names: [source("a")] } });
-    await stack.up();
-    await patchTemplate(source("a"), { providerSpec: { value: { spotMarketOptions: { maxPrice: null } } } });
-    for (let run = 0; run < 2; run++) {
-      await stack.up();
-      expect(awsOf(await world.set(clone("a"))).spotMarketOptions).toEqual({ maxPrice: "" });
-    }
-  });
-});
-
 describe("the plan", () => {
   it("does not count a deleted Node as joined", async () => {
-    const { stack, hosts } = await joinedStack(worker("a"));
+    const { stack, hosts } = await joinedStack(world, worker("a"));
     const [{ name }] = hosts;
     await world.cluster.api.delete(NODES, { name });
     await stack.up();

@@ -1,28 +1,16 @@
-import { copyFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { MACHINES, NAMESPACE } from "../../../components/machine-api/objects.ts";
 import { SERVICES } from "../../../components/rhel-workers/hosts/bastion.ts";
-import { KEY_PAIR, RHEL_AMI } from "../../../sandbox/machine-api/aws-cluster.ts";
 import { clusterVersion, sampleSet } from "../../../sandbox/machine-api/objects.ts";
 import { borrowCluster } from "../../support/cluster.ts";
 import { refusal } from "../../support/machine-api/clone-driver.ts";
 import { named, useMachineApi } from "../../support/machine-api/cluster.ts";
-import { StackDriver } from "../../support/machine-api/rhel-driver.ts";
+import { joinedStack, StackDriver } from "../../support/machine-api/rhel-driver.ts";
 import { awsOf, clone, playbookClone, source, worker } from "../../support/machine-api/rhel-objects.ts";
 
 const world = useMachineApi();
-const JOIN = 'for host in $SHIFTYARD_NEW_HOSTS; do ssh -F "$SHIFTYARD_SSH_CONFIG" "$host" join-cluster; done';
-const NEW_AMI = "ami-0810081008100810b";
-
-/** A stack on these sets, whose hosts have all become Nodes. */
-async function joinedStack(...sets) {
-  await world.reset(...sets);
-  const stack = new StackDriver(world, { waitForSsh: false });
-  await stack.up();
-  await world.ec2.joinAll();
-  return stack;
-}
 
 describe("preview", () => {
   it("shows the clones and what it skips, and writes nothing", async () => {
@@ -94,51 +82,6 @@ describe("preview", () => {
 });
 
 describe("up", () => {
-  it("waits for the Machines, logs in to each through the bastion, and hands them over", async () => {
-    await world.reset(worker("a", 2), worker("b"));
-    const stack = new StackDriver(world);
-    const hosts = await stack.up();
-    expect(stack.output).toMatch(/[0-2] of 3 Machines have an address[^]*takes logins \(3 of 3\)/);
-    expect(awsOf(await world.set(clone("a")))).toMatchObject({ ami: { id: RHEL_AMI }, keyName: KEY_PAIR });
-    expect(hosts.map((host) => host.machine)).toEqual(await world.machines());
-    expect(stack.groups()).toEqual({ new_workers: hosts.map((host) => host.name), workers: [] });
-  });
-
-  it("follows a replaced Machine, and keeps a count that was set by hand", async () => {
-    const stack = await joinedStack(worker("a", 2), worker("b"));
-    const lost = (await world.machines()).at(-1);
-    await world.remove(lost, MACHINES);
-    await world.patchSet(clone("a"), { spec: { replicas: 1 } });
-    await world.patchSet(source("b"), { spec: { replicas: 4 } });
-    const machines = (await stack.up({ tags: { team: "a" } })).map((host) => host.machine);
-    expect(machines).toEqual(await world.untilMachines(2));
-    expect(machines).not.toContain(lost);
-  });
-
-  it("changes nothing once the sources are gone, and needs no key for that", async () => {
-    const stack = await joinedStack(worker("a"));
-    const { generation } = (await world.set(clone("a"))).metadata;
-    await world.remove(source("a"));
-    rmSync(stack.path("key"));
-    await stack.preview({ waitForSsh: true });
-    expect(stack.output).toMatch(/key does not exist.*This run does not need the key/);
-    await stack.up();
-    expect((await world.set(clone("a"))).metadata.generation).toBe(generation);
-  });
-
-  it("rotates hosts onto a new AMI by scaling up, joining and scaling down", async () => {
-    const stack = await joinedStack(worker("a"), worker("b"));
-    const ami = { id: NEW_AMI };
-    await world.nextSecond();
-    const both = await stack.up({ ami, replicas: { total: 4 }, joinCommand: JOIN });
-    const old = both.filter((host) => host.ami === RHEL_AMI).map((host) => host.name);
-    expect(stack.output).toContain(`Not on ${NEW_AMI}: ${old[0]}, ${old[1]}.`);
-    expect(stack.groups().workers).toHaveLength(4);
-    expect(await stack.up({ ami, replicas: { total: 2 } })).toMatchObject(
-      Array(2).fill({ ami: NEW_AMI, joined: true }),
-    );
-  });
-
   it("takes over the playbook's clone with its hosts, but only with adopt", async () => {
     await world.reset(worker("a"), playbookClone(worker("a", 2)));
     const [machines, { metadata }] = [await world.untilMachines(2), await world.set(clone("a"))];
@@ -152,7 +95,7 @@ describe("up", () => {
 
 describe("the Node guard", () => {
   it("refuses to delete joined Nodes, by config or by destroy, until deleteJoined allows it", async () => {
-    const stack = await joinedStack(worker("a"), worker("b"));
+    const { stack } = await joinedStack(world, worker("a"), worker("b"));
     const machines = await world.machines();
     const sources = { exclude: [source("b")] };
     const guarded = /us-east-1b-rhel would be deleted with 1 joined Node.*rhelWorkers\.deleteJoined/;
@@ -167,7 +110,7 @@ describe("the Node guard", () => {
   });
 
   it("never deletes a clone that it fails to find by its label, and says when one is gone", async () => {
-    const stack = await joinedStack(worker("a"), worker("b"));
+    const { stack } = await joinedStack(world, worker("a"), worker("b"));
     const { labels } = (await world.set(clone("b"))).metadata;
     await world.remove(source("b"));
     await world.patchSet(clone("b"), { metadata: { labels: { "shiftyard/owner": null } } });
@@ -178,7 +121,7 @@ describe("the Node guard", () => {
   });
 
   it("carries on from the clones alone after a lost state file, and still guards their Nodes", async () => {
-    await (await joinedStack(worker("a", 2))).up({ tags: { before: "loss" } });
+    await (await joinedStack(world, worker("a", 2))).stack.up({ tags: { before: "loss" } });
     await world.remove(source("a"));
     const machines = await world.machines();
     const stack = new StackDriver(world, { waitForSsh: false });

@@ -3,11 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { planWhatIf } from "../../../components/template-propagation/report/inspect/index.ts";
-import { TEMPLATES, VM_TEMPLATES } from "../../../components/template-propagation/vm/kinds.ts";
+import { TEMPLATES } from "../../../components/template-propagation/vm/kinds.ts";
 import { FaultProxy } from "../../../sandbox/fault-proxy.ts";
-import { CRDS } from "../../../sandbox/kubevirt/crds.ts";
 import { asVmTemplate } from "../../../sandbox/kubevirt/samples.ts";
-import { until } from "../../../sandbox/site.ts";
 import {
   addRng,
   hasRng,
@@ -157,30 +155,4 @@ test("an undeclared parameter is an error, as it is for KubeVirt", async () => {
     asVmTemplate(edit(scenario.template, ({ vm }) => (vm.metadata.labels.team = "${TEAM}"))),
   );
   expect((await scenario.up()).output).toContain("VirtualMachineTemplate undeclared/app: it uses ${TEAM}");
-});
-
-test("plain KubeVirt 1.8, with only v1alpha1 and no OpenShift, works unless Templates are asked for", async () => {
-  const { cluster: plain } = await startVirtualization(site, ["vmTemplates", "instancetypes"]);
-  const scenario = await Scenario.create(plain, "plain", { kinds: NEW });
-  const crd = await plain.api.get(CRDS, { name: "virtualmachinetemplates.template.kubevirt.io" });
-  const versions = crd.spec.versions.map((version) => ({ ...version, served: version.name === "v1alpha1" }));
-  await plain.api.patch(CRDS, crd.metadata, { spec: { versions } });
-  await plain.api.delete(CRDS, { name: "templates.template.openshift.io" });
-  for (const kind of [TEMPLATES, VM_TEMPLATES[0]])
-    await until(`${kind.apiVersion} to go`, () =>
-      plain.api.list(kind).then(
-        () => false,
-        ({ status }) => status === 404,
-      ),
-    );
-  await plain.apply(asVmTemplate(scenario.template, "v1alpha1"));
-  await scenario.add(["a"]);
-  await scenario.up();
-  await plain.apply(asVmTemplate(edit(scenario.template, moreMemory), "v1alpha1"));
-  await scenario.up();
-  expect(await scenario.each(memory)).toEqual({ a: "4Gi" });
-  scenario.stack.args = { instancetypes: {} };
-  expect((await scenario.preview()).output).toContain("no instancetype or preference is selected");
-  scenario.configure({ kinds: BOTH });
-  expect(await refusal(scenario.preview())).toContain("leave Template out of templatePropagation.kinds");
 });

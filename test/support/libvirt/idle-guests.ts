@@ -63,6 +63,15 @@ export async function playBootstrapGuest({ site, hypervisor }, address, publicKe
   };
 }
 
+/** A bootstrap VM that is built in this process. `answer` is that of `playBootstrapGuest`. */
+export async function idleBootstrap(lab) {
+  const stack = await lab.withoutGuest();
+  stack.config.jumpHost.port = lab.hypervisor.jump.port;
+  const answer = await playBootstrapGuest(lab, stack.config.ipAddress, stack.project.read("keys/core.pub"));
+  const { plan } = await stack.up();
+  return { stack, answer, plan, id: await lab.hypervisor.virsh("domid", "test-bootstrap") };
+}
+
 /** A project for three masters and a worker, and the API server that their addresses lead to. */
 export async function idleCluster(lab) {
   const { site, hypervisor } = lab;

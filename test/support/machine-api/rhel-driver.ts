@@ -89,3 +89,12 @@ export class StackDriver extends CloneDriver {
     );
   }
 }
+
+/** Gives a stack on these sets, and its hosts, which have become Nodes. */
+export async function joinedStack(world, ...sets) {
+  await world.reset(...sets);
+  const stack = new StackDriver(world, { waitForSsh: false });
+  const hosts = await stack.up();
+  await world.ec2.joinAll();
+  return { stack, hosts };
+}

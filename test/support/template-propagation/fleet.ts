@@ -11,11 +11,14 @@ import { edit } from "./merging.ts";
 import { PropagationStack, withoutSoak } from "./propagation-stack.ts";
 import { hasShared, sharedDocuments } from "../shared.ts";
 
+/** It is slow to parse, so a worker reads it once. */
+let vmSchema;
+
 /** A cluster with a simulated KubeVirt, and KubeVirt's real schema where that is at hand. */
 export async function startVirtualization(site, optionalCrds = [], realCrds = []) {
   const cluster = await borrowCluster(site);
-  const real = hasShared && sharedDocuments("kubevirt/crds/virtualmachine.openapi.v1.9.0.yaml")[0];
-  await installKubeVirtCrds(cluster, real ? real.openAPIV3Schema : undefined);
+  if (hasShared) vmSchema ??= sharedDocuments("kubevirt/crds/virtualmachine.openapi.v1.9.0.yaml")[0];
+  await installKubeVirtCrds(cluster, vmSchema?.openAPIV3Schema);
   await installOptionalCrds(cluster, optionalCrds, realCrds);
   return { cluster, kubevirt: await KubeVirt.start(site, cluster) };
 }
