@@ -1,5 +1,5 @@
 # One cluster's stack under the Pulumi Kubernetes Operator 2.x. Make one Stack for each cluster, all with the
-# same repository and backend. docs/watcher.md explains it.
+# same repository and backend. docs/guides/automation.md explains it.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

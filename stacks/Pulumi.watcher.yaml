@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
 # Installs the watcher, which carries changes of Templates to their VMs from inside the cluster.
-# docs/watcher.md has the whole recipe.
+# docs/guides/automation.md has the whole recipe.
 config:
   shiftyard:cluster:
     kubeconfig: ~/prod/auth/kubeconfig
