@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
-# A whole cluster on one libvirt hypervisor. docs/libvirt-cluster.md has the whole recipe.
+# A whole cluster on one libvirt hypervisor. docs/guides/libvirt.md has the whole recipe.
 config:
   shiftyard:libvirtCluster:
     libvirtUri: qemu+ssh://root@hypervisor.example.com/system

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../stack.schema.json
 #
-# The bootstrap VM of a cluster, on a libvirt hypervisor. docs/bootstrap-vm.md has the whole recipe.
+# The bootstrap VM of a cluster, on a libvirt hypervisor. docs/guides/libvirt.md#boot-only-the-bootstrap-vm has the whole recipe.
 config:
   shiftyard:bootstrapVm:
     libvirtUri: qemu+ssh://root@hypervisor.example.com/system
