@@ -12,7 +12,7 @@ const FOLDERS = ["components/", "automation/"].map((folder) => pathToFileURL(CHE
 
 const isSource = (url) => url.endsWith(".ts") && FOLDERS.some((folder) => url.startsWith(folder));
 
-registerHooks({
+const hooks = {
   // Node would search the folders for links and for package.json at each of some 2,000 imports.
   resolve(specifier, context, nextResolve) {
     const { parentURL = "" } = context;
@@ -24,7 +24,12 @@ registerHooks({
     const { source } = nextLoad(url, { ...context, format: "module" });
     return { format: "module", source: stripped(String(source)) };
   },
-});
+};
+
+// In earlier releases of Node 22, any hook breaks the import of CommonJS packages, such as @pulumi/kubernetes.
+const release = process.versions.node;
+if (release.startsWith("22.") && release.localeCompare("22.22.3", "en", { numeric: true }) >= 0)
+  registerHooks(hooks);
 
 function stripped(source) {
   const file = join(CACHE, hash("sha256", source));
