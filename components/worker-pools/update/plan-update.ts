@@ -77,7 +77,7 @@ export function planUpdates(
       replaced.length + order.changes.length + order.staleCapacity.length > 0 ||
       sets.some(({ isUnfinished }) => isUnfinished) ||
       current.pausedHealthChecks?.some((paused) => paused === healthCheck);
-    const left = outdated.filter(({ machine }) => !replaced.some((one) => one.machine === machine));
+    const left = without(outdated, replaced);
     return {
       pool: name,
       outdated,
@@ -109,7 +109,7 @@ function planSet(set: PoolSet, { update }: PoolSpec, current: Cluster, isOpen: b
   const { name, live, replicas, surge } = set;
   // A lower count has named the Machines that it removes.
   const removed = live && replicas < live.spec.replicas ? shrinkOf(live, replicas, current).removed : [];
-  const machines = live ? machinesOf(live, current.machines).filter((one) => !removed.includes(one)) : [];
+  const machines = live ? without(machinesOf(live, current.machines), removed) : [];
   const judged = inOrder(machines, current.version).map((machine) => ({
     set: name,
     machine,
@@ -120,12 +120,15 @@ function planSet(set: PoolSet, { update }: PoolSpec, current: Cluster, isOpen: b
   const idle = outdated.filter(({ machine }) =>
     (update.strategy === "rolling" ? isIdle : hasFailed)(machine),
   );
-  const working = update.strategy === "rolling" ? outdated.filter((one) => !idle.includes(one)) : [];
+  const working = update.strategy === "rolling" ? without(outdated, idle) : [];
   // Outside the window, only a replacement that is under way is finished.
-  const due = [...idle, ...(isOpen ? working : working.slice(0, Math.max(0, surge)))];
+  const due = new Set([...idle, ...(isOpen ? working : working.slice(0, Math.max(0, surge)))]);
   // A lower count removes any failed Machine before a marked one.
-  const replaced = judged.filter((one) => due.includes(one) || (due.length > 0 && hasFailed(one.machine)));
-  const kept = machines.filter((machine) => !replaced.some((one) => one.machine === machine));
+  const replaced = judged.filter((one) => due.has(one) || (due.size > 0 && hasFailed(one.machine)));
+  const kept = without(
+    machines,
+    replaced.map(({ machine }) => machine),
+  );
   const record = surgeOn(live);
   const surplus = addedMachines(kept, record?.before ?? []).slice(0, Math.max(0, surge - replaced.length));
   const isDraining = (machine: Machine) =>
@@ -154,4 +157,9 @@ function grouped(judged: readonly (Verdict & { machine: Machine })[]): NodeChang
     const change = group[0]?.change;
     return change ? { ...change, machines: group.map(({ machine }) => machine.metadata.name).sort() } : [];
   });
+}
+
+function without<T>(all: readonly T[], some: readonly T[]): T[] {
+  const excluded = new Set(some);
+  return all.filter((one) => !excluded.has(one));
 }
