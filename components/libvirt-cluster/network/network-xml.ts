@@ -44,7 +44,8 @@ function wildcardOptions(domain: string): string[] {
   const apps = `apps.${domain}`;
   return [
     `local=/${apps}/`,
-    `auth-server=${apps}`,
+    // The dnsmasq of RHEL 8 does not start without an interface here, and on a real one it would answer nothing else.
+    `auth-server=${apps},shiftyard-none`,
     `auth-zone=${apps}`,
     "auth-ttl=5",
     `cname=*.${apps},${apps}`,

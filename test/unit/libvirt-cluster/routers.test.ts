@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { resolveConfig } from "../../../components/libvirt-cluster/config/resolve.ts";
+import { networkXml } from "../../../components/libvirt-cluster/network/network-xml.ts";
 import { routersIn } from "../../../components/libvirt-cluster/network/routers.ts";
 import { checkFiles } from "../../../components/libvirt-cluster/plan/check-files.ts";
 import { checkFirewall, checkWildcard } from "../../../components/libvirt-cluster/plan/check-network.ts";
@@ -147,4 +148,9 @@ test.each([
   expect(said(checkFirewall(spec, { subnets: [{ address: "203.0.113.1" }] }))).toEqual(
     Array(times).fill(expect.stringContaining(command)),
   );
+});
+
+test("the network's auth-server names an interface, without which the dnsmasq of RHEL 8 does not start", () => {
+  const settings = { name: "lab", subnet: "192.168.126.1/24", domain: "ocp.example.com", hosts: [] };
+  expect(networkXml("0123456789abcdef", settings, {})).toMatch(/auth-server=apps\.ocp\.example\.com,\w/);
 });
