@@ -3,6 +3,7 @@
 // Its kubelet asks again as the node bootstrapper, whose token anyone who reaches port 22623 can have, and keeps the
 // request's key in memory only. So nothing can show which machine made that request, and it is never approved. The
 // node makes another over SSH in its place.
+import { quote } from "shlex";
 import { certificatesIn } from "../../libvirt/ignition/checks.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { type KubeObject, pathOf } from "../../platform/kube/objects.ts";
@@ -30,9 +31,9 @@ export function needsClientCertificate(certificates: KubeletCertificates, hasAsk
   return certificates.client ? hasEnded(certificates, "client") : hasAskedAgain;
 }
 
-/** For a joined node that has asked again, and cannot be reached. */
+/** For a joined node that has asked again, and cannot be reached. A request's sender chooses its name freely. */
 export function manualApprovalAdvice(label: string, request: CertificateRequest, why: string): string {
-  return `${label} seems to have been off past the end of its client certificate, and Shiftyard cannot renew that over SSH: ${why}. If you know that ${label} made the request, run \`oc adm certificate approve ${oneLine(request.name)}\`.`;
+  return `${label} seems to have been off past the end of its client certificate, and Shiftyard cannot renew that over SSH: ${why}. If you know that ${label} made the request, run \`oc adm certificate approve ${quote(oneLine(request.name))}\`.`;
 }
 
 /** One joined node's way to valid certificates. Each call of `advance` takes the steps that need no waiting. */

@@ -33,6 +33,9 @@ export function checkNodes(
 ): NodesCheck {
   // An installation's own waits say all this as they go.
   if (plan.bootstrap.action !== "none") return { findings: [], unready: [], isRenewalDue: false };
+  // A run that shuts the cluster down waits for no Node, so requests are left to the one that starts it.
+  if (plan.nodes.some(({ shouldRun }) => !shouldRun))
+    return { findings: lifetimeNotes(certificates).map(Finding.note), unready: [], isRenewalDue: false };
   const kept = plan.nodes.flatMap(({ kept }) => kept ?? []);
   const running = kept.filter(({ state }) => state === "running").map(expectedNode);
   const joined = running.filter((node) => node.joined);

@@ -33,14 +33,14 @@ const lasting = (days, daysLeft) => ({
 const has = (client, serving = client) => ({ certificates: { now: NOW, client, serving } });
 const [VALID, ENDED] = [has(lasting(30, 20)), has(lasting(1, -9))];
 
-function check({ answer = VALID, ready = "True", requests = [], isApiUp = true }) {
+function check({ answer = VALID, ready = "True", requests = [], isApiUp = true, shouldRun = true }) {
   const member = { label: "master-0", joined: true, builtAt: new Date(NOW - 10 * DAY).toISOString() };
   const kept = { state: "running", member, metadata: { build: { hostname: NAME } } };
   const nodes = [{ metadata: { name: NAME }, status: { conditions: [{ type: "Ready", status: ready }] } }];
   const cluster = isApiUp ? { view: { nodes, requests } } : { why: "the API does not answer" };
   const { findings, ...rest } = checkNodes(
     { cluster, certificates: new Map([["master-0", answer]]) },
-    { bootstrap: { action: "none" }, nodes: [{ kept, repairs: [] }] },
+    { bootstrap: { action: "none" }, nodes: [{ kept, repairs: [], shouldRun }] },
   );
   return { ...rest, said: findings.map(({ level, message }) => `${level}: ${message}`).join("\n") };
 }
@@ -69,6 +69,18 @@ test.each([
     { answer: { why: "no answer" }, ready: "Unknown", requests: [ASKS_AGAIN] },
     false,
     /master-0 seems to have been off past .*: no answer. .* `oc adm certificate approve csr-a`/,
+  ],
+  [
+    "a request whose name would run in a shell",
+    { answer: { why: "no answer" }, ready: "Unknown", requests: [{ ...ASKS_AGAIN, name: "a;$(id)" }] },
+    false,
+    /`oc adm certificate approve 'a;\$\(id\)'`/,
+  ],
+  [
+    "nothing to approve in a run that shuts the cluster down",
+    { requests: [SERVING], shouldRun: false },
+    false,
+    /^note: The nodes' certificates are valid until .*$/,
   ],
   [
     "a stranger's request in a working node's name",
