@@ -86,7 +86,7 @@ export async function readCurrentState(
     readInstallFiles(spec.installDir),
   ]);
   const [volumes, image, cluster, certificates] = await Promise.all([
-    listVolumes(virsh),
+    readVolumes(virsh, members),
     readImage(spec, identity, architecture, members),
     askRunning(api, members),
     readCertificates(api, members),
@@ -106,6 +106,13 @@ export async function readCurrentState(
     cluster,
     certificates,
   };
+}
+
+/** Until it is refreshed, a pool lists a disk whose file was deleted, and lacks one that was restored. */
+async function readVolumes(virsh: Virsh, members: readonly Member[]): Promise<Volume[]> {
+  const pools = new Set(members.map(({ metadata }) => metadata.build.pool));
+  await virsh.tryEach([...pools].map((pool) => ["pool-refresh", pool]));
+  return listVolumes(virsh);
 }
 
 async function readImage(

@@ -1,5 +1,6 @@
 // A node's disks are added, put back and grown in place. None is ever shrunk or taken away.
 import { posix } from "node:path";
+import { listedChain } from "../../libvirt/disks/chains.ts";
 import { readHeldDisks } from "../../libvirt/disks/remove.ts";
 import { bootDiskOf, diskElement, diskTarget } from "../../libvirt/domains/domain-xml.ts";
 import { recordMetadata } from "../../libvirt/domains/vm-actions.ts";
@@ -181,12 +182,18 @@ function serialOf(slot: number): string {
   return `data-${slot}`;
 }
 
-/** The disk in the domain's definition, and in its running guest. Its serial number outlasts a snapshot or a move. */
+/**
+ * The disk in the domain's definition, and in its running guest. Its serial number outlasts a snapshot or a move, and
+ * its file's name a `virsh attach-disk`. A domain that had the file twice could not start.
+ */
 function disksIn({ xml, activeXml, metadata }: Member, slot: number) {
+  const isInSlot = (disk: Element) =>
+    disk.text("serial") === serialOf(slot) ||
+    listedChain(disk).files.some(
+      (file) => posix.basename(file) === extraDiskVolume(metadata.owner, slot - 1),
+    );
   const find = (domain: Element) =>
-    slot === 0
-      ? bootDiskOf(domain, metadata.owner)
-      : domain.all("devices/disk").find((disk) => disk.text("serial") === serialOf(slot));
+    slot === 0 ? bootDiskOf(domain, metadata.owner) : domain.all("devices/disk").find(isInSlot);
   return { defined: find(xml), plugged: activeXml && find(activeXml) };
 }
 

@@ -79,7 +79,8 @@ describe.skipIf(noHypervisor)("a joined node", () => {
     expect(await disks()).toEqual({ vda: 1, vdb: 1 });
 
     rmSync(join(lab.hypervisor.poolDir, volume(1)));
-    expect((await preview()).said).toMatch(
+    // The node's own pool is looked into, whichever the config names.
+    expect((await preview({}, { pool: "other" })).said).toMatch(
       /warning: The file of the disk data-1 .* is gone. The guest still has/,
     );
     expect((await preview({}, { running: false })).said).toMatch(/error: The file of the disk data-1/);
@@ -89,6 +90,17 @@ describe.skipIf(noHypervisor)("a joined node", () => {
     await virsh(.../`virsh (detach-disk .*?)`/.exec(said)[1].split(" "));
     expect(await up()).toContain("give it a blank disk of 1 GiB, as its disk data-1 is gone");
     expect(await disks()).toEqual({ vda: 1, vdb: 1 });
+  });
+
+  test("does not get a disk twice that its user has attached by hand", async () => {
+    const { preview, up, volume } = await oneWorker("e5e5e5e5e5e5e5e5");
+    const path = (await virsh("vol-path", "--pool", "default", volume(1))).trim();
+    await virsh("destroy", VM);
+    await virsh("detach-disk", VM, "vdb", "--config");
+    await virsh("attach-disk", VM, path, "vdc", "--subdriver", "qcow2", "--config");
+    expect((await preview()).todo).toEqual(["start it, as it is shut off"]);
+    await up({ extraDisksGiB: [2] });
+    expect(await disks()).toEqual({ vda: 1, vdc: 2 });
   });
 
   test("keeps the data of a deleted disk through the command that preview gives", async () => {
