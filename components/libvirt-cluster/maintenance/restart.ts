@@ -33,9 +33,12 @@ export async function restartNode(settings: RestartSettings, instance: string): 
   const virsh = new Virsh(access.libvirtUri);
   const members = await readMembers(virsh, access.cluster);
   const vm = members.find(({ metadata }) => metadata.instance === instance);
-  if (!vm || pendingChanges(vm).length === 0) return;
+  if (!vm) return;
   const { name, hostname = "" } = vm.metadata.build;
   failIfCancelled(`${name} was not restarted.`);
+  // A killed run has pressed its power button, and it was still on its way down when this one made its plan.
+  if (vm.state === "shut off") return bringBack(settings, instance);
+  if (pendingChanges(vm).length === 0) return;
 
   await withClusterApi(runningOnly(access.api, members), async (api) => {
     async function restart(): Promise<void> {

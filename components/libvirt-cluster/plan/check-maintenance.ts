@@ -18,11 +18,13 @@ import type { Plan } from "./plan.ts";
 const MAX_NODES_SHOWN = 8;
 
 export async function checkMaintenance(spec: Spec, current: CurrentState, plan: Plan): Promise<Finding[]> {
-  const { cordoned } = plan.maintenance;
+  const { cordoned, orphans } = plan.maintenance;
+  const toDelete = `Nodes to delete, as an interrupted run has removed their VMs: ${someOf(orphans, MAX_NODES_SHOWN)}.`;
   const uncordon = `To uncordon, as an interrupted run has left them cordoned: ${someOf(cordoned, MAX_NODES_SHOWN)}.`;
   return [
     ...(spec.running ? checkRestarts(current, plan) : checkShutdown(current, plan)),
     ...(cordoned.length > 0 ? [Finding.note(uncordon)] : []),
+    ...(orphans.length > 0 ? [Finding.note(toDelete)] : []),
     ...checkNewMasters(current, plan),
     ...plan.nodes.flatMap(({ kept: vm }) =>
       vm ? lostDisks(vm, current.volumes).map((disk) => describeLostDisk(spec, vm, disk)) : [],

@@ -11,7 +11,7 @@ import { type ClusterAnswer, nodeNamesIn } from "../api/read-cluster.ts";
 import { type Host, PLACE, type Spec } from "../config/resolve.ts";
 import { isNode, type JoinState, joinState, type Member } from "../vms/members.ts";
 import { buildAfter, diskSteps } from "../vms/disks.ts";
-import { guardedRemovals } from "../vms/guard.ts";
+import { guardedRemovals, undrainedErrors } from "../vms/guard.ts";
 import { oldMemberErrors, quorumErrors } from "../vms/quorum.ts";
 import { neededRepairs } from "../vms/repairs.ts";
 import type { CurrentState } from "./current-state.ts";
@@ -112,18 +112,19 @@ export function checkRemovals(
   if (quorum.length > 0) return quorum.map((error) => Finding.error(`${error} ${START_AGAIN}`));
   const oldMembers = oldMemberErrors(leaving, members, cluster);
   if (oldMembers.length > 0) return oldMembers.map(Finding.error);
+  const undrained = undrainedErrors(
+    remove.filter(({ metadata }) => metadata.build.generation === generation),
+    cluster,
+  );
+  if (undrained.length > 0) return undrained.map(Finding.error);
   const drained = nodesToDrain(generation, remove, cluster);
   return remove.map((vm) => {
     const reasons = vms.find(({ live }) => live === vm)?.rebuildReasons;
     const { name } = vm.metadata.build;
-    const undrained =
-      vm.member.joined && vm.state === "running" && cluster.why
-        ? ` It is not drained first, since ${cluster.why}.`
-        : "";
     return Finding.warning(
       reasons
         ? `${name} is rebuilt with new disks: ${reasons.join(", ")}.`
-        : `${name} is ${drained.includes(vm) ? "cordoned, drained and then " : ""}removed with its disks${vm.member.joined ? " and its Node" : ""}.${undrained}`,
+        : `${name} is ${drained.includes(vm) ? "cordoned, drained and then " : ""}removed with its disks${vm.member.joined ? " and its Node" : ""}.`,
     );
   });
 }

@@ -1,4 +1,5 @@
 // Which nodes this run drains, restarts, uncordons or shuts down. Pure: check-maintenance.ts says it.
+import { isReady } from "../api/status.ts";
 import type { Spec } from "../config/resolve.ts";
 import { hasOurCordon } from "../maintenance/cordon.ts";
 import { isUp } from "../maintenance/restart.ts";
@@ -26,6 +27,8 @@ export interface Maintenance {
   cordoned: string[];
   /** The Nodes that may be among those, in a cluster that answers only once this run has started it. */
   unseen: string[];
+  /** The Nodes whose VM a killed run has drained and removed. */
+  orphans: string[];
   /** Those that have lost the file of an extra disk, which only the user can put right. */
   damaged: Member[];
 }
@@ -38,13 +41,16 @@ export function planMaintenance(
   const { view, why } = current.cluster;
   const kept = nodes.flatMap(({ kept }) => kept ?? []);
   const hostnames = kept.map(hostnameOf);
-  const cordoned = (view?.nodes ?? [])
-    .filter((node) => hasOurCordon(node) && hostnames.includes(node.metadata.name))
+  const marked = (view?.nodes ?? []).filter(hasOurCordon);
+  const cordoned = marked.map(({ metadata }) => metadata.name).filter((name) => hostnames.includes(name));
+  const known = [...current.members.map(hostnameOf), ...nodes.map(({ desired }) => desired.build.hostname)];
+  const orphans = marked
+    .filter((node) => !isReady(node) && !known.includes(node.metadata.name))
     .map(({ metadata }) => metadata.name);
   const damaged = kept.filter((vm) => lostDisks(vm, current.volumes).length > 0);
   if (!spec.running) {
     const shutDown = kept.filter(({ state }) => state !== "shut off");
-    return { restart: [], pending: [], shutDown, cordoned, unseen: [], damaged };
+    return { restart: [], pending: [], shutDown, cordoned, unseen: [], orphans, damaged };
   }
 
   function whyHeld({ joinState }: PlannedVm, vm: Member): string | undefined {
@@ -74,6 +80,7 @@ export function planMaintenance(
     shutDown: [],
     cordoned,
     unseen: !view && starts && bootstrap.action === "none" ? hostnames : [],
+    orphans,
     damaged,
   };
 }

@@ -1,8 +1,9 @@
-// What follows once the VMs are as the config has them: leftover cordons, restarts, and the cluster's shutdown.
+// What follows once the VMs are as the config has them: what a killed run has left, restarts, and the cluster's shutdown.
 import { Virsh } from "../../libvirt/virsh.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
 import { defineProvider } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";
-import { withClusterApi } from "../api/cluster-api.ts";
+import { NODES, withClusterApi } from "../api/cluster-api.ts";
 import { uncordon } from "../maintenance/cordon.ts";
 import { restartNode, type RestartSettings } from "../maintenance/restart.ts";
 import { shutDownCluster } from "../maintenance/shutdown.ts";
@@ -12,6 +13,7 @@ import { readMembers } from "../vms/members.ts";
 export interface MaintenanceProps extends RestartSettings {
   /** The Nodes that may have a cordon of Shiftyard's. */
   uncordon: string[];
+  deleteNodes: string[];
   /** The instances of VMs, in the order of their restarts. */
   restart: string[];
   /** The instances of VMs. */
@@ -25,7 +27,9 @@ interface Revision {
 
 export default defineProvider<MaintenanceProps, MaintenanceProps & Revision, Revision>({
   check(given, old) {
-    const hasWork = [given.uncordon, given.restart, given.shutDown].some((list) => list.length > 0);
+    const hasWork = [given.uncordon, given.deleteNodes, given.restart, given.shutDown].some(
+      (list) => list.length > 0,
+    );
     return { ...given, revision: nextRevision(old?.revision, hasWork) };
   },
   diff: (old, inputs) => ({ changes: old.revision !== inputs.revision }),
@@ -36,9 +40,15 @@ export default defineProvider<MaintenanceProps, MaintenanceProps & Revision, Rev
 async function maintain(props: MaintenanceProps & Revision): Promise<Revision> {
   const { access, shutDown, revision } = props;
   const virsh = new Virsh(access.libvirtUri);
-  if (props.uncordon.length > 0) {
+  if (props.uncordon.length + props.deleteNodes.length > 0) {
     const servers = runningOnly(access.api, await readMembers(virsh, access.cluster));
-    await withClusterApi(servers, (api) => uncordon(api, props.uncordon));
+    await withClusterApi(servers, async (api) => {
+      await uncordon(api, props.uncordon);
+      for (const name of props.deleteNodes)
+        await api.delete(NODES, name).catch((error: unknown) => {
+          if (!hasStatus(error, 404)) throw error;
+        });
+    });
   }
   for (const instance of props.restart) await restartNode(props, instance);
   if (shutDown.length > 0) {

@@ -45,12 +45,13 @@ export function removalProps({ access, remove, drain }: Plan): RemovalProps<Clus
 }
 
 export function maintenanceProps({ readiness }: Spec, { access, maintenance }: Plan): MaintenanceProps {
-  const { cordoned, unseen, restart, shutDown } = maintenance;
+  const { cordoned, unseen, orphans, restart, shutDown } = maintenance;
   return {
     access,
     shutdownTimeoutSeconds: readiness.shutdownTimeoutSeconds,
     nodesTimeoutSeconds: readiness.nodesTimeoutSeconds,
     uncordon: [...cordoned, ...unseen],
+    deleteNodes: orphans,
     restart: restart.map(({ vm }) => vm.metadata.instance),
     shutDown: shutDown.map(({ metadata }) => metadata.instance),
   };

@@ -1,4 +1,5 @@
 // Which of the cluster's VMs may go only with `deleteJoined`.
+import { quote } from "shlex";
 import type { ApiAccess } from "../api/cluster-api.ts";
 import { askCluster, type ClusterAnswer, nodeNamesIn } from "../api/read-cluster.ts";
 import { PLACE } from "../config/resolve.ts";
@@ -32,6 +33,18 @@ export function guardedRemovals(
     if (stateOf(vm) === "joined") return `${start}: it has joined the cluster, and its disks would be lost.`;
     return stateOf(vm) === "unknown" ? `${start}: it may have joined the cluster, and ${why}.` : [];
   });
+}
+
+/** For VMs that leave a cluster which goes on. An API that is silent for a moment must not cost them their drain. */
+export function undrainedErrors(leaving: readonly Member[], { why }: ClusterAnswer): string[] {
+  if (!why) return [];
+  return leaving
+    .filter(({ member, state }) => member.joined && state === "running")
+    .map(({ metadata }) => metadata.build.name)
+    .map(
+      (name) =>
+        `${PLACE}: will not remove ${name}: it cannot be drained, since ${why}. Try again when the API answers. To do without the drain, first run \`virsh shutdown ${quote(name)}\`.`,
+    );
 }
 
 /** Asks only the VMs that run, since the others would each take a while to fail. */

@@ -9,7 +9,14 @@ import type { ClusterAnswer } from "../api/read-cluster.ts";
 import { PLACE } from "../config/resolve.ts";
 import { whileDrained } from "../maintenance/drain.ts";
 import { FILES_PLACE, isOfInstallation, pointerOrigin } from "../plan/install-files.ts";
-import { askRunning, type ClusterAccess, guardedRemovals, HOW_TO_ALLOW, runningOnly } from "./guard.ts";
+import {
+  askRunning,
+  type ClusterAccess,
+  guardedRemovals,
+  HOW_TO_ALLOW,
+  runningOnly,
+  undrainedErrors,
+} from "./guard.ts";
 import { hostnameOf, isNode, type Member, readMembers } from "./members.ts";
 import { oldMemberErrors, quorumErrors } from "./quorum.ts";
 import { repairMember } from "./repairs.ts";
@@ -78,9 +85,9 @@ async function drainFirst(
   if (drained.length === 0) return remove();
   const names = drained.map(hostnameOf);
   // A planned drain waits for an API that has gone away since. No plan has seen a replacement coming.
-  const { why } = replacement ? await askRunning(access.api, vms) : {};
-  if (why) {
-    progress(`${names.join(", ")} is not drained, since ${why}.`);
+  const answer = replacement && (await askRunning(access.api, vms));
+  if (answer?.why) {
+    failOn(undrainedErrors(drained, answer));
     return remove();
   }
   await withClusterApi(runningOnly(access.api, vms), (api) =>

@@ -158,6 +158,31 @@ describe.skipIf(noHypervisor)("in process", () => {
     expect(await cordoned()).toEqual([]);
   });
 
+  test("after a killed run, a guest that was still shutting down is started, and a removed VM's Node is deleted", async () => {
+    const { up, preview, cluster, memory } = await installed("e5e5e5e5e5e5e5e5");
+    const sizes = memory("workers", 0.375);
+    await up(sizes);
+    const annotations = { "shiftyard/cordoned": "true" };
+    await cluster.api.create(NODES, { metadata: { name: `worker-1.${DOMAIN}`, annotations } });
+    const { spec, plan, said } = await preview({ ...sizes, restart: "ifRequired" });
+    expect(said).toContain(`an interrupted run has removed their VMs: worker-1.${DOMAIN}`);
+    await virsh("destroy", "lab-worker-0");
+    await create(maintenance, props.maintenanceProps(spec, plan));
+    expect(await running()).toContain("lab-worker-0");
+    expect(await cluster.api.list(NODES)).toHaveLength(LABELS.length);
+  });
+
+  test("--replace leaves a running node that cannot be drained", async () => {
+    const { preview, vms } = await builtStack(lab, "f6f6f6f6f6f6f6f6", ["worker-0"]);
+    const { spec, plan } = await preview({ deleteJoined: true });
+    const replacing = defineDomain();
+    await replacing.check({}, props.domainProps(spec, plan, plan.nodes.at(-1)));
+    await expect(replacing.delete(vms["worker-0"].id, vms["worker-0"].outs)).rejects.toMatchObject(
+      saying(/will not remove lab-worker-0: it cannot be drained/),
+    );
+    expect(await running()).toEqual(["lab-worker-0"]);
+  });
+
   test("a guest that ignores its power button is named, and left running", async () => {
     capturePrinted();
     const { preview } = await builtStack(lab, "d4d4d4d4d4d4d4d4", ["worker-0"]);

@@ -135,8 +135,14 @@ test.each([
     /^remove worker-0$/,
   ],
   [
-    "removes a joined one when told to",
+    "keeps a running node that cannot be drained, even when told to remove it",
     built(INSTALLED),
+    { ...NO_WORKERS, deleteJoined: true },
+    /will not remove lab-worker-0: it cannot be drained, since the cluster's API .* `virsh shutdown lab-worker-0`/,
+  ],
+  [
+    "removes a joined one when told to",
+    built(INSTALLED, answers("complete", "worker-0")),
     { ...NO_WORKERS, deleteJoined: true },
     /^remove worker-0$/,
   ],
@@ -286,14 +292,7 @@ test.each([
     0,
     "is removed",
   ],
-  [
-    "says that it cannot drain one without the API",
-    {},
-    {},
-    {},
-    0,
-    "not drained first, since the cluster's API",
-  ],
+  ["needs no API to remove one that is off", { state: "shut off" }, {}, {}, 0, "is removed"],
   [
     "drains nothing for a new installation",
     {},
@@ -306,6 +305,15 @@ test.each([
   const current = built({ ...MASTERS, "worker-0": { joined: true, ...facts } }, cluster);
   const { drain, findings } = plan(current, { ...NO_WORKERS, deleteJoined: true, ...config });
   expect([drain.length, findings.at(-1).message]).toEqual([drained, expect.stringContaining(text)]);
+});
+
+test("deletes a Node only if a killed run has cordoned it and removed its VM", () => {
+  const { cluster } = answers("complete", ...Object.keys(INSTALLED), "gone", "alive", "foreign");
+  for (const { metadata, status } of cluster.view.nodes) {
+    if (!metadata.name.startsWith("foreign")) metadata.annotations = { "shiftyard/cordoned": "true" };
+    if (!metadata.name.startsWith("alive")) status.conditions[0].status = "Unknown";
+  }
+  expect(plan(built(INSTALLED, { cluster })).maintenance.orphans).toEqual(["gone.ocp.example.com"]);
 });
 
 const DAY = 24 * HOUR;
