@@ -24,7 +24,7 @@ COPY bin bin/
 COPY components components/
 COPY history history/
 # Loading a file stores it without its types. A read-only pod cannot do that, and would strip them in every run.
-RUN node --require ./runtime.cjs --eval \
+RUN NODE_DISABLE_COMPILE_CACHE=1 node --require ./runtime.cjs --eval \
   'for (const file of fs.globSync("{automation,components/template-propagation}/**/*.ts")) require(`./${file}`); require("./index.ts")' \
   && rm -rf /tmp/*
 # COPY keeps the modes of a checkout, which may be for its owner alone.

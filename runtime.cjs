@@ -1,10 +1,7 @@
 // Stack state names code by one line: require("shiftyard/runtime")("<name>"). This file turns the name into
 // the default export of a module, so state holds no logic and no path, and always runs today's code.
 const { existsSync } = require("node:fs");
-const { enableCompileCache } = require("node:module");
 const { join } = require("node:path");
-
-enableCompileCache();
 
 // Stored states hold the names on the left, so none may change or go. The files on the right may move.
 const MODULES = {
@@ -56,7 +53,10 @@ const isCheckout = existsSync(join(__dirname, "components"));
 const [root, extension] = isCheckout ? [".", ".ts"] : ["dist", ".js"];
 if (isCheckout) require("./components/platform/load-source.cjs");
 
+const load = (file) => require(join(__dirname, root, file + extension));
+load("components/platform/compile-cache").useCompileCache();
+
 module.exports = (name) => {
-  if (Object.hasOwn(MODULES, name)) return require(join(__dirname, root, MODULES[name] + extension)).default;
+  if (Object.hasOwn(MODULES, name)) return load(MODULES[name]).default;
   throw new Error(`This stack was written by a newer Shiftyard, which knows "${name}". Upgrade Shiftyard.`);
 };

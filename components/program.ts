@@ -1,12 +1,12 @@
 // `shiftyard/program`: the Pulumi program that makes components from a stack's file.
-import { enableCompileCache } from "node:module";
 import * as pulumi from "@pulumi/pulumi";
 import type * as shiftyard from "./index.ts";
+import { useCompileCache } from "./platform/compile-cache.ts";
 import { failAsOutput, secretConfigKeys } from "./platform/pulumi/sdk-internals.ts";
 import type { StackConfig } from "./stack-config.ts";
 
 // Modules load on demand, and from Node's compile cache: a stack pays only for what it enables.
-enableCompileCache();
+useCompileCache();
 
 export default async function program(): Promise<Record<string, unknown>> {
   const config = await readConfig();
