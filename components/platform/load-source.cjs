@@ -31,6 +31,8 @@ const release = process.versions.node;
 if (release.startsWith("22.") && release.localeCompare("22.22.3", "en", { numeric: true }) >= 0)
   registerHooks(hooks);
 
+module.exports = { stripped };
+
 function stripped(source) {
   const file = join(CACHE, hash("sha256", source));
   try {
