@@ -22,11 +22,17 @@ export function environmentProxy(server: URL, env: NodeJS.ProcessEnv = process.e
 
 export function parseProxy(address: string, place: string): Proxy {
   const url = URL.parse(address);
-  if (url && /^(https?|socks\w*):$/.test(url.protocol))
-    return { url, advice: `The way there is the proxy ${url.host}.` };
-  throw new ShiftyardError(
-    `${place} is not an http, https or socks5 address. Write it like http://proxy.example.com:3128.`,
-  );
+  if (!url || !/^(https?|socks\w*):$/.test(url.protocol)) {
+    throw new ShiftyardError(
+      `${place} is not an http, https or socks5 address. Write it like http://proxy.example.com:3128.`,
+    );
+  }
+  try {
+    decodeURIComponent(`${url.username}:${url.password}`);
+  } catch {
+    throw new ShiftyardError(`${place} has a % in its user or password. Write that as %25.`);
+  }
+  return { url, advice: `The way there is the proxy ${url.host}.` };
 }
 
 /** An entry of NO_PROXY is `*`, a subnet, or an address or domain with an optional port. */

@@ -24,3 +24,14 @@ test.each([
     proxied ? "http://proxy.example.com:3128" : undefined,
   );
 });
+
+test("a bare % in a proxy's password is refused without quoting it", () => {
+  const proxyWith = (password) =>
+    environmentProxy(new URL("http://example.com"), {
+      HTTP_PROXY: `http://me:${password}@proxy.example.com`,
+    });
+  expect(() => proxyWith("100%sure")).toThrow(
+    /^HTTP_PROXY has a % in its user or password. Write that as %25.$/,
+  );
+  expect(proxyWith("100%25sure").url.host).toBe("proxy.example.com");
+});
