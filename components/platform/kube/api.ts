@@ -48,7 +48,7 @@ const accept = (metadataOnly: boolean | undefined, as: string): Record<string, s
 
 /** The verbs of the Kubernetes API, for objects of any kind. Failures are `KubeError`s. */
 export class KubeApi {
-  readonly #transport: Pick<KubeTransport, "server" | "timeoutMs" | "send" | "open">;
+  readonly #transport: Pick<KubeTransport, "server" | "timeoutMs" | "throttled" | "send" | "open">;
 
   constructor(ref: ClusterRef) {
     const mocked = mockedRun();
@@ -57,6 +57,11 @@ export class KubeApi {
 
   get server(): string {
     return this.#transport.server;
+  }
+
+  /** How often the server has asked this client to slow down. */
+  get throttled(): number {
+    return this.#transport.throttled;
   }
 
   /** The object, or undefined if it does not exist. */

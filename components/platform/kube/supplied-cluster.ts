@@ -10,6 +10,7 @@ const PATH = /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+)(?=\/))?\/(
 export class SuppliedCluster {
   readonly server = "https://cluster.invalid";
   readonly timeoutMs = 1000;
+  readonly throttled = 0;
   readonly #objects: readonly KubeObject[];
 
   constructor(objects: readonly KubeObject[] | undefined) {

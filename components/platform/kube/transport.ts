@@ -52,6 +52,8 @@ const TOO_LARGE_FOR_ETCD = /etcdserver: request is too large|ResourceExhausted.*
 
 /** HTTP to one API server: credentials, keep-alive, deadlines, retries and errors that say what to do. */
 export class KubeTransport {
+  /** How many answers have been a 429. */
+  throttled = 0;
   readonly #ref: ClusterRef;
   readonly #options: LoginOptions;
   #login: Login;
@@ -122,6 +124,7 @@ export class KubeTransport {
     });
     this.#answered = true;
     if ((response.statusCode ?? 0) < 300) return response;
+    if (response.statusCode === 429) this.throttled++;
     if (response.statusCode === 401) {
       rejected();
       this.#renewLogin();

@@ -54,7 +54,7 @@ export class Scheduler {
     const kinds = Object.entries(SOURCE_KINDS);
     this.#restorers = new Map(kinds.map(([name, kind]) => [name, kind.restorer({ api, scope })]));
     this.#byKey = new Map(vms.map((vm) => [keyOf(vm.metadata), vm]));
-    this.pace = new Pace(rollout.maxWrites);
+    this.pace = new Pace(rollout.maxWrites, api);
     this.#maxFailures = rollout.maxFailures;
     const linker = new Linker([], rules);
     this.#byName = Map.groupBy(vms, ({ metadata }) => linker.templateName(metadata) ?? "");

@@ -55,9 +55,10 @@ test("a list from the server's cache is paged too, and starts again from etcd wh
 });
 
 test("rides out errors and a reset, and waits as long as Retry-After says", async () => {
+  const { throttled } = api;
   failWith(429, 500, 503, "reset");
   expect(await api.get(MAPS, named("absent").metadata)).toBeUndefined();
-  expect(proxy.requests).toHaveLength(5);
+  expect([proxy.requests.length, api.throttled]).toEqual([5, throttled + 1]);
   expect(proxy.requests[1].at - proxy.requests[0].at).toBeGreaterThanOrEqual(990);
 });
 
