@@ -4,6 +4,7 @@
 import { getCompileCacheDir } from "node:module";
 import { execa } from "execa";
 import { ShiftyardError } from "../../components/platform/errors.ts";
+import { hideSpans, spansOf, urlPasswords } from "../../components/platform/redaction.ts";
 
 /** How long the engine gets to finish the steps under way. CI runners allow little more before they kill. */
 export const STOP_GRACE_MS = 5000;
@@ -65,7 +66,6 @@ function compileCache(): string | undefined {
 
 /** A backend's URL may carry a password or a signature, and Pulumi quotes it in some errors. */
 export function redactCredentials(text: string): string {
-  return text
-    .replace(/(:\/\/[^\s/:@]*):[^\s/]*@/g, "$1:***@")
-    .replace(/([?&][\w-]*(?:sig|signature|password|token|secret|key)=)[^\s"'&]+/gi, "$1***");
+  const signatures = spansOf(text, /([?&][\w-]*(?:sig|signature|password|token|secret|key)=)[^\s"'&]+/gi);
+  return hideSpans(text, [...urlPasswords(text), ...signatures], "***");
 }

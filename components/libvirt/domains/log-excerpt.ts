@@ -1,6 +1,7 @@
 // Quotes a guest's logs in a message. Ignition prints its whole config when it fails, and a script may trace a key or
 // a token, so whatever looks like a secret is hidden.
 import { stripVTControlCharacters } from "node:util";
+import { hideSpans, spansOf, urlLogins } from "../../platform/redaction.ts";
 import { oneLine } from "../../platform/text.ts";
 
 const CONSOLE_LINES = 15;
@@ -12,8 +13,7 @@ const SECRETS = [
   /eyJ[\w-]{8,}\.[\w.-]+/g,
   /\$\w{1,2}\$[^"\s]+/g,
   /(?<!sha256:\w*)[\w+/=]{64,}/g,
-  // A URL's login and query.
-  /(?<=:\/\/)[^/\s"]+(?=@)/g,
+  // A URL's query.
   /(?<=https?:\/\/[^\s"?]{1,500}\?)[^\s"]+/g,
   /(?<=\b(?:Bearer|Basic) )[^\s"]{8,}/g,
   /(?<=(?:token|password|secret|\bauth)\\?"?(?:=|: ?)\\?")[^"\\]+/gi,
@@ -38,8 +38,6 @@ export function consoleExcerpt(
 
 export function quotedLogLine(line: string): string {
   const plain = stripVTControlCharacters(line.slice(0, 2000));
-  return `  ${oneLine(
-    SECRETS.reduce((text, secret) => text.replace(secret, HIDDEN), plain),
-    240,
-  )}`;
+  const spans = [...urlLogins(plain), ...SECRETS.flatMap((secret) => spansOf(plain, secret))];
+  return `  ${oneLine(hideSpans(plain, spans, HIDDEN), 240)}`;
 }

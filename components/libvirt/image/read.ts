@@ -5,6 +5,7 @@ import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { codeOf, messageOf, ShiftyardError } from "../../platform/errors.ts";
 import { resolvePath, whyMissing } from "../../platform/files.ts";
+import { hideSpans, type Span, spansOf, urlLogins } from "../../platform/redaction.ts";
 import { oneLine } from "../../platform/text.ts";
 import { Download, DownloadError } from "./download.ts";
 
@@ -83,8 +84,9 @@ export async function verifyFile({ file, sha256 }: ImageSource, place: string): 
 }
 
 /** The image's name in messages. It leaves out a URL's login and query, which may hold a token. */
-export function imageLabel({ url, file }: Pick<ImageSource, "url" | "file">): string {
-  return oneLine(file ?? url?.replace(/[?#].*/s, "").replace(/\/\/[^/]*@/, "//") ?? "");
+export function imageLabel({ url = "", file }: Pick<ImageSource, "url" | "file">): string {
+  const logins = urlLogins(url).map(([start, end]): Span => [start, end + "@".length]);
+  return oneLine(file ?? hideSpans(url, [...logins, ...spansOf(url, /[?#].*/gs)], ""));
 }
 
 async function hashFile(file: string, place: string): Promise<Hash> {

@@ -2,6 +2,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { ShiftyardError } from "../errors.ts";
 import { isObject } from "../json.ts";
+import { hideSpans, urlPasswords } from "../redaction.ts";
 import { oneLine } from "../text.ts";
 
 type Issue = z.core.$ZodIssue;
@@ -119,7 +120,8 @@ function describe(issue: Issue, root: unknown, schema: z.ZodType, place: string)
   // Maps and lists may hold secrets, and a long or multi-line text may be one.
   const quotable = typeof given !== "object" && !(typeof given === "string" && /\n|.{200}/.test(given));
   const shown = typeof given === "number" ? String(given) : JSON.stringify(given);
-  const value = given !== undefined && quotable ? `${oneLine(shown)} ` : "";
+  const value =
+    given !== undefined && quotable ? `${oneLine(hideSpans(shown, urlPasswords(shown), "(hidden)"))} ` : "";
   // Pasted from a web page, it looks like a space, and YAML reads "key: value" around it as one text.
   const unseen = typeof given === "string" && given.includes("\u00a0");
   return [`${where(issue.path)}: ${value}${issue.message}${unseen ? " It holds a non-breaking space." : ""}`];

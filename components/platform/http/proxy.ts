@@ -21,6 +21,9 @@ export function environmentProxy(server: URL, env: NodeJS.ProcessEnv = process.e
 }
 
 export function parseProxy(address: string, place: string): Proxy {
+  // A parser would take a part of the password for the host.
+  if (/^\w+:\/\/[^/?#]*[/?#].*@/.test(address))
+    throw new ShiftyardError(`${place} has a /, ? or # in its login. Percent-encode it, as in %2F for /.`);
   const url = URL.parse(address);
   if (!url || !/^(https?|socks\w*):$/.test(url.protocol)) {
     throw new ShiftyardError(

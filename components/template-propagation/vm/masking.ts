@@ -1,5 +1,6 @@
 // The fields of a VM that may hold any text, and so a password. No pattern can tell one from other words.
 import type { Json } from "../../platform/json.ts";
+import { urlLogins } from "../../platform/redaction.ts";
 import type { Path } from "./model/tree.ts";
 
 /** What a base has in place of text that may be a password: its length and digest. */
@@ -13,8 +14,6 @@ export const SECRET_FIELDS = new Set([
   "extraHeaders",
   "httpHeaders",
 ]);
-/** The `user:password@` of a URL. A token may stand there alone, and a password may have a slash, unlike a port. */
-export const URL_LOGIN = /:\/\/(?:[^\s/]+|[^\s/:[]+:(?!\d+\/)[^\s@]{1,256}(?:@[^\s/]{0,256})?)@/g;
 /** A value in a URL's query that is named like a credential, as in a signed download link. */
 export const URL_CREDENTIAL =
   /([?&][\w-]{0,30}(?:sig|token|pass|secret|key|credential)[\w-]{0,30}=)[^\s&"',}]+/gi;
@@ -33,18 +32,17 @@ export function isFreeText(path: Path, value: Json): boolean {
   return at < 0 ? path.some((key) => FREE_TEXT_FIELDS.has(key)) : !SETTINGS.test(path[at + 1] ?? "");
 }
 
-const LOGIN_OR_QUERY = new RegExp(`${URL_LOGIN.source}|[?#]`, "g");
-
 /** A download link or a probe may name its token as it likes, so its whole query and fragment count as secret. */
 export function queryOf(path: Path, value: Json): string | undefined {
   const isUrl = typeof value === "string" && ["url", "path"].includes(path.at(-1) ?? "");
   if (!isUrl) return undefined;
-  for (const { 0: found, index } of value.matchAll(LOGIN_OR_QUERY)) {
-    if (found.length === 1) return value.slice(index + 1) || undefined;
-    // This is either a password with a `?` or a query with an `@`, so both count.
-    if (found.includes("?")) return value.slice(index + "://".length);
-  }
-  return undefined;
+  // The whole value is one URL, so a space does not end it.
+  const [start = Infinity, end] = urlLogins(value.replace(/\s/g, "_"))[0] ?? [];
+  const mark = value.search(/[?#]/);
+  if (mark >= 0 && mark < start) return value.slice(mark + 1) || undefined;
+  // This is either an odd password or a query with an `@`, so both count.
+  if (/[?#\s]/.test(value.slice(start, end))) return value.slice(start);
+  return (mark >= 0 && value.slice(mark + 1)) || undefined;
 }
 
 /** Whether a text may be or hold a password. The name of a Secret or of a header does not. */
@@ -53,6 +51,7 @@ export function mayHoldSecret(path: Path, text: string): boolean {
     (path.some((key) => SECRET_FIELDS.has(key)) && path.at(-1) !== "name") ||
     isFreeText(path, text) ||
     queryOf(path, text) !== undefined ||
-    [URL_LOGIN, URL_CREDENTIAL].some((pattern) => text.search(pattern) >= 0)
+    urlLogins(text).length > 0 ||
+    text.search(URL_CREDENTIAL) >= 0
   );
 }

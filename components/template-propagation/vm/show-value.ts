@@ -1,7 +1,8 @@
 // Values of a VM as text for people, with whatever may be a password masked.
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
+import { hideSpans, type Span, spansOf, urlLogins } from "../../platform/redaction.ts";
 import { oneLine } from "../../platform/text.ts";
-import { isFreeText, queryOf, SEAL, SECRET_FIELDS, URL_CREDENTIAL, URL_LOGIN } from "./masking.ts";
+import { isFreeText, queryOf, SEAL, SECRET_FIELDS, URL_CREDENTIAL } from "./masking.ts";
 import { shapeOf, ungroupOneOf } from "./model/model.ts";
 import { child, keysOf, leaves, type Path } from "./model/tree.ts";
 
@@ -77,22 +78,14 @@ function secretTexts(value: Json, at: Path = []): string[] {
 
 /** The text without these secrets, and without the credentials in any URL. */
 export function redact(text: string, secrets: readonly string[]): string {
-  // All are found before any is replaced, since replacing one would leave another that overlaps it unrecognized.
-  let [result, shownFrom] = ["", 0];
-  for (const [start, end] of [...secretSpans(text, secrets)].sort(([a], [b]) => a - b)) {
-    if (start >= shownFrom) result += text.slice(shownFrom, start) + HIDDEN;
-    shownFrom = Math.max(shownFrom, end);
-  }
-  return result + text.slice(shownFrom);
+  return hideSpans(text, secretSpans(text, secrets), HIDDEN);
 }
 
-function* secretSpans(text: string, secrets: readonly string[]): Generator<[start: number, end: number]> {
+function* secretSpans(text: string, secrets: readonly string[]): Generator<Span> {
   for (const secret of secrets.filter(({ length }) => length > 3))
     for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length))
       yield [at, at + secret.length];
   for (const { 0: seal, index } of text.matchAll(SEAL)) yield [index, index + seal.length];
-  for (const { 0: login, index } of text.matchAll(URL_LOGIN))
-    yield [index + "://".length, index + login.length - "@".length];
-  for (const { 0: pair, 1: name = "", index } of text.matchAll(URL_CREDENTIAL))
-    yield [index + name.length, index + pair.length];
+  yield* urlLogins(text);
+  yield* spansOf(text, URL_CREDENTIAL);
 }

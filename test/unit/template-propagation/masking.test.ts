@@ -18,8 +18,10 @@ test.each([
 ])("the image %s is shown whole", (url) => expect(redact(url, [])).toBe(url));
 
 test.each([
-  ["https://bob:mar@ker#1@host/a", "https://(hidden)@host/a"],
-  ["https://bob:mar#ker@host/a#token", "https://(hidden)@host/a#(hidden)"],
+  ["https://bob:mar@k/er@host/a#token", "https://(hidden)@host/a#(hidden)"],
+  ["https://bob:mar@ker#1@host/a", "https://(hidden)"],
+  ["https://bob:marker@host/a#to@ken", "https://(hidden)"],
+  ["https://bob:mar ker@host/a", "https://(hidden)"],
   ["https://bob:ma/r@ker@host/a?t=token", "https://(hidden)@host/a?(hidden)"],
   ["https://bob:mar?ker@host/a", "https://(hidden)"],
   ["https://bob:marker@host?t=to@ken", "https://(hidden)"],

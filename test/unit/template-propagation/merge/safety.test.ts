@@ -59,7 +59,7 @@ describe("holds", () => {
 describe("masking", () => {
   test.each([
     ["https://bob:marker@example.com/a.img", "https://(hidden)@example.com/a.img"],
-    ["https://bob:mar@ker#1@example.com/a@b", "https://(hidden)@example.com/a@b"],
+    ["https://bob:mar@ker/1@example.com/a", "https://(hidden)@example.com/a"],
     ["proxy=http://marker@example.com", "proxy=http://(hidden)@example.com"],
     ["docker://example.com:5000/os@sha256:1", "docker://example.com:5000/os@sha256:1"],
   ])("the plan shows %s as %s", (url, shown) => {
