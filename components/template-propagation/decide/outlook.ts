@@ -17,12 +17,16 @@ import type { Guest } from "./guest.ts";
 interface Trouble {
   reason: Reason;
   fields: readonly Path[];
+  /** How bad it is, where that has a measure. */
+  size?: number;
 }
 
 interface Check {
   /** The fields that could bring it about. Nothing is read from the cluster for a change to any other. */
   reads: readonly Path[];
   find(model: JsonObject, guest: Guest): Trouble | undefined;
+  /** For a VM that has the trouble already: the fields that make it worse. */
+  worsening(trouble: Trouble, earlier: Trouble): readonly Path[];
 }
 
 const EVICTION_STRATEGY = [...SPEC, "evictionStrategy"];
@@ -30,14 +34,24 @@ const REQUEST = [...DOMAIN, "resources", "requests", "memory"];
 const LIMIT = [...DOMAIN, "resources", "limits", "memory"];
 
 const CHECKS: Check[] = [
-  { reads: [DOMAIN], find: overcommittedPassthrough },
-  { reads: [SPEC, ALLOWS_BRIDGE], find: blockedDrain },
-  { reads: PLACEMENT_FIELDS, find: noNode },
+  {
+    reads: [DOMAIN],
+    find: overcommittedPassthrough,
+    // The pod's overhead may cover a small shortfall, so the guest may start today.
+    worsening: ({ fields, size = 0 }, earlier) => (size > (earlier.size ?? 0) ? fields : []),
+  },
+  { reads: [SPEC, ALLOWS_BRIDGE], find: blockedDrain, worsening: () => [] },
+  {
+    reads: PLACEMENT_FIELDS,
+    find: noNode,
+    // The Node that it waits for may come back, and need not meet anything further.
+    worsening: ({ fields }, earlier) => fields.filter((path) => !overlaps(earlier.fields, path)),
+  },
 ];
 
 /**
- * Holds a change that has a part in a trouble which the VM does not have yet. `merged` is the VM with every desired
- * change in it.
+ * Holds a change that has a part in a trouble which the VM does not have yet, or that makes one worse. `merged` is
+ * the VM with every desired change in it.
  */
 export function whyHarmful(
   change: Change,
@@ -48,9 +62,11 @@ export function whyHarmful(
   if (change.path[0] !== "spec") return undefined;
   const paths = guest.pathsOf(change, merged);
   const touches = (fields: readonly Path[]) => paths.some((path) => overlaps(fields, path));
-  for (const { find } of CHECKS.filter(({ reads }) => touches(reads))) {
+  for (const { find, worsening } of CHECKS.filter(({ reads }) => touches(reads))) {
     const trouble = find(guest.expand(merged), guest);
-    if (!trouble || !touches(trouble.fields) || find(guest.before, guest)) continue;
+    if (!trouble || !touches(trouble.fields)) continue;
+    const earlier = find(guest.before, guest);
+    if (earlier && !touches(worsening(trouble, earlier))) continue;
     const isAllowed = hazardsOf(trouble.reason).some((kind) => allow.includes(kind));
     if (!isAllowed && !guest.returns(change, merged)) return trouble.reason;
   }
@@ -73,6 +89,7 @@ function overcommittedPassthrough(model: JsonObject, guest: Guest): Trouble | un
       LIMIT,
       ...devices.filter((path) => !overlaps(known, path)),
     ],
+    size: guestMemory(model) - (request ?? 0),
   };
 }
 

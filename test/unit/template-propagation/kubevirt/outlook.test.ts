@@ -53,6 +53,7 @@ describe("more guest memory than a VM with a passed-through device requests", ()
     ["more memory beside a GPU", all(gpu, request("2Gi")), guest("16Gi")],
     ["more memory beside a host device", all(hostDevice, request("2Gi")), guest("16Gi")],
     ["more memory beside an SR-IOV NIC", all(sriov, request("2Gi")), guest("16Gi")],
+    ["more memory beside too low a request", all(gpu, request("1Gi")), guest("16Gi")],
     ["a lower request", gpu, request("1Gi")],
     ["a GPU", request("1Gi"), gpu],
     ["an SR-IOV NIC", request("1Gi"), sriov],
@@ -64,7 +65,6 @@ describe("more guest memory than a VM with a passed-through device requests", ()
     ["no request", gpu],
     ["no such device", request("2Gi")],
     ["a request that is enough", all(gpu, request("16Gi"))],
-    ["too low a request already", all(gpu, request("1Gi"))],
   ])("holds nothing for a VM with %s", (_name, owner) => {
     expect(heldBy(owner, guest("16Gi"))).toEqual([]);
   });
@@ -81,6 +81,13 @@ describe("more guest memory than a VM with a passed-through device requests", ()
       expect(heldBy(owner, gpu, { ...factsOn(), settings: () => settingsOf({ spec }) })).toEqual(held);
     },
   );
+
+  test.each([
+    ["less memory", guest("1536Mi")],
+    ["a further device", hostDevice],
+  ])("lets %s through for a VM whose request is too low already", (_name, change) => {
+    expect(heldBy(all(gpu, request("1Gi")), change)).toEqual([]);
+  });
 
   test("lets another change to the device through", () => {
     const old = edit(A, sriov);
@@ -232,7 +239,8 @@ describe("a VM that no Node could run", () => {
     ["huge pages that a Node has", nothing, pages("2Mi"), false],
     ["a device that no Node has", tolerant, hostDevice, true],
     ["a GPU that a Node has", tolerant, gpu, false],
-    ["anything, if no Node suits the VM today", zone("c"), cpu({ model: "Skylake" }), false],
+    ["a further need that no Node meets, if none suits today", zone("c"), cpu({ model: "Skylake" }), true],
+    ["a need that a Node meets, if none suits today", zone("c"), cpu({ model: "EPYC" }), false],
   ])("%s", (_name, owner, change, isHeld) => {
     expect(heldBy(owner, change, facts)).toEqual(isHeld ? ["noNode"] : []);
   });
