@@ -30,10 +30,11 @@ export class EventRecorder {
     const applied = changes.filter(({ outcome }) => outcome === "apply");
     const paths = applied.map(({ path }) => path);
     const sources = applied.map(({ sourceName }) => sourceName ?? `Template ${this.#template}`);
+    const isByRules = applied.length > 0 && applied.every(({ source }) => source?.startsWith("rules/"));
     this.#record(
       vm,
       "Normal",
-      "TemplatePropagated",
+      isByRules ? "RulesApplied" : "TemplatePropagated",
       `Updated from ${[...new Set(sources)].join(" and ")}: ${paths.join(", ")}`,
     );
   }

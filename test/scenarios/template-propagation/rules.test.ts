@@ -124,6 +124,9 @@ describe("the recipe", () => {
       expect(await whole()).toEqual(before);
       await stack.up();
       expect(await each(pick)).toEqual(expected);
+      const events = await cluster.api.list({ apiVersion: "v1", plural: "events" }, { namespace });
+      const writes = events.filter(({ message }) => message.startsWith("Updated from"));
+      expect(new Set(writes.map(({ reason }) => reason))).toEqual(new Set(["RulesApplied"]));
       expect((await stack.up()).changed).toEqual([]);
 
       stack.args.rules = [{ ...recipe.rules[0], mode: "undo" }];
