@@ -5,14 +5,15 @@ import type { Plan } from "../plan/plan.ts";
 import type { ReadyInput } from "../readiness/probe.ts";
 import { guestSshTarget } from "../readiness/ssh-target.ts";
 import type { BootstrapCleanup } from "./cleanup-provider.ts";
-import type { BootstrapAccess } from "./vm-kind.ts";
+import { BOOTSTRAP_VM, type BootstrapAccess } from "./vm-kind.ts";
 import type { DomainProps, Repair } from "../../libvirt/lifecycle/kind.ts";
 import type { RemovalProps } from "../../libvirt/lifecycle/removal.ts";
 import type { Deletion } from "../../platform/run-report.ts";
 import type { BaseImageProps } from "../../libvirt/image/provider.ts";
 
-export function cleanupProps({ access, desired: { owner, paths } }: Plan): BootstrapCleanup {
-  return { access, owners: [owner], image: paths.image };
+export function cleanupProps({ access, desired, kept }: Plan): BootstrapCleanup {
+  const origin = BOOTSTRAP_VM.originOf(kept?.vm.metadata ?? desired);
+  return { access, owners: [desired.owner], origins: [origin], image: desired.paths.image };
 }
 
 /** Undefined for a network boot. */

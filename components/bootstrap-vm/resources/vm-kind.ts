@@ -34,6 +34,7 @@ export const BOOTSTRAP_VM: VmKind<BootstrapAccess, LiveVm> = {
   ignitionPlace: IGNITION_PLACE,
   sizesPlace: () => PLACE,
   ownerOf: ({ owner }) => owner,
+  originOf: ({ build }) => build.ignition ?? "",
   accessDiffers: (old, wanted) => !sameJson(withoutKnownHosts(old), withoutKnownHosts(wanted)),
   readVms: async (virsh, { owner }) => [await findVm(virsh, owner)].filter((vm) => vm !== undefined),
   guard,

@@ -12,6 +12,7 @@ import type { PlannedVm } from "../plan/decisions.ts";
 import { ignitionPath } from "../plan/install-files.ts";
 import { type Plan, vmsOf } from "../plan/plan.ts";
 import type { ClusterAccess } from "../vms/guard.ts";
+import { MEMBER } from "../vms/vm-kind.ts";
 import type { ClusterCleanup } from "./cleanup-provider.ts";
 import type { MaintenanceProps } from "./maintenance-provider.ts";
 import type { NetworkProps } from "./network-provider.ts";
@@ -20,9 +21,14 @@ import type { RetirementProps } from "./retirement-provider.ts";
 
 export function cleanupProps(plan: Plan): ClusterCleanup {
   const owners = vmsOf(plan).map(({ desired }) => desired.owner);
+  const vms = [
+    ...vmsOf(plan).map(({ kept, desired }) => kept?.metadata ?? desired),
+    ...plan.remove.map(({ metadata }) => metadata),
+  ];
   return {
     access: plan.access,
     owners,
+    origins: [...new Set(vms.map(MEMBER.originOf))],
     ...(plan.bootstrap.desired.build.network.bridge && { onBridge: true }),
   };
 }

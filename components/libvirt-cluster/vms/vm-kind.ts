@@ -25,6 +25,7 @@ export const MEMBER: VmKind<ClusterAccess, Member> = {
   ignitionPlace: FILES_PLACE,
   sizesPlace: (role) => (role ? `${PLACE}.${role === "bootstrap" ? role : `${role}s`}` : PLACE),
   ownerOf: ({ cluster }) => cluster,
+  originOf: ({ member }) => member?.rootCa ?? "",
   // A stale `api` makes no update: it can only make the guard stricter.
   accessDiffers: (old, wanted) =>
     old.libvirtUri !== wanted.libvirtUri || old.deleteJoined !== wanted.deleteJoined,

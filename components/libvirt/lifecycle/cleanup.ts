@@ -7,6 +7,7 @@ import {
   refuseIfProviderIsReplaced,
   storeOnly,
 } from "../../platform/pulumi/define-provider.ts";
+import { someOf } from "../../platform/text.ts";
 import { deleteImages } from "../disks/remove.ts";
 import type { LiveVm } from "../domains/read-vm.ts";
 import { deleteSerialLog } from "../domains/serial-log.ts";
@@ -20,6 +21,8 @@ export interface Cleanup<A extends Access> {
   access: A;
   /** Of each VM that the stack has ever had. A killed build may have left volumes without a domain. */
   owners: string[];
+  /** Of each VM that the stack has built or kept: see `VmKind.originOf`. The first two releases stored none. */
+  origins?: string[] | undefined;
 }
 
 /** The old cleanup must go in the run that checks its successor, or it would take the VMs with it. */
@@ -38,16 +41,31 @@ export function cleanupLifecycle<A extends Access, Vm extends LiveVm, State exte
 ): Lifecycle<State, State, State> {
   return {
     ...storeOnly<State>(({ access }) => kind.ownerOf(access)),
-    check: (given, old) => ({ ...given, owners: [...new Set([...(old?.owners ?? []), ...given.owners])] }),
-    diff: ({ access: oldAccess, ...old }, { access, ...inputs }) => ({
-      changes: !sameJson(old, inputs) || kind.accessDiffers(oldAccess, access),
+    check: (given, old) => ({
+      ...given,
+      owners: union(old?.owners, given.owners),
+      origins: given.origins && union(old?.origins, given.origins),
+    }),
+    // A cleanup without origins gets them with its next change, such as the one that allows a deletion.
+    diff: ({ access: oldAccess, ...old }, { access, origins, ...inputs }) => ({
+      changes:
+        !sameJson(old, { ...inputs, ...(old.origins && { origins }) }) ||
+        kind.accessDiffers(oldAccess, access),
     }),
     succeeds: (inputs, old) => kind.ownerOf(inputs.access) === kind.ownerOf(old.access),
     async delete(_id, old, successor) {
       if (successor) return;
       refuseIfProviderIsReplaced();
-      const { access, owners } = old;
+      const { access, owners, origins } = old;
       const virsh = new Virsh(access.libvirtUri);
+      const strangers = (await kind.readVms(virsh, access))
+        .filter(({ metadata }) => origins?.includes(kind.originOf(metadata)) === false)
+        .map(({ metadata }) => metadata.build.name);
+      // The disks, the image and the network have the same names too, so all of them stay.
+      if (strangers.length > 0)
+        return progress(
+          `These VMs stay, as a stack of the same name has built them from other installer's files: ${someOf(strangers)}.`,
+        );
       await removeVms(kind, access, () => true);
       await removeLeftVolumes(virsh, owners, async (volumes) => steps.guardVolumes?.(old, volumes));
       for (const log of owners.flatMap((owner) => systemSerialLog(owner, access.libvirtUri) ?? []))
@@ -56,4 +74,8 @@ export function cleanupLifecycle<A extends Access, Vm extends LiveVm, State exte
       await steps.finish?.(old);
     },
   };
+}
+
+function union(old: readonly string[] = [], given: readonly string[]): string[] {
+  return [...new Set([...old, ...given])];
 }

@@ -47,6 +47,8 @@ export interface VmKind<A extends Access, Vm extends LiveVm> {
   sizesPlace(role: Role | undefined): string;
   /** The owner of the component's image. */
   ownerOf(access: A): string;
+  /** The fingerprint of the installer's files that a VM is built from. It tells a namesake stack's VMs apart. */
+  originOf(vm: Pick<VmDefinition, "build" | "member">): string;
   /** Whether a change is worth an update that stores it. */
   accessDiffers(old: A, wanted: A): boolean;
   /** A VM that is not among them is taken for gone, so any doubt must be an error. */

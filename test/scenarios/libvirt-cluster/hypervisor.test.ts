@@ -90,7 +90,12 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
       message: expect.stringContaining("has lost Shiftyard's metadata"),
     });
     await virsh("define", definition);
-    await cleanup.delete("", { ...everything, access: { ...everything.access, deleteJoined: true } });
+    const allowed = { ...everything, access: { ...everything.access, deleteJoined: true } };
+    // A stack of the same name, with the files of another installation.
+    const contents = await lab.contents();
+    await cleanup.delete("", { ...allowed, origins: ["another root CA"] });
+    expect(await lab.contents()).toEqual(contents);
+    await cleanup.delete("", allowed);
     expect([await lab.contents(), readdirSync(lab.hypervisor.poolDir)]).toEqual([[], []]);
     expect((await virsh("net-list", "--all", "--name")).trim()).toBe("default");
   });

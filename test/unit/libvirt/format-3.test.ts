@@ -55,3 +55,36 @@ test("the saved maintenance does not repeat its restart, and takes up the next o
   };
   expect([await differs([]), await differs(inputs.restart)]).toEqual([false, true]);
 });
+
+// The providers wrote these samples in process, from the values of those above.
+const ORIGINS = "format-3/libvirt.origins.json";
+
+test("the saved memory keeps where the routers run, when it is offered nothing on that", async () => {
+  const memory = savedState(ORIGINS, "cluster")("memory");
+  const { routers, ...offered } = memory.inputs.kept;
+  const { inputs } = await providerOf(memory).check(memory.inputs, { offered });
+  expect(inputs.kept.routers).toEqual({ [offered.rootCas[0]]: "workers" });
+});
+
+test.each([
+  ["bootstrap", "claim"],
+  ["cluster", "cleanup"],
+])("the saved %s-%s shows no change, and adds a new origin to its own", async (component, role) => {
+  const saved = savedState(ORIGINS, component)(role);
+  const provider = providerOf(saved);
+  const { __format, ...given } = saved.inputs;
+  const planned = async (origins) => {
+    const { inputs } = await provider.check(saved.inputs, { ...given, origins });
+    return [inputs.origins, (await provider.diff(saved.id, saved.outputs, inputs)).changes];
+  };
+  expect(await planned(given.origins)).toEqual([given.origins, false]);
+  expect(await planned(["new"])).toEqual([[...given.origins, "new"], true]);
+});
+
+test("the saved cleanup knows that its cluster is on a bridge, so a move off it is a change", async () => {
+  const saved = savedState(ORIGINS, "cluster")("cleanup");
+  const { __format, onBridge, ...offBridge } = saved.inputs;
+  const provider = providerOf(saved);
+  const { inputs } = await provider.check(saved.inputs, offBridge);
+  expect([onBridge, await provider.diff(saved.id, saved.outputs, inputs)]).toEqual([true, { changes: true }]);
+});

@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { resolveConfig } from "../../../components/worker-pools/config/resolve.ts";
 import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts";
 import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
+import { healthCheckName } from "../../../components/worker-pools/update/health-check.ts";
 import { machineFrom, parsedSet } from "../../support/machine-api/rhel-objects.ts";
 import { providerOf, readFixture, savedState } from "../../support/saved-state.ts";
 
@@ -39,4 +40,16 @@ it("carries on from a saved adopted set in the middle of a rollout", () => {
   expect(poolManifest(clones[0], owner).spec).toEqual(set.spec);
   expect(updates).toMatchObject([{ outdated: [], surplus: [{ machine: { metadata: { name: "new" } } }] }]);
   expect(planOf({}).updates[0].order.changes).toMatchObject([{ from: { labels: { tier: "1" } } }]);
+});
+
+// The provider wrote this sample in process.
+it("keeps the names of the health checks in the saved rollout's outputs, until a pool has none", async () => {
+  const rollout = savedState("format-3/worker-pools.rollout.json", "pools")("rollout");
+  const { id, inputs, outputs } = rollout;
+  const provider = providerOf(rollout);
+  expect((await provider.read(id, outputs)).props.healthChecks).toEqual({
+    web: healthCheckName("web", inputs.stack),
+  });
+  expect(await provider.diff(id, outputs, inputs)).toEqual({ changes: false });
+  expect(await provider.diff(id, outputs, { ...inputs, healthChecks: undefined })).toEqual({ changes: true });
 });
