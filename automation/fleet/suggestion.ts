@@ -34,9 +34,6 @@ export function stackFileText(section: Record<string, unknown>, cluster: Cluster
       if (key.value === "reach")
         key.commentBefore =
           " Check these: a VM's owner chooses the Template that it names, and can then read it.";
-      if (key.value === "vms" && section.namespaces)
-        key.commentBefore =
-          " Check these: a VM's owner there can name, and then read, any followed Template.";
       if (key.value === "recordOnly" && isScalar(value))
         value.comment = " for the first `up`; remove it to let changes through";
     },

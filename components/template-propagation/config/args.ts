@@ -69,7 +69,7 @@ export interface TemplateLinkArgs {
 }
 
 export interface TemplateReachArgs {
-  /** `namespace/name` of a Template outside `openshift`. */
+  /** `namespace/name` of a Template outside `openshift`, or `namespace/*` for all that are there. */
   readonly template: Input<string>;
   /** Other namespaces whose VMs may follow it, or `"*"` for all. */
   readonly namespaces: Input<readonly Input<string>[]>;
@@ -136,7 +136,7 @@ export type HoldKind =
 
 /** Narrows the VMs. */
 export interface VmScopeArgs {
-  /** Only VMs in these namespaces. It also lets a Template outside `openshift` reach them. */
+  /** Only VMs in these namespaces. */
   readonly namespaces?: Input<readonly Input<string>[]>;
   /** Only VMs that match this label selector. */
   readonly selector?: Input<string>;

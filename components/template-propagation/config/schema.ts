@@ -22,7 +22,9 @@ const link = z
 
 const reach = z
   .strictObject({
-    template: templateName.describe("`namespace/name` of a Template outside `openshift`."),
+    template: templateName.describe(
+      "`namespace/name` of a Template outside `openshift`, or `namespace/*` for all that are there.",
+    ),
     namespaces: z
       .array(
         z
@@ -48,9 +50,7 @@ const instancetypes = z
 
 const vms = z
   .strictObject({
-    namespaces: narrowingList(namespaceName).describe(
-      "Only VMs in these namespaces. It also lets a Template outside `openshift` reach them.",
-    ),
+    namespaces: narrowingList(namespaceName).describe("Only VMs in these namespaces."),
     selector: labelSelector.default("").describe("Only VMs that match this label selector."),
     includeManaged: z
       .array(z.enum(["controller", "gitops", "import"]).meta({ title: "VmManager" }))

@@ -3,7 +3,7 @@ import type { Json } from "../../platform/json.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import type { KubeObject, Metadata, ObjectName } from "../../platform/kube/objects.ts";
 import { APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
-import { isVirtualMachine } from "../vm/kinds.ts";
+import { isVirtualMachine, namespaceOf } from "../vm/kinds.ts";
 import type { TemplateKind } from "./args.ts";
 import type { Spec } from "./schema.ts";
 
@@ -17,6 +17,11 @@ export interface VmScope {
   /** Null stands for all of them. */
   namespaces: string[] | null;
   selector: string;
+}
+
+/** Whether an entry of `reach` is about a Template. Its name may be `*`, for all in one namespace. */
+export function isReachOf({ template: named }: { template: string }, template: string): boolean {
+  return named === template || named === `${namespaceOf(template)}/*`;
 }
 
 export function followedKinds({ kinds = ["Template"] }: Pick<Spec, "kinds">): TemplateKind[] {

@@ -31,10 +31,9 @@ test.each(["1.1", "1.2"])("namespaces stay text in the config to paste, read as 
   );
 });
 
-test("the config to paste warns where vms.namespaces opens Templates to tenants", () => {
-  const vms = { namespaces: ["shop"] };
-  expect(stackFileText({ namespaces: ["golden"], vms }, {})).toMatch(/# Check these: .*\n +vms:/);
-  expect(stackFileText({ kinds: [], instancetypes: {}, vms }, {})).not.toContain("Check these");
+test("the config to paste warns where reach opens a Template to tenants", () => {
+  const reach = [{ template: "golden/db", namespaces: ["shop"] }];
+  expect(stackFileText({ namespaces: ["golden"], reach }, {})).toMatch(/# Check these: .*\n +reach:/);
 });
 
 test.each(["db", 'db, namespaces: ["*"] } #', "a: b", "it's"])(

@@ -8,7 +8,7 @@ import type { Deletion } from "../../../platform/run-report.ts";
 import type { TemplateKind } from "../../config/args.ts";
 import type { LinkRules } from "../../config/link-rules.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
-import { followedKinds, vmScope } from "../../config/scope.ts";
+import { followedKinds, isReachOf, vmScope } from "../../config/scope.ts";
 import { kindOf } from "../../config/template-documents.ts";
 import { Linker } from "../../sources/templates/links.ts";
 import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION } from "../../vm/annotations.ts";
@@ -82,9 +82,13 @@ async function listKind(
 }
 
 async function hasVms(api: KubeApi, template: string, rules: LinkRules): Promise<boolean> {
-  const linker = new Linker([template], rules);
   const home = namespaceOf(template);
-  const reach = (rules.reach ?? []).filter((each) => each.template === template);
+  const reach = (rules.reach ?? []).filter((each) => isReachOf(each, template));
+  // A VM that the stack reads keeps its Template, even if that no longer reaches it.
+  const linker = new Linker([template], {
+    ...rules,
+    reach: [...reach, { template, namespaces: rules.vmNamespaces }],
+  });
   const scopes = [[], rules.vmNamespaces].map((namespaces) =>
     vmScope({ vms: { namespaces, selector: "" }, reach }, [home]),
   );

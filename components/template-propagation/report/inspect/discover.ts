@@ -39,8 +39,8 @@ export async function discover(
   const config = {
     ...(kinds.join() !== "Template" && { kinds }),
     ...(namespaces.length > 0 && { namespaces }),
-    // `vms.namespaces` lets every Template reach those VMs.
-    ...(vmNamespaces ? { vms: { namespaces: vmNamespaces } } : reach.length > 0 && { reach }),
+    ...(reach.length > 0 && { reach }),
+    ...(vmNamespaces && { vms: { namespaces: vmNamespaces } }),
     ...(readsInstancetypes && { instancetypes: {} }),
   };
   return { config, notes };

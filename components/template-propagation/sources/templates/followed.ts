@@ -2,7 +2,7 @@
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { count, oneLine } from "../../../platform/text.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
-import { asksForTemplates, followedKinds, watchedNamespaces } from "../../config/scope.ts";
+import { asksForTemplates, followedKinds, isReachOf, watchedNamespaces } from "../../config/scope.ts";
 import { BASE_ANNOTATION } from "../../vm/annotations.ts";
 import { nameOf } from "../../vm/kinds.ts";
 import type { LeftAlone } from "../../vm/reasons/reasons.ts";
@@ -105,11 +105,12 @@ function selectionNotes(spec: ResolvedSpec, catalog: Catalog, hasVms: boolean): 
     ...spec.names
       .filter((name) => !found.has(name))
       .map((name) => `templatePropagation.names: no VM Template named ${name} is selected in ${where}.`),
-    ...(["links", "reach"] as const).flatMap((key) =>
-      spec[key]
-        .filter(({ template }) => !catalog.existing.includes(template))
-        .map(({ template }) => `templatePropagation.${key}: there is no Template ${template}.`),
-    ),
+    ...spec.links
+      .filter(({ template }) => !catalog.existing.includes(template))
+      .map(({ template }) => `templatePropagation.links: there is no Template ${template}.`),
+    ...spec.reach
+      .filter((entry) => !catalog.existing.some((template) => isReachOf(entry, template)))
+      .map(({ template }) => `templatePropagation.reach: there is no Template ${template}.`),
     ...(!hasVms && catalog.unfollowed.size === 0 && asksForTemplates(spec) && followedKinds(spec).length > 0
       ? [`Found ${count(catalog.entries.size, "VM Template")} in ${where}, and no VM that comes from one.`]
       : []),

@@ -4,7 +4,7 @@ import type { Metadata } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
 import type { LinkRule, LinkRules } from "../../config/link-rules.ts";
 import type { Spec } from "../../config/schema.ts";
-import { EVERY_NAMESPACE, GLOBAL_NAMESPACE } from "../../config/scope.ts";
+import { EVERY_NAMESPACE, GLOBAL_NAMESPACE, isReachOf } from "../../config/scope.ts";
 import { BASE_ANNOTATION, LINK_LABELS } from "../../vm/annotations.ts";
 import { nameOf, namespaceOf } from "../../vm/kinds.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
@@ -41,14 +41,12 @@ export type Resolution = { template: string } | { problem: Reason; concerns: str
 export class Linker {
   readonly #templatesByName: Map<string, string[]>;
   readonly #rules: { selector: LabelSelector | undefined; rule: LinkRule }[];
-  readonly #vmNamespaces: string[];
   readonly #reach: Spec["reach"];
 
   /** `existing` holds the `namespace/name` of every Template that a VM could mean. */
-  constructor(existing: readonly string[], { links, vmNamespaces, reach = [] }: LinkRules) {
+  constructor(existing: readonly string[], { links, reach = [] }: LinkRules) {
     this.#templatesByName = Map.groupBy(existing, nameOf);
     this.#rules = links.map((rule) => ({ selector: parseSelector(rule.selector), rule }));
-    this.#vmNamespaces = vmNamespaces;
     this.#reach = reach;
   }
 
@@ -130,10 +128,9 @@ export class Linker {
   #reaches(template: string, { namespace = "" }: Metadata): boolean {
     return (
       [GLOBAL_NAMESPACE, namespace].includes(namespaceOf(template)) ||
-      this.#vmNamespaces.includes(namespace) ||
       this.#reach.some(
         (each) =>
-          each.template === template &&
+          isReachOf(each, template) &&
           each.namespaces.some((name) => name === namespace || name === EVERY_NAMESPACE),
       )
     );

@@ -111,6 +111,12 @@ describe("the link from a VM to its Template", () => {
   test("a VM cannot reach a Template in another team's namespace by naming it", () => {
     const marks = { labels: { ...bare.labels, "vm.kubevirt.io/template.namespace": "private" } };
     expect(resolve(marks, ["private/t"]).problem.kind).toBe("outOfReach");
-    expect(resolve(marks, ["private/t"], { vmNamespaces: ["team"] })).toEqual({ template: "private/t" });
+    expect(resolve(marks, ["private/t"], { vmNamespaces: ["team"] }).problem.kind).toBe("outOfReach");
+    const opening = (template) =>
+      resolve(marks, ["private/t"], { reach: [{ template, namespaces: ["team"] }] });
+    for (const template of ["private/t", "private/*"])
+      expect(opening(template)).toEqual({ template: "private/t" });
+    for (const template of ["private/u", "other/*", "*/*"])
+      expect(opening(template).problem.kind).toBe("outOfReach");
   });
 });
