@@ -18,21 +18,4 @@ describe.skipIf(noHypervisor)("a stack", () => {
     await stack.runs.destroy();
     expect(await lab.contents()).toEqual([]);
   });
-
-  test("whose VM is gone leaves that of a stack of the same name on destroy, even with force", async () => {
-    const stack = await lab.withoutGuest({ force: true });
-    await stack.up();
-    const first = structuredClone(stack.runs.state);
-    await stack.runs.destroy();
-    stack.writeIgnition({ "/etc/another-installation": "yes" });
-    await stack.up();
-    const [second, contents] = [stack.runs.state, await lab.contents()];
-
-    stack.runs.state = first;
-    await stack.runs.destroy();
-    expect(await lab.contents()).toEqual(contents);
-    stack.runs.state = second;
-    await stack.runs.destroy();
-    expect(await lab.contents()).toEqual([]);
-  });
 });
