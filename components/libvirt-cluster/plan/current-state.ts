@@ -86,7 +86,7 @@ export async function readCurrentState(
     readInstallFiles(spec.installDir),
   ]);
   const [volumes, image, cluster, certificates] = await Promise.all([
-    readVolumes(virsh, members),
+    readVolumes(virsh, members, spec),
     readImage(spec, identity, architecture, members),
     askRunning(api, members),
     readCertificates(api, members),
@@ -108,9 +108,9 @@ export async function readCurrentState(
   };
 }
 
-/** Until it is refreshed, a pool lists a disk whose file was deleted, and lacks one that was restored. */
-async function readVolumes(virsh: Virsh, members: readonly Member[]): Promise<Volume[]> {
-  const pools = new Set(members.map(({ metadata }) => metadata.build.pool));
+/** Until it is refreshed, a pool lists a disk whose file was deleted. `readPool` has refreshed the config's. */
+async function readVolumes(virsh: Virsh, members: readonly Member[], { pool }: Spec): Promise<Volume[]> {
+  const pools = new Set(members.map(({ metadata }) => metadata.build.pool).filter((name) => name !== pool));
   await virsh.tryEach([...pools].map((pool) => ["pool-refresh", pool]));
   return listVolumes(virsh);
 }
