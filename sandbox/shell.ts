@@ -8,8 +8,10 @@ import { startSandbox, withSite } from "./session.ts";
 import { type Site, Unavailable } from "./site.ts";
 
 const WELCOME = `
-The sandbox is up, with the stack "sandbox" selected. Leaving this shell stops everything. Try:
+The sandbox is up, with the stack "sandbox" selected. Stack files are in stacks/, in this folder.
+Leaving this shell stops everything, and removes the folder. Try:
 
+  shiftyard status --stack sandbox        shiftyard plan --stack sandbox
   pulumi preview                          pulumi up
   oc get vm,machines -A                   oc edit template linux-server -n openshift
   virsh list                              ansible -i inventory.yaml -m ping new_workers

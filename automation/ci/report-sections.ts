@@ -66,7 +66,7 @@ function stepLine(step: Step, prefix = ""): string {
 function stackLines({ errors, steps, messages }: StackReport): string[] {
   return linesOf([
     ...errors.map((error) => `error: ${error}`),
-    ...steps.filter((step) => !isRemoval(step)).map((step) => stepLine(step)),
+    ...steps.filter((step) => !isRemoval(step)).flatMap((step) => fold(stepLine(step), 5)),
     ...messages.map(messageText),
   ]);
 }

@@ -44,7 +44,8 @@ export class EventLog {
       if (!isGenericFailure(text)) this.errors.add(resource ? `${resource}: ${text}` : text);
       return;
     }
-    this.#progress(text.split("\n", 1)[0] ?? "");
+    // The report has the whole message. A heading alone would look cut off.
+    this.#progress((text.split("\n", 1)[0] ?? "").replace(/:$/, ": ..."));
     if (ephemeral || text.startsWith(PROGRESS_MARK)) return;
     this.messages.push({
       severity: severity === "warning" ? "warning" : "info",

@@ -1,7 +1,9 @@
 import {
+  adviceLines,
   aligner,
   blockedTexts,
   flowList,
+  fold,
   type PlannedChange,
   type Row,
   rowOf,
@@ -27,8 +29,8 @@ export function explanationText(report: ExplainReport): string {
   const isFollowed = state !== "unlinked" && state !== "leftAlone";
   const sections: [title: string, lines: string[]][] = [
     [`${vm}: ${state}`, facts(report)],
-    ["Not followed", isFollowed ? [] : [reason, ...advice.map((each) => `-> ${each}`)]],
-    ["Failed", state === "failed" ? [reason, ...advice.map((each) => `-> ${each}`)] : []],
+    ["Not followed", isFollowed ? [] : [reason, ...adviceLines(advice)]],
+    ["Failed", state === "failed" ? [...fold(reason, 0), ...adviceLines(advice)] : []],
     ["Where it differs from its base", ownerLines(report.ownerChanges)],
     ["Nothing is changed", blockedTexts(report)],
     ...Object.entries(TITLES).map(([outcome, title]): [string, string[]] => [
@@ -99,7 +101,10 @@ function policyLine({ index, allow, ignore, onConflict, restart }: ExplainedPoli
   return `policies[${index}]  ${settings.filter(Boolean).join(", ")}`;
 }
 
-function changeLines({ changes, running, blockedBy }: ExplainReport, outcome: string): string[] {
+function changeLines(
+  { changes, running, blockedBy, state, advice }: ExplainReport,
+  outcome: string,
+): string[] {
   const shown = changes
     .filter((change) => change.outcome === outcome)
     .map((change) => ({
@@ -107,8 +112,6 @@ function changeLines({ changes, running, blockedBy }: ExplainReport, outcome: st
       row: rowOf(change, { running: Number(running), blockedBy, isOneVm: true }),
     }));
   const line = aligner(shown.map(({ row }) => row));
-  return shown.flatMap(({ row, remedies }) => [
-    line(row),
-    ...remedies.map((remedy, index) => `    ${index === 0 ? "->" : "or"} ${remedy}`),
-  ]);
+  const isNew = (remedy: string) => state !== "failed" || !advice.includes(remedy);
+  return shown.flatMap(({ row, remedies }) => [line(row), ...adviceLines(remedies.filter(isNew), 4)]);
 }

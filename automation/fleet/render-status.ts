@@ -1,5 +1,5 @@
 import { stringify } from "csv-stringify/sync";
-import { CHANGE_STAGES, VM_STATES } from "../../components/template-propagation/contract.ts";
+import { CHANGE_STAGES, fold, VM_STATES } from "../../components/template-propagation/contract.ts";
 import { bytes, code, escaped, inline, MARKDOWN_BYTES, printable, table } from "../markdown.ts";
 import { nodeTables } from "../nodes/status-text.ts";
 import { workerTables } from "../pools/status-text.ts";
@@ -36,17 +36,13 @@ export function renderStatus({ stacks }: StatusReport, format: "text" | "markdow
 
 function text(status: StackStatus): string {
   const { server, vms, changes, suggestion } = status;
-  const tables: [head: string[], rows: string[][]][] = changes
-    ? [[CHANGE_HEAD, changes.map(changeCells)]]
-    : [[VM_HEAD, vms.map(vmCells)], withoutZeros(TOTALS_HEAD, totalsCells(status))];
+  const tables = changes
+    ? [tableLines(CHANGE_HEAD, changes.map(changeCells))]
+    : [vmLines(vms), tableLines(...withoutZeros(TOTALS_HEAD, totalsCells(status)))];
   const blocks = [
     [`${titleOf(status)}${server ? `, on ${server}` : ""}`],
-    ...tables.map(([head, rows]) =>
-      vms.length > 0 && rows.length > 0 ? aligned([head.map((each) => each.toUpperCase()), ...rows]) : [],
-    ),
-    ...machineTables(status).map(([head, rows]) =>
-      aligned([head.map((each) => each.toUpperCase()), ...rows]),
-    ),
+    ...(vms.length > 0 ? tables.filter((lines) => lines.length > 1) : []),
+    ...machineTables(status).map(([head, rows]) => tableLines(head, rows)),
     remarksOn(status),
     ...(suggestion ? suggestionBlocks(suggestion) : []),
   ];
@@ -54,6 +50,19 @@ function text(status: StackStatus): string {
     .filter((lines) => lines.length > 0)
     .map((lines) => `${lines.map(printable).join("\n")}\n`)
     .join("\n");
+}
+
+function tableLines(head: string[], rows: string[][]): string[] {
+  return aligned([head.map((each) => each.toUpperCase()), ...rows]);
+}
+
+/** A VM has one line, for `grep`. Only the account of a failure is too long for that, and goes under its row. */
+function vmLines(vms: VmStatus[]): string[] {
+  const rows = vms.map((vm) => vmCells(vm.state === "failed" ? { ...vm, reason: "" } : vm));
+  return tableLines(VM_HEAD, rows).flatMap((line, index) => {
+    const vm = vms[index - 1];
+    return vm?.state === "failed" ? [line, ...fold(`    ${vm.reason}`, 4)] : [line];
+  });
 }
 
 function markdown(status: StackStatus, limit: number): string {

@@ -3,7 +3,7 @@ import { Document, isScalar, visit } from "yaml";
 import { resolvePath } from "../../components/platform/files.ts";
 import { type ClusterRef, isKubeconfigContent } from "../../components/platform/kube/kubeconfig.ts";
 import { count, someOf } from "../../components/platform/text.ts";
-import { fold } from "../../components/template-propagation/contract.ts";
+import { adviceLines, fold } from "../../components/template-propagation/contract.ts";
 import type { Suggestion } from "../report.ts";
 
 const MAX_REASONS = 12;
@@ -35,20 +35,20 @@ export function stackFileText(section: Record<string, unknown>, cluster: Cluster
         key.commentBefore =
           " Check these: a VM's owner chooses the Template that it names, and can then read it.";
       if (key.value === "recordOnly" && isScalar(value))
-        value.comment = " for the first `up`; remove it to let changes through";
+        value.comment = " for the first run; remove it to let changes through";
     },
   });
   return document.toString({ directives: false, flowCollectionPadding: false, lineWidth: 100 });
 }
 
-/** Advice and config are never folded, so that they can be pasted. */
+/** The config is never folded, so that it can be pasted. */
 export function suggestionBlocks({ stackFile, others }: Suggestion): string[][] {
   const total = others.reduce((sum, { vms }) => sum + vms.length, 0);
   const reasons = others
     .slice(0, MAX_REASONS)
     .flatMap(({ reason, vms, advice }) => [
       ...fold(`  ${count(vms.length, "VM")} (${someOf(vms, 2)}): ${reason}`),
-      ...advice.map((each) => `    -> ${each}`),
+      ...adviceLines(advice, 4),
     ]);
   const more =
     others.length > MAX_REASONS ? [`  and ${count(others.length - MAX_REASONS, "more reason")}`] : [];

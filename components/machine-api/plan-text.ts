@@ -3,12 +3,27 @@ import { count } from "../platform/text.ts";
 import type { Clone, ClonePlan } from "./clones/clone.ts";
 import { awsOf } from "./objects.ts";
 
-/** A sign as in a diff, a name, and what there is to say of it. */
-export type Row = [sign: string, name: string, text: string];
+/** A sign as in a diff, a name, and what there is to say of it. A long row is broken between those facts. */
+export type Row = [sign: string, name: string, ...facts: string[]];
+
+/** Pulumi indents a message by four, which makes 100 columns. */
+const WIDTH = 96;
 
 export function formatRows(rows: readonly Row[]): string[] {
   const width = Math.max(0, ...rows.map(([, name]) => name.length));
-  return rows.map(([sign, name, text]) => `  ${sign} ${name.padEnd(width)}  ${text}`);
+  return rows.flatMap(([sign, name, first = "", ...others]) => {
+    const start = `  ${sign} ${name.padEnd(width)}  `;
+    const lines: string[] = [];
+    let line = start + first;
+    for (const fact of others) {
+      if (`${line}, ${fact},`.length <= WIDTH) line += `, ${fact}`;
+      else {
+        lines.push(`${line},`);
+        line = " ".repeat(start.length) + fact;
+      }
+    }
+    return [...lines, line];
+  });
 }
 
 /** These come first, as they are what cannot be undone. */
@@ -19,14 +34,14 @@ export function removedNodeLines({ removedNodes }: ClonePlan): string[] {
 /** `details` follow the count and the instance type. */
 export function cloneRow(clone: Clone, details: readonly string[] = []): Row {
   const { name, live, replicas, record, instanceType, amiId } = clone;
-  const join = (...parts: (string | undefined)[]) => parts.filter(Boolean).join(", ");
+  const known = (...facts: (string | undefined)[]) => facts.flatMap((fact) => fact || []);
   const machines = count(replicas, "Machine");
-  if (!live) return ["+", name, join(machines, instanceType, ...details, `cloned from ${record.source}`)];
+  if (!live) return ["+", name, ...known(machines, instanceType, ...details, `cloned from ${record.source}`)];
 
   const { ami, instanceType: liveType } = awsOf(live) ?? {};
   const resized = live.spec.replicas !== replicas && `${live.spec.replicas} -> ${machines}`;
   const retyped = instanceType && instanceType !== liveType && `${liveType} -> ${instanceType}`;
   const reimaged = amiId !== ami?.id && `${ami?.id} -> ${amiId ?? "a new AMI"}`;
-  const text = join(resized || machines, retyped || liveType, reimaged || undefined, ...details);
-  return [resized || retyped || reimaged ? "~" : "=", name, text];
+  const facts = known(resized || machines, retyped || liveType, reimaged || undefined, ...details);
+  return [resized || retyped || reimaged ? "~" : "=", name, ...facts];
 }

@@ -3,6 +3,13 @@ export function count(n: number, noun: string): string {
   return `${n} ${noun}${n === 1 ? "" : "s"}`;
 }
 
+/** "3 VMs written", "1 restarted": only the first has the noun, and counts of zero are left out. */
+export function figures(noun: string, counts: readonly [n: number, what: string][]): string[] {
+  return counts
+    .filter(([n]) => n > 0)
+    .map(([n, what], index) => `${index === 0 ? count(n, noun) : n} ${what}`);
+}
+
 /** The first few names, and an ellipsis if there are more. */
 export function someOf(names: readonly string[], limit = 3): string {
   return [...names.slice(0, limit), ...(names.length > limit ? ["..."] : [])].join(", ");

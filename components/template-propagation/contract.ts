@@ -43,6 +43,7 @@ export { summarize, type SummaryRow } from "./report/text/fleet-summary.ts";
 export { statesAfter } from "./report/states.ts";
 export { doneBy, doneFigures, doneSentence, doneText } from "./report/text/done-text.ts";
 export { coverageSentence } from "./report/text/coverage.ts";
+export { adviceLines } from "./report/text/advice.ts";
 export { fold } from "./report/text/fold.ts";
 export { flowList } from "./vm/reasons/flow-list.ts";
 export { fleetText, notableTemplates } from "./report/text/fleet-text.ts";

@@ -28,11 +28,9 @@ export async function showTemplates(demo: Demo): Promise<void> {
     { only: [/^VM |^\S+\/\S+ /] },
   );
   await demo.useStack("fleet", "templatePropagation");
-  await demo.step(
-    "A stack adopts the five. It records a base on each VM, which is what its Template says today.",
-    UP,
-    { only: [/^Done/] },
-  );
+  await demo.step("A stack records a base on each of the five, which is what its Template says today.", UP, {
+    only: [/^Done/],
+  });
   await demo.step(
     "Now the Template gets more memory and EFI. On its own, that reaches no VM that exists.",
     patchTemplate(demo, "4Gi-and-efi.json", { "memory/guest": "4Gi", ...EFI }),
@@ -91,7 +89,7 @@ export async function showRollback(demo: Demo): Promise<void> {
   );
   await demo.run(UP, {
     failsWith: /was rolled back/,
-    only: [/\.\.\. .*canary: /, /^error: |left untouched/],
+    only: [/\.\.\. .*canary: /, /^error: |still waiting, because/],
   });
   await demo.step(
     "No later run gives EFI to a VM until the Template is corrected. This is how far each change got.",

@@ -44,6 +44,6 @@ export function describeHosts(hosts: readonly RhelHost[], image: Image, inventor
 
 function rowOf(clone: Clone, owner: string): Row {
   const adopted = clone.live && !isOwnedBy(clone.live, owner);
-  const [sign, name, text] = cloneRow(clone, adopted ? ["adopted"] : []);
-  return [adopted ? "+" : sign, name, text];
+  const [sign, name, ...facts] = cloneRow(clone, adopted ? ["adopted"] : []);
+  return [adopted ? "+" : sign, name, ...facts];
 }

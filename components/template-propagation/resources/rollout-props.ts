@@ -9,8 +9,11 @@ import { transitionOf } from "../report/text/rows.ts";
 import { pack } from "../plan/packing.ts";
 import type { RolloutOutputs, RolloutProps } from "./rollout-provider.ts";
 
-const ADVICE =
-  "Fix the cause, or revert the Template, and run `pulumi up` again: it goes on from here. A change that a guest did not come back from is not tried again until its source changes; `shiftyard explain` on that VM gives the other ways.";
+const ADVICE = [
+  "Fix the cause, or revert the change at its source. The next run goes on from here.",
+  "  A change that a guest did not come back from is not tried again until its source changes.",
+  "  `shiftyard explain` on that VM gives the other ways to go on.",
+].join("\n");
 
 export function rolloutProps({ plan, spec }: PlannedRollout, runId: string): RolloutProps {
   return {

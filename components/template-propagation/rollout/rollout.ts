@@ -4,7 +4,7 @@ import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
 import { cancelled } from "../../platform/pulumi/stopping.ts";
 import { PROGRESS_MARK } from "../../platform/run-report.ts";
-import { count } from "../../platform/text.ts";
+import { count, figures } from "../../platform/text.ts";
 import type { RolloutTrace } from "../plan/failures/record.ts";
 import type { VmPlan } from "../plan/one-vm/planner.ts";
 import { hasUnfinishedChange, restartMark } from "../plan/one-vm/restarts.ts";
@@ -289,7 +289,7 @@ class Rollout implements TurnContext {
       ...failed.slice(0, MAX_NAMED),
       ...(failed.length > MAX_NAMED ? [`  and ${failed.length - MAX_NAMED} more`] : []),
       ...[...Map.groupBy(this.#untouched, (reason) => reason)].map(
-        ([reason, { length }]) => `${count(length, "VM")} left untouched, because ${reason}.`,
+        ([reason, { length }]) => `${count(length, "VM")} still waiting, because ${reason}.`,
       ),
     ].join("\n");
   }
@@ -299,17 +299,15 @@ class Rollout implements TurnContext {
   }
 
   #summary(): string {
-    const extras: [number, string][] = [
-      [this.#recorded, "given only a base"],
+    const deeds: [number, string][] = [
+      [this.journal.count("written"), "written"],
       [this.journal.count("restarted"), "restarted"],
       [this.journal.count("rolledBack"), "rolled back"],
       [this.#awaiting.size, "awaiting restart"],
       [this.#waitingFor("windowClosed"), "waiting for the window"],
       [this.#waiting.size - this.#waitingFor("windowClosed", "rolloutStopped"), "waiting for a later run"],
     ];
-    return [
-      `${count(this.journal.count("written"), "VM")} updated`,
-      ...extras.flatMap(([n, what]) => (n > 0 ? [`${n} ${what}`] : [])),
-    ].join(", ");
+    const parts = [...figures("VM", deeds), ...figures("base", [[this.#recorded, "recorded"]])];
+    return parts.join(", ") || "no VM was changed";
   }
 }

@@ -87,9 +87,9 @@ function rowOf(set: PoolSet): Row {
     set.isBeingAdopted && `adopted by ${set.pool}`,
     set.surge !== 0 && "in the middle of a rollout",
   ];
-  const [sign, name, text] = cloneRow(
+  const [sign, name, ...facts] = cloneRow(
     set,
     details.filter((detail) => typeof detail === "string"),
   );
-  return [changed || set.isBeingAdopted ? "~" : sign, name, text];
+  return [changed || set.isBeingAdopted ? "~" : sign, name, ...facts];
 }

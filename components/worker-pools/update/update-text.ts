@@ -17,7 +17,7 @@ export function replacementLines({ replaced, surplus }: PoolUpdate): string[] {
       const what = machine.node
         ? `Node ${machine.node.name}: drained and`
         : `Machine ${machine.metadata.name}:`;
-      return `  - ${what} replaced, in ${set} (${why})`;
+      return `  - ${what} replaced (${why}),\n      in ${set}`;
     }),
     ...surplus.map(
       ({ set, machine: { node, metadata } }) =>

@@ -16,13 +16,13 @@ test("apply ends with what it did and records its message, and status then goes 
     export const { templates } = new TemplatePropagation("fleet", { namespaces: ["own"], vms: { selector: "!marker-arg" } });`,
   );
   await project.configure({});
-  expect((await project.up()).output).toContain("Done: 1 VM given only a base.");
+  expect((await project.up()).output).toContain("Done: 1 base recorded.");
   expect(await project.state()).not.toContain("marker-arg");
 
   await web.setMemory("4Gi");
   const { stdout } = await project.must("shiftyard", "apply", "-s", "test", "--message", "CHG-1");
   expect(stdout).toMatch(/Done: 1 VM written\.\n +written: own\/web-1\n\nSummary\n {2}test {2}1 VM written$/);
-  expect(stdout.match(/Done:|to update|VM updated/g)).toEqual(["Done:"]);
+  expect(stdout.match(/Done:|to update|: 1 VM written$/gm)).toEqual(["Done:"]);
   expect((await project.must("pulumi", "stack", "history")).stdout).toContain("Message: CHG-1");
   expect((await web.vm("own/web-1")).metadata.annotations["shiftyard/changes"]).toContain(
     '"message":"CHG-1"',

@@ -64,7 +64,7 @@ test("a namespace in which every write fails is given up, and the others are wri
   proxy.decide = (request) =>
     isWrite(request) && request.url.pathname.includes("/broken/") ? 500 : undefined;
   expect(await refusal(scenario.up())).toMatch(
-    /left untouched, because the server fails every write in broken/,
+    /still waiting, because the server fails every write in broken/,
   );
   expect((await scenario.vm("web")).metadata.annotations).toHaveProperty(["shiftyard/base"]);
 });

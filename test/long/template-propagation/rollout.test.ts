@@ -101,7 +101,7 @@ test("rollout.maxFailures counts across a component's Templates", async () => {
   await Promise.all([scenario.changeTemplate(moreMemory), lab.cluster.apply(edit(other, moreMemory))]);
 
   expect(await refusal(scenario.up())).toContain(
-    "1 VM left untouched, because rollout.maxFailures (1) was reached",
+    "1 VM still waiting, because rollout.maxFailures (1) was reached",
   );
   expect(Object.values(await scenario.each(memory)).sort()).toEqual(["2Gi", "4Gi"]);
 });

@@ -198,10 +198,12 @@ describe("the plan", () => {
     await world.reset(worker("a"));
     const stack = newStack({ replicas: { perSet: 0 } });
     await stack.up();
-    expect(stack.output).toContain("0 Machines, m6i.xlarge, cloned from");
+    expect(stack.output).toMatch(/0 Machines, m6i.xlarge,\s+cloned from/);
     await patchTemplate(clone("a"), { providerSpec: { value: { ami: { id: NEW_AMI } } } });
     const { spec, plan } = await stack.preview();
-    expect(stack.output).toContain(`~ ${clone("a")}  0 Machines, m6i.xlarge, ${NEW_AMI} -> ${RHEL_AMI}`);
+    expect(stack.output).toMatch(
+      new RegExp(`~ ${clone("a")}  0 Machines, m6i.xlarge,\\s+${NEW_AMI} -> ${RHEL_AMI}`),
+    );
 
     const [planned] = plan.clones;
     const manifest = manifestOf(planned, cloneSettings(spec, plan.owner, spec.ami, spec.keyName));

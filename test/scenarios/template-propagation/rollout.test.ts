@@ -16,7 +16,7 @@ test("when the second of five never gets Ready, the other three are untouched un
 
   const output = await refusal(scenario.up());
   expect(output).toContain("stall/run-2: no new instance became Ready after its restart within 2 s");
-  expect(output).toContain("3 VMs left untouched");
+  expect(output).toContain("3 VMs still waiting");
   // A rerun must not go on to break one more VM each time.
   expect((await scenario.up()).status).toMatchObject({ held: 3 });
   expect(Object.values(await scenario.each(hasRng))).toEqual([true, true, false, false, false]);

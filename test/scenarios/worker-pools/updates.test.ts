@@ -89,7 +89,7 @@ it("passes over one pool's old failure when another changes, and repairs it in o
   });
   expect(standings).toMatchObject([{ failed: [{ machine: expect.stringMatching(/^Machine \S+-other-/) }] }]);
   expect((await stack.up({ web, other: {} })).other.nodes).toHaveLength(1);
-  expect(stack.output).toMatch(/- Machine \S+ replaced, in \S+ \(it failed; bad.large -> m6i.xlarge\)/);
+  expect(stack.output).toMatch(/- Machine \S+ replaced \(it failed; bad.large -> m6i.xlarge\),\n +in \S+/);
 });
 
 it("takes the fields that someone set with oc out of the Kubernetes plugin's reach", async () => {

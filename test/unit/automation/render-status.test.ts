@@ -44,3 +44,15 @@ it("cuts the Markdown of a large fleet to fit a comment, and says so", () => {
 it("exits with 1 only if a stack could not be read", () => {
   expect([status([row({ state: "behind" })]), status([], ["no cluster"])].map(exitCode)).toEqual([0, 1]);
 });
+
+it("gives each VM one line, and puts the account of a failure under it", () => {
+  const reason =
+    "after the change of domain.firmware.bootloader, its guest agent did not come back within 20 s; it was rolled back";
+  const vms = [row({ state: "failed", reason }), row({ vm: "a/c", state: "held", reason: "held: x" })];
+  expect(render(status(vms), "text").split("\n").slice(3, 7)).toEqual([
+    "a/b  -       failed  -",
+    "    after the change of domain.firmware.bootloader, its guest agent did not come back within 20",
+    "    s; it was rolled back",
+    "a/c  -       held    -        held: x",
+  ]);
+});

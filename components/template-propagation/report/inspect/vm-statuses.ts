@@ -71,6 +71,7 @@ export class VmStatuses {
     { templates, leftAlone, failures = [] }: PropagationReport<RolloutPlan>,
     current: CurrentState,
   ): VmStatus[] {
+    const failed = new Set(failures.map(({ vm }) => vm));
     const mentions = Map.groupBy(
       [
         ...failures.map((failure) => ({
@@ -84,7 +85,17 @@ export class VmStatuses {
         ...templates.flatMap(({ template: source, groups, waiting }) => [
           ...groups.flatMap((group) => {
             const standing = standingOf(group, group.waitsFor ?? waiting);
-            return group.vms.map((vm) => ({ vm, source, ...standing }));
+            // A VM that has failed says so itself, and need not add that its own failure holds it.
+            const ofFailed =
+              group.blockedKind === "changeFailed"
+                ? standingOf({ ...group, blockedBy: group.blockedBy.slice(1) }, group.waitsFor ?? waiting)
+                : standing;
+            return group.vms.map((vm) => ({
+              vm,
+              source,
+              ...standing,
+              ...(failed.has(vm) && { reason: ofFailed.reason }),
+            }));
           }),
           ...waitingRestarts(waiting, groups).map((standing) => ({ ...standing, source })),
         ]),
@@ -188,7 +199,7 @@ function standingOf(
     ["held", paths("held", having("held"))],
     ["current", paths("pinned", having("pinned"))],
     ["current", paths("ignored", having("ignored"))],
-    ["current", action === "adopt" && "not adopted yet"],
+    ["current", action === "adopt" && "no base recorded yet"],
     ["current", differingText({ differingFields }).join()],
   ];
   const found = reasons.filter(([, reason]) => reason);

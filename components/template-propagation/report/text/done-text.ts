@@ -1,5 +1,5 @@
 // What a run did, in words.
-import { count, someOf } from "../../../platform/text.ts";
+import { figures, someOf } from "../../../platform/text.ts";
 import type { RolloutReport, VmOutcome } from "../../plan/outcomes.ts";
 import type { PropagationReport } from "../../plan/types.ts";
 import { countDone, DEEDS, type DoneCounts, totalDone, vmsByDeed, waitingUnreported } from "../done.ts";
@@ -10,9 +10,8 @@ import { waitingSentence } from "./waiting.ts";
 const MAX_NAMES = 10;
 const MAX_FAILURES = 50;
 
-const WORDS: Record<keyof DoneCounts, string> = {
+const WORDS: Record<(typeof DEEDS)[number], string> = {
   written: "written",
-  recorded: "given only a base",
   restarted: "restarted",
   rolledBack: "rolled back",
   failed: "failed",
@@ -20,13 +19,10 @@ const WORDS: Record<keyof DoneCounts, string> = {
   awaitingRestart: "awaiting restart",
 };
 
-/** "3 VMs written, 1 restarted, 2 still waiting". Empty if all are zero. */
+/** "3 VMs written, 1 restarted, 2 bases recorded". Empty if all are zero. */
 export function doneFigures(counts: DoneCounts): string {
-  return Object.entries(WORDS)
-    .map(([key, word]) => ({ n: counts[key as keyof DoneCounts], word }))
-    .filter(({ n }) => n > 0)
-    .map(({ n, word }, index) => `${index === 0 ? count(n, "VM") : n} ${word}`)
-    .join(", ");
+  const deeds = DEEDS.map((deed): [number, string] => [counts[deed], WORDS[deed]]);
+  return [...figures("VM", deeds), ...figures("base", [[counts.recorded, "recorded"]])].join(", ");
 }
 
 /** The line that `pulumi up` ends with. */

@@ -4,6 +4,7 @@ import { count, someOf } from "../../../platform/text.ts";
 import type { Failure } from "../../plan/outcomes.ts";
 import type { PropagationReport, RestartOrder } from "../../plan/types.ts";
 import { remediesFor } from "../../vm/reasons/reasons.ts";
+import { adviceLines } from "./advice.ts";
 
 const MAX_LINES = 20;
 
@@ -11,7 +12,7 @@ export function rolloutNotes({ failures = [], order }: PropagationReport): Findi
   const failed = [
     `${count(failures.length, "VM")} failed in an earlier run:`,
     ...capped(failures.map((failure) => `${failure.vm}: ${failureText(failure)}`)),
-    ...remediesFor("changeFailed", {}).map((remedy, index) => `  ${index === 0 ? "->" : "or"} ${remedy}`),
+    ...adviceLines(remediesFor("changeFailed", {}), 2),
   ];
   return [
     ...(failures.length > 0 ? [Finding.warning(failed.join("\n"))] : []),

@@ -235,7 +235,7 @@ const VM_NOT_WRITTEN = {
     "makeRoom",
   ),
   changeFailed: held<{ vm: string }>(
-    ({ vm }) => `${vm} did not come back from it`,
+    ({ vm }) => `the change failed on ${vm}`,
     "fixSource",
     "retry",
     "leaveVmOut",
