@@ -5,7 +5,7 @@ import { poolManifest } from "../../../components/worker-pools/plan/manifest.ts"
 import { makePlan } from "../../../components/worker-pools/plan/plan.ts";
 import { checkPlan } from "../../../components/worker-pools/plan/preflight.ts";
 import { standingOf } from "../../../components/worker-pools/update/standing.ts";
-import { awsOf, parsedSet, worker } from "./rhel-objects.ts";
+import { parsedSet, worker } from "./rhel-objects.ts";
 
 export const OWNER = "shiftyard/test/pools";
 export const ARM = { instanceType: "m7g.large" };
