@@ -88,14 +88,18 @@ async function removeVm(virsh: Virsh, vm: LiveVm, held: readonly HeldDisk[]): Pr
   const { owner, reservation } = vm.metadata;
   const uuid = domainUuid(owner);
   if (reservation) await setReserved(virsh, reservation, false);
-  // Undefine before stopping: if this run is killed, the next can still ask the guest whether it is needed.
   const flags = ["--nvram", "--managed-save", "--snapshots-metadata", "--checkpoints-metadata"];
-  if (vm.persistent) await virsh.run(["undefine", uuid, ...flags]);
+  const undefine = async () => vm.persistent && virsh.run(["undefine", uuid, ...flags]);
+  // The order is for the run after a killed one. That run asks the lone bootstrap VM's guest whether it is needed, so
+  // the guest stops late. It finds a cluster's VM, and so the disks to delete, by its domain, so the domain goes last.
+  const { member } = vm.metadata;
+  if (!member) await undefine();
   if (vm.state !== "shut off") await virsh.run(["destroy", uuid]);
-  if (vm.metadata.member) await removeDetour(virsh, owner);
+  if (member) await removeDetour(virsh, owner);
   await deleteVolumes(virsh, withoutHeld(madeForVm(owner, await listVolumes(virsh)), held));
   const log = vm.xml.text("devices/serial/log/@file");
   if (log?.includes(owner)) await deleteSerialLog(virsh, log);
+  if (member) await undefine();
   for (const { path, users } of held.filter((disk) => disk.owner === owner))
     progress(keptMessage("disk", path, `it is needed by ${users}`));
 }

@@ -9,6 +9,8 @@ import { defineDomain } from "../../../components/libvirt-cluster/resources/doma
 import image from "../../../components/libvirt-cluster/resources/image-provider.ts";
 import network from "../../../components/libvirt-cluster/resources/network-provider.ts";
 import * as props from "../../../components/libvirt-cluster/resources/props.ts";
+import removal from "../../../components/libvirt-cluster/resources/removal-provider.ts";
+import { Virsh } from "../../../components/libvirt/virsh.ts";
 import { DOMAIN, installFiles } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { whileCancelled } from "../../support/cancel.ts";
 import { noHypervisor, useLab } from "../../support/libvirt/bootstrap-lab.ts";
@@ -63,6 +65,28 @@ describe.skipIf(noHypervisor)("on a real hypervisor", () => {
     writeFileSync(disk, empty);
     await cleanup.delete("", everything);
     expect(readdirSync(lab.hypervisor.poolDir)).toEqual([]);
+  });
+
+  test("the next run finishes a removal that has ended among a node's volumes", async () => {
+    const { preview } = await builtStack(lab, "cdcdcdcdcdcdcdcd", ["worker-0"]);
+    await virsh("destroy", "lab-worker-0");
+    const plan = async () => (await preview({ workers: { count: 0 }, deleteJoined: true })).plan;
+    const left = async () => (await lab.contents()).filter((name) => name.includes("worker-0"));
+    const first = props.removalProps(await plan());
+    const { run } = Virsh.prototype;
+    const killing = vi.spyOn(Virsh.prototype, "run").mockImplementation(async function (args, ...rest) {
+      const output = await run.call(this, args, ...rest);
+      if (args[0] === "vol-delete" && args.join().includes("worker-0-disk")) throw new Error("killed");
+      return output;
+    });
+    onTestFinished(() => killing.mockRestore());
+    await expect(create(removal, first)).rejects.toMatchObject(saying(/killed/));
+    killing.mockRestore();
+    expect(await left()).toContain("lab-worker-0");
+    expect(await left()).not.toContain("worker-0-disk.qcow2");
+
+    await create(removal, props.removalProps(await plan()));
+    expect(await left()).toEqual([]);
   });
 
   test("a node's snapshot keeps its disk and the image, and its Node is named if the API cannot delete it", async () => {
