@@ -13,7 +13,7 @@ import type { ExpectedNode } from "./approval.ts";
 import { withClusterApi } from "./cluster-api.ts";
 import { type Goal, waitForGoal, type WaitOptions, WaitTimeout } from "./wait.ts";
 
-export interface FollowInput {
+export interface FollowInput extends Pick<WaitOptions, "unheard"> {
   goal: Goal;
   access: ClusterAccess;
   timeoutSeconds: number;
@@ -27,7 +27,7 @@ const MAX_CONSOLES = 3;
  * that have ended. Gives warnings.
  */
 export async function followCluster(
-  { goal, access, timeoutSeconds }: FollowInput,
+  { goal, access, timeoutSeconds, unheard }: FollowInput,
   report: Report,
   options: Pick<WaitOptions, "only" | "beforeRound"> = {},
 ): Promise<string[]> {
@@ -45,6 +45,7 @@ export async function followCluster(
         ...options,
         goal,
         timeoutSeconds,
+        unheard,
         report,
         nodes: vms.map(expectedNode),
         onJoined: (node) => record(node, { joined: true }),

@@ -12,14 +12,21 @@ export interface ClusterView extends NodeView {
   etcd: EtcdHealth | undefined;
 }
 
-/** Either what the cluster says, or why it could not be asked. */
-export type ClusterAnswer = { view: ClusterView; why?: undefined } | { view?: undefined; why: string };
+/** Either what the cluster says, or why it has not. It is silent only if it was asked, which takes a kubeconfig. */
+export type ClusterAnswer =
+  | { view: ClusterView; why?: undefined; isSilent?: undefined }
+  | { view?: undefined; why: string; isSilent?: boolean };
 
 export async function askCluster(access: ApiAccess): Promise<ClusterAnswer> {
+  let wasAsked = false;
   try {
-    return { view: await withClusterApi(access, readCluster) };
+    const view = await withClusterApi(access, (api) => {
+      wasAsked = true;
+      return readCluster(api);
+    });
+    return { view };
   } catch (error) {
-    if (error instanceof ShiftyardError) return { why: error.message.replace(/\.$/, "") };
+    if (error instanceof ShiftyardError) return { why: error.message.replace(/\.$/, ""), isSilent: wasAsked };
     throw error;
   }
 }

@@ -32,6 +32,8 @@ export interface WaitOptions {
   shellOf(node: ExpectedNode): NodeShell;
   /** The label of the one node to wait for. The requests of the others are still approved. */
   only?: string;
+  /** The labels of the nodes that ran while the API was silent. Their Nodes' reports may be from before a boot. */
+  unheard?: string[] | undefined;
   /** What it throws ends the wait. */
   beforeRound?(): void;
 }
@@ -55,14 +57,16 @@ export class WaitTimeout extends ShiftyardError {
 const VERSION = "/apis/config.openshift.io/v1/clusterversions/version";
 const OPERATORS: Kind = { apiVersion: "config.openshift.io/v1", plural: "clusteroperators" };
 const APPROVAL = "The request is from a VM of this cluster's Pulumi stack.";
+const IF_DEAD = `The changes to the VMs and their network have been made. If the API will not come back, set ${PLACE}.running: false, under which \`up\` shuts the nodes down and needs no API. To install anew, change ${PLACE}.generation and set deleteJoined: true. \`pulumi destroy\` needs no API either.`;
 const POLL_MS = 2000;
 const STATUS_MS = 60_000;
 
 /** Gives a message for each request that is left pending. At the deadline, it fails with what is missing. */
 export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promise<string[]> {
-  const { goal, timeoutSeconds, report, only } = options;
+  const { goal, timeoutSeconds, report, only, unheard = [] } = options;
   const { text, done } = only ? { text: `${only} to be Ready`, done: `${only} is Ready` } : GOALS[goal];
   const started = Date.now();
+  for (const node of options.nodes.filter(({ label }) => unheard.includes(label))) node.startedAt = started;
   const elapsed = () => `${Math.round((Date.now() - started) / 1000)} s`;
   const said = new Set<string>();
   const sayOnce = (news: string) =>
@@ -91,6 +95,7 @@ export async function waitForGoal(api: ClusterApi, options: WaitOptions): Promis
           ...missing.map((line) => `  ${line}`),
           ...pending,
           `${only ? "" : "The VMs are left as they are. `pulumi up` waits again; "}${PLACE}.readiness.${goal}TimeoutSeconds sets how long.`,
+          ...(goal === "nodes" && !only && !last.stuck ? [IF_DEAD] : []),
         ].join("\n"),
         last.stuck,
       );

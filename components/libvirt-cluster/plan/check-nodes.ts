@@ -18,27 +18,31 @@ import type { Plan } from "./plan.ts";
 
 export interface NodesCheck {
   findings: Finding[];
-  /** The host names of the joined nodes that run, and have no Ready Node. */
+  /** The host names of the joined nodes that run, and for which the API shows no Ready Node. */
   unready: string[];
-  /** Whether there is a request to approve, or a certificate to renew. */
+  /** The labels of the nodes that run while the API is silent. They may be booting, with certificates that have ended. */
+  unheard: string[];
+  /** Whether there is a request to approve or a certificate to renew, or may be on a node that is unheard. */
   isRenewalDue: boolean;
 }
 
 const MAX_REQUESTS_SHOWN = 10;
 const MAX_NODES_SHOWN = 8;
+const NOTHING: NodesCheck = { findings: [], unready: [], unheard: [], isRenewalDue: false };
 
 export function checkNodes(
-  { cluster: { view, why }, certificates }: Pick<CurrentState, "cluster" | "certificates">,
+  { cluster: { view, why, isSilent }, certificates }: Pick<CurrentState, "cluster" | "certificates">,
   plan: Pick<Plan, "nodes" | "bootstrap">,
 ): NodesCheck {
   // An installation's own waits say all this as they go.
-  if (plan.bootstrap.action !== "none") return { findings: [], unready: [], isRenewalDue: false };
+  if (plan.bootstrap.action !== "none") return NOTHING;
   // A run that shuts the cluster down waits for no Node, so requests are left to the one that starts it.
   if (plan.nodes.some(({ shouldRun }) => !shouldRun))
-    return { findings: lifetimeNotes(certificates).map(Finding.note), unready: [], isRenewalDue: false };
+    return { ...NOTHING, findings: lifetimeNotes(certificates).map(Finding.note) };
   const kept = plan.nodes.flatMap(({ kept }) => kept ?? []);
   const running = kept.filter(({ state }) => state === "running").map(expectedNode);
   const joined = running.filter((node) => node.joined);
+  const unheard = isSilent ? running : [];
 
   const expired = joined.filter((node) => {
     const found = certificates.get(node.label)?.certificates;
@@ -55,7 +59,9 @@ export function checkNodes(
   });
   const more = left.length - MAX_REQUESTS_SHOWN;
   const warnings = [
-    running.length > 0 && !view && `The Nodes were not checked: ${why}.`,
+    running.length > 0 &&
+      !view &&
+      `The Nodes were not checked: ${why}.${isSilent ? " `up` waits for them, and renews the certificates that have ended." : ""}`,
     expired.length > 0 &&
       `The client certificate has ended on ${labels(expired)}. \`up\` renews it over SSH, and restarts the kubelet there.`,
     unready.length > 0 && `Running, but not a Ready Node: ${labels(unready)}.`,
@@ -77,8 +83,9 @@ export function checkNodes(
       ...warnings.filter((text) => typeof text === "string").map(Finding.warning),
       ...notes.filter((text) => typeof text === "string").map(Finding.note),
     ],
-    unready: unready.map(({ hostname }) => hostname),
-    isRenewalDue: expired.length + toApprove.length > 0,
+    unready: (isSilent ? joined : unready).map(({ hostname }) => hostname),
+    unheard: unheard.map(({ label }) => label),
+    isRenewalDue: expired.length + toApprove.length + unheard.length > 0,
   };
 }
 

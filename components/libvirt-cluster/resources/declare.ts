@@ -35,7 +35,7 @@ export async function declareResources(
   scope: Scope,
   spec: Spec,
   plan: Plan,
-  { unready, isRenewalDue }: NodesCheck,
+  { unready, unheard, isRenewalDue }: NodesCheck,
   memory: pulumi.Resource,
 ): Promise<DeclaredCluster> {
   await scope.willDelete(props.deletions(plan, (role) => scope.childName(role)));
@@ -69,7 +69,7 @@ export async function declareResources(
   async function whenRunning(): Promise<pulumi.Output<boolean>> {
     const joined = await children.wait(
       "nodes-ready",
-      props.goalInput(spec, plan, "nodes"),
+      { ...props.goalInput(spec, plan, "nodes"), ...(unheard.length > 0 && { unheard }) },
       [...nodes.flatMap(identityOf), ...renewals],
       [retirement, ...nodes],
     );

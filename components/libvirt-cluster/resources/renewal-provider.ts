@@ -1,5 +1,5 @@
-// Counts the runs that have found a request to approve or a certificate to renew. The count is a trigger of the wait
-// for the nodes, which does that work, since only a command can show its progress for half an hour.
+// Counts the runs that have found a request to approve, a certificate to renew or a silent API. The count is a trigger of
+// the wait for the nodes, which does that work, since only a command can show its progress for half an hour.
 import { randomUUID } from "node:crypto";
 import { defineProvider, storeOnly } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";

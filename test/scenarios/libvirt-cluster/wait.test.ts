@@ -4,7 +4,9 @@ import { join } from "node:path";
 import { beforeAll, expect, test, vi } from "vitest";
 import { REQUESTS } from "../../../components/libvirt-cluster/api/certificate-request.ts";
 import { NODES, withClusterApi } from "../../../components/libvirt-cluster/api/cluster-api.ts";
+import { askCluster } from "../../../components/libvirt-cluster/api/read-cluster.ts";
 import { waitForGoal } from "../../../components/libvirt-cluster/api/wait.ts";
+import { ShiftyardError } from "../../../components/platform/errors.ts";
 import { KubeApi } from "../../../components/platform/kube/api.ts";
 import { DOMAIN, installFiles } from "../../../sandbox/hypervisor/cluster-files.ts";
 import { ControlPlane } from "../../../sandbox/hypervisor/control-plane.ts";
@@ -64,6 +66,28 @@ test("approves a host's request, and at the deadline names a stranger's and what
     [{ type: "Approved" }],
     undefined,
   ]);
+});
+
+test("tells an API that is silent from one that cannot be asked, and says how to go on if it stays so", async () => {
+  const dead = { addresses: ["127.0.0.2"] };
+  expect((await askCluster({ ...access, ...dead })).isSilent).toBe(true);
+  expect((await askCluster({ ...access, kubeconfigFile: join(site.dir, "gone") })).isSilent).toBe(false);
+  await expect(wait("nodes", {}, dead)).rejects.toThrow(
+    /does not answer[^]*set libvirtCluster.running: false/,
+  );
+});
+
+test("takes no report from before the API's silence for a sign that a node is back", async () => {
+  const daysAgo = (days) => Date.now() - days * 86_400_000;
+  const node = { ...expected("booting"), builtAt: daysAgo(40), startedAt: daysAgo(40) };
+  const ready = { type: "Ready", status: "True", lastHeartbeatTime: new Date(daysAgo(35)).toISOString() };
+  const stale = { metadata: { name: node.hostname }, status: { conditions: [ready] } };
+  await controlPlane.cluster.api.create(NODES, stale);
+  const nodes = [{ ...node, joined: true }];
+  const shellOf = () => () => Promise.reject(new ShiftyardError("no answer"));
+  await expect(wait("nodes", { nodes, shellOf, unheard: ["booting"] })).rejects.toThrow(
+    "booting has not reported since",
+  );
 });
 
 test("reaches the API through a jump host, and says what ssh said when it cannot", async () => {

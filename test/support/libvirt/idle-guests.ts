@@ -18,16 +18,18 @@ import { kubeletRequest } from "./certificate-requests.ts";
 const BOOTSTRAP_ADDRESS = "203.0.113.9";
 const MASTER_ADDRESSES = ["203.0.113.10", "203.0.113.11", "203.0.113.12"];
 
+function changeAddresses({ enterNetwork: [nsenter, ...args] }, verb, addresses) {
+  return Promise.all(
+    addresses.map((address) =>
+      execa(nsenter, [...args, "ip", "address", verb, `${address}/32`, "dev", "lo"]),
+    ),
+  );
+}
+
 /** Makes these addresses the hypervisor's own, until the test ends. */
-async function takeAddresses({ enterNetwork: [nsenter, ...args] }, addresses) {
-  const ip = (verb) =>
-    Promise.all(
-      addresses.map((address) =>
-        execa(nsenter, [...args, "ip", "address", verb, `${address}/32`, "dev", "lo"]),
-      ),
-    );
-  await ip("add");
-  onTestFinished(() => ip("delete"));
+async function takeAddresses(hypervisor, addresses) {
+  await changeAddresses(hypervisor, "add", addresses);
+  onTestFinished(() => changeAddresses(hypervisor, "delete", addresses));
 }
 
 /**
@@ -127,5 +129,12 @@ export async function idleCluster(lab) {
     onTestFinished(() => ((ended = true), loop));
   }
 
-  return { project, config, controlPlane, joinNode, playCluster };
+  /** Does `work` while no address leads to the API. */
+  async function whileSilent(work) {
+    const addresses = [BOOTSTRAP_ADDRESS, ...MASTER_ADDRESSES];
+    await changeAddresses(hypervisor, "delete", addresses);
+    return work().finally(() => changeAddresses(hypervisor, "add", addresses));
+  }
+
+  return { project, config, controlPlane, joinNode, playCluster, whileSilent };
 }

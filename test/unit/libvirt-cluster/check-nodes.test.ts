@@ -33,11 +33,18 @@ const lasting = (days, daysLeft) => ({
 const has = (client, serving = client) => ({ certificates: { now: NOW, client, serving } });
 const [VALID, ENDED] = [has(lasting(30, 20)), has(lasting(1, -9))];
 
-function check({ answer = VALID, ready = "True", requests = [], isApiUp = true, shouldRun = true }) {
+function check({
+  answer = VALID,
+  ready = "True",
+  requests = [],
+  isApiUp = true,
+  isSilent = true,
+  shouldRun = true,
+}) {
   const member = { label: "master-0", joined: true, builtAt: new Date(NOW - 10 * DAY).toISOString() };
   const kept = { state: "running", member, metadata: { build: { hostname: NAME } } };
   const nodes = [{ metadata: { name: NAME }, status: { conditions: [{ type: "Ready", status: ready }] } }];
-  const cluster = isApiUp ? { view: { nodes, requests } } : { why: "the API does not answer" };
+  const cluster = isApiUp ? { view: { nodes, requests } } : { why: "the API does not answer", isSilent };
   const { findings, ...rest } = checkNodes(
     { cluster, certificates: new Map([["master-0", answer]]) },
     { bootstrap: { action: "none" }, nodes: [{ kept, repairs: [], shouldRun }] },
@@ -49,6 +56,7 @@ test("says of a healthy cluster only when its certificates end", () => {
   expect(check({ answer: has(lasting(30, 20), lasting(30, 11)) })).toEqual({
     isRenewalDue: false,
     unready: [],
+    unheard: [],
     said: "note: The nodes' certificates are valid until 2030-01-31 12:00 UTC.",
   });
 });
@@ -97,6 +105,24 @@ test.each([
 
 test("counts a Node that is not Ready as drift", () => {
   expect(check({ ready: "Unknown" }).unready).toEqual([NAME]);
+});
+
+const BOOTING = { isApiUp: false, answer: { why: "no answer" } };
+
+test("waits for running nodes whose API is silent, and counts them as drift", () => {
+  expect(check(BOOTING)).toMatchObject({
+    isRenewalDue: true,
+    unheard: ["master-0"],
+    unready: [NAME],
+    said: expect.stringMatching(/^warning: .* does not answer. `up` waits for them/),
+  });
+});
+
+test.each([
+  ["is to be off", { shouldRun: false }],
+  ["has no kubeconfig to be asked with", { isSilent: false }],
+])("does not wait for the API of a cluster that %s", (_name, state) => {
+  expect(check({ ...BOOTING, ...state })).toMatchObject({ isRenewalDue: false, unheard: [], unready: [] });
 });
 
 test("calls the first rotation done only when no node that answers has a certificate of one day", () => {
