@@ -1,5 +1,4 @@
 // Everything that only reads, on one fleet: first with 3 VMs, and then with 20,000.
-import type { PropagationReport } from "../components/template-propagation/plan/types.ts";
 import { DOMAIN } from "../components/template-propagation/vm/model/model.ts";
 import { setAt } from "../components/template-propagation/vm/model/tree.ts";
 import { Project } from "../sandbox/project.ts";
@@ -18,7 +17,7 @@ import {
   timed,
 } from "./measure.ts";
 import { CONFIG, TEMPLATES, variedFleet } from "./varied-fleet.ts";
-import { bareCluster, nameOf, range } from "./virtualization.ts";
+import { bareCluster, checkPlan, nameOf, range } from "./virtualization.ts";
 
 const [SMALL, LARGE] = [3, sizeOr(20_000)];
 const STACK = "test";
@@ -80,11 +79,4 @@ async function measure(project: Project, vms: number): Promise<Row[]> {
   await both(`\`plan\` of that`, ["plan"], { stacks: [STACK] });
   await project.configure({ templatePropagation: CONFIG });
   return rows;
-}
-
-/** Fails unless the last preview counted every VM so. */
-function checkPlan(project: Project, state: "current" | "toUpdate", vms: number): void {
-  const { templates } = JSON.parse(project.read("report/templates.json")) as PropagationReport;
-  const total = templates.reduce((sum, { counts }) => sum + counts[state], 0);
-  if (total !== vms) throw new Error(`The plan counts ${total} VMs as ${state}, and not ${vms}.`);
 }

@@ -10,6 +10,7 @@ const ALL = [
   "pool-preview",
   "small-stack",
   "first-look",
+  "rules",
   "running-vms",
   "worker-pools",
   "rhel-workers",

@@ -90,7 +90,8 @@ function editedVm(index: number): JsonObject {
   return setAt(vm, ["metadata", "labels", "example.com/cost-centre"], `c${index % 97}`);
 }
 
-function ruledVm(index: number): Json {
+/** An imported VM that the rules have reached. */
+export function ruledVm(index: number): Json {
   const vm = importedVm(nameOf(index), { networks: [`vlan${10 + (Math.floor(index / 7) % 10)}`] });
   const plan = planner.plan(vm);
   if ("leftAlone" in plan || !plan.patch) throw new Error(`The rules do not change ${nameOf(index)}.`);

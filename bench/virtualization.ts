@@ -5,6 +5,7 @@ import pLimit from "p-limit";
 import type { JsonObject } from "../components/platform/json.ts";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
 import { readDocuments } from "../components/platform/yaml.ts";
+import type { PropagationReport } from "../components/template-propagation/plan/types.ts";
 import { VMS } from "../components/template-propagation/vm/kinds.ts";
 import { BASE_ANNOTATION } from "../components/template-propagation/vm/annotations.ts";
 import { encodeBase } from "../components/template-propagation/sources/templates/merge/base.ts";
@@ -14,6 +15,7 @@ import { setAt } from "../components/template-propagation/vm/model/tree.ts";
 import { Cluster } from "../sandbox/cluster.ts";
 import { installKubeVirtCrds } from "../sandbox/kubevirt/crds.ts";
 import { type TemplateObject, vmFrom } from "../sandbox/kubevirt/samples.ts";
+import type { Project } from "../sandbox/project.ts";
 import type { Site } from "../sandbox/site.ts";
 import { CHECKOUT } from "../toolchain/cache.ts";
 
@@ -58,4 +60,11 @@ export function adopter(template: TemplateObject): (index: number) => KubeObject
     vm.metadata.annotations = { [BASE_ANNOTATION]: String(base) };
     return vm;
   };
+}
+
+/** Fails unless the last preview counted every VM so. */
+export function checkPlan(project: Project, state: "current" | "toUpdate", vms: number): void {
+  const { templates } = JSON.parse(project.read("report/templates.json")) as PropagationReport;
+  const total = templates.reduce((sum, { counts }) => sum + counts[state], 0);
+  if (total !== vms) throw new Error(`The plan counts ${total} VMs as ${state}, and not ${vms}.`);
 }
