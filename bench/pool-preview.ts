@@ -1,4 +1,4 @@
-// The preview of a rolling change to a pool: first with 3 Machines, and then with 20,000 Machines and Nodes in all.
+// The preview of a rolling change to pools: first with 3 Machines, and then with 20,000 Machines and Nodes in all.
 import pLimit from "p-limit";
 import { MACHINE_SETS, MACHINES, NAMESPACE, NODES } from "../components/machine-api/objects.ts";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
@@ -22,6 +22,8 @@ import {
 import { range } from "./virtualization.ts";
 
 const [SMALL, LARGE] = [3, sizeOr(20_000) / 2];
+/** The most that one pool may have. The other Machines go into a second one. */
+const FULL = 5000;
 
 /** No controller runs. The Machines and Nodes are made here, as controllers would have left them. */
 const benchmark: Benchmark = async (site) => {
@@ -39,22 +41,24 @@ const benchmark: Benchmark = async (site) => {
     ...[..."abc"].map((zone) => sampleSet(zone, 0)),
   );
   const project = new Project(site, cluster.env);
-  const configure = (instanceType: string, total: number) =>
-    project.configure({
-      workerPools: { pools: { web: { instanceType, replicas: { total }, update: { strategy: "rolling" } } } },
-    });
+  const configure = (instanceType: string, machines: number) => {
+    const pool = (total: number) => ({ instanceType, replicas: { total }, update: { strategy: "rolling" } });
+    const pools = { web: pool(Math.min(machines, FULL)), batch: pool(Math.max(machines - FULL, 0)) };
+    return project.configure({ workerPools: { pools } });
+  };
   await configure("m6i.xlarge", 0);
   await project.up();
-  const clones = await cluster.api.list(MACHINE_SETS, { labelSelector: POOL_LABEL });
+  const setsOf = (pool: string) => cluster.api.list(MACHINE_SETS, { labelSelector: `${POOL_LABEL}=${pool}` });
+  const web = await setsOf("web");
+  const batch = await setsOf("batch");
+  const setOf = (index: number) => (index < FULL ? web : batch)[index % web.length] as KubeObject;
 
   const rows: Row[] = [];
   for (const [from, machines] of [
     [0, SMALL],
     [SMALL, LARGE],
   ] as const) {
-    await pLimit(8).map(range(from, machines), (index) =>
-      createMachine(cluster, clones[index % clones.length] as KubeObject, index),
-    );
+    await pLimit(8).map(range(from, machines), (index) => createMachine(cluster, setOf(index), index));
     await configure("m7i.xlarge", machines);
     const preview = await timed(() => project.preview());
     const oc: [string, number] = ["`oc get -o json` of them", await ocGet(project, "machines,nodes")];
