@@ -128,7 +128,7 @@ describe("the window", () => {
         lab.proxy.decide = () => undefined;
         return 429;
       };
-      expect((await scenario.up()).output).toContain("1 waiting for the window");
+      expect((await scenario.up()).output).toMatch(/\b1 (VM )?waiting for the window/);
       expect([lab.kubevirt.restarts, await scenario.each(memory)]).toEqual([[], { "run-1": "2Gi" }]);
     },
   );
