@@ -54,7 +54,11 @@ export async function checkFiles(spec: Spec, current: CurrentState, plan: Plan):
   return findings;
 }
 
-function mismatches({ bootstrap, master, worker, kubeconfig }: InstallFiles, plan: Plan): string[] {
+/** Says which of the installer's files are of another installation. */
+export function mismatches(
+  { bootstrap, master, worker, kubeconfig }: InstallFiles,
+  plan: Pick<Plan, "installation" | "nodes">,
+): string[] {
   const { domain, rootCa } = plan.installation;
   const isApart = (a: readonly string[] = [], b: readonly string[] = []) =>
     a.length > 0 && b.length > 0 && !a.some((authority) => b.includes(authority));

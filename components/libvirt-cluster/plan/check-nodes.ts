@@ -13,6 +13,7 @@ import {
 } from "../certificates/lifetimes.ts";
 import { manualApprovalAdvice, needsClientCertificate } from "../certificates/renewal.ts";
 import { expectedNode } from "../vms/members.ts";
+import { mismatches } from "./check-files.ts";
 import type { CurrentState } from "./current-state.ts";
 import type { Plan } from "./plan.ts";
 
@@ -31,8 +32,8 @@ const MAX_NODES_SHOWN = 8;
 const NOTHING: NodesCheck = { findings: [], unready: [], unheard: [], isRenewalDue: false };
 
 export function checkNodes(
-  { cluster: { view, why, isSilent }, certificates }: Pick<CurrentState, "cluster" | "certificates">,
-  plan: Pick<Plan, "nodes" | "bootstrap">,
+  { cluster, certificates, files }: Pick<CurrentState, "cluster" | "certificates" | "files">,
+  plan: Pick<Plan, "nodes" | "bootstrap" | "installation">,
 ): NodesCheck {
   // An installation's own waits say all this as they go.
   if (plan.bootstrap.action !== "none") return NOTHING;
@@ -42,6 +43,9 @@ export function checkNodes(
   const kept = plan.nodes.flatMap(({ kept }) => kept ?? []);
   const running = kept.filter(({ state }) => state === "running").map(expectedNode);
   const joined = running.filter((node) => node.joined);
+  const { view, why } = cluster;
+  // Another installation's kubeconfig never gets an answer, so a wait could only time out.
+  const isSilent = cluster.isSilent && mismatches(files, plan).length === 0;
   const unheard = isSilent ? running : [];
 
   const expired = joined.filter((node) => {

@@ -40,14 +40,18 @@ function check({
   isApiUp = true,
   isSilent = true,
   shouldRun = true,
+  domain = "ocp.example.com",
 }) {
   const member = { label: "master-0", joined: true, builtAt: new Date(NOW - 10 * DAY).toISOString() };
   const kept = { state: "running", member, metadata: { build: { hostname: NAME } } };
   const nodes = [{ metadata: { name: NAME }, status: { conditions: [{ type: "Ready", status: ready }] } }];
   const cluster = isApiUp ? { view: { nodes, requests } } : { why: "the API does not answer", isSilent };
+  const kubeconfig = { path: "auth/kubeconfig", content: { domain, authorities: [] } };
+  const files = { bootstrap: {}, master: {}, worker: {}, kubeconfig };
+  const installation = { domain: "ocp.example.com" };
   const { findings, ...rest } = checkNodes(
-    { cluster, certificates: new Map([["master-0", answer]]) },
-    { bootstrap: { action: "none" }, nodes: [{ kept, repairs: [], shouldRun }] },
+    { cluster, files, certificates: new Map([["master-0", answer]]) },
+    { installation, bootstrap: { action: "none" }, nodes: [{ kept, repairs: [], shouldRun }] },
   );
   return { ...rest, said: findings.map(({ level, message }) => `${level}: ${message}`).join("\n") };
 }
@@ -121,6 +125,7 @@ test("waits for running nodes whose API is silent, and counts them as drift", ()
 test.each([
   ["is to be off", { shouldRun: false }],
   ["has no kubeconfig to be asked with", { isSilent: false }],
+  ["has another installation's kubeconfig", { domain: "other.example.com" }],
 ])("does not wait for the API of a cluster that %s", (_name, state) => {
   expect(check({ ...BOOTING, ...state })).toMatchObject({ isRenewalDue: false, unheard: [], unready: [] });
 });
