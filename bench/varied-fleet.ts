@@ -1,7 +1,7 @@
 // A fleet of any size with VMs of every kind, each as it is once its source has reached it. Of ten VMs, six come from
 // Templates and have edits of their owners, three were imported and are under rules, and one has an instancetype.
 import pLimit from "p-limit";
-import type { Json, JsonObject } from "../components/platform/json.ts";
+import { applyMergePatch, type Json, type JsonObject } from "../components/platform/json.ts";
 import type { KubeObject } from "../components/platform/kube/objects.ts";
 import { resolveConfig } from "../components/template-propagation/config/resolve.ts";
 import { GROUP, VERSION } from "../components/template-propagation/kubevirt/instancetypes/kinds.ts";
@@ -11,13 +11,7 @@ import { revisionOf } from "../components/template-propagation/sources/instancet
 import { RULES_KEY, RuleSource } from "../components/template-propagation/sources/rules/source.ts";
 import { REVISIONS, VMS } from "../components/template-propagation/vm/kinds.ts";
 import { DISKS, DOMAIN, SPEC, VOLUMES } from "../components/template-propagation/vm/model/model.ts";
-import {
-  applyMergePatch,
-  child,
-  getAt,
-  objectsIn,
-  setAt,
-} from "../components/template-propagation/vm/model/tree.ts";
+import { child, getAt, objectsIn, setAt } from "../components/template-propagation/vm/model/tree.ts";
 import { type Cluster, kindOf } from "../sandbox/cluster.ts";
 import { CRDS, installOptionalCrds } from "../sandbox/kubevirt/crds.ts";
 import { importedVm, sampleTemplate, vmFrom } from "../sandbox/kubevirt/samples.ts";

@@ -1,8 +1,8 @@
 // How far the Machines of a set have come.
+import { sum } from "../platform/collections.ts";
 import { oneLine } from "../platform/text.ts";
 import { type Machine, machinesOf, NAMESPACE } from "./objects.ts";
 import type { SetsAndMachines } from "./read.ts";
-import { sum } from "./clones/replicas.ts";
 
 /** What a component waits for in each Machine. */
 export interface MachineGoal {

@@ -3,7 +3,7 @@ import { ShiftyardError } from "../platform/errors.ts";
 import { isObject } from "../platform/json.ts";
 import type { KubeApi } from "../platform/kube/api.ts";
 import type { Kind, KubeObject } from "../platform/kube/objects.ts";
-import { hasStatus } from "../platform/kube/transport.ts";
+import { hasStatus, ifStatus } from "../platform/kube/transport.ts";
 import { parseNode, withNodes } from "./nodes.ts";
 import {
   type Machine,
@@ -62,10 +62,7 @@ export async function readOwnedSets(api: KubeApi, owner: string): Promise<KubeOb
     labelSelector: `${OWNER_LABEL}=${ownerLabel(owner)}`,
     metadataOnly: true,
   };
-  return api.list(MACHINE_SETS, options).catch((error: unknown) => {
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  });
+  return api.list(MACHINE_SETS, options).catch(ifStatus([404], []));
 }
 
 /** Undefined if the login may not read it. */
@@ -81,10 +78,7 @@ export async function readClusterVersion(api: KubeApi): Promise<ClusterVersion |
 
 /** For optional rights and kinds: undefined where the login lacks the one, or the cluster the other. */
 export function ifAllowed<T>(answer: Promise<T>): Promise<T | undefined> {
-  return answer.catch((error: unknown) => {
-    if (hasStatus(error, 403, 404)) return undefined;
-    throw error;
-  });
+  return answer.catch(ifStatus([403, 404], undefined));
 }
 
 /** The names of the sets that match `sources.selector`, or undefined if it is empty. */

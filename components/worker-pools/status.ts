@@ -1,5 +1,5 @@
 // How the Machines of Shiftyard's sets stand, from the cluster alone. They are judged by the last `up`'s templates.
-import { sum } from "../machine-api/clones/replicas.ts";
+import { sum } from "../platform/collections.ts";
 import { healthProblemOf, type MachineProblem } from "../machine-api/health.ts";
 import {
   awsOf,

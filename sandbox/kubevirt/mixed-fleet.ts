@@ -1,9 +1,8 @@
 // A made-up fleet like that of a company which has left VMware: most VMs were imported or written by hand, and the
 // others come from stock Templates, the company's own, or instancetypes. It is the same every time.
-import type { Json, JsonObject } from "../../components/platform/json.ts";
+import { applyMergePatch, type Json, type JsonObject } from "../../components/platform/json.ts";
 import type { KubeObject } from "../../components/platform/kube/objects.ts";
 import { VMS } from "../../components/template-propagation/vm/kinds.ts";
-import { applyMergePatch } from "../../components/template-propagation/vm/model/tree.ts";
 import { sampleTemplate, type TemplateObject, vmFrom } from "./samples.ts";
 
 export interface MixedFleet {

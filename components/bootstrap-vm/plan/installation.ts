@@ -1,6 +1,7 @@
 // How far the installation has got, and so whether the cluster needs its bootstrap VM.
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { ifStatus } from "../../platform/kube/transport.ts";
 import { parseJson } from "../../platform/json.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { SshTarget } from "../../platform/ssh/config.ts";
@@ -84,7 +85,7 @@ export function askGuest(target: SshTarget, timeoutSeconds: number): Promise<Ins
 export async function askCluster(file: IgnitionFile): Promise<Installation | undefined> {
   const kubeconfig = inlineFile(file, "/opt/openshift/auth/kubeconfig");
   if (!kubeconfig) return undefined;
-  const { KubeTransport, hasStatus } = await import("../../platform/kube/transport.ts");
+  const { KubeTransport } = await import("../../platform/kube/transport.ts");
   try {
     const transport = new KubeTransport(
       { kubeconfig: `${kubeconfig}\n`, requestTimeoutSeconds: 5 },
@@ -93,9 +94,7 @@ export async function askCluster(file: IgnitionFile): Promise<Installation | und
     const get = (path: string) =>
       transport
         .send({ method: "GET", path, query: { limit: "1" }, action: `get ${path}` })
-        .catch((error: unknown) => {
-          if (!hasStatus(error, 404)) throw error;
-        });
+        .catch(ifStatus([404], undefined));
     return installationFrom(await Promise.all(INSTALLATION_PATHS.map(get)));
   } catch (error) {
     if (error instanceof ShiftyardError) return undefined;

@@ -4,7 +4,7 @@ import { withKnownHostsCopy } from "../../libvirt/scratch-folder.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import { type Context, KUBECONFIG_PLACE, readContext } from "../../platform/kube/kubeconfig.ts";
 import { type Kind, type KubeObject, pathOf, resourceName } from "../../platform/kube/objects.ts";
-import { hasStatus, KubeError, type KubeRequest, KubeTransport } from "../../platform/kube/transport.ts";
+import { KubeError, type KubeRequest, KubeTransport, ifStatus } from "../../platform/kube/transport.ts";
 import type { SshHop } from "../../platform/ssh/config.ts";
 import { PLACE } from "../config/resolve.ts";
 import { openTunnel, type Tunnel } from "./tunnel.ts";
@@ -41,9 +41,7 @@ export class ClusterApi {
 
   /** Undefined if there is no such object, or no such kind yet. */
   get(path: string): Promise<unknown> {
-    return this.send({ method: "GET", path, action: `get ${path}` }).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+    return this.send({ method: "GET", path, action: `get ${path}` }).catch(ifStatus([404], undefined));
   }
 
   async list(kind: Kind): Promise<KubeObject[]> {

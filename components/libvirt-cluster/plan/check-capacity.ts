@@ -1,4 +1,5 @@
 // Whether the hypervisor has room for the whole cluster.
+import { sum } from "../../platform/collections.ts";
 import { checkMemory } from "../../libvirt/check-memory.ts";
 import { belowMinimum, checkDiskSize, checkPoolSpace } from "../../libvirt/check-sizes.ts";
 import type { ImageSizes } from "../../libvirt/image/read.ts";
@@ -59,8 +60,4 @@ export function checkMinimumSizes(plan: Plan): Finding[] {
       )}).`,
     ),
   );
-}
-
-function sum(numbers: readonly number[]): number {
-  return numbers.reduce((total, n) => total + n, 0);
 }

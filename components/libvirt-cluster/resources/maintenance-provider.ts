@@ -1,6 +1,6 @@
 // What follows once the VMs are as the config has them: what a killed run has left, restarts, and the cluster's shutdown.
 import { Virsh } from "../../libvirt/virsh.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import { ifStatus } from "../../platform/kube/transport.ts";
 import { defineProvider } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";
 import { NODES, withClusterApi } from "../api/cluster-api.ts";
@@ -44,10 +44,7 @@ async function maintain(props: MaintenanceProps & Revision): Promise<Revision> {
     const servers = runningOnly(access.api, await readMembers(virsh, access.cluster));
     await withClusterApi(servers, async (api) => {
       await uncordon(api, props.uncordon);
-      for (const name of props.deleteNodes)
-        await api.delete(NODES, name).catch((error: unknown) => {
-          if (!hasStatus(error, 404)) throw error;
-        });
+      for (const name of props.deleteNodes) await api.delete(NODES, name).catch(ifStatus([404], undefined));
     });
   }
   for (const instance of props.restart) await restartNode(props, instance);

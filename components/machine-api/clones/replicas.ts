@@ -1,3 +1,4 @@
+import { sum } from "../../platform/collections.ts";
 import { someOf } from "../../platform/text.ts";
 import type { Clone } from "./clone.ts";
 
@@ -55,8 +56,4 @@ export function countErrors(
     (name) =>
       `${path}.bySource: ${name} is not the source of a clone. Use one of: ${someOf(cloned, 12) || "none"}.`,
   );
-}
-
-export function sum(numbers: readonly number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
 }

@@ -1,5 +1,5 @@
 // A rollout's next step. It follows from the cluster alone, so any run can go on where another was killed.
-import { sum } from "../clones/replicas.ts";
+import { sum } from "../../platform/collections.ts";
 import { hasFailed, type Machine, type MachineSet, machinesOf, ownedMachines } from "../objects.ts";
 import type { Pace, SetOrder } from "./order.ts";
 import { addedMachines, type Surge, surgeOn } from "./surge.ts";

@@ -3,7 +3,7 @@ import type { Json } from "../json.ts";
 import { mockedRun } from "../mocked.ts";
 import { type Kind, type KubeObject, type ObjectName, pathOf, resourceName } from "./objects.ts";
 import { SuppliedCluster } from "./supplied-cluster.ts";
-import { hasStatus, KubeError, type KubeRequest, KubeTransport } from "./transport.ts";
+import { hasStatus, KubeError, type KubeRequest, KubeTransport, ifStatus } from "./transport.ts";
 import type { ClusterRef } from "./kubeconfig.ts";
 
 export interface ListOptions {
@@ -232,8 +232,5 @@ function request(
 }
 
 function orAbsent<T>(answer: Promise<T>): Promise<T | undefined> {
-  return answer.catch((error: unknown) => {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  });
+  return answer.catch(ifStatus([404], undefined));
 }

@@ -1,7 +1,7 @@
 import { ShiftyardError } from "../errors.ts";
 import { KubeApi } from "./api.ts";
 import { NAMESPACES } from "./objects.ts";
-import { hasStatus } from "./transport.ts";
+import { ifStatus } from "./transport.ts";
 import type { ClusterRef } from "./kubeconfig.ts";
 
 /** Which cluster this is: the UID of `kube-system`, or only the address where that may not be read. */
@@ -11,10 +11,7 @@ export interface ClusterIdentity {
 }
 
 export async function identify(api: KubeApi): Promise<ClusterIdentity> {
-  const system = await api.get(NAMESPACES, { name: "kube-system" }).catch((error: unknown) => {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  });
+  const system = await api.get(NAMESPACES, { name: "kube-system" }).catch(ifStatus([403], undefined));
   return { server: api.server, ...(system && { uid: system.metadata.uid }) };
 }
 

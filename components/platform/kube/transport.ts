@@ -44,6 +44,14 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** For `catch`: gives the fallback for an answer with one of these statuses, and throws any other error again. */
+export function ifStatus<T>(statuses: number[], fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (hasStatus(error, ...statuses)) return fallback;
+    throw error;
+  };
+}
+
 // Pauses double from 0.1 s to 5 s. A cluster that has answered before gets about 40 s to come back,
 // while one that never has is more likely a wrong address, and is reported at once.
 const ATTEMPTS = { firstContact: 4, serverError: 7, outage: 14 };

@@ -1,8 +1,8 @@
 // What preview and `up` print about the plan and the hosts.
+import { sum } from "../../platform/collections.ts";
 import type { Clone } from "../../machine-api/clones/clone.ts";
 import { isOwnedBy } from "../../machine-api/ownership.ts";
 import { cloneRow, formatRows, removedNodeLines, type Row } from "../../machine-api/plan-text.ts";
-import { sum } from "../../machine-api/clones/replicas.ts";
 import { count, someOf } from "../../platform/text.ts";
 import { outdatedHosts } from "../hosts/hosts.ts";
 import type { RhelHost } from "../outputs.ts";

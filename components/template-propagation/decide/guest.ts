@@ -1,10 +1,11 @@
 // One VM's guest, while its changes are decided: what it runs with, and so which changes are held for its sake.
+import { getOrMake } from "../../platform/collections.ts";
 import { ShiftyardError } from "../../platform/errors.ts";
 import type { Json, JsonObject } from "../../platform/json.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
 import type { HoldKind } from "../config/args.ts";
 import { refusalsOf } from "../kubevirt/admission/instancetypes.ts";
-import { type Forecast, forecast } from "../kubevirt/forecast.ts";
+import { forecast, type Forecast } from "../kubevirt/forecast.ts";
 import { assumeInstance, guestModel, type Instance, lacksVolume, unmetPaths } from "../kubevirt/instance.ts";
 import {
   expand,
@@ -110,9 +111,7 @@ export class Guest {
 
   /** A merge's model as KubeVirt sees it: devices under their own names, instancetype and preference filled in. */
   expand(model: JsonObject): JsonObject {
-    const expanded = this.#expanded.get(model) ?? this.#expandVm(fromModel(model));
-    this.#expanded.set(model, expanded);
-    return expanded;
+    return getOrMake(this.#expanded, model, () => this.#expandVm(fromModel(model)));
   }
 
   /** The specs of the instancetype and preference that a VM would get. */
@@ -146,23 +145,16 @@ export class Guest {
 
   /** `merged` is the VM's model with the changes in it. */
   forecast(merged: JsonObject): Forecast {
-    const known = this.#forecasts.get(merged);
-    if (known) return known;
-    const instance = this.#instance() ?? assumeInstance(this.#vm, this.before);
-    const awaitsRestart =
-      this.running && (condition(this.#vm, "RestartRequired") === true || lacksVolume(instance, this.before));
-    const after = this.expand(merged);
-    const hasMatcher = this.#hasPreference || MATCHERS.some((matcher) => getAt(merged, ["spec", matcher]));
-    const result = forecast({
-      before: this.before,
-      after,
-      own: hasMatcher ? toModel(fromModel(merged)) : after,
-      instance,
-      awaitsRestart,
-      settings: this.settings,
+    return getOrMake(this.#forecasts, merged, () => {
+      const { before, settings } = this;
+      const instance = this.#instance() ?? assumeInstance(this.#vm, before);
+      const awaitsRestart =
+        this.running && (condition(this.#vm, "RestartRequired") === true || lacksVolume(instance, before));
+      const after = this.expand(merged);
+      const hasMatcher = this.#hasPreference || MATCHERS.some((matcher) => getAt(merged, ["spec", matcher]));
+      const own = hasMatcher ? toModel(fromModel(merged)) : after;
+      return forecast({ before, after, own, instance, awaitsRestart, settings });
     });
-    this.#forecasts.set(merged, result);
-    return result;
   }
 
   /** Whether a change is to an instancetype or preference that KubeVirt itself has taken out of the VM. */

@@ -1,4 +1,5 @@
 // Which Nodes could run a guest. The labels are those that KubeVirt's pkg/virt-controller/services asks of a Node.
+import { getOrMake } from "../../platform/collections.ts";
 import { digest, type Json, type JsonObject } from "../../platform/json.ts";
 import { type LabelSelector, selects } from "../../platform/kube/label-selector.ts";
 import type { KubeObject } from "../../platform/kube/objects.ts";
@@ -78,8 +79,7 @@ const answers = new WeakMap<readonly Node[], Map<string, Path[] | undefined>>();
  * are does not count.
  */
 export function whatNoNodeMeets(model: JsonObject, nodes: readonly Node[]): Path[] | undefined {
-  const known = answers.get(nodes) ?? new Map<string, Path[] | undefined>();
-  answers.set(nodes, known);
+  const known = getOrMake(answers, nodes, () => new Map<string, Path[] | undefined>());
   const asked = digest(PLACEMENT_FIELDS.map((path) => getAt(model, path) ?? null));
   if (!known.has(asked)) known.set(asked, searchNodes(model, nodes));
   return known.get(asked);

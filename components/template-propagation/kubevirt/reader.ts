@@ -3,7 +3,7 @@
 import type { Json, JsonObject } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject, type ObjectName } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import { ifStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
 import { INSTANCES, KUBEVIRTS, NODES, REVISIONS } from "../vm/kinds.ts";
 import { child } from "../vm/model/tree.ts";
@@ -55,7 +55,7 @@ export interface Reading {
   instance?: KubeObject | undefined;
 }
 
-const FORBIDDEN = "forbidden";
+const FORBIDDEN = "forbidden" as const;
 
 interface Entry<T> {
   value?: T;
@@ -211,11 +211,4 @@ function startLoading<T>(load: () => Promise<T>): Entry<T> {
   const entry: Entry<T> = {};
   entry.loading = load().then((value) => Object.assign(entry, { value, loading: undefined }));
   return entry;
-}
-
-function ifStatus<const T>(statuses: number[], fallback: T): (error: unknown) => T {
-  return (error) => {
-    if (hasStatus(error, ...statuses)) return fallback;
-    throw error;
-  };
 }

@@ -1,9 +1,10 @@
 // Holds a plan to the limits that the `shiftyard` command has given the run.
+import { sum } from "../../platform/collections.ts";
 import { count } from "../../platform/text.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
 import type { ReviewedPlan, RunLimits } from "../config/run-limits.ts";
-import type { RolloutPlan, VmGroup } from "./types.ts";
 import { appliedIds } from "./fleet/vm-groups.ts";
+import type { RolloutPlan, VmGroup } from "./types.ts";
 
 /** What a saved plan agrees to. That includes the work that waits, so that it can be applied in the window. */
 export function toReviewed({ template, version, changeIds, restarts, waiting }: RolloutPlan): ReviewedPlan {
@@ -49,7 +50,7 @@ export function withinLimits(plans: readonly RolloutPlan[], limits: RunLimits): 
     return defer(plan, `it would change ${count(running, "running VM")}, and the limit is ${maxRunningVms}`);
   });
   const specs = ({ deferred, counts }: RolloutPlan) => (deferred ? 0 : counts.runningSpecsToUpdate);
-  const total = singly.reduce((sum, plan) => sum + specs(plan), 0);
+  const total = sum(singly.map(specs));
   if (total <= maxRunningVmsPerRun) return singly;
   // If some went ahead, the next runs would take the rest, and the limit would only slow an upgrade down.
   const reason = `this run would change the spec of ${count(total, "running VM")}, and the limit is ${maxRunningVmsPerRun}`;

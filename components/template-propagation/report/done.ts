@@ -1,4 +1,5 @@
 // What a run did, from the reports of its rollouts. A plan says only what was to be done.
+import { sum } from "../../platform/collections.ts";
 import type { RolloutReport, VmOutcome, VmStep } from "../plan/outcomes.ts";
 import type { RolloutPlan } from "../plan/types.ts";
 
@@ -30,7 +31,7 @@ export function vmsByDeed(rollouts: readonly RolloutReport[]): Record<Deed, VmOu
 
 export function countDone(rollouts: readonly RolloutReport[]): DoneCounts {
   const counts = Object.entries(vmsByDeed(rollouts)).map(([deed, vms]) => [deed, vms.length]);
-  const recorded = rollouts.reduce((sum, each) => sum + each.recorded, 0);
+  const recorded = sum(rollouts.map((each) => each.recorded));
   return { ...(Object.fromEntries(counts) as Record<Deed, number>), recorded };
 }
 
@@ -49,9 +50,7 @@ export function waitingUnreported(
 /** The counts of the rollouts that ran, together with what waits in the others. */
 export function totalDone(ran: readonly DoneCounts[], plans: readonly RolloutPlan[]): DoneCounts {
   const unreported: Partial<Record<keyof DoneCounts, string[]>> = waitingUnreported(plans);
-  const totals = [...DEEDS, "recorded" as const].map((key) => [
-    key,
-    ran.reduce((sum, counts) => sum + counts[key], unreported[key]?.length ?? 0),
-  ]);
-  return Object.fromEntries(totals) as DoneCounts;
+  const total = (key: keyof DoneCounts) =>
+    sum(ran.map((counts) => counts[key])) + (unreported[key]?.length ?? 0);
+  return Object.fromEntries([...DEEDS, "recorded" as const].map((key) => [key, total(key)])) as DoneCounts;
 }

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { ObjectName } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import { hasStatus, ifStatus } from "../../platform/kube/transport.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
 import type { TemplateKind } from "../config/args.ts";
 import { childKey, type TemplateCleanup } from "../plan/files/applied-templates.ts";
@@ -26,9 +26,9 @@ async function isConverted(
   { kind, owner }: TemplateCleanup,
   name: ObjectName,
 ): Promise<boolean> {
-  const other = await findTemplate(api, otherKind(kind ?? "Template"), name).catch((error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-  });
+  const other = await findTemplate(api, otherKind(kind ?? "Template"), name).catch(
+    ifStatus([403], undefined),
+  );
   return other?.annotations?.[APPLIED_BY_ANNOTATION] === owner;
 }
 

@@ -1,18 +1,19 @@
 // Step 5: the component's children. Type names, module names and child names are stored, so they must stay.
 import { randomUUID } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
+import { sum } from "../../platform/collections.ts";
 import { canonical } from "../../platform/json.ts";
 import { ownerName } from "../../platform/owner.ts";
-import { DynamicResource, remember } from "../../platform/pulumi/dynamic-resource.ts";
 import { kubernetesProvider } from "../../platform/pulumi/cluster/kubernetes-provider.ts";
+import { DynamicResource, remember } from "../../platform/pulumi/dynamic-resource.ts";
 import { Ledger } from "../../platform/pulumi/ledger.ts";
 import type { Scope } from "../../platform/pulumi/scope.ts";
 import { knownValue, withoutStackTraces } from "../../platform/pulumi/sdk-internals.ts";
 import type { ResolvedSpec } from "../config/resolve.ts";
-import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/files/applied-templates.ts";
 import type { Connection, Remembered } from "../plan/current-state.ts";
 import { type StoredRollouts, withTraces } from "../plan/failures/record.ts";
 import { newUndoKey } from "../plan/failures/undo.ts";
+import { type AppliedTemplate, childKey, type TemplateCleanup } from "../plan/files/applied-templates.ts";
 import { type Kept, offer, type Offered, recall } from "../plan/memory.ts";
 import type { Plan, PlannedRollout } from "../plan/plan.ts";
 import { checkInternalError } from "../plan/preflight.ts";
@@ -125,7 +126,7 @@ export async function declareResources(
   });
   return {
     templates: Object.fromEntries(statuses),
-    leftAlone: report.leftAlone.reduce((sum, { vms }) => sum + vms.length, 0),
+    leftAlone: sum(report.leftAlone.map(({ vms }) => vms.length)),
   };
 }
 

@@ -1,4 +1,5 @@
 // The dynamic resource of one Template. Deleting it leaves the VMs as they are.
+import { getOrMake } from "../../platform/collections.ts";
 import { digest } from "../../platform/json.ts";
 import { defineProvider, progress } from "../../platform/pulumi/define-provider.ts";
 import { nextRevision } from "../../platform/pulumi/revision.ts";
@@ -62,8 +63,7 @@ export function createRolloutProvider(log = progress): ReturnType<typeof defineP
       import("../rollout/scheduler.ts"),
     ]);
     const spec = unpack<RolloutSpec>(order);
-    const scheduler = schedulerByRunId.get(runId) ?? Scheduler.start(spec);
-    schedulerByRunId.set(runId, scheduler);
+    const scheduler = getOrMake(schedulerByRunId, runId, () => Scheduler.start(spec));
     const { error, report, ...counts } = await rollOut(await scheduler, spec, log);
     publishReport(`rollout-${digest([spec.component, template])}`, report);
     const done = { ...countDone([report]), runId };

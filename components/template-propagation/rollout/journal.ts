@@ -1,4 +1,5 @@
 // What one rollout does to each VM, as it happens.
+import { getOrMake } from "../../platform/collections.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import type { Failure, VmOutcome, VmStep } from "../plan/outcomes.ts";
 import { type Reason, told } from "../vm/reasons/reasons.ts";
@@ -13,8 +14,7 @@ export class Journal {
   readonly #steps = new Map<string, VmStep[]>();
 
   add({ metadata }: KubeObject, step: Untimed<VmStep>, time = new Date().toISOString()): void {
-    const name = keyOf(metadata);
-    this.#steps.set(name, [...(this.#steps.get(name) ?? []), { ...step, time }]);
+    getOrMake(this.#steps, keyOf(metadata), () => []).push({ ...step, time });
     if (["written", "restarted", "rolledBack"].includes(step.action)) this.lastChangeAt = time;
   }
 

@@ -1,5 +1,6 @@
 // How many writes are under way at a time. A distant server needs many to keep it busy, and a busy one needs few.
 import pLimit, { type LimitFunction } from "p-limit";
+import { sum } from "../../platform/collections.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 
 /** About this many writes may be waiting in the server. */
@@ -26,7 +27,7 @@ export class Pace {
   observe(ms: number): void {
     this.#fastestMs = Math.min(this.#fastestMs, ms);
     if (this.#round.push(ms) < this.limit.concurrency) return;
-    const meanMs = this.#round.reduce((sum, each) => sum + each) / this.#round.length;
+    const meanMs = sum(this.#round) / this.#round.length;
     const moving = Math.floor((this.limit.concurrency * this.#fastestMs) / meanMs);
     const wasThrottled = this.#api.throttled > this.#throttled;
     this.limit.concurrency = Math.min(WAITING + (wasThrottled ? 0 : moving), this.#ceiling);

@@ -1,7 +1,7 @@
 // What is on the cluster under the watcher's name already. After a lost state, that is the watcher itself.
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { type Kind, type KubeObject, resourceName } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import { ifStatus } from "../../platform/kube/transport.ts";
 import type { Spec } from "../config/resolve.ts";
 
 export const PASSPHRASE_KEY = "passphrase";
@@ -32,10 +32,7 @@ export function volumeName({ name, storageClass }: Spec): string {
 export async function readInstalled(api: KubeApi, spec: Spec): Promise<Installed> {
   const core = (plural: string) => ({ apiVersion: "v1", plural });
   const read = async (kind: Kind, name = spec.name) => {
-    const object = await api.get(kind, { namespace: spec.namespace, name }).catch((error: unknown) => {
-      if (hasStatus(error, 403)) return undefined;
-      throw error;
-    });
+    const object = await api.get(kind, { namespace: spec.namespace, name }).catch(ifStatus([403], undefined));
     return { kind, object };
   };
   const found = await Promise.all([

@@ -1,9 +1,9 @@
 // What preview and `up` print about the plan and the pools.
+import { sum } from "../../platform/collections.ts";
 import { sourceRecordOn } from "../../machine-api/clones/annotations.ts";
 import { CAPACITY_LABELS, isSpot } from "../../machine-api/clones/eligibility.ts";
 import { NAMESPACE, ROLE_LABEL } from "../../machine-api/objects.ts";
 import { cloneRow, formatRows, removedNodeLines, type Row } from "../../machine-api/plan-text.ts";
-import { sum } from "../../machine-api/clones/replicas.ts";
 import { count, someOf } from "../../platform/text.ts";
 import type { Spec } from "../config/resolve.ts";
 import { replacementLines, updateLines } from "../update/update-text.ts";

@@ -1,6 +1,6 @@
 // The MachineHealthCheck of a pool with `autoRepair`.
+import { sum } from "../../platform/collections.ts";
 import { ownMetadata } from "../../machine-api/clones/manifest.ts";
-import { sum } from "../../machine-api/clones/replicas.ts";
 import { declaredClones } from "../../machine-api/guard/inherited.ts";
 import { HEALTH_CHECKS, NAMESPACE, SET_LABEL } from "../../machine-api/objects.ts";
 import { ownerLabel } from "../../machine-api/ownership.ts";

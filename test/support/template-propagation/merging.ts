@@ -1,5 +1,5 @@
 import { parseTemplate } from "../../../components/template-propagation/config/template-documents.ts";
-import { applyMergePatch } from "../../../components/template-propagation/vm/model/tree.ts";
+import { applyMergePatch } from "../../../components/platform/json.ts";
 import { otherObjectsOf } from "../../../components/template-propagation/sources/templates/other-objects.ts";
 import { Planner } from "../../../components/template-propagation/plan/one-vm/planner.ts";
 import { rulesSchema } from "../../../components/template-propagation/config/rules.ts";

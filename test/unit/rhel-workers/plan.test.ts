@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { configuredReplicas, sum } from "../../../components/machine-api/clones/replicas.ts";
+import { sum } from "../../../components/platform/collections.ts";
+import { configuredReplicas } from "../../../components/machine-api/clones/replicas.ts";
 import {
   awsOf,
   clone,

@@ -1,6 +1,7 @@
 // The rules of a template's `validations`, as OpenShift Virtualization's template validator applies them.
 import { createRequire } from "node:module";
 import { z } from "zod";
+import { sum } from "../../../platform/collections.ts";
 import type { Json, JsonObject } from "../../../platform/json.ts";
 import { oneLine } from "../../../platform/text.ts";
 import { LINK_LABELS } from "../../vm/annotations.ts";
@@ -127,7 +128,7 @@ function allMatch(expression: string, texts: string[], budget: Budget): boolean 
   try {
     const regex = RE2JS.compile(expression);
     const short = texts.filter((text) => text.length <= LIMITS.value);
-    const length = short.reduce((sum, text) => sum + text.length, 1);
+    const length = sum(short.map((text) => text.length)) + 1;
     return !budget.spend(regex.programSize() * length) || short.every((text) => regex.matcher(text).find());
   } catch {
     return false;

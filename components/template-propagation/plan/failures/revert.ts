@@ -1,6 +1,6 @@
 // Takes a write back, whichever source it came from. It compares the VM before and after that write with the VM as
 // it is now, so that whatever someone else has changed since stays.
-import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import { applyMergePatch, isObject, type Json, type JsonObject } from "../../../platform/json.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { type Matcher, MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
 import { pinOf, revisionNamePath, withPinsSettled } from "../../sources/instancetypes/pins.ts";
@@ -13,7 +13,7 @@ import {
 import { sameAt, sameEffect } from "../../vm/model/equality.ts";
 import { fromModel, isContainer, isEntryKey, isIndivisible, toModel } from "../../vm/model/model.ts";
 import { mergeableParts } from "../../vm/model/parts.ts";
-import { applyMergePatch, child, getAt, keysOf, mergePatch, type Path, setAt } from "../../vm/model/tree.ts";
+import { child, getAt, keysOf, mergePatch, type Path, setAt } from "../../vm/model/tree.ts";
 
 type Value = Json | undefined;
 

@@ -1,5 +1,6 @@
 // Asks the server, with its webhooks, whether it would take the planned writes.
 import pLimit from "p-limit";
+import { getOrMake } from "../../../platform/collections.ts";
 import type { Json, JsonObject } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
@@ -13,8 +14,8 @@ import type { Reason } from "../../vm/reasons/reasons.ts";
 import { redact } from "../../vm/show-value.ts";
 import { isRunning } from "../../vm/status.ts";
 import type { VmPlan } from "../one-vm/planner.ts";
-import type { ScannedRollout } from "./scan.ts";
 import type { VmGroup } from "../types.ts";
+import type { ScannedRollout } from "./scan.ts";
 import { groupKey } from "./vm-groups.ts";
 
 const DRY_RUN = { dryRun: true, strict: true, metadataOnly: true };
@@ -90,8 +91,7 @@ export async function dryRun(
 
   async function tryGroup(scanned: ScannedRollout, group: VmGroup, sample: KubeObject): Promise<void> {
     if (!(await limit(() => refusalOf(scanned, sample)))) return;
-    const { key } = scanned;
-    result.refusedGroups.set(key, (result.refusedGroups.get(key) ?? new Set<string>()).add(groupKey(group)));
+    getOrMake(result.refusedGroups, scanned.key, () => new Set<string>()).add(groupKey(group));
     const refused = new Set<string>();
     const tryOne = async (name: string) => {
       const vm = await api.get(VMS, { namespace: namespaceOf(name), name: nameOf(name) });

@@ -1,8 +1,10 @@
 // One pass over the VMs. Each is linked to its sources and planned, and only its name is kept, so that memory use
 // stays low however many there are.
 import pLimit from "p-limit";
+import { getOrMake } from "../../../platform/collections.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
+import { windowName } from "../../config/policies.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
 import { Listings } from "../../decide/references/listings.ts";
 import { type Answers, recordedLookups } from "../../decide/references/lookups.ts";
@@ -10,15 +12,14 @@ import { KubeVirtReader } from "../../kubevirt/reader.ts";
 import type { SourceKindName } from "../../sources/index.ts";
 import type { FollowedSources, Source } from "../../sources/source.ts";
 import { type LeftAlone, type Reason, sentenceOf } from "../../vm/reasons/reasons.ts";
-import { isUnreviewed } from "../limits.ts";
-import { Planner, type VmPlan } from "../one-vm/planner.ts";
-import type { VmGroup } from "../types.ts";
-import { VmGroups } from "./vm-groups.ts";
-import { windowName } from "../../config/policies.ts";
 import { Failures, type Stops } from "../failures/failures.ts";
 import { failureId, lift, sharedVersionOf, versionOf } from "../failures/record.ts";
 import type { UndoStore } from "../failures/undo.ts";
+import { isUnreviewed } from "../limits.ts";
+import { Planner, type VmPlan } from "../one-vm/planner.ts";
 import type { RolloutRecord } from "../outcomes.ts";
+import type { VmGroup } from "../types.ts";
+import { VmGroups } from "./vm-groups.ts";
 
 /** The VMs of one Template or other source, which one rollout writes. */
 export interface ScannedRollout {
@@ -162,8 +163,6 @@ export class VmScan {
   }
 
   #leave({ metadata }: KubeObject, reason: Reason): void {
-    const same = this.leftAlone.get(sentenceOf(reason)) ?? { reason, vms: [] };
-    same.vms.push(keyOf(metadata));
-    this.leftAlone.set(sentenceOf(reason), same);
+    getOrMake(this.leftAlone, sentenceOf(reason), () => ({ reason, vms: [] })).vms.push(keyOf(metadata));
   }
 }

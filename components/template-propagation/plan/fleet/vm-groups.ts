@@ -1,3 +1,4 @@
+import { sum } from "../../../platform/collections.ts";
 import { digest } from "../../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import { sentenceOf, told } from "../../vm/reasons/reasons.ts";
@@ -5,8 +6,8 @@ import { isRunning } from "../../vm/status.ts";
 import type { VmPlan } from "../one-vm/planner.ts";
 import type { RestartPlan } from "../one-vm/restarts.ts";
 import { hasWaitingChange } from "../one-vm/waiting.ts";
-import type { PlanCounts, VmGroup, WaitingWork } from "../types.ts";
 import { type Turn, turnOf } from "../order/batches.ts";
+import type { PlanCounts, VmGroup, WaitingWork } from "../types.ts";
 
 /** A change id that allows the rollout to make the restarts that an earlier run began or left undone. */
 const RESUME_ID = "resume-restarts";
@@ -118,7 +119,7 @@ export class VmGroups {
   get counts(): PlanCounts {
     const groups = this.all;
     const where = (test: (group: VmGroup) => boolean) =>
-      groups.filter(test).reduce((sum, { vms }) => sum + vms.length, 0);
+      sum(groups.filter(test).map(({ vms }) => vms.length));
     const inConflict = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "conflict");
     const isHeld = ({ changes, blockedBy }: VmGroup) =>
       blockedBy.length > 0 || changes.some(({ outcome }) => outcome === "held");
@@ -126,10 +127,7 @@ export class VmGroups {
     return {
       vms: where(() => true),
       toUpdate: where(({ action }) => action === "update"),
-      runningToUpdate: groups.reduce(
-        (sum, { action, running }) => sum + (action === "update" ? running : 0),
-        0,
-      ),
+      runningToUpdate: sum(groups.map(({ action, running }) => (action === "update" ? running : 0))),
       runningSpecsToUpdate: this.#specUpdates.size,
       toRecord: where(({ action }) => action === "adopt" || action === "record"),
       toResume: this.withRestart(({ resumes }) => resumes).length,

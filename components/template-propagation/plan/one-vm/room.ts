@@ -1,7 +1,7 @@
 // Whether the server has room for a patched VM.
-import type { JsonObject } from "../../../platform/json.ts";
+import { applyMergePatch, type JsonObject } from "../../../platform/json.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
-import { applyMergePatch, setAt } from "../../vm/model/tree.ts";
+import { setAt } from "../../vm/model/tree.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 
 /** Each leaves some room for what a write adds: the restart mark, and etcd's keys and encryption. */
@@ -31,9 +31,11 @@ export function roomFor(annotation: string, vm: KubeObject, patch: JsonObject): 
 }
 
 function annotationBytes({ metadata }: KubeObject): number {
-  return Object.entries(metadata.annotations ?? {})
-    .flat()
-    .reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  return Buffer.byteLength(
+    Object.entries(metadata.annotations ?? {})
+      .flat()
+      .join(""),
+  );
 }
 
 function patched(vm: KubeObject, patch: JsonObject): KubeObject {

@@ -1,4 +1,6 @@
 // The config that would follow a cluster's VMs, worked out from what they name.
+import { distinct } from "../../../platform/collections.ts";
+import { namespaceName } from "../../../platform/config/values.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject } from "../../../platform/kube/objects.ts";
 import { hasStatus } from "../../../platform/kube/transport.ts";
@@ -8,7 +10,6 @@ import { GLOBAL_NAMESPACE } from "../../config/scope.ts";
 import { INSTANCETYPE_KINDS, keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
 import { linkOf } from "../../sources/templates/links.ts";
 import { nameOf, namespaceOf, TEMPLATE_KINDS } from "../../vm/kinds.ts";
-import { namespaceName } from "../../../platform/config/values.ts";
 
 export interface Discovery {
   /** A `templatePropagation` section. Absent if the VMs name nothing that can be read. */
@@ -53,7 +54,7 @@ async function discoverTemplates(api: KubeApi, vms: readonly KubeObject[]) {
     const isValid = link && (!link.namespace || namespaceName.safeParse(link.namespace).success);
     return isValid ? [{ ...link, from: metadata.namespace ?? "" }] : [];
   });
-  const candidates = distinct(
+  const candidates = sorted(
     links.flatMap(({ namespace, from }) => (namespace ? [namespace] : [GLOBAL_NAMESPACE, from])),
   );
   const listings = await Promise.all(
@@ -62,7 +63,7 @@ async function discoverTemplates(api: KubeApi, vms: readonly KubeObject[]) {
       ...(await visibleTemplates(api, kind, candidates)),
     })),
   );
-  const byName = Map.groupBy(distinct(listings.flatMap(({ keys }) => keys)), nameOf);
+  const byName = Map.groupBy(sorted(listings.flatMap(({ keys }) => keys)), nameOf);
   const uses = links.flatMap(({ name, namespace, from }) => {
     const found = byName.get(name) ?? [];
     const near = found.filter((key) =>
@@ -78,14 +79,14 @@ async function discoverTemplates(api: KubeApi, vms: readonly KubeObject[]) {
   const followed = listings.filter(({ keys }) => keys.some((key) => used.has(key)));
   const isForbidden = (namespace: string, some: typeof listings) =>
     some.some(({ forbidden }) => forbidden.includes(namespace));
-  const namespaces = distinct([...used].map(namespaceOf)).filter((each) => !isForbidden(each, followed));
-  const named = distinct(links.flatMap(({ namespace }) => namespace ?? []));
+  const namespaces = sorted([...used].map(namespaceOf)).filter((each) => !isForbidden(each, followed));
+  const named = sorted(links.flatMap(({ namespace }) => namespace ?? []));
   return {
     kinds: namespaces.length > 0 ? followed.map(({ kind }) => kind) : [],
     namespaces,
-    reach: distinct(distant.map(({ template }) => template)).map((template) => ({
+    reach: sorted(distant.map(({ template }) => template)).map((template) => ({
       template,
-      namespaces: distinct(distant.flatMap((use) => (use.template === template ? [use.from] : []))),
+      namespaces: sorted(distant.flatMap((use) => (use.template === template ? [use.from] : []))),
     })),
     unreadable: named.filter((each) => !namespaces.includes(each) && isForbidden(each, listings)),
   };
@@ -128,6 +129,4 @@ async function keysOf(api: KubeApi, kind: Kind, namespace?: string): Promise<str
   }
 }
 
-function distinct(texts: string[]): string[] {
-  return [...new Set(texts)].sort();
-}
+const sorted = (texts: string[]) => distinct(texts).sort();

@@ -4,7 +4,7 @@ import { ShiftyardError } from "../../../platform/errors.ts";
 import { KubeApi } from "../../../platform/kube/api.ts";
 import type { ClusterRef } from "../../../platform/kube/kubeconfig.ts";
 import { type KubeObject, NAMESPACES, type ObjectName } from "../../../platform/kube/objects.ts";
-import { hasStatus } from "../../../platform/kube/transport.ts";
+import { hasStatus, ifStatus } from "../../../platform/kube/transport.ts";
 import { listVms } from "../../plan/fleet/list-vms.ts";
 import { VMS } from "../../vm/kinds.ts";
 import { remediesFor } from "../../vm/reasons/reasons.ts";
@@ -69,10 +69,7 @@ async function readableNamespaces(api: KubeApi): Promise<string[] | null> {
     );
   if (await mayList()) return null;
   for (const kind of [PROJECTS, NAMESPACES]) {
-    const listed = await api.list(kind, { metadataOnly: true }).catch((error: unknown) => {
-      if (hasStatus(error, 403, 404)) return [];
-      throw error;
-    });
+    const listed = await api.list(kind, { metadataOnly: true }).catch(ifStatus([403, 404], []));
     const names = listed.map(({ metadata }) => metadata.name);
     const allowed = await pLimit(CONCURRENCY).map(names, (name) => mayList(name));
     if (allowed.includes(true)) return names.filter((_, index) => allowed[index]);

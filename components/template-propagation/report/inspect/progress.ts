@@ -1,4 +1,5 @@
 // How far each change has got. What VMs have taken comes from their change records, and the rest from the plan.
+import { getOrMake } from "../../../platform/collections.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import { restartMark } from "../../plan/one-vm/restarts.ts";
 import type { PropagationReport, RecordedChange, RolloutPlan, VmGroup } from "../../plan/types.ts";
@@ -40,12 +41,11 @@ export class ChangeTracker {
   rows({ templates, failures = [] }: PropagationReport<RolloutPlan>, statuses: VmStatus[]): ChangeProgress[] {
     const changes = new Map<string, Target & { stages: Map<string, ChangeStage> }>();
     // What is noted of a VM later replaces what was noted before.
-    const note = (vm: string, { path, to }: Target, stage: ChangeStage) => {
-      const key = JSON.stringify([path, to]);
-      const change = changes.get(key) ?? { path, to, stages: new Map() };
-      changes.set(key, change);
-      change.stages.set(vm, stage);
-    };
+    const note = (vm: string, { path, to }: Target, stage: ChangeStage) =>
+      getOrMake(changes, JSON.stringify([path, to]), () => ({ path, to, stages: new Map() })).stages.set(
+        vm,
+        stage,
+      );
     for (const { vm, awaitingRestart } of statuses) {
       const { isRunning = false, changes: taken = [] } = this.#taken.get(vm) ?? {};
       for (const change of taken)

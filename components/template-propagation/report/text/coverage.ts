@@ -1,4 +1,5 @@
 // How much of the fleet a stack follows.
+import { sum } from "../../../platform/collections.ts";
 import { count } from "../../../platform/text.ts";
 import type { PropagationReport } from "../../plan/types.ts";
 
@@ -9,8 +10,8 @@ export function coverageOf({
   templates,
   leftAlone,
 }: Fleet): Record<"followed" | "leftAlone" | "unlinked", number> {
-  const followed = templates.reduce((sum, { counts }) => sum + counts.vms, 0);
-  const alone = leftAlone.reduce((sum, each) => sum + each.vms.length, 0);
+  const followed = sum(templates.map(({ counts }) => counts.vms));
+  const alone = sum(leftAlone.map((each) => each.vms.length));
   return { followed, leftAlone: alone, unlinked: vms - followed - alone };
 }
 

@@ -1,4 +1,5 @@
 // The plans of all Templates as one: each distinct change once, with the VMs that get it.
+import { distinct, sum } from "../../../platform/collections.ts";
 import { count, someOf } from "../../../platform/text.ts";
 import type { PropagationReport, TemplatePlan, VmGroup } from "../../plan/types.ts";
 import type { PlannedChange } from "../../vm/change.ts";
@@ -76,7 +77,7 @@ export function summarize({
       ...after.flatMap((rows) => rows.slice(0, MAX_ROWS)),
     ],
     earlier: earlierRows(earlier, stack),
-    omitted: [...before, ...after].reduce((sum, rows) => sum + Math.max(0, rows.length - MAX_ROWS), 0),
+    omitted: sum([...before, ...after].map((rows) => Math.max(0, rows.length - MAX_ROWS))),
   };
 }
 
@@ -170,7 +171,7 @@ function changeRow(occurrences: Occurrence[]): SummaryRow {
     ({ change }) => [change.effect, change.effectReason].join(),
   );
   const rows = [...byEffect.values()].flatMap((same) => {
-    const running = same.reduce((sum, { group }) => sum + group.running, 0);
+    const running = sum(same.map(({ group }) => group.running));
     return same
       .slice(0, 1)
       .map(({ change, group }) => rowOf({ ...change, from, objects, sourceName }, { ...group, running }));
@@ -206,8 +207,4 @@ function bookkeepingRow(occurrences: Occurrence[], groups: VmGroup[]): SummaryRo
 
 function largestFirst(rows: SummaryRow[]): SummaryRow[] {
   return rows.sort((a, b) => b.vms.length - a.vms.length);
-}
-
-function distinct(texts: string[]): string[] {
-  return [...new Set(texts)];
 }

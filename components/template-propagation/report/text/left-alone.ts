@@ -1,11 +1,12 @@
 // The VMs that are not written, by reason.
+import { sum } from "../../../platform/collections.ts";
 import { count, someOf } from "../../../platform/text.ts";
 import type { PropagationReport } from "../../plan/types.ts";
 import { REMEDIES } from "../../vm/reasons/remedies.ts";
 import { capped, layOut, namesOf } from "./rows.ts";
 
 export function leftAloneText(leftAlone: PropagationReport["leftAlone"], maxNames?: number): string {
-  const total = leftAlone.reduce((sum, { vms }) => sum + vms.length, 0);
+  const total = sum(leftAlone.map(({ vms }) => vms.length));
   // A release is named once, however many Templates it had.
   const reasons = Map.groupBy(leftAlone, ({ reason, missingRelease }) =>
     missingRelease ? `base unknown: they come from ${missingRelease}` : reason,

@@ -1,4 +1,5 @@
 // One Template's plan as people read it.
+import { sum } from "../../../platform/collections.ts";
 import { count, someOf } from "../../../platform/text.ts";
 import type { PlanCounts, RolloutPlan, VmGroup } from "../../plan/types.ts";
 import {
@@ -31,7 +32,6 @@ export function planText(plan: RolloutPlan): string {
 
 /** Such as "5 to update, 2 held". */
 export function figuresOf(plans: readonly RolloutPlan[]): string {
-  const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
   const total = (key: keyof PlanCounts) => sum(plans.map(({ counts }) => counts[key] ?? 0));
   const groups = plans.flatMap((plan) => plan.groups);
   const adopted = sum(groups.map(({ action, vms }) => (action === "adopt" ? vms.length : 0)));

@@ -1,21 +1,21 @@
 // Brings a guest back from a change that it did not survive. The first request both takes the write back and notes
 // the failure on the VM, so a later run can go on from any point after it.
 import { ShiftyardError } from "../../../platform/errors.ts";
-import { type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
+import { applyMergePatch, type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import { isHotpluggable, parseInstance } from "../../kubevirt/instance.ts";
-import { isRefusal } from "../../plan/fleet/dry-run.ts";
 import { revertPatch } from "../../plan/failures/revert.ts";
 import type { FailedGuest, Undo, UndoStore } from "../../plan/failures/undo.ts";
+import { isRefusal } from "../../plan/fleet/dry-run.ts";
 import { restartAnnotation } from "../../plan/one-vm/restarts.ts";
 import type { Failure } from "../../plan/outcomes.ts";
 import type { RolloutSpec } from "../../plan/rollout-spec.ts";
 import { VMS } from "../../vm/kinds.ts";
 import { entryKey, SPEC, toModel, VOLUMES } from "../../vm/model/model.ts";
 import { mergeableParts } from "../../vm/model/parts.ts";
-import { applyMergePatch, child, getAt, objectsIn } from "../../vm/model/tree.ts";
+import { child, getAt, objectsIn } from "../../vm/model/tree.ts";
 import { type Reason, told } from "../../vm/reasons/reasons.ts";
 import { redact, secretsIn } from "../../vm/show-value.ts";
 import { hasLastingFailure, isMeantToRun, isObserved, whyNotRestartable } from "../../vm/status.ts";

@@ -1,14 +1,15 @@
 // The ControllerRevisions that hold VMs' copies of instancetypes and preferences. Shiftyard reads them and adds
 // new ones, as KubeVirt's pkg/instancetype/revision makes them. It never changes or deletes one.
+import { getOrMake } from "../../../platform/collections.ts";
 import { ShiftyardError } from "../../../platform/errors.ts";
 import { isObject, type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { keyOf, type KubeObject, type Metadata, type ObjectName } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import type { VmScope } from "../../config/scope.ts";
+import { GROUP, VERSION } from "../../kubevirt/instancetypes/kinds.ts";
 import { REVISIONS, VMS } from "../../vm/kinds.ts";
 import { child } from "../../vm/model/tree.ts";
-import { GROUP, VERSION } from "../../kubevirt/instancetypes/kinds.ts";
 import type { FollowedObject } from "./objects.ts";
 
 /** Lists revisions when the first is asked for: once for the cluster, or for each namespace of a narrower scope. */
@@ -25,9 +26,7 @@ export class RevisionIndex {
 
   load(vmNamespace: string | undefined): Promise<void> {
     const namespace = this.#scope.namespaces ? vmNamespace : undefined;
-    const loading = this.#loading.get(namespace) ?? this.#list(namespace);
-    this.#loading.set(namespace, loading);
-    return loading;
+    return getOrMake(this.#loading, namespace, () => this.#list(namespace));
   }
 
   /** The spec that a revision holds, once its namespace is loaded. Undefined if there is no such revision. */
@@ -37,16 +36,17 @@ export class RevisionIndex {
 
   async #list(namespace: string | undefined): Promise<void> {
     // Thousands of revisions hold the same few specs, so each is kept once.
-    const distinct = new Map<string, JsonObject>();
+    const kept = new Map<string, JsonObject>();
     for await (const { items } of this.#api.pages(REVISIONS, {
       namespace,
       labelSelector: `${GROUP}/object-kind`,
     })) {
       for (const revision of items) {
         const spec = specIn(revision);
-        const text = JSON.stringify(spec);
-        if (!distinct.has(text)) distinct.set(text, spec);
-        this.#specs.set(keyOf(revision.metadata), distinct.get(text) ?? spec);
+        this.#specs.set(
+          keyOf(revision.metadata),
+          getOrMake(kept, JSON.stringify(spec), () => spec),
+        );
       }
     }
   }

@@ -1,5 +1,5 @@
 // Proposes a move to each revision of a VM that is behind its instancetype or preference.
-import { digest, type JsonObject, sameJson } from "../../../platform/json.ts";
+import { applyMergePatch, digest, type JsonObject, sameJson } from "../../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
 import { type Matcher, MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
@@ -7,14 +7,13 @@ import { keyNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
 import { keepsRevision } from "../../kubevirt/instancetypes/status-pin.ts";
 import { applyTo, type Change, type ShownChange } from "../../vm/change.ts";
 import { pathLabel } from "../../vm/model/model.ts";
-import { applyMergePatch, child, getAt } from "../../vm/model/tree.ts";
+import { child, getAt } from "../../vm/model/tree.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { showValue } from "../../vm/show-value.ts";
 import type { Proposal, ProposedChange, Source } from "../source.ts";
 import type { FollowedObject, FollowedObjects } from "./objects.ts";
 import { type Pin, pinOf, revisionNamePath, withPinsSettled } from "./pins.ts";
-import type { RevisionIndex } from "./revisions.ts";
-import { isUpToDate, revisionOf } from "./revisions.ts";
+import { isUpToDate, type RevisionIndex, revisionOf } from "./revisions.ts";
 
 /** A VM's revision of one matcher, and the object that it is behind, if it is. */
 interface Standing {

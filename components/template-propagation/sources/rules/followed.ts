@@ -1,4 +1,5 @@
 // A stack's `rules`. A VM that follows no Template, instancetype or preference is in the one rollout `rules`.
+import { getOrMake } from "../../../platform/collections.ts";
 import type { SourceKind } from "../source.ts";
 import { compileRules, placeOf } from "./compile.ts";
 import { type RuleOrder, RULES_KEY, RuleSource } from "./source.ts";
@@ -18,9 +19,7 @@ export const rules: SourceKind = {
     const sourceFor = (rollout: string) => {
       // Rollouts that share a source look at each VM only once.
       const key = asksForTemplate ? rollout : RULES_KEY;
-      const source = sources.get(key) ?? new RuleSource({ key, rules: spec.rules }, compiled);
-      sources.set(key, source);
-      return source;
+      return getOrMake(sources, key, () => new RuleSource({ key, rules: spec.rules }, compiled));
     };
     return {
       existing: [],

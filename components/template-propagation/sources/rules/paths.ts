@@ -1,4 +1,5 @@
 // A rule's paths: from the text in the config to places in a VM's model.
+import { getOrMake } from "../../../platform/collections.ts";
 import { ShiftyardError } from "../../../platform/errors.ts";
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
 import {
@@ -63,8 +64,7 @@ function keysFor(parent: Path, field: string, rest: string): string[] {
 export function rangeOf(path: Path): string | undefined {
   const index = path.indexOf(EACH);
   if (index < 0) return undefined;
-  if (!RANGES.has(path)) RANGES.set(path, deviceAt(path)?.family.name ?? path.slice(0, index).join());
-  return RANGES.get(path);
+  return getOrMake(RANGES, path, () => deviceAt(path)?.family.name ?? path.slice(0, index).join());
 }
 
 /** The places that a path stands for in this VM. It makes no entry of a list, and no entry of another kind. */

@@ -1,4 +1,5 @@
 // All of a stack's rules as one source, since they lie on top of each other.
+import { getOrMake } from "../../../platform/collections.ts";
 import type { JsonObject } from "../../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import type { VmRule } from "../../config/rules.ts";
@@ -116,13 +117,11 @@ export class RuleSource implements Source {
   }
 
   #withRecord(text: string | undefined): SameRecord {
-    const known = this.#byRecord.get(text);
-    if (known) return known;
-    if (this.#byRecord.size >= MAX_RECORDS) this.#byRecord.clear();
-    const record = decodeRecord(text);
-    const same = { record, likenessOf: likenessFor(this.#rules, record), idle: new Map() };
-    this.#byRecord.set(text, same);
-    return same;
+    if (this.#byRecord.size > MAX_RECORDS) this.#byRecord.clear();
+    return getOrMake(this.#byRecord, text, () => {
+      const record = decodeRecord(text);
+      return { record, likenessOf: likenessFor(this.#rules, record), idle: new Map() };
+    });
   }
 
   /** A VM that does not follow its Template, such as an imported one, still names it. */

@@ -4,7 +4,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { ShiftyardError } from "../../../platform/errors.ts";
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
-import { hasStatus } from "../../../platform/kube/transport.ts";
+import { ifStatus } from "../../../platform/kube/transport.ts";
 import { oneLine } from "../../../platform/text.ts";
 import { VMS } from "../../vm/kinds.ts";
 import { isEntryKey, isOneOfKey, pathLabel } from "../../vm/model/model.ts";
@@ -34,10 +34,7 @@ const TYPES: Record<string, [words: string, fits: (value: Json) => boolean]> = {
 
 /** Undefined if the cluster describes no fields of a VM to this login. */
 export async function readVmSchema(api: KubeApi): Promise<VmSchema | undefined> {
-  const document = await api.openApi(VMS).catch((error: unknown) => {
-    if (hasStatus(error, 403, 404)) return undefined;
-    throw error;
-  });
+  const document = await api.openApi(VMS).catch(ifStatus([403, 404], undefined));
   const schemas = Object.values(getAt(document, ["components", "schemas"]) ?? {}) as Json[];
   const vm = schemas.find((schema) =>
     objectsIn(child(schema, "x-kubernetes-group-version-kind")).some(({ kind }) => kind === "VirtualMachine"),

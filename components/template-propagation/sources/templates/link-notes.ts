@@ -1,4 +1,5 @@
 // What is amiss in the ties between VMs and Templates, although it stops nothing.
+import { getOrMake } from "../../../platform/collections.ts";
 import { isObject, type Json } from "../../../platform/json.ts";
 import { keyOf, type Metadata } from "../../../platform/kube/objects.ts";
 import { count, oneLine, someOf } from "../../../platform/text.ts";
@@ -19,8 +20,7 @@ export class IgnoredRules {
   readonly #vms = new Map<LinkRule, { names: string[]; templates: Set<string> }>();
 
   add(rule: LinkRule, vm: Metadata): void {
-    const found = this.#vms.get(rule) ?? { names: [], templates: new Set() };
-    this.#vms.set(rule, found);
+    const found = getOrMake(this.#vms, rule, () => ({ names: [], templates: new Set<string>() }));
     found.names.push(keyOf(vm));
     found.templates.add(linkText(linkOf(vm)));
   }

@@ -2,7 +2,7 @@
 import { ShiftyardError } from "../../../platform/errors.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject } from "../../../platform/kube/objects.ts";
-import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
+import { hasStatus, ifStatus, KubeError } from "../../../platform/kube/transport.ts";
 import type { TemplateKind } from "../../config/args.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
 import {
@@ -98,10 +98,7 @@ async function visibleNames(
   signal?: AbortSignal,
 ): Promise<string[]> {
   const list = (namespace?: string) =>
-    api.list(version, { namespace, metadataOnly: true, signal }).catch((error: unknown) => {
-      if (hasStatus(error, 403)) return undefined;
-      throw error;
-    });
+    api.list(version, { namespace, metadataOnly: true, signal }).catch(ifStatus([403], undefined));
   const found = (await list()) ?? (await Promise.all(fallback.map(list))).flat();
   return found.flatMap((template) => (template ? [keyOf(template.metadata)] : []));
 }

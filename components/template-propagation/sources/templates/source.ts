@@ -1,4 +1,5 @@
 // One Template as a source: it finds each VM's base, and proposes what the Template has changed since.
+import { getOrMake } from "../../../platform/collections.ts";
 import { ShiftyardError } from "../../../platform/errors.ts";
 import { type JsonObject, sameJson } from "../../../platform/json.ts";
 import type { KubeObject, Metadata } from "../../../platform/kube/objects.ts";
@@ -223,14 +224,4 @@ function withLinkKept(live: JsonObject, vm: JsonObject, template: string, linker
     vm: setAt(named, [...labels, LINK_LABELS.namespace], namespace),
     warnings: [`the link labels are set to ${template}, since this change would part the VM from it`],
   };
-}
-
-function getOrMake<K, V>(
-  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
-  key: K,
-  make: () => V,
-): V {
-  const value = map.get(key) ?? make();
-  map.set(key, value);
-  return value;
 }

@@ -1,4 +1,5 @@
 // The versions of a Template that a VM may have come from: today's, those that the stack saw, and `history`.
+import { getOrMake } from "../../../platform/collections.ts";
 import { digest } from "../../../platform/json.ts";
 import type { TemplateKind } from "../../config/args.ts";
 import type { Template } from "../../config/template-documents.ts";
@@ -51,10 +52,9 @@ export function knownTemplate(
 ): KnownTemplate {
   const releases = history.filter(({ metadata }) => metadata.name === nameOf(key)).flatMap(templateVmsOf);
   const earlier = (remembered[key] ?? []).toReversed().flat();
-  const distinct = new Map<string, TemplateVm>();
-  for (const templateVm of [...served, ...desired, ...earlier, ...releases]) {
-    if (!distinct.has(digest(templateVm))) distinct.set(digest(templateVm), templateVm);
-  }
+  const byDigest = new Map<string, TemplateVm>();
+  for (const each of [...served, ...desired, ...earlier, ...releases])
+    getOrMake(byDigest, digest(each), () => each);
   const writes = [
     live?.metadata.creationTimestamp,
     ...(live?.metadata.managedFields ?? []).map(({ time }) => time),
@@ -65,10 +65,7 @@ export function knownTemplate(
     otherObjects,
     sameNameKind,
     validations: (file ?? live)?.metadata.annotations?.validations,
-    candidates: [...distinct.values()].map((templateVm) => ({
-      templateVm,
-      served: served.includes(templateVm),
-    })),
+    candidates: [...byDigest.values()].map((each) => ({ templateVm: each, served: served.includes(each) })),
     lastWrite: writes.filter(Boolean).sort().at(-1),
   };
 }

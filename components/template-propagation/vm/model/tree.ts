@@ -1,7 +1,5 @@
 import { deeperThan, isObject, type Json, type JsonObject, parseJson } from "../../../platform/json.ts";
 
-export { applyMergePatch } from "../../../platform/json.ts";
-
 export type Path = readonly string[];
 
 /** No VM nests deeper. It keeps a tenant's JSON from overflowing the stack. */

@@ -1,10 +1,9 @@
 // The product's forecast and the simulator's rules were written apart, so each checks the other.
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { sameJson } from "../../../../components/platform/json.ts";
+import { applyMergePatch, sameJson } from "../../../../components/platform/json.ts";
 import { condition } from "../../../../components/template-propagation/vm/status.ts";
 import { KubeVirtReader } from "../../../../components/template-propagation/kubevirt/reader.ts";
-import { applyMergePatch } from "../../../../components/template-propagation/vm/model/tree.ts";
 import {
   cannotFinishLive,
   restartAnnotation,

@@ -3,10 +3,11 @@ import { parseRecord } from "../../../../components/template-propagation/plan/fa
 import { reversible, revertPatch } from "../../../../components/template-propagation/plan/failures/revert.ts";
 import { UndoStore } from "../../../../components/template-propagation/plan/failures/undo.ts";
 import { budgetOf } from "../../../../components/template-propagation/plan/order/neighbours.ts";
-import { applyMergePatch, mergePatch } from "../../../../components/template-propagation/vm/model/tree.ts";
+import { applyMergePatch } from "../../../../components/platform/json.ts";
+import { mergePatch } from "../../../../components/template-propagation/vm/model/tree.ts";
 import { sampleTemplate, vmFrom } from "../../../../sandbox/kubevirt/samples.ts";
-import saved from "../../../fixtures/format-3/rollouts.json";
 import { domainOf, edit } from "../../../support/template-propagation/merging.ts";
+import saved from "../../../fixtures/format-3/rollouts.json";
 
 const VM = vmFrom(sampleTemplate(), "team/web");
 const nothing = () => {};

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { reversible, revertPatch } from "../../../../components/template-propagation/plan/failures/revert.ts";
 import { changedSinceReview } from "../../../../components/template-propagation/plan/limits.ts";
-import { applyMergePatch } from "../../../../components/template-propagation/vm/model/tree.ts";
+import { applyMergePatch } from "../../../../components/platform/json.ts";
 import { applyRules, edit, specOf } from "../../../support/template-propagation/merging.ts";
 import {
   evict,

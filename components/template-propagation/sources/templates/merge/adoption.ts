@@ -1,14 +1,15 @@
 // Choosing a base for a VM that has none.
+import { sum } from "../../../../platform/collections.ts";
 import { canonical, type JsonObject } from "../../../../platform/json.ts";
+import { isContainer, isEntryKey } from "../../../vm/model/model.ts";
+import { parseQuantity } from "../../../vm/model/quantity.ts";
+import { getAt, leaves } from "../../../vm/model/tree.ts";
+import { defaultsOf, sameValue } from "../parameters/parameters.ts";
+import { fitsPattern } from "../parameters/pattern.ts";
+import { substitute } from "../parameters/substitute.ts";
 import type { TemplateVm } from "../template-vm.ts";
 import type { Candidate } from "../versions.ts";
 import type { AlignedVm, Comparison } from "./comparison.ts";
-import { isContainer, isEntryKey } from "../../../vm/model/model.ts";
-import { defaultsOf, sameValue } from "../parameters/parameters.ts";
-import { fitsPattern } from "../parameters/pattern.ts";
-import { parseQuantity } from "../../../vm/model/quantity.ts";
-import { substitute } from "../parameters/substitute.ts";
-import { getAt, leaves } from "../../../vm/model/tree.ts";
 
 export function versionOf(vm: JsonObject): string | undefined {
   const key = "vm.kubevirt.io/template.version";
@@ -72,7 +73,7 @@ function unexplainedLength({ naming, oldParameters }: Comparison, { before }: Al
   const own = [...before].filter(
     ([name, value]) => naming.has(name) && !sameValue(value, oldParameters.get(name)?.value),
   );
-  return own.reduce((sum, [, value]) => sum + value.length, 0);
+  return sum(own.map(([, value]) => value.length));
 }
 
 /** How many values differ between a VM and what this version of the Template makes with its defaults. */

@@ -1,5 +1,6 @@
 // The annotation that holds a VM's base. Its owner can write anything there, so it is validated and bounded.
 import { z } from "zod";
+import { getOrMake, sum } from "../../../../platform/collections.ts";
 import { ShiftyardError } from "../../../../platform/errors.ts";
 import { refuseNewerFormat } from "../../../../platform/format-version.ts";
 import { canonical, deeperThan, isObject, type JsonObject, parseJson } from "../../../../platform/json.ts";
@@ -87,9 +88,7 @@ export class BaseReader {
 
 function cached<T>(cache: Map<string, T>, key: string, make: () => T): T {
   if (cache.size > MAX_CACHED_BASES) cache.clear();
-  const value = cache.get(key) ?? make();
-  cache.set(key, value);
-  return value;
+  return getOrMake(cache, key, make);
 }
 
 function refuse(problem: string): ShiftyardError {
@@ -111,7 +110,7 @@ function decodeBase(text: string): Base & { format: number } {
     refuseNewerFormat(`its ${BASE_ANNOTATION}`, json.format, FORMAT);
   const parsed = baseSchema.safeParse(json);
   if (!parsed.success) throw refuse("is damaged");
-  const sealedLength = [...text.matchAll(SEAL)].reduce((sum, [, length]) => sum + Number(length), 0);
+  const sealedLength = sum([...text.matchAll(SEAL)].map(([, length]) => Number(length)));
   if (sealedLength > LIMITS.bytes) throw refuse(TOO_LARGE);
   const { format, template, vm, parameters, declaredOnly, hasSiblings } = withinLimits(parsed.data);
   return { format, template, hasSiblings, ...toTemplateVm(vm, parameters, declaredOnly) };

@@ -1,4 +1,5 @@
 // A difference as the plan shows it. Secrets are masked here, and nowhere later.
+import { getOrMake } from "../../../../platform/collections.ts";
 import { digest, type Json } from "../../../../platform/json.ts";
 import { oneLine } from "../../../../platform/text.ts";
 import type { ShownChange } from "../../../vm/change.ts";
@@ -33,10 +34,8 @@ export function describe(found: Difference, comparison: Comparison, aligned: Ali
   const to = show(general(template, desired, aligned.after));
   // What the template does at this path, whichever VM it is done to.
   const id = digest([path, base, template, defaults, movedFrom, edited]);
-  const known = templateChanges.get(comparison) ?? new Map<string, TemplateChange>();
-  templateChanges.set(comparison, known);
-  if (!known.has(id)) known.set(id, templateChange(found, used, comparison));
-  const { difference, ...inTemplate } = known.get(id) ?? {};
+  const known = getOrMake(templateChanges, comparison, () => new Map<string, TemplateChange>());
+  const { difference, ...inTemplate } = getOrMake(known, id, () => templateChange(found, used, comparison));
   const isAsInTemplate = from === inTemplate.from && to === inTemplate.to;
   return { id, path, from, to, ...(difference && { difference }), ...(!isAsInTemplate && { inTemplate }) };
 }

@@ -1,9 +1,10 @@
 // What a template has renamed since a base: parameters, disks and NICs. None of this depends on a VM.
+import { getOrMake } from "../../../../platform/collections.ts";
 import { canonical, type JsonObject } from "../../../../platform/json.ts";
-import type { TemplateVm } from "../template-vm.ts";
 import { DISKS, FAMILIES, type Family, SOURCE } from "../../../vm/model/model.ts";
-import { references, renameReferences } from "../parameters/substitute.ts";
 import { getAt, keysOf, leaves, setAt } from "../../../vm/model/tree.ts";
+import { references, renameReferences } from "../parameters/substitute.ts";
+import type { TemplateVm } from "../template-vm.ts";
 
 /** Pairs each of `from` with the one of `to` that shares a trait with it, if the match is unique both ways. */
 export function pairUp(
@@ -51,10 +52,7 @@ function placesOf({ vm, parameters }: TemplateVm): (name: string) => string[] {
     for (const line of typeof value === "string" ? value.split("\n") : []) {
       references(line).forEach((name, index) => {
         if (!blank.has(name)) return;
-        places.set(name, [
-          ...(places.get(name) ?? []),
-          `${field} ${index} ${String(renameReferences(line, blank))}`,
-        ]);
+        getOrMake(places, name, () => []).push(`${field} ${index} ${String(renameReferences(line, blank))}`);
       });
     }
   }
