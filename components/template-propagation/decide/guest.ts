@@ -35,7 +35,7 @@ import {
   VOLUMES,
 } from "../vm/model/model.ts";
 import { guestCpus } from "../vm/model/sizes.ts";
-import { child, countLeaves, getAt, type Path } from "../vm/model/tree.ts";
+import { child, countLeaves, getAt, type Path, samePath } from "../vm/model/tree.ts";
 import type { Reason } from "../vm/reasons/reasons.ts";
 import { condition, isRunning, mayLagBehind } from "../vm/status.ts";
 import { holdsBetween, holdsOn, stateHolds } from "./holds.ts";
@@ -127,7 +127,7 @@ export class Guest {
     if (!device) return movedFrom ? [path, movedFrom] : [path];
     // A merge knows a device by the Template's name for it, and a DataVolume by its volume.
     const list = path.slice(0, path.indexOf(device.key));
-    const isData = list.join() === DATA_VOLUMES.join();
+    const isData = samePath(list, DATA_VOLUMES);
     const names = [this.#view.live, merged].map((model) =>
       getAt(model, [...device.family.sources, device.key, "name"]),
     );

@@ -2,7 +2,7 @@ import { ShiftyardError } from "../../platform/errors.ts";
 import type { JsonObject } from "../../platform/json.ts";
 import { KEEP_ANNOTATION } from "../vm/annotations.ts";
 import type { Move } from "../vm/change.ts";
-import { entryKey, isEntryKey, isOneOfKey, pathLabel } from "../vm/model/model.ts";
+import { entryKey, isEntryKey, isLabel, isOneOfKey, pathLabel } from "../vm/model/model.ts";
 import { getAt, keysOf, leaves, type Path } from "../vm/model/tree.ts";
 
 const MAX_KEEP_PATHS = 100;
@@ -48,7 +48,7 @@ function pins(path: Path, live: JsonObject): (keepPath: string) => boolean {
   const top = path.slice(0, 3).join(".");
   const isAbove = (keepPath: string) => path[0] === "spec" && within(top, keepPath);
   // Label keys hold dots themselves, so `labels.app` is not above `labels.app.kubernetes.io/name`.
-  if (/^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "")) {
+  if (isLabel(path)) {
     const [label, map] = [pathLabel(path), pathLabel(path.slice(0, -1))];
     return (keepPath) => isAbove(keepPath) || keepPath === label || within(map, keepPath);
   }

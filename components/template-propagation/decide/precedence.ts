@@ -2,6 +2,7 @@
 import type { ChangeContext, Proposal, ProposedChange } from "../sources/source.ts";
 import { overlaps } from "../vm/model/changed-paths.ts";
 import { sameAt } from "../vm/model/equality.ts";
+import { samePath } from "../vm/model/tree.ts";
 import { unitOf } from "./decision.ts";
 
 /** The changes of all proposals, in the order in which they are made. */
@@ -28,7 +29,7 @@ function makesWayFor({ givesBack, edited, path, desired }: ProposedChange, earli
   return (
     givesBack === true &&
     !edited &&
-    path.join() === earlier.path.join() &&
+    samePath(path, earlier.path) &&
     sameAt(path, desired, earlier.renderedBase)
   );
 }

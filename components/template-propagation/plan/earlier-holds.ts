@@ -45,8 +45,8 @@ function newIn([before, latest]: TemplateVm[][]): (change: PlannedChange, group:
 function editedPaths(before: TemplateVm[], latest: TemplateVm[]): string[] | undefined {
   const parametersOf = (version: TemplateVm[]) => version.map(({ parameters }) => parameters);
   if (!sameJson(parametersOf(before), parametersOf(latest))) return undefined;
-  const [old, now] = [valuesOf(before), valuesOf(latest)];
-  return [...old.keys(), ...now.keys()].filter((path) => old.get(path) !== now.get(path));
+  const [old, next] = [valuesOf(before), valuesOf(latest)];
+  return [...old.keys(), ...next.keys()].filter((path) => old.get(path) !== next.get(path));
 }
 
 function valuesOf(version: TemplateVm[]): Map<string, string> {

@@ -10,7 +10,7 @@ import { childKey, type TemplateCleanup } from "../plan/files/applied-templates.
 import { whyKept } from "../plan/files/released-templates.ts";
 import { otherKind } from "../sources/templates/list-templates.ts";
 import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION, CLAIM_ANNOTATION } from "../vm/annotations.ts";
-import { nameOf, namespaceOf, TEMPLATE_KINDS } from "../vm/kinds.ts";
+import { parseKey, TEMPLATE_KINDS } from "../vm/kinds.ts";
 
 async function findTemplate(api: KubeApi, kind: TemplateKind, name: ObjectName) {
   for (const version of TEMPLATE_KINDS[kind]) {
@@ -34,7 +34,7 @@ async function isConverted(
 
 async function locate(cleanup: TemplateCleanup) {
   const api = await connectVerified(cleanup.cluster, cleanup.identity);
-  const name = { namespace: namespaceOf(cleanup.template), name: nameOf(cleanup.template) };
+  const name = parseKey(cleanup.template);
   const kind = cleanup.kind ?? "Template";
   return { api, name, kind, found: await findTemplate(api, kind, name) };
 }

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../platform/json.ts";
-import type { Kind } from "../../platform/kube/objects.ts";
+import type { Kind, ObjectName } from "../../platform/kube/objects.ts";
 import { child } from "./model/tree.ts";
 
 export const TEMPLATES: Kind = { apiVersion: "template.openshift.io/v1", plural: "templates" };
@@ -18,7 +18,6 @@ export const NODES: Kind = { apiVersion: "v1", plural: "nodes" };
 /** These hold each VM's copy of its instancetype and preference. */
 export const REVISIONS: Kind = { apiVersion: "apps/v1", plural: "controllerrevisions" };
 
-export const BUDGETS: Kind = { apiVersion: "policy/v1", plural: "poddisruptionbudgets" };
 export const MIGRATIONS: Kind[] = [
   { apiVersion: "kubevirt.io/v1", plural: "virtualmachineinstancemigrations" },
 ];
@@ -34,6 +33,11 @@ export function nameOf(template: string): string {
 
 export function namespaceOf(template: string): string {
   return template.slice(0, template.indexOf("/"));
+}
+
+/** The reverse of `keyOf`. */
+export function parseKey(key: string): ObjectName {
+  return { namespace: namespaceOf(key), name: nameOf(key) };
 }
 
 export function isVirtualMachine(object: Json): object is JsonObject {

@@ -56,14 +56,14 @@ export class ReferenceCheck {
     if (needed.length === 0) return [];
     // An existing disk no longer needs what it was made from, so that may be gone unnoticed.
     const inUse = objectReferences(put(live, DATA_VOLUMES, undefined), [], this.#vm.namespace);
-    const had = new Set(inUse.map((each) => JSON.stringify(each)));
+    const known = new Set(inUse.map((each) => JSON.stringify(each)));
     const ownDisks = Object.values(getAt(merged, DATA_VOLUMES) ?? {}).map((entry: Json) =>
       getAt(entry, ["metadata", "name"]),
     );
     return needed.flatMap((reference): Problem[] => {
       const { kind, name } = reference;
       const [twin, isLocal] = [SAME_DISK[kind], reference.namespace === this.#vm.namespace];
-      if (had.has(JSON.stringify(reference)) || (twin && isLocal && ownDisks.includes(name))) return [];
+      if (known.has(JSON.stringify(reference)) || (twin && isLocal && ownDisks.includes(name))) return [];
       const exists = this.#exists(reference);
       if (exists === true) return [];
       if (exists !== "unlisted")

@@ -1,13 +1,13 @@
 // The failures that a stack's state keeps: which of them still stand, and how a run adds its own.
-import { digest } from "../../../platform/json.ts";
 import { refuseNewerFormat } from "../../../platform/format-version.ts";
+import { digest } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { matchingPolicies } from "../../config/policies.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
 import { parseKeepPaths, within } from "../../decide/keep-annotation.ts";
 import { keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
 import type { Source } from "../../sources/source.ts";
-import { nameOf, namespaceOf, VMS } from "../../vm/kinds.ts";
+import { parseKey, VMS } from "../../vm/kinds.ts";
 import type { Failure, RecordedFailure, RolloutRecord } from "../outcomes.ts";
 
 const FORMAT = 1;
@@ -54,7 +54,7 @@ export async function underConfig(
 
 async function isExcused(api: KubeApi, { policies }: ResolvedSpec, failure: Failure): Promise<boolean> {
   if (policies.length === 0) return false;
-  const name = { namespace: namespaceOf(failure.vm), name: nameOf(failure.vm) };
+  const name = parseKey(failure.vm);
   const vm = (await api.get(VMS, name)) ?? { metadata: name };
   const matching = matchingPolicies(policies, [failure.template, ...keysNamedBy(vm)], vm.metadata);
   const ignored = matching.flatMap(({ ignore }) => parseKeepPaths(ignore.join()));
@@ -65,7 +65,7 @@ async function isExcused(api: KubeApi, { policies }: ResolvedSpec, failure: Fail
 }
 
 /** A fingerprint of the sources of a failed VM. Once it differs, the changes get another try. */
-export function versionOf(sources: readonly Source[], failure: Failure): string {
+export function sourcesVersion(sources: readonly Source[], failure: Failure): string {
   return digest([
     sources.map(({ fingerprint, settings }) => [fingerprint, settings]),
     sharedVersionOf(sources, failure),
@@ -96,7 +96,7 @@ export function withTraces(
   for (const { failed, sources } of traces) {
     for (const failure of failed?.filter((each) => !record.lifted.includes(failureId(each))) ?? []) {
       const settings = {
-        version: versionOf(sources, failure),
+        version: sourcesVersion(sources, failure),
         sharedVersion: sharedVersionOf(sources, failure),
         maxFailures,
         retry: retry?.toString(),

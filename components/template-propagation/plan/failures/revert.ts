@@ -11,7 +11,7 @@ import {
   UNDO_ANNOTATION,
 } from "../../vm/annotations.ts";
 import { sameAt, sameEffect } from "../../vm/model/equality.ts";
-import { fromModel, isContainer, isEntryKey, isIndivisible, toModel } from "../../vm/model/model.ts";
+import { fromModel, isDivisible, isEntryKey, isIndivisible, toModel } from "../../vm/model/model.ts";
 import { mergeableParts } from "../../vm/model/parts.ts";
 import { child, getAt, keysOf, mergePatch, type Path, setAt } from "../../vm/model/tree.ts";
 
@@ -74,13 +74,8 @@ function reverted({ before, patch }: Reversible, parts: JsonObject): JsonObject 
 
 function revert(path: Path, before: Value, after: Value, live: Value): Value {
   if (sameAt(path, before, after)) return live;
-  const sides = [before, after, live];
   // What an owner has put into a new map stays. A new entry of a list goes as a whole.
-  const isNewMap = before === undefined && !isEntryKey(path.at(-1) ?? "");
-  const isDivisible = isContainer(path)
-    ? sides.every((side) => side === undefined || isObject(side))
-    : (isNewMap ? [after, live] : sides).every(isObject) && !isIndivisible(path);
-  if (!isDivisible) {
+  if (!isDivisible(path, before ?? (isEntryKey(path.at(-1) ?? "") ? undefined : {}), after, live)) {
     const isAsWritten =
       sameEffect(path, after, live) || (before === undefined && extendsValue(path, after, live));
     return isAsWritten ? before : live;

@@ -8,7 +8,7 @@ import { KubeError } from "../../../platform/kube/transport.ts";
 import type { StandIns } from "../../decide/revisions.ts";
 import { withoutPins } from "../../sources/instancetypes/pins.ts";
 import { createRevision } from "../../sources/instancetypes/revisions.ts";
-import { nameOf, namespaceOf, VMS } from "../../vm/kinds.ts";
+import { parseKey, VMS } from "../../vm/kinds.ts";
 import { mergePatch } from "../../vm/model/tree.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { redact } from "../../vm/show-value.ts";
@@ -94,7 +94,7 @@ export async function dryRun(
     getOrMake(result.refusedGroups, scanned.key, () => new Set<string>()).add(groupKey(group));
     const refused = new Set<string>();
     const tryOne = async (name: string) => {
-      const vm = await api.get(VMS, { namespace: namespaceOf(name), name: nameOf(name) });
+      const vm = await api.get(VMS, parseKey(name));
       const plan = await refusalOf(scanned, vm);
       if (!vm || !plan) return;
       refused.add(name);

@@ -13,7 +13,7 @@ import type { SourceKindName } from "../../sources/index.ts";
 import type { FollowedSources, Source } from "../../sources/source.ts";
 import { type LeftAlone, type Reason, sentenceOf } from "../../vm/reasons/reasons.ts";
 import { Failures, type Stops } from "../failures/failures.ts";
-import { failureId, lift, sharedVersionOf, versionOf } from "../failures/record.ts";
+import { failureId, lift, sharedVersionOf, sourcesVersion } from "../failures/record.ts";
 import type { UndoStore } from "../failures/undo.ts";
 import { isUnreviewed } from "../limits.ts";
 import { Planner, type VmPlan } from "../one-vm/planner.ts";
@@ -145,7 +145,7 @@ export class VmScan {
   #stopsFor(key: string, sources: Source[]): Stops {
     this.record = lift(
       this.record,
-      (each) => each.template === key && each.version !== versionOf(sources, each),
+      (each) => each.template === key && each.version !== sourcesVersion(sources, each),
     );
     const { failures, lifted } = this.record;
     return {

@@ -23,7 +23,7 @@ export interface Neighbour {
   avoids: { selector: LabelSelector; namespaces: string[] | undefined }[];
 }
 
-export interface Budget {
+export interface DisruptionBudget {
   name: string;
   members: Set<string>;
   /** How many more of them may go down. */
@@ -88,7 +88,10 @@ export function neighbourOf(
 }
 
 /** Undefined for a budget that limits nothing, and for those that KubeVirt makes for an instance. */
-export function budgetOf({ metadata, spec }: KubeObject, vms: readonly Neighbour[]): Budget | undefined {
+export function budgetOf(
+  { metadata, spec }: KubeObject,
+  vms: readonly Neighbour[],
+): DisruptionBudget | undefined {
   const parsed = budgetSchema.safeParse(spec).data;
   if (!parsed || metadata.ownerReferences?.some(({ kind }) => kind === "VirtualMachineInstance"))
     return undefined;

@@ -3,16 +3,17 @@ import type { KubeApi } from "../../../platform/kube/api.ts";
 import { selects } from "../../../platform/kube/label-selector.ts";
 import { keyOf } from "../../../platform/kube/objects.ts";
 import { hasStatus } from "../../../platform/kube/transport.ts";
-import { BUDGETS, namespaceOf, VMS } from "../../vm/kinds.ts";
+import { namespaceOf, VMS } from "../../vm/kinds.ts";
+import { KINDS } from "../../vm/other-objects.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import type { UndoStore } from "../failures/undo.ts";
-import { type Budget, budgetOf, type Neighbour, neighbourOf } from "./neighbours.ts";
+import { budgetOf, type DisruptionBudget, type Neighbour, neighbourOf } from "./neighbours.ts";
 
 interface Namespace {
   /** By `namespace/name`, the VMs that run or are meant to. */
   vms: Map<string, Neighbour>;
   down: Neighbour[];
-  budgets: Budget[];
+  budgets: DisruptionBudget[];
 }
 
 export class Peers {
@@ -57,7 +58,7 @@ export class Peers {
       // A rule for anti-affinity may name any namespace.
       if (!hasStatus(error, 403)) throw error;
     }
-    const budgets = await this.#api.list(BUDGETS, { namespace }).catch((error: unknown) => {
+    const budgets = await this.#api.list(KINDS.PodDisruptionBudget, { namespace }).catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error;
       this.withoutBudgets.add(namespace);
       return [];
@@ -99,7 +100,7 @@ export class Peers {
     ];
   }
 
-  #budgetsOf({ name, namespace }: Neighbour): Budget[] {
+  #budgetsOf({ name, namespace }: Neighbour): DisruptionBudget[] {
     return this.#namespaces.get(namespace)?.budgets.filter(({ members }) => members.has(name)) ?? [];
   }
 

@@ -8,7 +8,7 @@ import type { VmScope } from "../../config/scope.ts";
 import type { CurrentState } from "../../plan/current-state.ts";
 import { checkInternalError } from "../../plan/preflight.ts";
 import { readChangeRecord } from "../../rollout/change-record.ts";
-import { versionOf } from "../../sources/templates/merge/adoption.ts";
+import { releaseOf } from "../../sources/templates/merge/adoption.ts";
 import { BaseReader } from "../../sources/templates/merge/base.ts";
 import { ownerChanges } from "../../sources/templates/owner-changes.ts";
 import { TemplateSource } from "../../sources/templates/source.ts";
@@ -88,7 +88,7 @@ function baseOf(vm: KubeObject, { scan }: CurrentState): Pick<VmExplanation, "ba
         ? { template: rollout.key, ...found.base }
         : stored && new BaseReader([]).read(stored, parts);
     if (!base) return { ownerChanges: [] };
-    const release = versionOf(base.vm);
+    const release = releaseOf(base.vm);
     return {
       base: {
         template: oneLine(base.template),

@@ -9,6 +9,7 @@ import {
   isContainer,
   isEntryKey,
   isKeyedList,
+  isLabel,
   isOneOfKey,
   pathLabel,
   shapeOf,
@@ -152,7 +153,7 @@ function checkValue(path: Path, value: Json): void {
   if (value === null) throw new ShiftyardError(`${label} has no value. Give it one, or use remove.`);
   if (deeperThan(value, MAX_VALUE_DEPTH))
     throw new ShiftyardError(`nests deeper than ${MAX_VALUE_DEPTH} levels.`);
-  if (/^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "") && typeof value !== "string")
+  if (isLabel(path) && typeof value !== "string")
     throw new ShiftyardError(`${showValue(path, value)} must be text. Put it in quotes.`);
   if (holdsQuantity(path) && parseQuantity(value) === undefined)
     throw new ShiftyardError(`${showValue(path, value)} is not a quantity, such as 4Gi or 500m.`);

@@ -7,10 +7,10 @@ import { oneLine } from "../../../platform/text.ts";
 import { overlaps } from "../../vm/model/changed-paths.ts";
 import { sameAt } from "../../vm/model/equality.ts";
 import { isEntryKey, pathLabel } from "../../vm/model/model.ts";
-import { getAt, keysOf, type Path, placeBefore, setAt } from "../../vm/model/tree.ts";
+import { getAt, keysOf, type Path, placeBefore, samePath, setAt } from "../../vm/model/tree.ts";
 import type { Action, CompiledRule } from "./compile.ts";
 import { actionsOn, fieldsRead } from "./matching.ts";
-import { covers, firstMissing, placesOf, samePath } from "./paths.ts";
+import { covers, firstMissing, placesOf } from "./paths.ts";
 import { isAsGiven, MAX_FIELDS, recorded, type RecordedField, type Replaced, sameValue } from "./record.ts";
 
 /** What one rule does to one field. */

@@ -113,7 +113,3 @@ export function firstMissing(model: JsonObject, path: Path): number | undefined 
   }
   return value === undefined || isObject(value) ? undefined : path.length - 1;
 }
-
-export function samePath(a: Path, b: Path): boolean {
-  return a.length === b.length && a.every((key, index) => key === b[index]);
-}

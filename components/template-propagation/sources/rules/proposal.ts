@@ -8,14 +8,14 @@ import { overlaps } from "../../vm/model/changed-paths.ts";
 import { equal, sameAt } from "../../vm/model/equality.ts";
 import { deviceAt, isEntryKey, isIndivisible, pathLabel, shapeOf } from "../../vm/model/model.ts";
 import { SIZE_FIELDS } from "../../vm/model/sizes.ts";
-import { getAt, keysOf, type Path, setAt } from "../../vm/model/tree.ts";
+import { getAt, keysOf, type Path, samePath, setAt } from "../../vm/model/tree.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { showValue } from "../../vm/show-value.ts";
 import type { ChangeContext, Claim, Outcomes, Proposal, ProposedChange, Recorded } from "../source.ts";
 import type { Action, CompiledRule } from "./compile.ts";
 import type { Layer, Layers } from "./layers.ts";
 import { fieldsRead } from "./matching.ts";
-import { firstMissing, samePath } from "./paths.ts";
+import { firstMissing } from "./paths.ts";
 import { encodeRecord, type RecordedField, sameValue } from "./record.ts";
 
 const RECORD_PATH = ["metadata", "annotations", RULES_ANNOTATION];

@@ -12,6 +12,7 @@ import {
   isContainer,
   isEntryKey,
   isKeyedList,
+  isLabel,
   isOneOfKey,
   oneOfIn,
   toModel,
@@ -84,8 +85,8 @@ export function decodeRecord(text: string | undefined): RecordedField[] {
 /** Otherwise an undo would write, with Shiftyard's login, whatever an owner has put there. */
 function couldBeFromRule({ path, was, made = path.length }: RecordedField): boolean {
   const last = path.at(-1) ?? "";
-  const isText = /^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "");
-  const fits = isEntryKey(last) || isOneOfKey(last) ? isObject(was) : !isText || typeof was === "string";
+  const fits =
+    isEntryKey(last) || isOneOfKey(last) ? isObject(was) : !isLabel(path) || typeof was === "string";
   return (
     (was === undefined || fits) &&
     path.every((key, index) => isEntryKey(key) === isKeyedList(path.slice(0, index))) &&

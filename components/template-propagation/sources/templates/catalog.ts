@@ -7,7 +7,7 @@ import type { TemplateKind } from "../../config/args.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
 import { coversName, followedKinds, selectsTemplate } from "../../config/scope.ts";
 import { kindOf, parseTemplate, type Template } from "../../config/template-documents.ts";
-import { isVirtualMachine, nameOf, namespaceOf } from "../../vm/kinds.ts";
+import { isVirtualMachine, parseKey } from "../../vm/kinds.ts";
 import type { OtherObject } from "../../vm/other-objects.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { lintTemplateVm, undeclaredParameters } from "./lint.ts";
@@ -53,7 +53,7 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
     listTemplates(api, spec, "Template"),
     listTemplates(api, spec, "VirtualMachineTemplate"),
   ]);
-  const covers = (key: string) => coversName(spec, { namespace: namespaceOf(key), name: nameOf(key) });
+  const covers = (key: string) => coversName(spec, parseKey(key));
   const existing = [...new Set([...files.keys(), ...listings.flatMap(({ names }) => [...names])])];
   const [entries, unfollowed] = [new Map<string, CatalogEntry>(), new Map<string, Reason>()];
   for (const key of existing.toSorted()) {

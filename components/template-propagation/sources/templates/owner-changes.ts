@@ -1,15 +1,14 @@
 // Where a VM differs from its base, apart from what KubeVirt and Shiftyard put on every VM.
-import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import type { Json, JsonObject } from "../../../platform/json.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
-import { Comparison } from "./merge/comparison.ts";
-import { valueText } from "./merge/describe.ts";
 import type { OwnerChange } from "../../vm/change.ts";
 import { sameEffect } from "../../vm/model/equality.ts";
-import { isContainer, isEntryKey, isIndivisible, pathLabel, shapeOf } from "../../vm/model/model.ts";
+import { isDivisible, pathLabel, shapeOf } from "../../vm/model/model.ts";
 import { child, keysOf, type Path } from "../../vm/model/tree.ts";
-import { defaultsOf } from "./parameters/parameters.ts";
-import { references, substitute } from "./parameters/substitute.ts";
+import { Comparison } from "./merge/comparison.ts";
+import { valueText } from "./merge/describe.ts";
+import { references, render, renderedKeys } from "./parameters/substitute.ts";
 import { type TemplateVm, toTemplateVm } from "./template-vm.ts";
 
 type Value = Json | undefined;
@@ -25,20 +24,15 @@ export function ownerChanges(
 ): OwnerChange[] {
   const aligned = comparison.align(toTemplateVm(vm as unknown as JsonObject, {}).vm);
   // A parameter that is not at its default was its owner's choice too.
-  const defaults = [...defaultsOf(comparison.oldParameters)].filter(
-    ([name]) => !comparison.identity.has(name),
-  );
-  const values = new Map([...aligned.before, ...defaults]);
+  const values = comparison.withDefaults(aligned);
 
   function compare(path: Path, base: Value, live: Value): OwnerChange[] {
-    const isMap = (value: Value) => isObject(value) || (value === undefined && isContainer(path));
-    if (isMap(base) && isMap(live) && !isIndivisible(path)) {
-      const rendered = (key: string) => (isEntryKey(key) ? key : String(substitute(key, values)));
-      const own = new Map(keysOf(base).map((key) => [rendered(key), child(base, key)]));
+    if (isDivisible(path, base, live)) {
+      const own = renderedKeys(base, values);
       const keys = new Set([...own.keys(), ...keysOf(live)]);
-      return [...keys].flatMap((key) => compare([...path, key], own.get(key), child(live, key)));
+      return [...keys].flatMap((key) => compare([...path, key], child(base, own.get(key)), child(live, key)));
     }
-    const renderedBase = base === undefined ? base : substitute(base, values);
+    const renderedBase = render(base, values);
     if (sameEffect(path, renderedBase, live) || (base === undefined && FILLED_IN.test(shapeOf(path))))
       return [];
     const show = (value: Value) => valueText(path, value, references(base), comparison, aligned);

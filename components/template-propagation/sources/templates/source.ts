@@ -14,7 +14,7 @@ import type { LeftAlone } from "../../vm/reasons/reasons.ts";
 import { isImported } from "../../vm/status.ts";
 import type { Proposal, Recorded, Source } from "../source.ts";
 import { Linker, linkOf } from "./links.ts";
-import { bestFit, chooseBase, versionOf } from "./merge/adoption.ts";
+import { bestFit, chooseBase, releaseOf } from "./merge/adoption.ts";
 import { BaseReader, encodeBase } from "./merge/base.ts";
 import { Comparison } from "./merge/comparison.ts";
 import { Merge } from "./merge/merge.ts";
@@ -140,7 +140,7 @@ export class TemplateSource implements Source {
     const rewound = own && hasUnseenRestore(vm.metadata) ? this.#rewind(own, parts) : undefined;
     const base = rewound ?? own ?? this.#firstBase(vm, parts);
     if (base) return { base, isRewound: rewound !== undefined };
-    const release = oneLine(versionOf(parts) ?? "", 40) || undefined;
+    const release = oneLine(releaseOf(parts) ?? "", 40) || undefined;
     return { leftAlone: { kind: "unknownBase", template, release } };
   }
 

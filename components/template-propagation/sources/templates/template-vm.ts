@@ -10,7 +10,7 @@ import {
 import { isVirtualMachine } from "../../vm/kinds.ts";
 import { DISKS, DOMAIN, isContainer, VOLUMES } from "../../vm/model/model.ts";
 import { mergeableParts } from "../../vm/model/parts.ts";
-import { getAt, objectsIn, type Path, setAt } from "../../vm/model/tree.ts";
+import { getAt, objectsIn, type Path, samePath, setAt } from "../../vm/model/tree.ts";
 import { JSON_REFERENCE, references, TEXT_REFERENCE } from "./parameters/substitute.ts";
 
 /** With no `value`, a parameter is generated or required. */
@@ -111,8 +111,7 @@ const NEVER_STORED: Path[] = [
 
 // Nulls, empty containers and an empty machine type are how Go writes "nothing".
 function tidy(value: Json, path: Path): Json | undefined {
-  if (value === null || (value === "" && path.join() === [...DOMAIN, "machine", "type"].join()))
-    return undefined;
+  if (value === null || (value === "" && samePath(path, [...DOMAIN, "machine", "type"]))) return undefined;
   if (typeof value !== "object") return value;
   const entries = Object.entries(value).flatMap(([key, item]) => {
     const kept = tidy(item, [...path, key]);

@@ -1,7 +1,7 @@
-import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import type { Json, JsonObject } from "../../../platform/json.ts";
 import type { Change } from "../change.ts";
 import { sameAt } from "./equality.ts";
-import { isContainer, isIndivisible, SPEC } from "./model.ts";
+import { isDivisible, SPEC } from "./model.ts";
 import { child, getAt, keysOf, type Path } from "./tree.ts";
 
 /** Where the instance specs of two VMs differ. Both are models, and the paths are as fine as a merge's. */
@@ -11,10 +11,7 @@ export function changedPaths(a: JsonObject, b: JsonObject): Path[] {
 
 function below(path: Path, a: Json | undefined, b: Json | undefined): Path[] {
   if (a === b || sameAt(path, a, b)) return [];
-  const divisible = isContainer(path)
-    ? [a, b].every((value) => value === undefined || isObject(value))
-    : isObject(a) && isObject(b) && !isIndivisible(path);
-  if (!divisible) return [path];
+  if (!isDivisible(path, a, b)) return [path];
   const keys = new Set([...keysOf(a), ...keysOf(b)]);
   return [...keys].flatMap((key) => below([...path, key], child(a, key), child(b, key)));
 }

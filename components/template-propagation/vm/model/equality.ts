@@ -1,5 +1,5 @@
 import { isObject, type Json } from "../../../platform/json.ts";
-import { shapeOf } from "./model.ts";
+import { isLabel, shapeOf } from "./model.ts";
 import { sameQuantity } from "./quantity.ts";
 import { child, getAt, type Path, setAt } from "./tree.ts";
 import { withoutDropped } from "./zero-values.ts";
@@ -39,8 +39,7 @@ export function holdsQuantity(path: Path): boolean {
 
 /** Equality at a path of a VM, once KubeVirt has stored both. A label is text, whatever its name. */
 export function sameAt(path: Path, a: Value, b: Value): boolean {
-  const isText = /^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "");
-  const key = isText ? "" : path.at(-1);
+  const key = isLabel(path) ? "" : path.at(-1);
   return equal(a, b, key) || equal(withoutDropped(path, a), withoutDropped(path, b), key);
 }
 

@@ -2,8 +2,8 @@
 // "[rootdisk]", and fields that exclude each other are gathered under one key like "(binding)".
 // A merge then needs to know only maps and values.
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
-import { mapPlaces, placesOf } from "./places.ts";
-import { child, getAt, keysOf, objectsIn, type Path, setAt } from "./tree.ts";
+import { indexPlaces, mapPlaces } from "./places.ts";
+import { child, getAt, keysOf, objectsIn, type Path, samePath, setAt } from "./tree.ts";
 
 export const SPEC: Path = ["spec", "template", "spec"];
 export const DOMAIN: Path = [...SPEC, "domain"];
@@ -85,7 +85,7 @@ export const isOneOfKey = (key: string): boolean => key.startsWith("(");
 type Reshaped = (typeof KEYED_LISTS)[number];
 
 /** The places that a model has in another shape. */
-const RESHAPED = placesOf<Reshaped>([...KEYED_LISTS, [CLOCK, CLOCK_OFFSET]]);
+const RESHAPED = indexPlaces<Reshaped>([...KEYED_LISTS, [CLOCK, CLOCK_OFFSET]]);
 
 export function toModel(vm: JsonObject): JsonObject {
   return mapPlaces(vm, RESHAPED, (value, [path, group]) => {
@@ -125,18 +125,15 @@ function namesIn(list: Json[], path: Path, vm: JsonObject): (Json | undefined)[]
   });
 }
 
-const isAt = (path: Path, other: Path) =>
-  path.length === other.length && path.every((key, at) => key === other[at]);
-
 /** Whether the model has this list as a map of its entries. */
 export function isKeyedList(path: Path): boolean {
-  return KEYED_LISTS.some(([list]) => isAt(list, path));
+  return KEYED_LISTS.some(([list]) => samePath(list, path));
 }
 
 /** The fields of the map at this path that exclude each other, if it has such. */
 export function oneOfIn(path: Path): OneOf | undefined {
-  if (isAt(path, CLOCK)) return CLOCK_OFFSET;
-  return KEYED_LISTS.find(([list]) => isAt(list, path.slice(0, -1)))?.[1];
+  if (samePath(path, CLOCK)) return CLOCK_OFFSET;
+  return KEYED_LISTS.find(([list]) => samePath(list, path.slice(0, -1)))?.[1];
 }
 
 // A DataVolume's own name changes when its VM is cloned or restored, so it goes by its volume's name.
@@ -230,6 +227,18 @@ export function isIndivisible(path: Path): boolean {
   return isOneOfKey(path.at(-1) ?? "") || INDIVISIBLE.has(shapeOf(path));
 }
 
+/** Whether these values of one place are compared field by field, and not as wholes. */
+export function isDivisible(path: Path, ...values: (Json | undefined)[]): boolean {
+  return isContainer(path)
+    ? values.every((value) => value === undefined || isObject(value))
+    : values.every(isObject) && !isIndivisible(path);
+}
+
+/** Whether the path is that of a label or the like, whose key is the user's own word and whose value is text. */
+export function isLabel(path: Path): boolean {
+  return /^(labels|annotations|nodeSelector)$/.test(path.at(-2) ?? "");
+}
+
 /** Sets or removes a value, and then any container that the removal has left empty. */
 export function put(model: JsonObject, path: Path, value: Json | undefined): JsonObject {
   if (value === undefined && getAt(model, path) === undefined) return model;
@@ -246,7 +255,7 @@ export function put(model: JsonObject, path: Path, value: Json | undefined): Jso
 /** The device that a path lies in, if any, and the rest of the path below its entry. */
 export function deviceAt(path: Path): { family: Family; key: string; below: Path } | undefined {
   const index = path.findIndex(isEntryKey);
-  const list = path.slice(0, index).join();
-  const family = FAMILIES.find(({ lists }) => index > 0 && lists.some((known) => known.join() === list));
+  const list = path.slice(0, index);
+  const family = FAMILIES.find(({ lists }) => index > 0 && lists.some((known) => samePath(known, list)));
   return family && { family, key: path[index] ?? "", below: path.slice(index + 1) };
 }

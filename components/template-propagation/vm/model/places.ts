@@ -8,10 +8,10 @@ type Place = readonly [Path, ...unknown[]];
 
 export type Places<T> = ({ key: string; place: T } | { key: string; below: Places<T> })[];
 
-export function placesOf<T extends Place>(places: readonly T[], depth = 0): Places<T> {
+export function indexPlaces<T extends Place>(places: readonly T[], depth = 0): Places<T> {
   return [...Map.groupBy(places, ([path]) => path[depth] ?? "")].map(([key, group]) => {
     const place = group.find(([path]) => path.length === depth + 1);
-    return place ? { key, place } : { key, below: placesOf(group, depth + 1) };
+    return place ? { key, place } : { key, below: indexPlaces(group, depth + 1) };
   });
 }
 

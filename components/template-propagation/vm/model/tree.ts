@@ -7,9 +7,15 @@ export const MAX_DEPTH = 32;
 /** A field of such a name breaks its object: JavaScript can no longer copy it, or turn it into text. */
 export const RESERVED_FIELDS = ["__proto__", "toString"];
 
+export function samePath(a: Path, b: Path): boolean {
+  return a.length === b.length && a.every((key, index) => key === b[index]);
+}
+
 /** A field of an object. Null counts as absent, and a label named `constructor` finds no prototype. */
-export function child(value: Json | undefined, key: string): Json | undefined {
-  return isObject(value) && Object.hasOwn(value, key) ? (value[key] ?? undefined) : undefined;
+export function child(value: Json | undefined, key: string | undefined): Json | undefined {
+  return key !== undefined && isObject(value) && Object.hasOwn(value, key)
+    ? (value[key] ?? undefined)
+    : undefined;
 }
 
 export function getAt(root: Json | undefined, path: Path): Json | undefined {

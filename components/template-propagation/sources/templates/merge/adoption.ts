@@ -4,14 +4,14 @@ import { canonical, type JsonObject } from "../../../../platform/json.ts";
 import { isContainer, isEntryKey } from "../../../vm/model/model.ts";
 import { parseQuantity } from "../../../vm/model/quantity.ts";
 import { getAt, leaves } from "../../../vm/model/tree.ts";
-import { defaultsOf, sameValue } from "../parameters/parameters.ts";
+import { sameParameter } from "../parameters/parameters.ts";
 import { fitsPattern } from "../parameters/pattern.ts";
 import { substitute } from "../parameters/substitute.ts";
 import type { TemplateVm } from "../template-vm.ts";
 import type { Candidate } from "../versions.ts";
 import type { AlignedVm, Comparison } from "./comparison.ts";
 
-export function versionOf(vm: JsonObject): string | undefined {
+export function releaseOf(vm: JsonObject): string | undefined {
   const key = "vm.kubevirt.io/template.version";
   return (getAt(vm, ["metadata", "labels", key]) ?? getAt(vm, ["metadata", "annotations", key]))?.toString();
 }
@@ -27,13 +27,13 @@ export function chooseBase(
   madeSinceLastWrite: boolean,
   comparisonOf: (templateVm: TemplateVm) => Comparison,
 ): TemplateVm | undefined {
-  const version = versionOf(vm);
+  const version = releaseOf(vm);
   // A version that is a parameter fits any VM.
   const named = candidates.filter(
     ({ templateVm }) => !templateVm.hasSiblings || couldBeNamed(vm, templateVm),
   );
   const ofVersion = named.filter(({ templateVm }) => {
-    const own = versionOf(templateVm.vm);
+    const own = releaseOf(templateVm.vm);
     return own === version || own?.includes("${");
   });
   const eligible = ofVersion.length > 0 || version !== undefined ? ofVersion : named;
@@ -71,17 +71,14 @@ export function bestFit(
 /** How much of a VM's name is not the Template's own text. `${NAME}-db` explains more of shop-db than `${NAME}`. */
 function unexplainedLength({ naming, oldParameters }: Comparison, { before }: AlignedVm): number {
   const own = [...before].filter(
-    ([name, value]) => naming.has(name) && !sameValue(value, oldParameters.get(name)?.value),
+    ([name, value]) => naming.has(name) && !sameParameter(value, oldParameters.get(name)?.value),
   );
   return sum(own.map(([, value]) => value.length));
 }
 
 /** How many values differ between a VM and what this version of the Template makes with its defaults. */
 function distance(comparison: Comparison, aligned: AlignedVm): number {
-  const defaults = [...defaultsOf(comparison.oldParameters)].filter(
-    ([name]) => !comparison.identity.has(name),
-  );
-  const values = new Map([...aligned.before, ...defaults]);
+  const values = comparison.withDefaults(aligned);
   const flat = (model: JsonObject, rendered: boolean) =>
     new Map(
       [...leaves(model)]

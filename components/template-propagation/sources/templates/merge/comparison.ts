@@ -1,7 +1,7 @@
 import { digest, type Json, type JsonObject } from "../../../../platform/json.ts";
 import type { Move } from "../../../vm/change.ts";
 import { DOMAIN, fromModel, put, toModel } from "../../../vm/model/model.ts";
-import { getAt, keysOf, type Path } from "../../../vm/model/tree.ts";
+import { getAt, keysOf, type Path, samePath } from "../../../vm/model/tree.ts";
 import { LINK_KEYS } from "../links.ts";
 import {
   bind,
@@ -15,7 +15,7 @@ import {
 } from "../parameters/parameters.ts";
 import { recover, type Recovered } from "../parameters/recover.ts";
 import { references, renameReferences, type Values } from "../parameters/substitute.ts";
-import { vmValues, type VmValues } from "../parameters/vm-values.ts";
+import { type VmValues, vmValues } from "../parameters/vm-values.ts";
 import { type TemplateVm, toTemplateVm } from "../template-vm.ts";
 import { alignDevices } from "./align.ts";
 import { followDeviceRenames, followParameterRenames } from "./renames.ts";
@@ -77,7 +77,7 @@ export class Comparison {
     const oldUses = new Set(uses(this.#baseUses).map(({ use }) => use));
     // Only a new use under `domain` counts: a label that mentions a value does not configure the guest.
     const inDomain = this.#templateUses.filter(
-      ({ path }) => path.includes("domain") && !this.moves.some(({ to }) => to.join() === path.join()),
+      ({ path }) => path.includes("domain") && !this.moves.some(({ to }) => samePath(to, path)),
     );
     this.relocated = new Set(uses(inDomain).flatMap(({ name, use }) => (oldUses.has(use) ? [] : [name])));
     const all = [...this.oldParameters, ...this.newParameters];
@@ -115,6 +115,12 @@ export class Comparison {
       }
     }
     return { live, disputed: recovered.disputed, ...values };
+  }
+
+  /** The values with which the base makes this VM if its owner chooses nothing but its identity. */
+  withDefaults({ before }: AlignedVm): Values {
+    const defaults = [...defaultsOf(this.oldParameters)].filter(([name]) => !this.identity.has(name));
+    return new Map([...before, ...defaults]);
   }
 
   /** Whether the base declared this parameter and did not use it, so that only its default is known. */

@@ -2,11 +2,11 @@
 import { isObject, type Json, type JsonObject } from "../../../../platform/json.ts";
 import type { Change, Move } from "../../../vm/change.ts";
 import { equal, sameAt, sameEffect } from "../../../vm/model/equality.ts";
-import { deviceAt, isContainer, isEntryKey, isIndivisible, put, shapeOf } from "../../../vm/model/model.ts";
-import { child, getAt, keysOf, type Path, setAt } from "../../../vm/model/tree.ts";
+import { deviceAt, isDivisible, isEntryKey, put, shapeOf } from "../../../vm/model/model.ts";
+import { child, getAt, type Path, setAt } from "../../../vm/model/tree.ts";
 import { type Parameters, parameterUses } from "../parameters/parameters.ts";
 import { recover } from "../parameters/recover.ts";
-import { references, renameReferences, substitute, type Values } from "../parameters/substitute.ts";
+import { references, renameReferences, render, renderedKeys, type Values } from "../parameters/substitute.ts";
 import { uncertainParameters, type VmValues } from "../parameters/vm-values.ts";
 import type { AlignedVm, Comparison } from "./comparison.ts";
 import { withInferredMatchers } from "./inferred.ts";
@@ -102,7 +102,8 @@ class Walk {
       this.#release(path, live);
       return this.visit(path, basePath, undefined, template, live);
     }
-    if (!divisible(path, base, template, live))
+    // An entry that both the template and the owner have added is merged field by field.
+    if (!isDivisible(path, base ?? (isEntry ? {} : undefined), template, live))
       return this.#compare(path, basePath, base, template, live, sameText);
     if (base === undefined && isEntry)
       this.result.agreed.push({
@@ -121,13 +122,11 @@ class Walk {
     for (const key of new Set([...newKeys.keys(), ...oldKeys.keys()])) {
       const [oldKey, newKey] = [oldKeys.get(key), newKeys.get(key)];
       const baseKey = newKey ?? this.#keptKey(oldKey ?? key);
-      const at = (value: Value, field: string | undefined) =>
-        field === undefined ? field : child(value, field);
       this.visit(
         [...path, key],
         [...basePath, baseKey],
-        at(base, oldKey),
-        at(template, newKey),
+        child(base, oldKey),
+        child(template, newKey),
         child(live, key),
       );
     }
@@ -231,30 +230,10 @@ class Walk {
   }
 }
 
-function divisible(path: Path, base: Value, template: Value, live: Value): boolean {
-  const mapOrAbsent = (value: Value) => value === undefined || isObject(value);
-  if (isContainer(path)) return [base, template, live].every(mapOrAbsent);
-  // An entry that both the template and the owner have added is merged field by field.
-  const hasBase = isObject(base) || (base === undefined && isEntryKey(path.at(-1) ?? ""));
-  return hasBase && isObject(template) && isObject(live) && !isIndivisible(path);
-}
-
 // A MAC belongs to the VM: it is no edit of a NIC, and a NIC that is added gets none from the template.
 function comparable(path: Path, value: Value): Value {
   const isNic = isObject(value) && shapeOf(path) === "domain.devices.interfaces[]";
   return isNic ? setAt(value, ["macAddress"], undefined) : (value ?? undefined);
-}
-
-function render(value: Value, values: Values): Value {
-  return value === undefined ? value : substitute(value, values);
-}
-
-function renderKey(key: string, values: Values): string {
-  return isEntryKey(key) ? key : String(substitute(key, values));
-}
-
-function renderedKeys(map: Value, values: Values): Map<string, string> {
-  return new Map(keysOf(map).map((key) => [renderKey(key, values), key]));
 }
 
 function missing(names: string[], parameters: Parameters, values: Values): string[] {

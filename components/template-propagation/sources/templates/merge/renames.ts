@@ -31,7 +31,7 @@ export function followParameterRenames(base: TemplateVm, template: TemplateVm): 
     Object.keys(a.parameters).filter((name) => !Object.hasOwn(b.parameters, name));
   const [gone, fresh] = [onlyIn(base, template), onlyIn(template, base)];
   if (gone.length === 0 || fresh.length === 0) return base;
-  const renames = pairUp(gone, fresh, placesOf(base), placesOf(template));
+  const renames = pairUp(gone, fresh, surroundingsIn(base), surroundingsIn(template));
   const parameters = Object.entries(base.parameters).map(([name, parameter]) => [
     renames.get(name) ?? name,
     parameter,
@@ -43,7 +43,7 @@ export function followParameterRenames(base: TemplateVm, template: TemplateVm): 
 }
 
 // A parameter is known by where it stands: the field, and the words around it on its line.
-function placesOf({ vm, parameters }: TemplateVm): (name: string) => string[] {
+function surroundingsIn({ vm, parameters }: TemplateVm): (name: string) => string[] {
   const places = new Map<string, string[]>();
   const blank = new Map(Object.keys(parameters).map((name) => [name, "_"]));
   for (const [path, value] of leaves(vm)) {
@@ -100,10 +100,10 @@ export function followDeviceRenames(base: JsonObject, template: JsonObject): Jso
   for (const family of FAMILIES) {
     for (const clue of clues) {
       const old = result;
-      const [before, now] = [entriesOf(old, family), entriesOf(template, family)];
+      const [before = [], after = []] = [old, template].map((model) => entriesOf(model, family));
       const pairs = pairUp(
-        before.filter((key) => !now.includes(key)),
-        now.filter((key) => !before.includes(key)),
+        before.filter((key) => !after.includes(key)),
+        after.filter((key) => !before.includes(key)),
         (key) => clue(old, family, key),
         (key) => clue(template, family, key),
       );

@@ -49,7 +49,7 @@ export function defaultsOf(parameters: Parameters): Map<string, string> {
   );
 }
 
-export function sameValue(a: string, b: string | undefined): boolean {
+export function sameParameter(a: string, b: string | undefined): boolean {
   if (b === undefined) return false;
   // With a unit it is a quantity. Bare numbers may be versions, and 8.1 is not 8.10.
   return (
@@ -71,17 +71,17 @@ export interface Bindings {
 export function bind(
   recovered: Values,
   old: Parameters,
-  now: Parameters,
+  next: Parameters,
   identity: ReadonlySet<string>,
 ): Bindings {
   const before = new Map([...defaultsOf(old), ...recovered]);
-  const after = defaultsOf(now);
+  const after = defaultsOf(next);
   const chosen = new Set<string>();
   for (const [name, value] of before) {
-    const hadDefault = sameValue(value, old.get(name)?.value) && !identity.has(name);
+    const hadDefault = sameParameter(value, old.get(name)?.value) && !identity.has(name);
     // A default that is still sealed is not in the VM, and its seal must never be written there.
     const isKnown = value.search(SEAL) < 0;
-    if (isKnown && now.has(name) && !(hadDefault && after.has(name))) after.set(name, value);
+    if (isKnown && next.has(name) && !(hadDefault && after.has(name))) after.set(name, value);
     if (!hadDefault && !identity.has(name) && !old.get(name)?.generated) chosen.add(name);
   }
   return { before, after, chosen };

@@ -3,7 +3,7 @@ import type { Json } from "../../../../platform/json.ts";
 import { Budget } from "../../../vm/budget.ts";
 import { child, keysOf, type Path } from "../../../vm/model/tree.ts";
 import { isDropped } from "../../../vm/model/zero-values.ts";
-import { defaultsOf, type Parameters, type ParameterUse, sameValue } from "./parameters.ts";
+import { defaultsOf, type Parameters, type ParameterUse, sameParameter } from "./parameters.ts";
 import { readingsOf } from "./pattern.ts";
 import { references, substitute, type Values } from "./substitute.ts";
 
@@ -54,7 +54,7 @@ function vote(uses: readonly ParameterUse[], reader: Reader, parameters: Paramet
     const weight = /^metadata,name(space)?$/.test(use.path.join()) ? Infinity : 1;
     for (const [name, value] of reading) {
       const counts = votes.get(name) ?? new Map<string, number>();
-      const spelling = [...counts.keys()].find((each) => sameValue(each, value)) ?? value;
+      const spelling = [...counts.keys()].find((each) => sameParameter(each, value)) ?? value;
       votes.set(name, counts.set(spelling, (counts.get(spelling) ?? 0) + weight));
     }
     return true;
@@ -72,7 +72,7 @@ function vote(uses: readonly ParameterUse[], reader: Reader, parameters: Paramet
 }
 
 function winner(counts: Map<string, number>, fallback: string | undefined): string {
-  const score = ([value, votes]: [string, number]) => votes + (sameValue(value, fallback) ? 0.5 : 0);
+  const score = ([value, votes]: [string, number]) => votes + (sameParameter(value, fallback) ? 0.5 : 0);
   return [...counts].reduce((best, entry) => (score(entry) > score(best) ? entry : best))[0];
 }
 

@@ -1,7 +1,8 @@
 // Parameter substitution, as OpenShift's template processor does it.
 import { ShiftyardError } from "../../../../platform/errors.ts";
 import type { Json } from "../../../../platform/json.ts";
-import { asJson, mapStrings, RESERVED_FIELDS } from "../../../vm/model/tree.ts";
+import { isEntryKey } from "../../../vm/model/model.ts";
+import { asJson, keysOf, mapStrings, RESERVED_FIELDS } from "../../../vm/model/tree.ts";
 
 /** `${NAME}`, anywhere in a string. The result is always a string. */
 export const TEXT_REFERENCE = /\$\{(\w+)\}/g;
@@ -53,4 +54,13 @@ export function references(value: Json | undefined): string[] {
 export function renameReferences(value: Json, renames: ReadonlyMap<string, string>): Json {
   const rename = (reference: string, name: string) => reference.replace(name, renames.get(name) ?? name);
   return mapStrings(value, (text) => text.replace(JSON_REFERENCE, rename).replace(TEXT_REFERENCE, rename));
+}
+
+export function render(value: Json | undefined, values: Values): Json | undefined {
+  return value === undefined ? value : substitute(value, values);
+}
+
+/** The keys of a map in a model, by what they are for a VM with these values. */
+export function renderedKeys(map: Json | undefined, values: Values): Map<string, string> {
+  return new Map(keysOf(map).map((key) => [isEntryKey(key) ? key : String(substitute(key, values)), key]));
 }

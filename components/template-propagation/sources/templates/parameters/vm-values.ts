@@ -34,7 +34,7 @@ export function vmValues(
   };
 }
 
-/** The parameters that leave it open what `now` is for this VM. None, if every reading gives the same. */
+/** The parameters that leave it open what `template` is for this VM. None, if every reading gives the same. */
 export function uncertainParameters(base: Json, template: Json, values: VmValues): string[] {
   const { ambiguous, inPlaceOnly, readings, before } = values;
   if (ambiguous.size + inPlaceOnly.size === 0) return [];
@@ -45,7 +45,7 @@ export function uncertainParameters(base: Json, template: Json, values: VmValues
     readings.some(({ after }) => !equal(substitute(template, after), first));
   const isMoved = (name: string) => {
     const isMultiLine = before.get(name)?.includes("\n") ?? false;
-    return !equal(placesOf(name, base, isMultiLine), placesOf(name, template, isMultiLine));
+    return !equal(linesUsing(name, base, isMultiLine), linesUsing(name, template, isMultiLine));
   };
   return needed.filter(
     (name) => (differs && ambiguous.has(name)) || (inPlaceOnly.has(name) && isMoved(name)),
@@ -53,7 +53,7 @@ export function uncertainParameters(base: Json, template: Json, values: VmValues
 }
 
 /** The lines that use a parameter. If lines may have been added after it, only what follows it matters. */
-function placesOf(name: string, value: Json, isMultiLine: boolean): string[] {
+function linesUsing(name: string, value: Json, isMultiLine: boolean): string[] {
   return [...leaves(value)]
     .flatMap(([, leaf]) => String(leaf).split("\n"))
     .filter((line) => references(line).includes(name))
