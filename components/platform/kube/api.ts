@@ -69,10 +69,20 @@ export class KubeApi {
     return orAbsent(this.#transport.send(request("GET", "get", kind, target)) as Promise<KubeObject>);
   }
 
-  async list(kind: Kind, options: ListOptions = {}): Promise<KubeObject[]> {
-    const items: KubeObject[] = [];
-    for await (const page of this.pages(kind, options)) items.push(...page.items);
-    return items;
+  list(kind: Kind, options: ListOptions = {}): Promise<KubeObject[]> {
+    return this.listAs(kind, options, (object) => object);
+  }
+
+  /** What `keep` gives for each object, unless that is undefined. The objects themselves are not held on to. */
+  async listAs<T>(
+    kind: Kind,
+    options: ListOptions,
+    keep: (object: KubeObject) => T | undefined,
+  ): Promise<T[]> {
+    const kept: T[] = [];
+    for await (const { items } of this.pages(kind, options))
+      kept.push(...items.map(keep).filter((each) => each !== undefined));
+    return kept;
   }
 
   /** Whether the cluster has an API group. By default, every login may ask. */

@@ -1,7 +1,9 @@
 // Which namespaces, Templates and VMs a config covers. The component, the watcher and its roles all ask here.
+import { ShiftyardError } from "../../platform/errors.ts";
 import type { Json } from "../../platform/json.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import type { KubeObject, Metadata, ObjectName } from "../../platform/kube/objects.ts";
+import { hasStatus } from "../../platform/kube/transport.ts";
 import { APPLIED_BY_ANNOTATION } from "../vm/annotations.ts";
 import { isVirtualMachine, namespaceOf } from "../vm/kinds.ts";
 import type { TemplateKind } from "./args.ts";
@@ -109,4 +111,11 @@ export function vmScope(
  */
 export function sameNameNamespaces(vmNamespaces: string[], templateNamespaces: string[]): string[] {
   return [GLOBAL_NAMESPACE, ...vmNamespaces].filter((namespace) => !templateNamespaces.includes(namespace));
+}
+
+/** The error for a listing in this scope that has failed. `notServed` says what a 404 means. */
+export function explainListError(error: unknown, { namespaces }: VmScope, notServed: string): unknown {
+  if (hasStatus(error, 404)) return new ShiftyardError(notServed);
+  const advice = "With rights in only some namespaces, list them in templatePropagation.vms.namespaces.";
+  return hasStatus(error, 403) && !namespaces ? new ShiftyardError(`${error.message} ${advice}`) : error;
 }

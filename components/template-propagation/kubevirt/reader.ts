@@ -11,6 +11,7 @@ import { type Instance, parseInstance } from "./instance.ts";
 import type { Matcher } from "./instancetypes/expand.ts";
 import { kindNamedBy } from "./instancetypes/kinds.ts";
 import { pinInStatus } from "./instancetypes/status-pin.ts";
+import { type Load, Loads } from "./loads.ts";
 import { type Node, parseNode, VM_NODE_LABEL } from "./placement.ts";
 import { doubtNotes, type KubeVirtSettings, settingsOf, UNKNOWN_SETTINGS } from "./settings.ts";
 
@@ -57,62 +58,45 @@ export interface Reading {
 
 const FORBIDDEN = "forbidden" as const;
 
-interface Entry<T> {
-  value?: T;
-  loading?: Promise<unknown> | undefined;
-}
-
-/** Gives a cached value. One that has yet to arrive is undefined. */
-type Cached = <T>(cache: Map<string, Entry<T>>, key: string, load: () => Promise<T>) => T | undefined;
+type Objects = Map<string, Load<KubeObject | undefined | typeof FORBIDDEN>>;
 
 export class KubeVirtReader {
+  readonly loads = new Loads();
   readonly #api: KubeApi;
-  readonly #settings = new Map<string, Entry<KubeVirtSettings>>();
-  readonly #nodes = new Map<string, Entry<Node[] | typeof FORBIDDEN>>();
-  readonly #objects = new Map<string, Entry<KubeObject | undefined | typeof FORBIDDEN>>();
+  readonly #settings = new Map<string, Load<KubeVirtSettings>>();
+  readonly #nodes = new Map<string, Load<Node[] | undefined>>();
+  readonly #objects: Objects = new Map();
   /** By namespace and name, each as JSON text, which takes a fraction of an object's memory. */
-  readonly #listings = new Map<string, Entry<Map<string, string> | typeof FORBIDDEN>>();
+  readonly #listings = new Map<string, Load<Map<string, string>>>();
   #singleReads = 0;
 
   constructor(api: KubeApi) {
     this.#api = api;
   }
 
-  /**
-   * Runs `plan`, which must be pure, and again whenever it has asked for something that had to be read first.
-   */
-  async withFacts<T>(
-    vm: KubeObject,
-    plan: (facts: Facts) => T | Promise<T>,
-    { fresh = false, instance }: Reading = {},
-  ): Promise<T> {
-    const own = { instance: new Map(), revisions: new Map() };
-    if (instance) own.instance.set("", { value: parseInstance(instance) });
-    for (;;) {
-      const loads: Promise<unknown>[] = [];
-      const cached: Cached = (cache, key, load) => {
-        const entry = cache.get(key) ?? startLoading(load);
-        cache.set(key, entry);
-        if (entry.loading) loads.push(entry.loading);
-        return entry.value;
-      };
-      const result = await plan({
-        settings: () => cached(this.#settings, "", () => this.#readSettings()) ?? UNKNOWN_SETTINGS,
-        nodes: () => {
-          const nodes = cached(this.#nodes, "", () => this.#listNodes());
-          return nodes === FORBIDDEN ? [] : (nodes ?? []);
-        },
-        instance: () => {
-          // An instance that has been listed already is given at once, which saves running `plan` again.
-          const listed = !fresh && !own.instance.has("") && this.#listed(vm.metadata);
-          if (listed) own.instance.set("", { value: listed });
-          return cached(own.instance, "", () => this.#readInstance(vm.metadata, fresh));
-        },
-        matched: (matcher, value) => this.#match(vm, matcher, value, cached, own.revisions),
-      });
-      if (loads.length === 0) return result;
-      await Promise.all(loads);
-    }
+  /** Runs `plan`, which must be pure, and again whenever it has asked for something that had to be read first. */
+  withFacts<T>(vm: KubeObject, plan: (facts: Facts) => T, { fresh, instance }: Reading = {}): Promise<T> {
+    const { loads } = this;
+    const own = new Map<string, Load<Instance | undefined>>(
+      instance && [["", { value: parseInstance(instance) }]],
+    );
+    const revisions: Objects = new Map();
+    const facts: Facts = {
+      settings: () => loads.get(this.#settings, "", () => this.#readSettings()) ?? UNKNOWN_SETTINGS,
+      nodes: () => loads.get(this.#nodes, "", () => this.#listNodes()) ?? [],
+      instance: () => {
+        if (!fresh && !own.has("") && ++this.#singleReads > MAX_SINGLE_READS) {
+          const { namespace = "", name } = vm.metadata;
+          const listing = loads.get(this.#listings, namespace, () => this.#listInstances(namespace));
+          if (!listing) return undefined;
+          const text = listing.get(name);
+          if (text) own.set("", { value: JSON.parse(text) as Instance });
+        }
+        return loads.get(own, "", () => this.#readInstance(vm.metadata));
+      },
+      matched: (matcher, value) => this.#match(vm, matcher, value, revisions),
+    };
+    return loads.run(() => plan(facts));
   }
 
   /** What the plans have needed, and had to do without. */
@@ -122,7 +106,7 @@ export class KubeVirtReader {
       "This login may not list nodes, so it was not checked that some Node can run each changed VM.";
     return [
       ...(settings ? doubtNotes(settings) : []),
-      ...(this.#nodes.get("")?.value === FORBIDDEN ? [unlisted] : []),
+      ...(this.#nodes.has("") && !this.#nodes.get("")?.value ? [unlisted] : []),
     ];
   }
 
@@ -132,58 +116,31 @@ export class KubeVirtReader {
   }
 
   async #readSettings(): Promise<KubeVirtSettings> {
-    const listed = await this.#api.list(KUBEVIRTS).catch(ifStatus([403, 404], []));
-    return listed[0] ? settingsOf(listed[0]) : UNKNOWN_SETTINGS;
+    const [installation] = await this.#api.list(KUBEVIRTS).catch(ifStatus([403, 404], []));
+    return installation ? settingsOf(installation) : UNKNOWN_SETTINGS;
   }
 
-  async #listNodes(): Promise<Node[] | typeof FORBIDDEN> {
-    const listed = await this.#api
-      .list(NODES, { labelSelector: VM_NODE_LABEL, cached: true })
-      .catch(ifStatus([403], FORBIDDEN));
-    return listed === FORBIDDEN ? listed : listed.map(parseNode);
+  async #listNodes(): Promise<Node[] | undefined> {
+    const options = { labelSelector: VM_NODE_LABEL, cached: true };
+    return (await this.#api.list(NODES, options).catch(ifStatus([403], undefined)))?.map(parseNode);
   }
 
-  async #readInstance(name: ObjectName, fresh: boolean): Promise<Instance | undefined> {
-    const { namespace = "" } = name;
-    if (!fresh && ++this.#singleReads > MAX_SINGLE_READS) {
-      const listing = this.#listings.get(namespace) ?? startLoading(() => this.#listInstances(namespace));
-      this.#listings.set(namespace, listing);
-      await listing.loading;
-      const listed = this.#listed(name);
-      if (listed) return listed;
-    }
+  async #readInstance(name: ObjectName): Promise<Instance | undefined> {
     const instance = await this.#api.get(INSTANCES, name).catch(ifStatus([403], undefined));
     return instance && parseInstance(instance);
   }
 
-  #listed({ namespace = "", name }: ObjectName): Instance | undefined {
-    const listing = this.#listings.get(namespace)?.value;
-    const text = listing === FORBIDDEN ? undefined : listing?.get(name);
-    return text ? (JSON.parse(text) as Instance) : undefined;
+  async #listInstances(namespace: string): Promise<Map<string, string>> {
+    const textOf = (item: KubeObject) => [item.metadata.name, JSON.stringify(parseInstance(item))] as const;
+    return new Map(await this.#api.listAs(INSTANCES, { namespace }, textOf).catch(ifStatus([403], [])));
   }
 
-  #listInstances(namespace: string): Promise<Map<string, string> | typeof FORBIDDEN> {
-    const list = async () => {
-      const byName = new Map<string, string>();
-      for await (const { items } of this.#api.pages(INSTANCES, { namespace }))
-        for (const item of items) byName.set(item.metadata.name, JSON.stringify(parseInstance(item)));
-      return byName;
-    };
-    return list().catch(ifStatus([403], FORBIDDEN));
-  }
-
-  #match(
-    vm: KubeObject,
-    matcher: Matcher,
-    value: Json,
-    cached: Cached,
-    revisions: Map<string, Entry<KubeObject | undefined | typeof FORBIDDEN>>,
-  ): Matched {
+  #match(vm: KubeObject, matcher: Matcher, value: Json, revisions: Objects): Matched {
     const name = child(value, "name");
     // With `inferFromVolume`, there is no name until KubeVirt's webhook fills it in.
     if (typeof name !== "string" || !name) return {};
-    const get = (cache: typeof revisions, kind: Kind, target: ObjectName) =>
-      cached(cache, `${kind.plural}/${keyOf(target)}`, () =>
+    const get = (cache: Objects, kind: Kind, target: ObjectName) =>
+      this.loads.get(cache, `${kind.plural}/${keyOf(target)}`, () =>
         this.#api.get(kind, target).catch(ifStatus([403], FORBIDDEN)),
       );
     const { namespace } = vm.metadata;
@@ -197,7 +154,7 @@ export class KubeVirtReader {
     const pin = child(value, "revisionName") ?? pinInStatus(ref, value);
     if (typeof pin !== "string") {
       if (named) return { spec };
-      const last = ref && ref !== value ? this.#match(vm, matcher, ref, cached, revisions) : {};
+      const last = ref && ref !== value ? this.#match(vm, matcher, ref, revisions) : {};
       return { ...last, missing: `${resource.kind.toLowerCase()} ${oneLine(name, 80)}` };
     }
     if (today && pin.endsWith(`-${today.metadata.uid}-${today.metadata.generation}`)) return { spec };
@@ -205,10 +162,4 @@ export class KubeVirtReader {
     const copy = revision === FORBIDDEN ? undefined : child(revision?.data as Json, "spec");
     return copy ? { spec: copy as JsonObject } : { spec, outdated: true };
   }
-}
-
-function startLoading<T>(load: () => Promise<T>): Entry<T> {
-  const entry: Entry<T> = {};
-  entry.loading = load().then((value) => Object.assign(entry, { value, loading: undefined }));
-  return entry;
 }

@@ -1,7 +1,7 @@
 // The VMs that a stack has changed, for a later stack that waits until they have stayed healthy.
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import { ifStatus } from "../../platform/kube/transport.ts";
 import { type ChangedMachine, publishChanged } from "../../platform/standing.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { CurrentState } from "../plan/current-state.ts";
@@ -63,18 +63,12 @@ export function instanceProblem(instance: KubeObject): string | undefined {
 }
 
 async function readInstanceProblems(api: KubeApi, { namespaces }: VmScope): Promise<Map<string, string>> {
-  const problems = new Map<string, string>();
-  for (const namespace of namespaces ?? [undefined]) {
-    try {
-      for await (const { items } of api.pages(INSTANCES, { namespace })) {
-        for (const instance of items) {
-          const problem = instanceProblem(instance);
-          if (problem) problems.set(keyOf(instance.metadata), problem);
-        }
-      }
-    } catch (error) {
-      if (!hasStatus(error, 403)) throw error;
-    }
-  }
-  return problems;
+  const problemOf = (instance: KubeObject) => {
+    const problem = instanceProblem(instance);
+    return problem ? ([keyOf(instance.metadata), problem] as const) : undefined;
+  };
+  const found = [];
+  for (const namespace of namespaces ?? [undefined])
+    found.push(await api.listAs(INSTANCES, { namespace }, problemOf).catch(ifStatus([403], [])));
+  return new Map(found.flat());
 }

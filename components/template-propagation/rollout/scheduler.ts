@@ -39,10 +39,9 @@ export class Scheduler {
 
   static async start(spec: RolloutSpec): Promise<Scheduler> {
     const api = await connectVerified(spec.cluster, spec.identity);
-    const vms: KubeObject[] = [];
     // An outdated VM does no harm here, since each write names the version that it was merged from.
-    for await (const page of listVms(api, spec.scope, { cached: true })) vms.push(...page);
-    return new Scheduler(api, vms, spec);
+    const pages = await Array.fromAsync(listVms(api, spec.scope, { cached: true }));
+    return new Scheduler(api, pages.flat(), spec);
   }
 
   private constructor(api: KubeApi, vms: KubeObject[], { rollout, rules, scope, undoKey }: RolloutSpec) {

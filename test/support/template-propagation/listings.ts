@@ -1,3 +1,4 @@
+import { Loads } from "../../../components/template-propagation/kubevirt/loads.ts";
 import { KubeError } from "../../../components/platform/kube/transport.ts";
 import { KINDS } from "../../../components/template-propagation/vm/other-objects.ts";
 import { Listings } from "../../../components/template-propagation/decide/references/listings.ts";
@@ -10,8 +11,7 @@ export async function propagateBeside(objects, vm, template, settings = {}) {
     return objects.filter((object) => KINDS[object.kind] === kind);
   };
   const names = async (kind) => new Set((await list(kind)).map(({ metadata }) => metadata.name));
-  const lookups = new Listings({ list, names }, 1);
-  return lookups.withAnswers(() =>
-    propagate(vm, template, { ...settings, context: { ...settings.context, lookups } }),
-  );
+  const loads = new Loads();
+  const lookups = new Listings({ list, names }, loads, 1);
+  return loads.run(() => propagate(vm, template, { ...settings, context: { ...settings.context, lookups } }));
 }

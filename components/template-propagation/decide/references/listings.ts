@@ -5,6 +5,7 @@ import { selects } from "../../../platform/kube/label-selector.ts";
 import { resourceName } from "../../../platform/kube/objects.ts";
 import { hasStatus } from "../../../platform/kube/transport.ts";
 import { someOf } from "../../../platform/text.ts";
+import { type Load, Loads } from "../../kubevirt/loads.ts";
 import { type KindName, KINDS, SELECTING_KINDS, selectorOf } from "../../vm/other-objects.ts";
 import type { Answer, Lookups, NamedSelector } from "./lookups.ts";
 import type { ObjectReference } from "./object-references.ts";
@@ -18,14 +19,13 @@ interface Listing {
 export class Listings implements Lookups {
   readonly #api: KubeApi;
   readonly #limit: LimitFunction;
-  readonly #listed = new Map<string, Listing | "unlisted">();
-  readonly #loading = new Map<string, Promise<unknown>>();
+  readonly #loads: Loads;
+  readonly #listed = new Map<string, Load<Listing | "unlisted">>();
   readonly #forbidden = { resources: new Set<string>(), namespaces: new Set<string>() };
-  /** The listings that the current `work` asked for before they were loaded. */
-  #awaited: Promise<unknown>[] = [];
 
-  constructor(api: KubeApi, concurrency: number) {
+  constructor(api: KubeApi, loads: Loads, concurrency: number) {
     this.#api = api;
+    this.#loads = loads;
     this.#limit = pLimit(concurrency);
   }
 
@@ -36,16 +36,6 @@ export class Listings implements Lookups {
     return [
       `This login may not list ${[...resources].sort().join(", ")} in ${someOf([...namespaces].sort())}. Changes that depend on those were checked only against the Template's own objects.`,
     ];
-  }
-
-  /** Runs `work`. If it asks about something that is not listed yet, that is listed, and it runs again. */
-  async withAnswers<Result>(work: () => Result): Promise<Result> {
-    for (;;) {
-      this.#awaited = [];
-      const result = work();
-      if (this.#awaited.length === 0) return result;
-      await Promise.all(this.#awaited);
-    }
   }
 
   exists({ kind, namespace, name }: ObjectReference): Answer<boolean> {
@@ -62,15 +52,8 @@ export class Listings implements Lookups {
   }
 
   #listing(kind: KindName, namespace: string): Answer<Listing> {
-    const key = `${kind} ${namespace}`;
-    if (!this.#listed.has(key)) {
-      const loading =
-        this.#loading.get(key) ??
-        this.#limit(async () => this.#listed.set(key, await this.#list(kind, namespace)));
-      this.#loading.set(key, loading);
-      this.#awaited.push(loading);
-    }
-    return this.#listed.get(key);
+    const list = () => this.#limit(() => this.#list(kind, namespace));
+    return this.#loads.get(this.#listed, `${kind} ${namespace}`, list);
   }
 
   async #list(kind: KindName, namespace: string): Promise<Listing | "unlisted"> {

@@ -1,11 +1,9 @@
-import { ShiftyardError } from "../../../platform/errors.ts";
 import type { KubeApi, ListOptions } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
-import { hasStatus } from "../../../platform/kube/transport.ts";
-import { VMS } from "../../vm/kinds.ts";
+import { explainListError, type VmScope } from "../../config/scope.ts";
 import { MATCHERS } from "../../kubevirt/instancetypes/expand.ts";
+import { VMS } from "../../vm/kinds.ts";
 import { getAt } from "../../vm/model/tree.ts";
-import type { VmScope } from "../../config/scope.ts";
 
 /** Every VM in scope, a page at a time. Links may be annotations, so the server cannot filter by them. */
 export async function* listVms(
@@ -29,16 +27,7 @@ export async function* listVms(
       }
     }
   } catch (error) {
-    if (hasStatus(error, 404)) {
-      throw new ShiftyardError(
-        `${api.server} serves no VirtualMachines (kubevirt.io/v1). Install OpenShift Virtualization or KubeVirt, or check cluster.context.`,
-      );
-    }
-    if (hasStatus(error, 403) && !scope.namespaces) {
-      throw new ShiftyardError(
-        `${error.message} With rights in only some namespaces, list them in templatePropagation.vms.namespaces.`,
-      );
-    }
-    throw error;
+    const notServed = `${api.server} serves no VirtualMachines (kubevirt.io/v1). Install OpenShift Virtualization or KubeVirt, or check cluster.context.`;
+    throw explainListError(error, scope, notServed);
   }
 }

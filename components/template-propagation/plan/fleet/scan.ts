@@ -67,7 +67,7 @@ export class VmScan {
     this.#spec = spec;
     this.#followed = followed;
     this.#kubevirt = new KubeVirtReader(api);
-    this.listings = new Listings(api, spec.rollout.concurrency);
+    this.listings = new Listings(api, this.#kubevirt.loads, spec.rollout.concurrency);
   }
 
   /** What could not be read or checked. */
@@ -133,9 +133,7 @@ export class VmScan {
     });
     const plan = async (vm: KubeObject) => {
       await planner.load(vm);
-      return this.#kubevirt.withFacts(vm, (facts) =>
-        this.listings.withAnswers(() => planner.plan(vm, facts)),
-      );
+      return this.#kubevirt.withFacts(vm, (facts) => planner.plan(vm, facts));
     };
     const rollout = { key, lead, sources, plan, answers, stops, groups: new VmGroups(), samples: new Map() };
     this.#rollouts.set(key, rollout);

@@ -1,8 +1,7 @@
 // The VMs that back each other up, and so are never down together.
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { selects } from "../../../platform/kube/label-selector.ts";
-import { keyOf } from "../../../platform/kube/objects.ts";
-import { hasStatus } from "../../../platform/kube/transport.ts";
+import { hasStatus, ifStatus } from "../../../platform/kube/transport.ts";
 import { namespaceOf, VMS } from "../../vm/kinds.ts";
 import { KINDS } from "../../vm/other-objects.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
@@ -46,26 +45,17 @@ export class Peers {
 
   /** Reads every VM there, since a peer need not be one that the stack follows. */
   async read(namespace: string): Promise<void> {
-    const vms = new Map<string, Neighbour>();
-    try {
-      for await (const { items } of this.#api.pages(VMS, { namespace })) {
-        for (const vm of items) {
-          const neighbour = neighbourOf(vm, this.#separateBy, this.#store);
-          if (neighbour) vms.set(keyOf(vm.metadata), neighbour);
-        }
-      }
-    } catch (error) {
-      // A rule for anti-affinity may name any namespace.
-      if (!hasStatus(error, 403)) throw error;
-    }
+    // A rule for anti-affinity may name any namespace.
+    const all = await this.#api
+      .listAs(VMS, { namespace }, (vm) => neighbourOf(vm, this.#separateBy, this.#store))
+      .catch(ifStatus([403], []));
     const budgets = await this.#api.list(KINDS.PodDisruptionBudget, { namespace }).catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error;
       this.withoutBudgets.add(namespace);
       return [];
     });
-    const all = [...vms.values()];
     this.#namespaces.set(namespace, {
-      vms,
+      vms: new Map(all.map((vm) => [vm.name, vm])),
       down: all.filter(({ isHealthy }) => !isHealthy),
       budgets: budgets.flatMap((budget) => budgetOf(budget, all) ?? []),
     });

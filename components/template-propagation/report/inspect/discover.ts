@@ -2,13 +2,15 @@
 import { distinct } from "../../../platform/collections.ts";
 import { namespaceName } from "../../../platform/config/values.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
-import { keyOf, type Kind, type KubeObject } from "../../../platform/kube/objects.ts";
-import { hasStatus } from "../../../platform/kube/transport.ts";
+import type { KubeObject } from "../../../platform/kube/objects.ts";
+import { ifStatus } from "../../../platform/kube/transport.ts";
 import { someOf } from "../../../platform/text.ts";
 import type { TemplateKind } from "../../config/args.ts";
 import { GLOBAL_NAMESPACE } from "../../config/scope.ts";
-import { INSTANCETYPE_KINDS, keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
+import { keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
+import { listInstancetypes } from "../../sources/instancetypes/objects.ts";
 import { linkOf } from "../../sources/templates/links.ts";
+import { visibleTemplates } from "../../sources/templates/list-templates.ts";
 import { nameOf, namespaceOf, TEMPLATE_KINDS } from "../../vm/kinds.ts";
 
 export interface Discovery {
@@ -58,10 +60,7 @@ async function discoverTemplates(api: KubeApi, vms: readonly KubeObject[]) {
     links.flatMap(({ namespace, from }) => (namespace ? [namespace] : [GLOBAL_NAMESPACE, from])),
   );
   const listings = await Promise.all(
-    (Object.keys(TEMPLATE_KINDS) as TemplateKind[]).map(async (kind) => ({
-      kind,
-      ...(await visibleTemplates(api, kind, candidates)),
-    })),
+    (Object.keys(TEMPLATE_KINDS) as TemplateKind[]).map((kind) => listKind(api, kind, candidates)),
   );
   const byName = Map.groupBy(sorted(listings.flatMap(({ keys }) => keys)), nameOf);
   const uses = links.flatMap(({ name, namespace, from }) => {
@@ -92,41 +91,19 @@ async function discoverTemplates(api: KubeApi, vms: readonly KubeObject[]) {
   };
 }
 
-/** The Templates of one kind in the whole cluster or, without that right, in those of `namespaces` that allow it. */
-async function visibleTemplates(
-  api: KubeApi,
-  kind: TemplateKind,
-  namespaces: string[],
-): Promise<{ keys: string[]; forbidden: string[] }> {
+async function listKind(api: KubeApi, kind: TemplateKind, namespaces: string[]) {
   for (const version of namespaces.length > 0 ? TEMPLATE_KINDS[kind] : []) {
-    const everywhere = await keysOf(api, version);
-    if (everywhere === 404) continue;
-    if (everywhere !== 403) return { keys: everywhere, forbidden: [] };
-    const lists = await Promise.all(namespaces.map((namespace) => keysOf(api, version, namespace)));
-    if (lists.includes(404)) continue;
-    return {
-      keys: lists.flatMap((list) => (Array.isArray(list) ? list : [])),
-      forbidden: namespaces.filter((_, index) => lists[index] === 403),
-    };
+    const visible = await visibleTemplates(api, version, namespaces).catch(ifStatus([404], undefined));
+    if (visible) return { kind, ...visible };
   }
-  return { keys: [], forbidden: [] };
+  return { kind, keys: [], forbidden: [] as string[] };
 }
 
-async function mayListInstancetypes(api: KubeApi, namespaces: string[] | null): Promise<boolean> {
-  const lists = INSTANCETYPE_KINDS.flatMap((kind) =>
-    ((!kind.clusterWide && namespaces) || [undefined]).map((namespace) => keysOf(api, kind, namespace)),
+function mayListInstancetypes(api: KubeApi, namespaces: string[] | null): Promise<boolean> {
+  return listInstancetypes(api, namespaces, { metadataOnly: true }).then(
+    () => true,
+    ifStatus([403, 404], false),
   );
-  return (await Promise.all(lists)).every((list) => Array.isArray(list));
-}
-
-async function keysOf(api: KubeApi, kind: Kind, namespace?: string): Promise<string[] | 403 | 404> {
-  try {
-    return (await api.list(kind, { namespace, metadataOnly: true })).map(({ metadata }) => keyOf(metadata));
-  } catch (error) {
-    if (hasStatus(error, 403)) return 403;
-    if (hasStatus(error, 404)) return 404;
-    throw error;
-  }
 }
 
 const sorted = (texts: string[]) => distinct(texts).sort();

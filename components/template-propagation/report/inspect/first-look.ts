@@ -25,19 +25,13 @@ export async function firstLook(
 ): Promise<FleetStatus & Pick<Discovery, "config"> & { others: UnfollowedVms[] }> {
   const api = new KubeApi(cluster);
   const namespaces = only.length > 0 ? [...new Set(only)].sort() : await readableNamespaces(api);
-  const pages: KubeObject[][] = [];
-  for await (const page of listVms(api, { namespaces, selector: "" }, { cached: true })) pages.push(page);
+  const pages = await Array.fromAsync(listVms(api, { namespaces, selector: "" }, { cached: true }));
   const { config, notes } = await discover(api, pages.flat(), namespaces);
   const status = await statusOf(await supposedStack(api, config ?? { kinds: [] }), pages, {
     isWholeFleet: true,
     byChange,
   });
-  return {
-    ...status,
-    notes: [...notes, ...status.notes],
-    config,
-    others: othersAmong(status.vms),
-  };
+  return { ...status, notes: [...notes, ...status.notes], config, others: othersAmong(status.vms) };
 }
 
 export async function explainWithoutStack(cluster: ClusterRef, name: ObjectName): Promise<VmExplanation> {

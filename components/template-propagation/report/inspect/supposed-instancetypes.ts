@@ -54,18 +54,11 @@ export class SupposingApi extends KubeApi {
       ({ metadata }) => !options.namespace || metadata.namespace === options.namespace,
     );
     if (documents.length === 0) return yield* super.pages(kind, options);
-    const live: KubeObject[] = [];
-    for await (const { items } of super.pages(kind, options)) live.push(...items);
-    const items = [
-      ...live.filter(({ metadata }) => !documents.some((each) => isNamed(each, metadata))),
-      ...documents.map((each) =>
-        applied(
-          each,
-          live.find(({ metadata }) => isNamed(each, metadata)),
-        ),
-      ),
-    ];
-    yield { items, resourceVersion: "" };
+    const live = (await Array.fromAsync(super.pages(kind, options))).flatMap(({ items }) => items);
+    const today = (document: InstancetypeDocument) =>
+      live.find(({ metadata }) => isNamed(document, metadata));
+    const others = live.filter(({ metadata }) => !documents.some((each) => isNamed(each, metadata)));
+    yield { items: [...others, ...documents.map((each) => applied(each, today(each)))], resourceVersion: "" };
   }
 
   #ofKind({ plural }: Kind): InstancetypeDocument[] {

@@ -3,15 +3,15 @@
 import { count, oneLine, someOf } from "../../../platform/text.ts";
 import { keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
 import type { SourceKind } from "../source.ts";
-import { type FollowedObjects, type InstancetypeCatalog, readInstancetypes } from "./objects.ts";
+import { type FollowedObjects, readInstancetypes } from "./objects.ts";
 import { RevisionIndex } from "./revisions.ts";
 import { InstancetypeSource } from "./source.ts";
 
 export const instancetypes: SourceKind = {
   async open({ api, spec }) {
-    const catalog = await readInstancetypes(api, spec);
-    if (!catalog) return undefined;
-    const { followed, existing, names } = catalog;
+    if (!spec.instancetypes) return undefined;
+    const { names } = spec.instancetypes;
+    const { followed, existing } = await readInstancetypes(api, spec);
     const revisions = new RevisionIndex(api, spec.vmScope);
     const covers = (key: string) => names.length === 0 || names.some((name) => key.endsWith(`/${name}`));
     /** How many VMs name each object that does not exist. */
@@ -25,7 +25,7 @@ export const instancetypes: SourceKind = {
         return keys.find((key) => Object.hasOwn(followed, key));
       },
       sourceFor: () => new InstancetypeSource(followed, revisions),
-      notes: () => notesOn(catalog, gone),
+      notes: () => notesOn(followed, names, gone),
     };
   },
 
@@ -35,7 +35,7 @@ export const instancetypes: SourceKind = {
   },
 };
 
-function notesOn({ followed, names }: InstancetypeCatalog, gone: Map<string, number>): string[] {
+function notesOn(followed: FollowedObjects, names: string[], gone: Map<string, number>): string[] {
   const found = new Set(Object.values(followed).map(({ metadata }) => metadata.name));
   const lost = [...gone].map(([key, vms]) => `${oneLine(key, 120)} (${count(vms, "VM")})`);
   return [

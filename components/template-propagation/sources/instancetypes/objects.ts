@@ -1,11 +1,9 @@
 // The instancetypes and preferences that a stack follows.
-import { ShiftyardError } from "../../../platform/errors.ts";
 import { isObject, type JsonObject } from "../../../platform/json.ts";
-import type { KubeApi } from "../../../platform/kube/api.ts";
+import type { KubeApi, ListOptions } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
-import { hasStatus } from "../../../platform/kube/transport.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
-import { selectsInstancetype } from "../../config/scope.ts";
+import { explainListError, selectsInstancetype } from "../../config/scope.ts";
 import {
   GROUP,
   INSTANCETYPE_KINDS,
@@ -25,64 +23,45 @@ export interface FollowedObject {
 /** By `objectKey`. */
 export type FollowedObjects = Record<string, FollowedObject>;
 
-export interface InstancetypeCatalog {
-  followed: FollowedObjects;
-  /** The keys of all that exist, followed or not. */
-  existing: Set<string>;
-  /** The config's `instancetypes.names`. */
-  names: string[];
-}
-
-/** Undefined unless the config has `instancetypes`. */
-export async function readInstancetypes(
+/** All four kinds, each object with its kind and key. Null stands for all namespaces. */
+export async function listInstancetypes(
   api: KubeApi,
-  spec: ResolvedSpec,
-): Promise<InstancetypeCatalog | undefined> {
-  if (!spec.instancetypes) return undefined;
+  namespaces: string[] | null,
+  options: ListOptions = {},
+): Promise<{ key: string; kind: InstancetypeKind; object: KubeObject }[]> {
   const lists = INSTANCETYPE_KINDS.flatMap((kind) =>
-    ((!kind.clusterWide && spec.vmScope.namespaces) || [undefined]).map(async (namespace) =>
-      (await api.list(kind, { namespace })).map((object) => ({
+    ((!kind.clusterWide && namespaces) || [undefined]).map((namespace) =>
+      api.listAs(kind, { namespace, ...options }, (object) => ({
         key: objectKey(kind, object.metadata),
         kind,
         object,
       })),
     ),
   );
-  const all = (
-    await Promise.all(lists).catch((error: unknown) => Promise.reject(explained(error, api, spec)))
-  ).flat();
-  const selected = all.filter(({ object }) => selectsInstancetype(spec, object.metadata));
-  return {
-    followed: Object.fromEntries(
-      selected.map(({ key, kind, object }) => [key, followedObject(kind, object)]),
-    ),
-    existing: new Set(all.map(({ key }) => key)),
-    names: spec.instancetypes.names,
-  };
+  return (await Promise.all(lists)).flat();
 }
 
-function followedObject(
-  { apiVersion, kind }: InstancetypeKind,
-  { metadata, spec }: KubeObject,
-): FollowedObject {
-  const { name, namespace, uid = "", generation = 0 } = metadata;
-  return {
-    apiVersion,
-    kind,
-    metadata: { name, ...(namespace && { namespace }), uid, generation },
-    spec: isObject(spec) ? spec : {},
-  };
-}
-
-function explained(error: unknown, api: KubeApi, { vmScope }: ResolvedSpec): unknown {
-  if (hasStatus(error, 404)) {
-    return new ShiftyardError(
-      `${api.server} serves no instancetypes (${GROUP}/${VERSION}), which need KubeVirt 1.0 or later. Check cluster.context, or remove templatePropagation.instancetypes.`,
-    );
+/** `existing` has the keys of all that exist, followed or not. */
+export async function readInstancetypes(
+  api: KubeApi,
+  spec: ResolvedSpec,
+): Promise<{ followed: FollowedObjects; existing: Set<string> }> {
+  const all = await listInstancetypes(api, spec.vmScope.namespaces).catch((error: unknown) => {
+    const notServed = `${api.server} serves no instancetypes (${GROUP}/${VERSION}), which need KubeVirt 1.0 or later. Check cluster.context, or remove templatePropagation.instancetypes.`;
+    throw explainListError(error, spec.vmScope, notServed);
+  });
+  const followed: FollowedObjects = {};
+  for (const { key, kind, object } of all.filter(({ object }) =>
+    selectsInstancetype(spec, object.metadata),
+  )) {
+    const { name, namespace, uid = "", generation = 0 } = object.metadata;
+    const metadata = { name, ...(namespace && { namespace }), uid, generation };
+    followed[key] = {
+      apiVersion: kind.apiVersion,
+      kind: kind.kind,
+      metadata,
+      spec: isObject(object.spec) ? object.spec : {},
+    };
   }
-  return hasStatus(error, 403) && !vmScope.namespaces
-    ? new ShiftyardError(
-        `${error.message} With rights in only some namespaces, list them in templatePropagation.vms.namespaces.`,
-      )
-    : error;
+  return { followed, existing: new Set(all.map(({ key }) => key)) };
 }

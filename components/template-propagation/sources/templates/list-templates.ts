@@ -69,17 +69,12 @@ async function listInServedVersion(
   const isFollowed = followedKinds(spec).includes(kind);
   for (const version of namespaces.length > 0 ? TEMPLATE_KINDS[kind] : []) {
     try {
-      const [listed, others] = await Promise.all([
+      const [listed, { keys }] = await Promise.all([
         Promise.all((isFollowed ? namespaces : []).map((namespace) => api.list(version, { namespace }))),
-        visibleNames(api, version, isFollowed ? nearby : [...namespaces, ...nearby], signal),
+        visibleTemplates(api, version, isFollowed ? nearby : [...namespaces, ...nearby], signal),
       ]);
       const objects = new Map(listed.flat().map((template) => [keyOf(template.metadata), template]));
-      return {
-        kind,
-        apiVersion: version.apiVersion,
-        objects,
-        names: new Set([...objects.keys(), ...others]),
-      };
+      return { kind, apiVersion: version.apiVersion, objects, names: new Set([...objects.keys(), ...keys]) };
     } catch (error) {
       if (!hasStatus(error, 404)) throw error;
     }
@@ -89,16 +84,22 @@ async function listInServedVersion(
   return { kind, objects: new Map(), names: new Set() };
 }
 
-// A link with no namespace may mean a Template that this stack does not watch. Those are looked for
-// everywhere or, without that right, where they matter most.
-async function visibleNames(
+/**
+ * A link with no namespace may mean a Template that a stack does not watch. So their names are read everywhere or,
+ * without that right, in those of the `fallback` namespaces that allow it.
+ */
+export async function visibleTemplates(
   api: KubeApi,
   version: Kind,
   fallback: string[],
   signal?: AbortSignal,
-): Promise<string[]> {
+): Promise<{ keys: string[]; forbidden: string[] }> {
   const list = (namespace?: string) =>
     api.list(version, { namespace, metadataOnly: true, signal }).catch(ifStatus([403], undefined));
-  const found = (await list()) ?? (await Promise.all(fallback.map(list))).flat();
-  return found.flatMap((template) => (template ? [keyOf(template.metadata)] : []));
+  const everywhere = await list();
+  const lists = everywhere ? [everywhere] : await Promise.all(fallback.map(list));
+  return {
+    keys: lists.flatMap((templates = []) => templates.map(({ metadata }) => keyOf(metadata))),
+    forbidden: everywhere ? [] : fallback.filter((_, index) => !lists[index]),
+  };
 }
