@@ -137,11 +137,11 @@ function rolloutPlan(spec: ResolvedSpec, scanned: ScannedRollout): RolloutPlan {
   const { counts, changeIds } = scanned.groups;
   const { reviewed } = spec.limits;
   const named = new Set(reviewed?.[spec.name]?.find(({ template }) => template === key)?.restarts);
-  const due = scanned.groups.withRestart(({ planned }) => planned);
+  const due = scanned.groups.withGuest(({ restart }) => restart.planned);
   const { restarts = [], unnamed = [] } = Object.groupBy(due, (name) =>
     !reviewed || named.has(name) ? "restarts" : "unnamed",
   );
-  const left = scanned.groups.withRestart(({ planned, due }) => due && !planned);
+  const left = scanned.groups.withGuest(({ restart }) => restart.due && !restart.planned);
   const ownSettings = [...sources.values()].flatMap((source) => source.settings ?? []);
   return {
     sourceKind: lead,
@@ -169,9 +169,9 @@ export function versionedSettings({ settings, rollout, vms, linkRules }: Resolve
 }
 
 /** The turns that the plan keeps, once it is within its limits. */
-function turnsIn(plan: RolloutPlan | undefined, turns: Map<string, Turn>): Turn[] {
+function turnsIn(plan: RolloutPlan | undefined, turns: Turn[]): Turn[] {
   const named = new Set(plan?.restarts);
-  return plan?.pending ? [...turns.values()].filter(({ vm, restarts }) => !restarts || named.has(vm)) : [];
+  return plan?.pending ? turns.filter(({ vm, restarts }) => !restarts || named.has(vm)) : [];
 }
 
 /** The groups, and what of their work waits for a window. */

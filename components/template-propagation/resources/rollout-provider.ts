@@ -58,13 +58,13 @@ export function createRolloutProvider(log = progress): ReturnType<typeof defineP
     const { order, runId } = checked;
     if (!order) return { template, revision, updated: 0, awaitingRestart: 0, failure: null };
     // Preview never gets here, and should not pay for loading the merge.
-    const [{ rollOut }, { Scheduler }] = await Promise.all([
+    const [{ Rollout }, { Scheduler }] = await Promise.all([
       import("../rollout/rollout.ts"),
       import("../rollout/scheduler.ts"),
     ]);
     const spec = unpack<RolloutSpec>(order);
     const scheduler = getOrMake(schedulerByRunId, runId, () => Scheduler.start(spec));
-    const { error, report, ...counts } = await rollOut(await scheduler, spec, log);
+    const { error, report, ...counts } = await new Rollout(await scheduler, spec, log).run();
     publishReport(`rollout-${digest([spec.component, template])}`, report);
     const done = { ...countDone([report]), runId };
     return { template, revision, ...counts, done, failure: error ? { message: error, runId } : null };

@@ -5,8 +5,8 @@ import type { KubeObject, Metadata } from "../../platform/kube/objects.ts";
 import { oneLine } from "../../platform/text.ts";
 import { roomFor } from "../plan/one-vm/room.ts";
 import type { RecordedChange } from "../plan/types.ts";
-import { CHANGES_ANNOTATION } from "../vm/annotations.ts";
-import { isMetadata, type PlannedChange } from "../vm/change.ts";
+import { type Annotations, CHANGES_ANNOTATION } from "../vm/annotations.ts";
+import { isApplied, isMetadata, type PlannedChange } from "../vm/change.ts";
 
 const FORMAT = 1;
 const MAX_ENTRIES = 20;
@@ -37,65 +37,38 @@ export function readChangeRecord(vm: Pick<Metadata, "annotations">): RecordedCha
   return entriesOf(vm) ?? [];
 }
 
-/**
- * The annotation with one write's changes added, and the oldest dropped to keep within the bounds and within
- * `room` bytes. Undefined if it is to stay as it is.
- */
-export function extendChangeRecord(
-  vm: Pick<Metadata, "annotations">,
-  write: Author & { time: Date; changes: readonly PlannedChange[]; stagedOn?: string | undefined },
-  room = MAX_BYTES,
-): string | undefined {
-  const added = write.changes
-    .filter(({ outcome }) => outcome === "apply")
-    // If one write has more than fits, its labels and annotations are dropped first.
-    .sort((a, b) => Number(isMetadata(b)) - Number(isMetadata(a)))
-    .map(({ path, from, to, movedFrom, difference }) => ({
-      path,
-      from,
-      to,
-      movedFrom,
-      difference,
-      stagedOn: write.stagedOn?.slice(0, 8),
-    }));
-  return extended(vm, added, write, room);
+/** The entries for a write. `stagedOn` is the UID of an instance that cannot take it. */
+export function entriesFor(changes: readonly PlannedChange[], stagedOn?: string): Entry[] {
+  // If one write has more than fits, its labels and annotations are dropped first.
+  const applied = changes.filter(isApplied).sort((a, b) => Number(isMetadata(b)) - Number(isMetadata(a)));
+  const staged = { stagedOn: stagedOn?.slice(0, 8) };
+  return applied.map(({ path, from, to, movedFrom, difference }) => ({
+    path,
+    from,
+    to,
+    movedFrom,
+    difference,
+    ...staged,
+  }));
 }
 
-/** The annotation with a restart or a rollback added, to go with `patch`. */
-export function recordOf(
+/** The annotation to go with `patch`: with these entries added, and the oldest dropped until it fits. */
+export function extendChangeRecord(
   vm: KubeObject,
   { stack, message }: Author,
   entries: Entry[],
   patch: JsonObject = {},
-): Record<string, string> {
-  const text = extended(
-    vm.metadata,
-    entries,
-    { time: new Date(), stack, message },
-    roomFor(CHANGES_ANNOTATION, vm, patch),
-  );
-  return text ? { [CHANGES_ANNOTATION]: text } : {};
-}
-
-function extended(
-  vm: Pick<Metadata, "annotations">,
-  entries: Entry[],
-  { time, stack, message }: Author & { time: Date },
-  room: number,
-): string | undefined {
-  const earlier = entriesOf(vm);
-  const added = entries.map((entry) => ({
-    time: time.toISOString().replace(/\.\d+Z$/, "Z"),
-    stack,
-    message,
-    ...entry,
-  }));
-  if (!earlier || added.length === 0) return undefined;
+): Annotations {
+  const earlier = entriesOf(vm.metadata);
+  if (!earlier || entries.length === 0) return {};
+  const time = new Date().toISOString().replace(/\.\d+Z$/, "Z");
+  const added = entries.map((entry) => ({ time, stack, message, ...entry }));
+  const room = Math.min(MAX_BYTES, roomFor(CHANGES_ANNOTATION, vm, patch));
   for (const changes = [...earlier, ...added].slice(-MAX_ENTRIES); changes.length > 0; changes.shift()) {
     const text = JSON.stringify({ format: FORMAT, changes });
-    if (Buffer.byteLength(text) <= Math.min(room, MAX_BYTES)) return text;
+    if (Buffer.byteLength(text) <= room) return { [CHANGES_ANNOTATION]: text };
   }
-  return undefined;
+  return {};
 }
 
 /** Undefined for a later format, which must not be overwritten. */

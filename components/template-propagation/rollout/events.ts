@@ -4,7 +4,7 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { keyOf, type KubeObject, type Metadata } from "../../platform/kube/objects.ts";
 import { hasStatus } from "../../platform/kube/transport.ts";
 import { oneLine } from "../../platform/text.ts";
-import type { PlannedChange } from "../vm/change.ts";
+import { isApplied, type PlannedChange } from "../vm/change.ts";
 import { VMS } from "../vm/kinds.ts";
 
 const EVENTS = { apiVersion: "v1", plural: "events" };
@@ -27,7 +27,7 @@ export class EventRecorder {
   }
 
   written(vm: KubeObject, changes: readonly PlannedChange[]): void {
-    const applied = changes.filter(({ outcome }) => outcome === "apply");
+    const applied = changes.filter(isApplied);
     const paths = applied.map(({ path }) => path);
     const sources = applied.map(({ sourceName }) => sourceName ?? `Template ${this.#template}`);
     const isByRules = applied.length > 0 && applied.every(({ source }) => source?.startsWith("rules/"));

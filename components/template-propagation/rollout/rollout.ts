@@ -6,12 +6,13 @@ import { cancelled } from "../../platform/pulumi/stopping.ts";
 import { PROGRESS_MARK } from "../../platform/run-report.ts";
 import { count, figures } from "../../platform/text.ts";
 import type { RolloutTrace } from "../plan/failures/record.ts";
-import type { VmPlan } from "../plan/one-vm/planner.ts";
 import { hasUnfinishedChange, restartMark } from "../plan/one-vm/restarts.ts";
+import type { VmPlan } from "../plan/one-vm/vm-plan.ts";
 import { type Turn, turnOf } from "../plan/order/batches.ts";
 import type { RolloutReport } from "../plan/outcomes.ts";
 import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import { UNDO_ANNOTATION } from "../vm/annotations.ts";
+import { isApplied } from "../vm/change.ts";
 import { type Reason, sentenceOf, told } from "../vm/reasons/reasons.ts";
 import { isRunning } from "../vm/status.ts";
 import type { QueuedTurn } from "./dispatcher.ts";
@@ -33,22 +34,13 @@ export interface RolloutResult extends RolloutTrace {
   error?: string | undefined;
 }
 
-/** `log` gets the lines of progress. */
-export function rollOut(
-  scheduler: Scheduler,
-  spec: RolloutSpec,
-  log: (line: string) => void,
-): Promise<RolloutResult> {
-  return new Rollout(scheduler, spec, log).run();
-}
-
 /** A write that does not disrupt a guest, with its plan if that has been made already. */
 interface HarmlessWrite {
   vm: KubeObject;
   plan?: VmPlan;
 }
 
-class Rollout implements TurnContext {
+export class Rollout implements TurnContext {
   readonly scheduler: Scheduler;
   readonly spec: RolloutSpec;
   readonly writer: Writer;
@@ -63,11 +55,10 @@ class Rollout implements TurnContext {
   readonly #awaiting = new Map<string, KubeObject>();
   /** The VMs with work that is left to a later run. */
   readonly #waiting = new Map<string, { vm: KubeObject; reason: Reason }>();
-  /** For each VM that was not tried, the reason. */
-  readonly #untouched: string[] = [];
   #recorded = 0;
   #reportedAt = Date.now();
 
+  /** `log` gets the lines of progress. */
   constructor(scheduler: Scheduler, spec: RolloutSpec, log: (line: string) => void) {
     this.#log = log;
     this.scheduler = scheduler;
@@ -93,15 +84,14 @@ class Rollout implements TurnContext {
         if (typeof written !== "string") pace.observe(performance.now() - began);
         if (written !== "disruptive") return;
         const ids = (plan.tried ?? []).map(({ id }) => id);
-        late.push(
-          this.#queued(vm, plan, {
-            vm: keyOf(vm.metadata),
-            ids,
-            standing: "notReady",
-            restarts: false,
-            isBlind: true,
-          }),
-        );
+        const turn: Turn = {
+          vm: keyOf(vm.metadata),
+          ids,
+          standing: "notReady",
+          restarts: false,
+          isBlind: true,
+        };
+        late.push(this.#queued(vm, plan, turn));
       });
     });
     await Promise.all([done, dispatcher.submit(late).done]);
@@ -189,9 +179,7 @@ class Rollout implements TurnContext {
     if (written.revisions) this.moved(vm);
     if (written.restart.due) this.#awaiting.set(keyOf(vm.metadata), vm);
     if (written.action === "update") {
-      const changes = written.changes.flatMap(({ id, path, outcome }) =>
-        outcome === "apply" ? [{ id, path }] : [],
-      );
+      const changes = written.changes.filter(isApplied).map(({ id, path }) => ({ id, path }));
       this.journal.add(vm, { action: "written", changes });
       this.events.written(vm, written.changes);
     } else this.#recorded++;
@@ -205,10 +193,7 @@ class Rollout implements TurnContext {
 
   /** One VM's failure is noted by name, and the others go on. */
   async #attempt(vm: KubeObject, stopped: string | undefined, work: () => Promise<void>): Promise<void> {
-    if (stopped) {
-      this.#untouched.push(stopped);
-      return this.#wait(vm, { kind: "rolloutStopped", because: stopped });
-    }
+    if (stopped) return this.#wait(vm, { kind: "rolloutStopped", because: stopped });
     try {
       await work().finally(() => this.#moved.delete(keyOf(vm.metadata)) && this.#pins.release(vm.metadata));
     } catch (error) {
@@ -283,12 +268,15 @@ class Rollout implements TurnContext {
       const { reason, rollback } = failures.get(name) ?? {};
       return `  ${name}: ${[reason, rollback?.reason, this.#errors.get(name)].filter(Boolean).join("; ")}`;
     });
-    if (failed.length + this.#untouched.length === 0) return undefined;
+    const untried = [...this.#waiting.values()].flatMap(({ reason }) =>
+      reason.kind === "rolloutStopped" ? [reason.because] : [],
+    );
+    if (failed.length + untried.length === 0) return undefined;
     return [
       `${this.spec.key}: ${failed.length > 0 ? `${count(failed.length, "VM")} failed` : "stopped"}.`,
       ...failed.slice(0, MAX_NAMED),
       ...(failed.length > MAX_NAMED ? [`  and ${failed.length - MAX_NAMED} more`] : []),
-      ...[...Map.groupBy(this.#untouched, (reason) => reason)].map(
+      ...[...Map.groupBy(untried, (reason) => reason)].map(
         ([reason, { length }]) => `${count(length, "VM")} still waiting, because ${reason}.`,
       ),
     ].join("\n");

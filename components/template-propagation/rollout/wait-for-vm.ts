@@ -14,7 +14,7 @@ import {
   type RestartMark,
   shouldWaitForReady,
 } from "../plan/one-vm/restarts.ts";
-import { UNDO_ANNOTATION } from "../vm/annotations.ts";
+import { type Annotations, UNDO_ANNOTATION } from "../vm/annotations.ts";
 import { child } from "../vm/model/tree.ts";
 import { type Reason, sentenceOf } from "../vm/reasons/reasons.ts";
 import { condition, isMeantToRun, isObserved, type Signs, signsOf } from "../vm/status.ts";
@@ -44,8 +44,6 @@ export class GuestError extends ShiftyardError {
     this.reason = reason;
   }
 }
-
-type Annotations = Record<string, string | null>;
 
 export interface WaitOptions extends MadeWrite {
   windowEnd: WindowEnd;

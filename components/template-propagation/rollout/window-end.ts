@@ -1,5 +1,5 @@
 // When a rollout must stop disturbing guests.
-import type { VmPlan } from "../plan/one-vm/planner.ts";
+import type { VmPlan } from "../plan/one-vm/vm-plan.ts";
 
 /** A write that could get the guest evicted unless a restart follows needs room for that restart. */
 const URGENT_WRITE_MS = 60_000;

@@ -4,28 +4,27 @@ import type { KubeApi } from "../../platform/kube/api.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
 import { KubeError } from "../../platform/kube/transport.ts";
+import { windowName } from "../config/policies.ts";
 import { recordedLookups } from "../decide/references/lookups.ts";
 import type { KubeVirtReader, Reading } from "../kubevirt/reader.ts";
+import { Failures } from "../plan/failures/failures.ts";
+import type { Undo, UndoStore } from "../plan/failures/undo.ts";
 import { isRefusal, refusalIn } from "../plan/fleet/dry-run.ts";
-import { Planner, type VmPlan } from "../plan/one-vm/planner.ts";
-import { restartAnnotation } from "../plan/one-vm/restarts.ts";
-import { roomFor } from "../plan/one-vm/room.ts";
-import { actsOnGuest } from "../plan/one-vm/waiting.ts";
-import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import { appliedIds, groupKey } from "../plan/fleet/vm-groups.ts";
+import { Planner } from "../plan/one-vm/planner.ts";
+import { restartAnnotation } from "../plan/one-vm/restarts.ts";
+import { actsOnGuest, type VmPlan } from "../plan/one-vm/vm-plan.ts";
+import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import { createRevision } from "../sources/instancetypes/revisions.ts";
-import { CHANGES_ANNOTATION, UNDO_ANNOTATION } from "../vm/annotations.ts";
+import { type Annotations, UNDO_ANNOTATION } from "../vm/annotations.ts";
 import { INSTANCES, VMS } from "../vm/kinds.ts";
 import { child } from "../vm/model/tree.ts";
 import { sentenceOf } from "../vm/reasons/reasons.ts";
 import { redact } from "../vm/show-value.ts";
 import { isRunning } from "../vm/status.ts";
-import { extendChangeRecord } from "./change-record.ts";
+import { entriesFor, extendChangeRecord } from "./change-record.ts";
 import type { Scheduler } from "./scheduler.ts";
 import { WindowClosed, WindowEnd } from "./window-end.ts";
-import { windowName } from "../config/policies.ts";
-import { Failures } from "../plan/failures/failures.ts";
-import type { Undo, UndoStore } from "../plan/failures/undo.ts";
 
 const MAX_CONFLICTS = 10;
 
@@ -162,19 +161,10 @@ export class Writer {
       restart.instance ?? (mustKnow && (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid);
     const mark = restart.mark && instance ? { state: restart.mark, instance } : undefined;
     const metadata = child(patch, "metadata") as JsonObject | undefined;
-    const { stack, message } = this.#spec;
-    const write = {
-      time: new Date(),
-      stack,
-      message,
-      changes,
-      stagedOn: restart.due ? mark?.instance : undefined,
-    };
-    const record =
-      action === "update" && extendChangeRecord(vm.metadata, write, roomFor(CHANGES_ANNOTATION, vm, patch));
+    const entries = action === "update" ? entriesFor(changes, restart.due ? mark?.instance : undefined) : [];
     const annotations: Annotations = {
       ...(metadata?.annotations as Annotations),
-      ...(record && { [CHANGES_ANNOTATION]: record }),
+      ...extendChangeRecord(vm, this.#spec, entries, patch),
       ...(restart.mark !== undefined && restartAnnotation(vm.metadata, mark)),
       // Another stack's is left alone.
       ...(undo
@@ -184,8 +174,6 @@ export class Writer {
     return { ...patch, metadata: { ...metadata, annotations, resourceVersion: vm.metadata.resourceVersion } };
   }
 }
-
-type Annotations = Record<string, string | null>;
 
 /** Each write has annotations of its own, such as the record with its time and stack. */
 function hasArrived(sent: Annotations, { metadata }: KubeObject): boolean {

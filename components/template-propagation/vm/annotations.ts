@@ -1,5 +1,8 @@
 // Shiftyard's labels and annotations on VMs and Templates. Clusters hold them, so these names must never change.
 
+/** As a merge patch has them: null removes one. */
+export type Annotations = Record<string, string | null>;
+
 /** On a VM: the Template's VM as it was when this VM was last merged with it. */
 export const BASE_ANNOTATION = "shiftyard/base";
 /** On a VM: `<state>:<VM's uid>:<instance's uid>`, naming the instance that predates a change. */

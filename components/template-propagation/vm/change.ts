@@ -80,3 +80,7 @@ export interface OwnerChange {
 export function isMetadata({ path }: Pick<ShownChange, "path">): boolean {
   return /^(spec\.template\.)?metadata\./.test(path);
 }
+
+export function isApplied({ outcome }: PlannedChange): boolean {
+  return outcome === "apply";
+}

@@ -1,12 +1,11 @@
 // What earlier failures mean for one VM's plan: a change that is stopped, a rollback to finish, or a way back.
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
-import { NO_IMPACT } from "../../decide/impact.ts";
 import { type Instance, parseInstance } from "../../kubevirt/instance.ts";
 import { isMetadata, type PlannedChange } from "../../vm/change.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { signsOf } from "../../vm/status.ts";
-import type { VmPlan, Write } from "../one-vm/planner.ts";
 import { hasUnfinishedChange, NO_RESTART, restartMark } from "../one-vm/restarts.ts";
+import { type VmPlan, withheld, withoutWrite } from "../one-vm/vm-plan.ts";
 import type { Failure, RecordedFailure, TriedChange } from "../outcomes.ts";
 import { failureId } from "./record.ts";
 import { reversible } from "./revert.ts";
@@ -46,23 +45,20 @@ export class Failures {
     return this.#stops.known.includes(failureId(failure));
   }
 
-  /** `withoutChanges` gives the write of a VM that takes none of its changes. */
-  applyTo(vm: KubeObject, plan: VmPlan, withoutChanges: () => Write): VmPlan {
+  applyTo(vm: KubeObject, plan: VmPlan): VmPlan {
     const stored = this.#store.read(vm);
-    const { patch, revisions, ...rest } = plan;
-    const idle = { ...rest, impact: NO_IMPACT, restart: { ...NO_RESTART, awaited: plan.restart.awaited } };
     if (stored?.failed) {
       const { failure, restarted } = stored.failed;
       const isUnderWay = failure.rollback.kind === "rollingBack";
       if (isUnderWay || !this.isKnown(failure)) {
         const restart = { ...NO_RESTART, resumes: true, planned: isUnderWay && restarted };
         const blockedBy: Reason[] = [{ kind: "changeFailed", vm: failure.vm }];
-        return { ...idle, action: "none", restart, blockedBy, undo: stored, unsettled: stored.failed };
+        return { ...withoutWrite(plan), restart, blockedBy, undo: stored, unsettled: stored.failed };
       }
     }
     const undo = stored && isOpen(stored, vm, plan.restart.instance) ? stored : undefined;
     const stop = this.#whyStopped(vm, this.#appliedBy(plan));
-    if (stop) return { ...idle, ...withoutChanges(), blockedBy: [stop], undo };
+    if (stop) return { ...withheld(plan), blockedBy: [stop], undo };
 
     const tried = this.#tried(vm, plan, undo);
     const whyNot = plan.restart.planned ? this.#whyStopped(vm, tried) : undefined;

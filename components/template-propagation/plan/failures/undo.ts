@@ -3,7 +3,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import type { Json, JsonObject } from "../../../platform/json.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
-import { UNDO_ANNOTATION } from "../../vm/annotations.ts";
+import { type Annotations, UNDO_ANNOTATION } from "../../vm/annotations.ts";
 import { hasRestartableStrategy, isRunning, missingSign, type Signs } from "../../vm/status.ts";
 import { hasUnfinishedChange, restartMark } from "../one-vm/restarts.ts";
 import { roomFor } from "../one-vm/room.ts";
@@ -66,7 +66,7 @@ export class UndoStore {
   }
 
   /** The annotation, to go with `patch`. It is removed if the VM has no room for it. */
-  annotation(vm: KubeObject, undo: Undo, patch: JsonObject = {}): Record<string, string | null> {
+  annotation(vm: KubeObject, undo: Undo, patch: JsonObject = {}): Annotations {
     const iv = randomBytes(IV_BYTES);
     const cipher = createCipheriv(CIPHER, this.#key, iv).setAAD(Buffer.from(vm.metadata.uid ?? ""));
     const parts = [iv, cipher.update(pack(undo), "base64"), cipher.final(), cipher.getAuthTag()];

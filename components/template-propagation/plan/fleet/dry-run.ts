@@ -13,7 +13,7 @@ import { mergePatch } from "../../vm/model/tree.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { redact } from "../../vm/show-value.ts";
 import { isRunning } from "../../vm/status.ts";
-import type { VmPlan } from "../one-vm/planner.ts";
+import type { VmPlan } from "../one-vm/vm-plan.ts";
 import type { VmGroup } from "../types.ts";
 import type { ScannedRollout } from "./scan.ts";
 import { groupKey } from "./vm-groups.ts";

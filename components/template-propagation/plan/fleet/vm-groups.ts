@@ -1,11 +1,11 @@
-import { sum } from "../../../platform/collections.ts";
+import { getOrMake, sum } from "../../../platform/collections.ts";
 import { digest } from "../../../platform/json.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
-import { sentenceOf, told } from "../../vm/reasons/reasons.ts";
+import { isApplied } from "../../vm/change.ts";
+import { type Outcome, sentenceOf, told } from "../../vm/reasons/reasons.ts";
 import { isRunning } from "../../vm/status.ts";
-import type { VmPlan } from "../one-vm/planner.ts";
-import type { RestartPlan } from "../one-vm/restarts.ts";
-import { hasWaitingChange } from "../one-vm/waiting.ts";
+import { restartMark, type RestartPlan } from "../one-vm/restarts.ts";
+import { type VmPlan, withoutWrite } from "../one-vm/vm-plan.ts";
 import { type Turn, turnOf } from "../order/batches.ts";
 import type { PlanCounts, VmGroup, WaitingWork } from "../types.ts";
 
@@ -13,7 +13,7 @@ import type { PlanCounts, VmGroup, WaitingWork } from "../types.ts";
 const RESUME_ID = "resume-restarts";
 
 export function appliedIds({ action, changes }: Pick<VmGroup, "action" | "changes">): string[] {
-  return action === "update" ? changes.filter(({ outcome }) => outcome === "apply").map(({ id }) => id) : [];
+  return action === "update" ? changes.filter(isApplied).map(({ id }) => id) : [];
 }
 
 /** The same for VMs that get the same writes, even if the values that their owners keep differ. */
@@ -21,16 +21,30 @@ export function groupKey(plan: Pick<VmGroup, "action" | "changes">): string {
   return digest([plan.action, appliedIds(plan), plan.changes.map(({ id }) => id)]);
 }
 
+const has =
+  (outcome: Outcome) =>
+  ({ changes }: VmGroup) =>
+    changes.some((each) => each.outcome === outcome);
+
+/** What a plan means for a VM's guest. */
+interface GuestPlan {
+  restart: RestartPlan;
+  turn: Turn | undefined;
+  getsSpec: boolean;
+  waitsToRestart: boolean;
+}
+
 /** One Template's VMs, gathered into groups as they stream past. It keeps their names, not the VMs. */
 export class VmGroups {
   readonly #groups = new Map<string, VmGroup>();
   readonly #listedObjects = new Map<string[], Set<string>>();
-  /** By name, the running VMs that await or get a restart, and those whose spec changes. */
-  readonly #restarts = new Map<string, RestartPlan>();
-  readonly #specUpdates = new Set<string>();
-  readonly #waitingRestarts = new Set<string>();
-  /** By name, the VMs whose guests are disturbed. */
-  readonly turns = new Map<string, Turn>();
+  /** By name, the VMs that have a guest, or have lost theirs to a change. */
+  readonly #guests = new Map<string, GuestPlan>();
+
+  /** The turns of the VMs whose guests are disturbed. */
+  get turns(): Turn[] {
+    return [...this.#guests.values()].flatMap(({ turn }) => turn ?? []);
+  }
 
   get all(): VmGroup[] {
     const groups = [...this.#groups.values()].filter(({ vms }) => vms.length > 0);
@@ -52,9 +66,11 @@ export class VmGroups {
       ...(policies && { policies }),
       ...(differingFields && { differingFields }),
     };
-    const signature = JSON.stringify(treatment);
-    const group = this.#groups.get(signature) ?? { vms: [], running: 0, ...treatment };
-    this.#groups.set(signature, group);
+    const group = getOrMake(this.#groups, JSON.stringify(treatment), () => ({
+      vms: [],
+      running: 0,
+      ...treatment,
+    }));
     group.vms.push(keyOf(vm.metadata));
     changes.forEach(({ objects = [] }, index) => this.#addObjects(group.changes[index]?.objects, objects));
     if (isRunning(vm)) group.running++;
@@ -64,44 +80,36 @@ export class VmGroups {
 
   #addObjects(list: string[] | undefined, objects: string[]): void {
     if (!list) return;
-    const listed = this.#listedObjects.get(list) ?? new Set();
-    this.#listedObjects.set(list, listed);
-    for (const object of objects.filter((each) => !listed.has(each))) {
-      listed.add(object);
-      list.push(object);
-    }
+    const listed = getOrMake(this.#listedObjects, list, () => new Set<string>());
+    list.push(...objects.filter((object) => !listed.has(object) && listed.add(object)));
   }
 
   #noteGuest(vm: KubeObject, plan: VmPlan): void {
     const { action, patch, blockedBy, restart, whenOpen, unsettled } = plan;
-    const name = keyOf(vm.metadata);
     const isBlocked = blockedBy.length > 0 && !unsettled;
-    const turn = !isBlocked && turnOf(vm, plan, restart.planned);
-    if (turn) this.turns.set(name, turn);
-    else this.turns.delete(name);
-    if (action === "update" && patch?.spec && isRunning(vm)) this.#specUpdates.add(name);
-    else this.#specUpdates.delete(name);
-    if (whenOpen?.restart.planned) this.#waitingRestarts.add(name);
-    else this.#waitingRestarts.delete(name);
-    const unwritten = isBlocked && { planned: false, resumes: false, due: restart.awaited };
-    if (restart.planned || restart.resumes || restart.due || restart.awaited)
-      this.#restarts.set(name, { ...restart, ...unwritten });
+    const guest = {
+      restart: isBlocked ? withoutWrite(plan).restart : restart,
+      turn: isBlocked ? undefined : turnOf(vm, plan, restart.planned),
+      getsSpec: action === "update" && patch?.spec !== undefined && isRunning(vm),
+      waitsToRestart: whenOpen?.restart.planned === true,
+    };
+    if (isRunning(vm) || restartMark(vm) || unsettled) this.#guests.set(keyOf(vm.metadata), guest);
   }
 
-  /** The names of the VMs whose restart is like this. */
-  withRestart(test: (restart: RestartPlan) => boolean): string[] {
-    return [...this.#restarts].flatMap(([name, restart]) => (test(restart) ? [name] : [])).sort();
+  /** The names of the VMs with such a guest. */
+  withGuest(test: (guest: GuestPlan) => boolean): string[] {
+    return [...this.#guests].flatMap(([name, guest]) => (test(guest) ? [name] : [])).sort();
   }
 
   get changeIds(): string[] {
-    const resumes = this.withRestart(({ resumes }) => resumes).length > 0;
+    const resumes = this.withGuest(({ restart }) => restart.resumes).length > 0;
     return [...new Set([...this.all.flatMap(appliedIds), ...(resumes ? [RESUME_ID] : [])])].sort();
   }
 
   /** What waits for `rollout.window`, if anything does. */
   get waiting(): Omit<WaitingWork, "until" | "timeZone"> | undefined {
-    const groups = this.all.filter(hasWaitingChange);
-    const restarts = [...this.#waitingRestarts].sort();
+    const groups = this.all.filter(has("waiting"));
+    const restarts = this.withGuest(({ waitsToRestart }) => waitsToRestart);
     const ids = [
       ...groups.flatMap(({ changes }) =>
         changes.flatMap(({ id, outcome }) => (outcome === "waiting" ? [id] : [])),
@@ -120,24 +128,20 @@ export class VmGroups {
     const groups = this.all;
     const where = (test: (group: VmGroup) => boolean) =>
       sum(groups.filter(test).map(({ vms }) => vms.length));
-    const inConflict = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "conflict");
-    const isHeld = ({ changes, blockedBy }: VmGroup) =>
-      blockedBy.length > 0 || changes.some(({ outcome }) => outcome === "held");
-    const isReported = ({ changes }: VmGroup) => changes.some(({ outcome }) => outcome === "reported");
+    const isHeld = (group: VmGroup) => group.blockedBy.length > 0 || has("held")(group);
+    const unfinished = [has("conflict"), isHeld, has("reported"), has("waiting")];
     return {
       vms: where(() => true),
       toUpdate: where(({ action }) => action === "update"),
       runningToUpdate: sum(groups.map(({ action, running }) => (action === "update" ? running : 0))),
-      runningSpecsToUpdate: this.#specUpdates.size,
+      runningSpecsToUpdate: this.withGuest(({ getsSpec }) => getsSpec).length,
       toRecord: where(({ action }) => action === "adopt" || action === "record"),
-      toResume: this.withRestart(({ resumes }) => resumes).length,
-      conflict: where(inConflict),
+      toResume: this.withGuest(({ restart }) => restart.resumes).length,
+      conflict: where(has("conflict")),
       held: where(isHeld),
-      ...(groups.some(isReported) && { reported: where(isReported) }),
-      current: where(
-        (group) => ![inConflict, isHeld, isReported, hasWaitingChange].some((test) => test(group)),
-      ),
-      awaitingRestart: this.withRestart(({ awaited }) => awaited).length,
+      ...(groups.some(has("reported")) && { reported: where(has("reported")) }),
+      current: where((group) => !unfinished.some((test) => test(group))),
+      awaitingRestart: this.withGuest(({ restart }) => restart.awaited).length,
     };
   }
 }

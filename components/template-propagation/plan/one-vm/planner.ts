@@ -1,4 +1,4 @@
-// The plan for one VM. The program and the provider run this same code, so that `up` does what preview said.
+// Plans one VM. The program and the provider run this same code, so that `up` does what preview said.
 import { describeError, ShiftyardError } from "../../../platform/errors.ts";
 import type { JsonObject } from "../../../platform/json.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
@@ -6,7 +6,7 @@ import { oneLine } from "../../../platform/text.ts";
 import { matchingPolicies, withPolicies } from "../../config/policies.ts";
 import type { PlanSettings } from "../../config/resolve.ts";
 import { decide, type Decided } from "../../decide/decide.ts";
-import { type Impact, NO_IMPACT } from "../../decide/impact.ts";
+import { NO_IMPACT } from "../../decide/impact.ts";
 import { whyLeftAlone } from "../../decide/left-alone.ts";
 import type { Lookups } from "../../decide/references/lookups.ts";
 import { keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
@@ -15,44 +15,12 @@ import type { Proposal, Source } from "../../sources/source.ts";
 import { INTERFACES } from "../../vm/model/model.ts";
 import { mergeableParts } from "../../vm/model/parts.ts";
 import { getAt, mergePatch, objectsIn } from "../../vm/model/tree.ts";
-import { type LeftAlone, type Reason, told } from "../../vm/reasons/reasons.ts";
+import type { LeftAlone } from "../../vm/reasons/reasons.ts";
 import { whyNotRestartable } from "../../vm/status.ts";
-import type { VmGroup } from "../types.ts";
-import { NO_RESTART, planRestart, type RestartPlan } from "./restarts.ts";
+import { Failures } from "../failures/failures.ts";
+import { planRestart, type RestartPlan } from "./restarts.ts";
 import { whyNoRoom } from "./room.ts";
-import { actsOnGuest } from "./waiting.ts";
-import type { FailedGuest, Undo } from "../failures/undo.ts";
-import type { TriedChange } from "../outcomes.ts";
-
-export interface VmPlan extends Pick<
-  VmGroup,
-  "action" | "changes" | "warnings" | "policies" | "differingFields"
-> {
-  /** The merge patch that makes the changes, with what the VM must remember. */
-  patch?: JsonObject;
-  /** The ControllerRevisions that the patch names, and that must be made first. */
-  revisions?: KubeObject[];
-  standIns?: Decided["standIns"];
-  /** Why none of the changes is made. */
-  blockedBy: Reason[];
-  /** Whether it has a conflict under `onConflict: fail`. */
-  failsOnConflict?: boolean;
-  /** What the write does to a guest, if one runs. */
-  impact: Impact;
-  restart: RestartPlan;
-  /** What an error about this VM must not quote. */
-  secrets(): string[];
-  /** The plan in `rollout.window`, if some of it waits for that. */
-  whenOpen?: VmPlan;
-  /** The changes that reach its guest in this run, and that a canary must have survived. */
-  tried?: TriedChange[];
-  /** What takes back the writes that its guest has yet to survive. */
-  undo?: Undo | undefined;
-  /** A failure that an earlier run did not see to its end. Nothing else is done to the VM until it is. */
-  unsettled?: FailedGuest;
-}
-
-export type Write = Pick<VmPlan, "action" | "patch" | "warnings">;
+import { actsOnGuest, type VmPlan, withheld, withoutWrite, type Write } from "./vm-plan.ts";
 
 /** What the planner knows besides the VM and its sources. */
 export interface PlanContext {
@@ -60,15 +28,9 @@ export interface PlanContext {
   key: string;
   settings: PlanSettings;
   lookups?: Lookups;
-  /** What earlier failures mean for a plan. See failures/failures.ts. */
-  failures?: {
-    lastGood(vm: KubeObject): Facts["lastGood"];
-    applyTo(vm: KubeObject, plan: VmPlan, withoutChanges: () => Write): VmPlan;
-  };
+  failures?: Failures;
   isWindowClosed?(plan: VmPlan): boolean;
 }
-
-const NO_CHANGE = { changes: [], blockedBy: [], impact: NO_IMPACT, secrets: () => [] };
 
 export class Planner {
   readonly sources: readonly Source[];
@@ -101,12 +63,13 @@ export class Planner {
     if ("leftAlone" in proposals) return proposals;
     const { failures } = this.#context;
     const known = { ...facts, lastGood: failures?.lastGood(vm) };
-    const { withoutChanges, ...decided } = this.#decide(vm, parts, proposals, known);
-    const fitting = withinRoom(vm, decided);
-    if (this.#context.settings.recordOnly) return onlyRecording(fitting, withoutChanges);
-    const plan = failures?.applyTo(vm, fitting, withoutChanges) ?? fitting;
-    if (plan.unsettled || !this.#context.isWindowClosed?.(plan)) return plan;
-    return outsideWindow(vm, plan, withoutChanges);
+    const fitting = withinRoom(vm, this.#decide(vm, parts, proposals, known));
+    if (this.#context.settings.recordOnly)
+      return fitting.action === "update"
+        ? withheld(fitting, { kind: "recordOnly" })
+        : { ...fitting, restart: withoutWrite(fitting).restart };
+    const plan = failures?.applyTo(vm, fitting) ?? fitting;
+    return plan.unsettled || !this.#context.isWindowClosed?.(plan) ? plan : outsideWindow(vm, plan);
   }
 
   #gatherProposals(vm: KubeObject, parts: JsonObject): Proposal[] | LeftAlone {
@@ -124,12 +87,7 @@ export class Planner {
     return proposals;
   }
 
-  #decide(
-    vm: KubeObject,
-    parts: JsonObject,
-    proposals: Proposal[],
-    known: Facts,
-  ): VmPlan & { withoutChanges: () => Write } {
+  #decide(vm: KubeObject, parts: JsonObject, proposals: Proposal[], known: Facts): VmPlan {
     const { key, lookups, settings: forAll } = this.#context;
     const policies = matchingPolicies(forAll.policies ?? [], [key, ...keysNamedBy(vm)], vm.metadata);
     const settings = withPolicies(forAll, policies);
@@ -148,9 +106,10 @@ export class Planner {
     const write = taken ? writeOf(parts, proposals, taken) : withoutChanges();
     return {
       withoutChanges,
-      ...NO_CHANGE,
       ...write,
-      ...(decided && { changes: decided.changes, blockedBy: decided.broken, secrets: decided.secrets }),
+      changes: decided?.changes ?? [],
+      blockedBy: decided?.broken ?? [],
+      secrets: () => decided?.secrets() ?? [],
       ...(taken?.revisions.length && { revisions: taken.revisions, standIns: taken.standIns }),
       ...(policies.length > 0 && { policies: policies.map(({ index }) => index) }),
       differingFields: proposals.find(({ differingFields }) => differingFields)?.differingFields,
@@ -184,46 +143,20 @@ function writeOf(parts: JsonObject, proposals: Proposal[], decided?: Decided): W
 
 function withinRoom(vm: KubeObject, plan: VmPlan): VmPlan {
   const noRoom = plan.patch && whyNoRoom(vm, plan.patch);
-  if (!noRoom) return plan;
-  const { patch, revisions, ...rest } = plan;
-  const restart = { ...NO_RESTART, awaited: plan.restart.awaited };
-  return { ...rest, action: "none", warnings: [], impact: NO_IMPACT, restart, blockedBy: [noRoom] };
+  return noRoom ? { ...withoutWrite(plan), warnings: [], blockedBy: [noRoom] } : plan;
 }
 
 /**
  * What is left of a VM's plan while the window is closed. A write that may act on the guest waits as a whole,
  * since KubeVirt acts as soon as it is made. One that KubeVirt only stages is made, and its restart waits.
  */
-function outsideWindow(vm: KubeObject, whenOpen: VmPlan, withoutChanges: () => Write): VmPlan {
-  const { patch, revisions, ...plan } = whenOpen;
-  const { restart, changes, warnings } = plan;
-  if (!actsOnGuest(vm, whenOpen)) {
-    if (!restart.planned) return whenOpen;
-    return { ...whenOpen, restart: { ...restart, planned: false, resumes: false }, whenOpen };
-  }
-  const waits = { outcome: "waiting" as const, ...told({ kind: "windowClosed" }) };
-  return {
-    ...plan,
-    ...withoutChanges(),
-    warnings,
-    changes: changes.map((change) => (change.outcome === "apply" ? { ...change, ...waits } : change)),
-    impact: NO_IMPACT,
-    restart: { ...NO_RESTART, awaited: restart.awaited, due: restart.awaited },
-    whenOpen,
-  };
-}
-
-/** What is left of a VM's plan under `recordOnly`. */
-function onlyRecording(plan: VmPlan, withoutChanges: () => Write): VmPlan {
-  const { awaited } = plan.restart;
-  const restart = { ...NO_RESTART, awaited, due: awaited };
-  if (plan.action !== "update") return { ...plan, restart };
-  const { patch, revisions, ...rest } = plan;
-  const held = { outcome: "held" as const, ...told({ kind: "recordOnly" }) };
-  const changes = plan.changes.map((change) =>
-    change.outcome === "apply" ? { ...change, ...held } : change,
-  );
-  return { ...rest, ...withoutChanges(), changes, impact: NO_IMPACT, restart };
+function outsideWindow(vm: KubeObject, whenOpen: VmPlan): VmPlan {
+  const { restart, warnings } = whenOpen;
+  if (actsOnGuest(vm, whenOpen))
+    return { ...withheld(whenOpen, { kind: "windowClosed" }), warnings, whenOpen };
+  return restart.planned
+    ? { ...whenOpen, restart: { ...restart, planned: false, resumes: false }, whenOpen }
+    : whenOpen;
 }
 
 function restartWarnings({ planned }: RestartPlan, vm: JsonObject): string[] {

@@ -5,7 +5,7 @@ import type { Impact } from "../../decide/impact.ts";
 import { type Instance, lacksVolume } from "../../kubevirt/instance.ts";
 import type { Facts } from "../../kubevirt/reader.ts";
 import { lacksUnannounced } from "../../kubevirt/unannounced.ts";
-import { RESTART_ANNOTATION } from "../../vm/annotations.ts";
+import { type Annotations, RESTART_ANNOTATION } from "../../vm/annotations.ts";
 import { toModel } from "../../vm/model/model.ts";
 import { child } from "../../vm/model/tree.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
@@ -31,15 +31,9 @@ export function restartMark({ metadata }: KubeObject): RestartMark | undefined {
   return state && uid === metadata.uid ? { state, instance } : undefined;
 }
 
-export function restartAnnotation(
-  { uid }: Metadata,
-  mark: RestartMark | undefined,
-): Record<string, string | null> {
-  return {
-    [RESTART_ANNOTATION]: mark
-      ? [mark.state, uid, mark.instance, ...(mark.claim ? [mark.claim] : [])].join(":")
-      : null,
-  };
+export function restartAnnotation({ uid }: Metadata, mark: RestartMark | undefined): Annotations {
+  const parts = mark && [mark.state, uid, mark.instance, ...(mark.claim ? [mark.claim] : [])];
+  return { [RESTART_ANNOTATION]: parts?.join(":") ?? null };
 }
 
 /** Whether an earlier run began a restart or live update of this VM, and did not see it finish. */

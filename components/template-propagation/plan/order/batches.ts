@@ -3,8 +3,8 @@
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { isObservable, isRunning } from "../../vm/status.ts";
-import type { VmPlan } from "../one-vm/planner.ts";
 import { hasUnfinishedChange, restartMark, shouldWaitForReady } from "../one-vm/restarts.ts";
+import type { VmPlan } from "../one-vm/vm-plan.ts";
 import type { Peers } from "./peers.ts";
 
 /** The VMs that go first come first. One that did not come back last time keeps a rerun from breaking others. */

@@ -123,7 +123,7 @@ export class VmStatuses {
         }),
     );
     const awaiting = new Set(
-      current.scan.rollouts.flatMap(({ groups }) => groups.withRestart(({ awaited }) => awaited)),
+      current.scan.rollouts.flatMap(({ groups }) => groups.withGuest(({ restart }) => restart.awaited)),
     );
     return [...this.#unplanned.values()]
       .map((row) => {

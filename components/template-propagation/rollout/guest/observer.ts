@@ -6,6 +6,7 @@ import type { KubeObject, ObjectName } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import { parseInstance } from "../../kubevirt/instance.ts";
 import type { RestartMark } from "../../plan/one-vm/restarts.ts";
+import type { Annotations } from "../../vm/annotations.ts";
 import { INSTANCES, VM_ACTIONS, VMS } from "../../vm/kinds.ts";
 import { child, objectsIn } from "../../vm/model/tree.ts";
 import { conditionOf, isHalted, isRunning, missingSign, type Signs } from "../../vm/status.ts";
@@ -59,7 +60,7 @@ export class Observer {
   }
 
   /** With `ifVersion`, it gives false if the VM has changed since. A VM that is gone needs no annotation. */
-  async annotate(annotations: Record<string, string | null>, ifVersion?: string): Promise<boolean> {
+  async annotate(annotations: Annotations, ifVersion?: string): Promise<boolean> {
     const patch = { metadata: { annotations, ...(ifVersion && { resourceVersion: ifVersion }) } };
     try {
       await this.#api.patch(VMS, this.#name, patch, { metadataOnly: true });

@@ -19,7 +19,7 @@ import { child, getAt, objectsIn } from "../../vm/model/tree.ts";
 import { type Reason, told } from "../../vm/reasons/reasons.ts";
 import { redact, secretsIn } from "../../vm/show-value.ts";
 import { hasLastingFailure, isMeantToRun, isObserved, whyNotRestartable } from "../../vm/status.ts";
-import { recordOf, RESTART_ENTRY } from "../change-record.ts";
+import { extendChangeRecord, RESTART_ENTRY } from "../change-record.ts";
 import { whyBusy } from "./busy.ts";
 import { isOutOfService, isStoppingOrStarting, type Observation, Observer, signLacking } from "./observer.ts";
 
@@ -43,16 +43,12 @@ export class Rollback {
   }
 
   /** Takes the write back, if that is wanted and safe. The result's `failure.rollback` says which it was. */
-  async begin(failure: Failure, restarted: boolean): Promise<FailedGuest> {
+  async begin(guest: FailedGuest): Promise<FailedGuest> {
+    const { failure, restarted } = guest;
     let refusal: Reason | undefined;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       const { vm, instance } = await this.#observer.read();
-      if (!vm)
-        return {
-          failure: { ...failure, rollback: told({ kind: "nothingToRollBack" }) },
-          restarted,
-          gainedState: false,
-        };
+      if (!vm) return { ...guest, failure: { ...failure, rollback: told({ kind: "nothingToRollBack" }) } };
       // The last request arrived, and only its answer was lost.
       const noted = this.#store.read(vm)?.failed;
       if (noted?.failure.time === failure.time) return noted;
@@ -99,7 +95,7 @@ export class Rollback {
     const { vm } = await this.#observer.read();
     if (vm) {
       await this.#observer.annotate({
-        ...(this.restarted && recordOf(vm, this.#spec, [RESTART_ENTRY])),
+        ...(this.restarted && extendChangeRecord(vm, this.#spec, [RESTART_ENTRY])),
         ...this.#store.annotation(vm, { ...this.#undo, failed: { ...failed, failure } }),
       });
     }
@@ -118,7 +114,7 @@ export class Rollback {
     ];
     const annotations = {
       ...(getAt(patch, ["metadata", "annotations"]) as JsonObject),
-      ...recordOf(vm, this.#spec, entries, patch),
+      ...extendChangeRecord(vm, this.#spec, entries, patch),
       ...restartAnnotation(vm.metadata, undefined),
       ...this.#store.annotation(vm, { ...this.#undo, failed }, patch),
     };

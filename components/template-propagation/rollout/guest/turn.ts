@@ -1,13 +1,13 @@
 // One running VM's turn: the write, the wait until its guest is well, and the rollback if it is not.
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import type { FailedGuest, Undo } from "../../plan/failures/undo.ts";
-import type { VmPlan } from "../../plan/one-vm/planner.ts";
 import { hasUnfinishedChange } from "../../plan/one-vm/restarts.ts";
+import type { VmPlan } from "../../plan/one-vm/vm-plan.ts";
 import type { Failure } from "../../plan/outcomes.ts";
 import type { RolloutSpec } from "../../plan/rollout-spec.ts";
 import { INSTANCES, VMS } from "../../vm/kinds.ts";
 import { type Reason, told } from "../../vm/reasons/reasons.ts";
-import { recordOf, RESTART_ENTRY } from "../change-record.ts";
+import { extendChangeRecord, RESTART_ENTRY } from "../change-record.ts";
 import type { EventRecorder } from "../events.ts";
 import type { Journal } from "../journal.ts";
 import type { Scheduler } from "../scheduler.ts";
@@ -57,7 +57,7 @@ export async function takeTurn(
   ]);
   const plan = await writer.plan(vm, { fresh: true, instance });
   if (!plan) return { waits: whyBusy({ vm, instance }) };
-  if (plan.unsettled && plan.undo) return settle(context, vm, plan.undo, plan.unsettled);
+  if (plan.unsettled && plan.undo) return recover(context, vm, plan.undo, plan.unsettled, true);
   if (writer.mayRestart(vm, plan) && !hasUnfinishedChange(vm)) {
     const waits = whyBusy({ vm, instance }) ?? queued;
     if (waits) return { waits };
@@ -85,7 +85,7 @@ export async function takeTurn(
     signs: undo.signs,
     soakSeconds: isCanary ? spec.rollout.soakSeconds : 0,
     whileOpen: (current) => scheduler.undoStore.annotation(current, undo),
-    afterRestart: (current) => recordOf(current, spec, [RESTART_ENTRY]),
+    afterRestart: (current) => extendChangeRecord(current, spec, [RESTART_ENTRY]),
     onRestart: () => noteRestart(context, vm),
     onSoak: (seconds) =>
       context.progress(`${keyOf(vm.metadata)} is healthy, and must stay so for ${seconds} s`),
@@ -94,8 +94,16 @@ export async function takeTurn(
   try {
     result = await waiter.wait();
   } catch (error) {
-    if (error instanceof GuestError)
-      return fail(context, vm, undo, failureOf(context, vm, made, error, isCanary), waiter.hasRestarted);
+    if (error instanceof GuestError) {
+      const failure = failureOf(context, vm, made, error, isCanary);
+      return recover(
+        context,
+        vm,
+        undo,
+        { failure, restarted: waiter.hasRestarted, gainedState: false },
+        false,
+      );
+    }
     // Any error while waiting counts, such as a missing right: the next VM would meet it too.
     scheduler.countError();
     throw error;
@@ -133,37 +141,26 @@ function failureOf(
   };
 }
 
-async function fail(
-  context: TurnContext,
-  vm: KubeObject,
-  undo: Undo,
-  failure: Failure,
-  restarted: boolean,
-): Promise<TurnResult> {
-  const { scheduler, spec, events } = context;
-  noteFailure(context, vm, failure);
-  context.progress(`${failure.vm} failed: ${failure.reason}`);
-  const rollback = new Rollback(scheduler.api, spec, scheduler.undoStore, vm, undo);
-  const failed = await rollback.begin(failure, restarted);
-  events.failed(vm, failure.reason);
-  return finish(context, vm, undo, failed, rollback);
-}
-
-/** An earlier run met this failure, and ended before it was over or before the state had it. */
-function settle(context: TurnContext, vm: KubeObject, undo: Undo, failed: FailedGuest): Promise<TurnResult> {
-  const { scheduler, spec } = context;
-  noteFailure(context, vm, failed.failure);
-  return finish(context, vm, undo, failed, new Rollback(scheduler.api, spec, scheduler.undoStore, vm, undo));
-}
-
-async function finish(
+/** `isFromEarlierRun` says that a run met this failure, and ended before it was over or before the state had it. */
+async function recover(
   context: TurnContext,
   vm: KubeObject,
   undo: Undo,
   failed: FailedGuest,
-  rollback: Rollback,
+  isFromEarlierRun: boolean,
 ): Promise<TurnResult> {
-  const { journal, events } = context;
+  const { scheduler, spec, writer, journal, events } = context;
+  const { kind, reason, time } = failed.failure;
+  // An owner cannot forge the note of a failure, but can put an old one back.
+  if (!writer.failures.isKnown(failed.failure)) scheduler.countFailure(failed.failure, spec.stops);
+  journal.failures.set(failed.failure.vm, failed.failure);
+  journal.add(vm, { action: "failed", kind, reason }, time);
+  const rollback = new Rollback(scheduler.api, spec, scheduler.undoStore, vm, undo);
+  if (!isFromEarlierRun) {
+    context.progress(`${failed.failure.vm} failed: ${reason}`);
+    failed = await rollback.begin(failed);
+    events.failed(vm, reason);
+  }
   let { failure } = failed;
   if (failure.rollback.kind === "rollingBack") {
     context.progress(`rolling ${failure.vm} back`);
@@ -173,26 +170,13 @@ async function finish(
     events.rolledBack(vm, undo.changes);
   }
   journal.failures.set(failure.vm, failure);
-  const { kind } = failure.rollback;
-  const isRolledBack = kind === "rolledBack" || kind === "notRecovered";
+  const recovered = failure.rollback.kind === "rolledBack";
+  const isRolledBack = recovered || failure.rollback.kind === "notRecovered";
   journal.add(
     vm,
-    isRolledBack
-      ? { action: "rolledBack", recovered: kind === "rolledBack" }
-      : { action: "notRolledBack", ...failure.rollback },
+    isRolledBack ? { action: "rolledBack", recovered } : { action: "notRolledBack", ...failure.rollback },
   );
   return { awaitsRestart: false };
-}
-
-function noteFailure(
-  { scheduler, spec, writer, journal }: TurnContext,
-  vm: KubeObject,
-  failure: Failure,
-): void {
-  // An owner cannot forge the note of a failure, but can put an old one back.
-  if (!writer.failures.isKnown(failure)) scheduler.countFailure(failure, spec.stops);
-  journal.failures.set(failure.vm, failure);
-  journal.add(vm, { action: "failed", kind: failure.kind, reason: failure.reason }, failure.time);
 }
 
 function noteRestart({ journal, events }: TurnContext, vm: KubeObject): void {
