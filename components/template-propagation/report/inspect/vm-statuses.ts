@@ -1,22 +1,24 @@
 // Each VM's state, read from the plan, so that it cannot disagree with a preview.
+import { distinct } from "../../../platform/collections.ts";
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
-import { oneLine, someOf } from "../../../platform/text.ts";
+import { oneLine } from "../../../platform/text.ts";
 import { keysNamedBy } from "../../kubevirt/instancetypes/kinds.ts";
 import type { CurrentState } from "../../plan/current-state.ts";
 import { restartMark } from "../../plan/one-vm/restarts.ts";
-import type { PropagationReport, RolloutPlan, VmGroup, WaitingWork } from "../../plan/types.ts";
+import type { PropagationReport, RolloutPlan } from "../../plan/types.ts";
 import { Linker, linkOf } from "../../sources/templates/links.ts";
-import type { PlannedChange } from "../../vm/change.ts";
 import { type Reason, told } from "../../vm/reasons/reasons.ts";
 import { condition } from "../../vm/status.ts";
-import { differingText } from "../text/rows.ts";
+import { standingsOf } from "../states.ts";
 import { failureText } from "../text/rollout-notes.ts";
 import { windowText } from "../text/waiting.ts";
 import { reasonNamesOf } from "../withheld.ts";
 import type { OpenStack } from "./stack-reader.ts";
-import { VM_STATES, type VmState, type VmStatus } from "./types.ts";
+import { VM_STATES, type VmStatus } from "./types.ts";
 
-type Standing = Pick<VmStatus, "source" | "state" | "kind" | "reason" | "also">;
+/** One thing that the plan says of a VM. */
+type Mention = Pick<VmStatus, "vm" | "state" | "kind" | "reason"> &
+  Partial<Pick<VmStatus, "source" | "withheld">>;
 
 /** Notes VMs as they stream past, and gives their rows once the plan is made. */
 export class VmStatuses {
@@ -67,146 +69,73 @@ export class VmStatuses {
   }
 
   /** In the order of their names. */
-  rows(
-    { templates, leftAlone, failures = [] }: PropagationReport<RolloutPlan>,
-    current: CurrentState,
-  ): VmStatus[] {
-    const failed = new Set(failures.map(({ vm }) => vm));
-    const mentions = Map.groupBy(
-      [
-        ...failures.map((failure) => ({
-          vm: failure.vm,
-          source: failure.template,
-          state: "failed" as const,
-          kind: failure.kind,
-          reason: failureText(failure),
-          also: [],
-        })),
-        ...templates.flatMap(({ template: source, groups, waiting }) => [
-          ...groups.flatMap((group) => {
-            const standing = standingOf(group, group.waitsFor ?? waiting);
-            // A VM that has failed says so itself, and need not add that its own failure holds it.
-            const ofFailed =
-              group.blockedKind === "changeFailed"
-                ? standingOf({ ...group, blockedBy: group.blockedBy.slice(1) }, group.waitsFor ?? waiting)
-                : standing;
-            return group.vms.map((vm) => ({
-              vm,
-              source,
-              ...standing,
-              ...(failed.has(vm) && { reason: ofFailed.reason }),
-            }));
-          }),
-          ...waitingRestarts(waiting, groups).map((standing) => ({ ...standing, source })),
-        ]),
-        ...leftAlone.flatMap(({ kind, reason, vms }) =>
-          vms.map((vm) => ({
-            vm,
-            source: this.#unplanned.get(vm)?.source ?? "",
-            state: "leftAlone" as const,
-            kind,
-            reason,
-            also: [],
-          })),
-        ),
-      ],
-      ({ vm }) => vm,
-    );
-    const withheld = new Map(
-      templates
-        .flatMap(({ groups }) => groups)
-        .flatMap(({ vms, changes, blockedKind }) => {
-          const names = [
-            ...new Set([...(blockedKind ? [blockedKind] : []), ...changes.flatMap(reasonNamesOf)]),
-          ];
-          return vms.map((vm) => [vm, names] as const);
-        }),
-    );
+  rows(report: PropagationReport<RolloutPlan>, { scan }: CurrentState): VmStatus[] {
+    const mentions = Map.groupBy(mentionsIn(report), ({ vm }) => vm);
     const awaiting = new Set(
-      current.scan.rollouts.flatMap(({ groups }) => groups.withGuest(({ restart }) => restart.awaited)),
+      scan.rollouts.flatMap(({ groups }) => groups.withGuest(({ restart }) => restart.awaited)),
     );
-    return [...this.#unplanned.values()]
-      .map((row) => {
-        const standings = mentions.get(row.vm);
-        if (!standings) return row;
-        const { also, ...standing } = combined(standings);
-        const awaitingRestart =
-          awaiting.has(row.vm) || (standing.state === "leftAlone" && row.awaitingRestart);
-        const cause = awaitingRestart ? ("shiftyard" as const) : ("other" as const);
-        return {
-          vm: row.vm,
-          ...standing,
-          awaitingRestart,
-          ...(row.restartRequired && { restartRequired: cause }),
-          withheld: withheld.get(row.vm) ?? [],
-          also,
-        };
-      })
-      .sort((a, b) => (a.vm < b.vm ? -1 : 1));
+    const rows = [...this.#unplanned.values()].map((row): VmStatus => {
+      const all = mentions.get(row.vm);
+      if (!all) return row;
+      const joined = (texts: string[], separator: string) => distinct(texts).filter(Boolean).join(separator);
+      const [state = "current", ...also] = VM_STATES.filter(
+        (each) => each !== "current" && all.some(({ state }) => state === each),
+      );
+      const awaitingRestart = awaiting.has(row.vm) || (state === "leftAlone" && row.awaitingRestart);
+      return {
+        vm: row.vm,
+        source: joined(
+          all.map(({ source = row.source }) => source),
+          ", ",
+        ),
+        state,
+        ...(all[0]?.kind && { kind: all[0].kind }),
+        reason: joined(
+          all.map(({ reason }) => reason),
+          "; ",
+        ),
+        awaitingRestart,
+        ...(row.restartRequired && { restartRequired: awaitingRestart ? "shiftyard" : "other" }),
+        withheld: all.find(({ withheld }) => withheld)?.withheld ?? [],
+        also,
+      };
+    });
+    return rows.sort((a, b) => (a.vm < b.vm ? -1 : 1));
   }
 }
 
-// The plan may mention a VM more than once.
-function combined(standings: Standing[]): Standing {
-  const distinct = (texts: string[]) => [...new Set(texts)].filter(Boolean);
-  const [state = "current", ...also] = VM_STATES.filter(
-    (each) =>
-      each !== "current" && standings.some(({ state, also }) => state === each || also.includes(each)),
-  );
-  return {
-    source: distinct(standings.map(({ source }) => source)).join(", "),
-    state,
-    also,
-    ...(standings[0]?.kind && { kind: standings[0].kind }),
-    reason: distinct(standings.map(({ reason }) => reason)).join("; "),
-  };
-}
-
-/** The restart of a VM whose change waits too needs no mention. */
-function waitingRestarts(
-  waiting: WaitingWork | undefined,
-  groups: VmGroup[],
-): (Omit<Standing, "source"> & { vm: string })[] {
-  if (!waiting) return [];
-  const updates = new Set(waiting.updates);
-  const windows = new Map(
-    groups.flatMap(({ vms, waitsFor }) => (waitsFor ? vms.map((vm) => [vm, waitsFor] as const) : [])),
-  );
-  return waiting.restarts
-    .filter((vm) => !updates.has(vm))
-    .map((vm) => ({
-      vm,
-      state: "current",
-      reason: `its restart waits for ${windowText(windows.get(vm) ?? waiting)}`,
-      also: [],
-    }));
-}
-
-function standingOf(
-  { action, changes, blockedBy, differingFields }: VmGroup,
-  waiting: VmGroup["waitsFor"],
-): Omit<Standing, "source"> {
-  const having = (outcome: PlannedChange["outcome"]) =>
-    changes.filter((change) => change.outcome === outcome);
-  const paths = (label: string, list: PlannedChange[]) =>
-    list.length > 0 && `${label}: ${someOf(list.map(pathWithAllow), 5)}`;
-  const reasons: [VmState, string | false][] = [
-    ["behind", action === "update" && paths("due", having("apply"))],
-    ["behind", waiting !== undefined && paths(`waits for ${windowText(waiting)}`, having("waiting"))],
-    ["behind", paths("reported", having("reported"))],
-    ["conflict", paths("in conflict", having("conflict"))],
-    ["held", blockedBy.length > 0 && `held: ${blockedBy.join("; ")}`],
-    ["held", paths("held", having("held"))],
-    ["current", paths("pinned", having("pinned"))],
-    ["current", paths("ignored", having("ignored"))],
-    ["current", action === "adopt" && "no base recorded yet"],
-    ["current", differingText({ differingFields }).join()],
-  ];
-  const found = reasons.filter(([, reason]) => reason);
-  const [state = "current", ...also] = found.map(([each]) => each);
-  return { state, also, reason: found.map(([, reason]) => reason).join("; ") };
-}
-
-function pathWithAllow({ path, allow }: PlannedChange): string {
-  return allow ? `${path} (allow: [${allow.join(", ")}])` : path;
+function* mentionsIn({
+  templates,
+  leftAlone,
+  failures = [],
+}: PropagationReport<RolloutPlan>): Generator<Mention> {
+  const failed = new Set(failures.map(({ vm }) => vm));
+  for (const failure of failures)
+    yield {
+      vm: failure.vm,
+      source: failure.template,
+      state: "failed",
+      kind: failure.kind,
+      reason: failureText(failure),
+    };
+  for (const { template: source, groups, waiting } of templates) {
+    // The restart of a VM whose change waits too needs no mention.
+    const restarts = new Set(waiting?.restarts).difference(new Set(waiting?.updates));
+    for (const group of groups) {
+      const { vms, changes, blockedKind, waitsFor: window = waiting } = group;
+      const withheld = distinct([...(blockedKind ? [blockedKind] : []), ...changes.flatMap(reasonNamesOf)]);
+      const standings = standingsOf(group, window);
+      for (const vm of vms) {
+        // A VM that has failed says so itself, and need not add that its own failure holds it.
+        const isOwnFailure = failed.has(vm) && blockedKind === "changeFailed";
+        yield { vm, source, state: isOwnFailure ? "held" : "current", reason: "", withheld };
+        for (const standing of isOwnFailure ? standingsOf({ ...group, blockedBy: [] }, window) : standings)
+          yield { vm, source, ...standing };
+        if (window && restarts.has(vm))
+          yield { vm, source, state: "current", reason: `its restart waits for ${windowText(window)}` };
+      }
+    }
+  }
+  for (const { kind, reason, vms } of leftAlone)
+    for (const vm of vms) yield { vm, state: "leftAlone", kind, reason };
 }

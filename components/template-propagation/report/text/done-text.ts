@@ -2,7 +2,16 @@
 import { figures, someOf } from "../../../platform/text.ts";
 import type { RolloutReport, VmOutcome } from "../../plan/outcomes.ts";
 import type { PropagationReport } from "../../plan/types.ts";
-import { countDone, DEEDS, type DoneCounts, totalDone, vmsByDeed, waitingUnreported } from "../done.ts";
+import { sentenceOf } from "../../vm/reasons/reasons.ts";
+import {
+  countDone,
+  type Deed,
+  DEEDS,
+  type DoneCounts,
+  totalDone,
+  vmsByDeed,
+  waitingUnreported,
+} from "../done.ts";
 import { coverageSentence } from "./coverage.ts";
 import { leftAloneText } from "./left-alone.ts";
 import { waitingSentence } from "./waiting.ts";
@@ -10,7 +19,7 @@ import { waitingSentence } from "./waiting.ts";
 const MAX_NAMES = 10;
 const MAX_FAILURES = 50;
 
-const WORDS: Record<(typeof DEEDS)[number], string> = {
+const WORDS: Record<Deed, string> = {
   written: "written",
   restarted: "restarted",
   rolledBack: "rolled back",
@@ -43,7 +52,7 @@ export function doneText(report: PropagationReport, all: readonly RolloutReport[
   const rollouts = all.filter(({ name }) => name === report.name);
   const done = vmsByDeed(rollouts);
   const unreported = waitingUnreported(report.templates);
-  const names = (deed: (typeof DEEDS)[number]) => done[deed].map(({ vm }) => vm);
+  const namesIn = (outcomes: VmOutcome[]) => outcomes.map(({ vm }) => vm);
   const waiting = Map.groupBy(done.waiting, (outcome) => reasonIn(outcome, "waiting"));
   const silent = report.templates.flatMap(({ pending, template }) =>
     pending && !rollouts.some((each) => each.template === template) ? [template] : [],
@@ -51,26 +60,20 @@ export function doneText(report: PropagationReport, all: readonly RolloutReport[
   const withheld = (["held", "conflict"] as const).filter((key) =>
     report.templates.some(({ counts }) => counts[key] > 0),
   );
+  const skipped = report.leftAlone.filter(({ kind }) => kind === "notReviewed");
   return [
     coverageSentence(report),
     ...report.notes,
-    ...[report.leftAlone.filter(({ kind }) => kind === "notReviewed")].flatMap((skipped) =>
-      skipped.length > 0 ? [leftAloneText(skipped, Infinity)] : [],
-    ),
+    ...(skipped.length > 0 ? [leftAloneText(skipped, Infinity)] : []),
     doneSentence(doneBy(report, all)),
     ...done.failed.slice(0, MAX_FAILURES).map(failureLine),
-    ...namesLine(WORDS.written, names("written")),
-    ...namesLine(WORDS.restarted, names("restarted")),
-    ...[...waiting].flatMap(([reason, same]) =>
-      namesLine(
-        `${WORDS.waiting} (${reason})`,
-        same.map(({ vm }) => vm),
-      ),
-    ),
+    ...namesLine(WORDS.written, namesIn(done.written)),
+    ...namesLine(WORDS.restarted, namesIn(done.restarted)),
+    ...[...waiting].flatMap(([reason, same]) => namesLine(`${WORDS.waiting} (${reason})`, namesIn(same))),
     ...report.templates.flatMap((plan) =>
       !plan.pending && plan.waiting ? [`  ${plan.template}: ${waitingSentence(plan.waiting)}`] : [],
     ),
-    ...namesLine(WORDS.awaitingRestart, [...names("awaitingRestart"), ...unreported.awaitingRestart]),
+    ...namesLine(WORDS.awaitingRestart, [...namesIn(done.awaitingRestart), ...unreported.awaitingRestart]),
     ...(silent.length > 0
       ? [`  The run ended with no report from ${someOf(silent)}, so more may have been done.`]
       : []),
@@ -90,11 +93,7 @@ function failureLine(outcome: VmOutcome): string {
   const after = outcome.steps.flatMap((step) => {
     if (step.action === "notRolledBack") return [step.reason];
     if (step.action !== "rolledBack") return [];
-    return [
-      step.recovered
-        ? "it was rolled back, and is healthy again"
-        : "it was rolled back, and has not recovered",
-    ];
+    return [sentenceOf({ kind: step.recovered ? "rolledBack" : "notRecovered" })];
   });
   return `  ! ${outcome.vm} failed: ${[reasonIn(outcome, "failed"), ...after].join("; ")}`;
 }
