@@ -1,6 +1,7 @@
 // What a watcher does while it holds the Lease: follow Templates and VMs, and run the stack when a run is due.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { nextOpening } from "../../components/platform/config/window.ts";
 import { describeError, messageOf } from "../../components/platform/errors.ts";
 import { KubeApi, type ListOptions } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
@@ -11,7 +12,6 @@ import {
   asksForTemplates,
   followedKinds,
   INSTANCETYPE_KINDS,
-  nextOpening,
   windowsOf,
   TEMPLATE_KINDS,
   VMS,

@@ -15,7 +15,6 @@ export {
 } from "./config/scope.ts";
 export { restartNamespaces, selectsVm, windowsOf } from "./config/policies.ts";
 export type { VmRule } from "./config/rules.ts";
-export { nextOpening } from "../platform/config/window.ts";
 
 // Templates and VMs on the cluster, and what ties them together.
 export { KEEP_ANNOTATION, NO_RESTART_MARK, PROPAGATE_MARK, RULES_ANNOTATION } from "./vm/annotations.ts";

@@ -30,13 +30,17 @@ export function parseConfig<Schema extends z.ZodType>(
   return parse(schema, raw, place, [convertText]);
 }
 
-/** Like `parseConfig`, for a Kubernetes object. There a key with no value is unset, as the API server reads it. */
+/**
+ * Like `parseConfig`, for a Kubernetes object. There a key with no value is unset, as the API server reads it.
+ * An error quotes no value of a field in `secretFields`.
+ */
 export function parseManifest<Schema extends z.ZodType>(
   schema: Schema,
   raw: unknown,
   place: string,
+  secretFields: PropertyKey[] = [],
 ): z.output<Schema> {
-  return parse(schema, raw, place, [convertText, dropNull]);
+  return parse(schema, raw, place, [convertText, dropNull], secretFields);
 }
 
 function parse<Schema extends z.ZodType>(
@@ -44,6 +48,7 @@ function parse<Schema extends z.ZodType>(
   raw: unknown,
   place: string,
   repairs: Repair[],
+  secretFields: PropertyKey[] = [],
 ): z.output<Schema> {
   const holder = { root: structuredClone(raw) };
   const attempt = () => schema.safeParse(holder.root, { error: explain });
@@ -54,7 +59,9 @@ function parse<Schema extends z.ZodType>(
   while (result.error?.issues.filter(repair).length) result = attempt();
   if (result.success) return result.data;
   const { issues } = result.error;
-  const errors = issues.slice(0, MAX_ERRORS).flatMap((issue) => describe(issue, holder.root, schema, place));
+  const errors = issues
+    .slice(0, MAX_ERRORS)
+    .flatMap((issue) => describe(issue, holder.root, schema, place, secretFields));
   if (issues.length > MAX_ERRORS) errors.push(`... and ${issues.length - MAX_ERRORS} more.`);
   throw new ShiftyardError([...new Set(errors)].join("\n"));
 }
@@ -106,7 +113,13 @@ const explain: z.core.$ZodErrorMap = (issue) => {
   }
 };
 
-function describe(issue: Issue, root: unknown, schema: z.ZodType, place: string): string[] {
+function describe(
+  issue: Issue,
+  root: unknown,
+  schema: z.ZodType,
+  place: string,
+  secretFields: PropertyKey[],
+): string[] {
   const where = (path: Path) => z.core.toDotPath(place ? [place, ...path] : path);
   if (issue.code === "unrecognized_keys") {
     const known = keysAt(schema, issue.path);
@@ -117,6 +130,7 @@ function describe(issue: Issue, root: unknown, schema: z.ZodType, place: string)
   if (given === null || (typeof given === "string" && given.trim() === "")) {
     return [`${where(issue.path)}: has no value. ${blankAdvice(schema, root, issue.path)}`];
   }
+  if (secretFields.includes(issue.path.at(-1) ?? "")) return [`${where(issue.path)}: it ${issue.message}`];
   // Maps and lists may hold secrets, and a long or multi-line text may be one.
   const quotable = typeof given !== "object" && !(typeof given === "string" && /\n|.{200}/.test(given));
   const shown = typeof given === "number" ? String(given) : JSON.stringify(given);

@@ -6,36 +6,14 @@ import { readText } from "../../platform/files.ts";
 /** Names a JSON file that holds `RunLimits`. */
 export const LIMITS_VARIABLE = "SHIFTYARD_PROPAGATION_LIMITS";
 
-export interface RunLimits {
-  /**
-   * By component name, the plans that were reviewed. A VM that needs a change which they lack is left alone,
-   * and a VM that they do not name is not restarted.
-   */
-  reviewed?: Record<string, ReviewedPlan[]>;
-  /** A Template that would change more running VMs than this changes none. */
-  maxRunningVms?: number;
-  /** If the other Templates would change the spec of more running VMs than this, none of those does. */
-  maxRunningVmsPerRun?: number;
-  /** Leave out Templates that a stack applies from its `files`. */
-  skipAppliedTemplates?: boolean;
-  /** What the run is for, such as a ticket number. It goes into each VM's change record and Events. */
-  message?: string | undefined;
-}
-
-export interface ReviewedPlan {
-  template: string;
-  version: string;
-  changeIds: string[];
-  /** Plan files of format 1 name no restarts, and so allow none. */
-  restarts?: string[] | undefined;
-}
-
 export const reviewedPlan = z.object({
   template: z.string(),
   version: z.string(),
   changeIds: z.array(z.string()),
+  /** Plan files of format 1 name no restarts, and so allow none. */
   restarts: z.array(z.string()).optional(),
 });
+export type ReviewedPlan = z.output<typeof reviewedPlan>;
 
 /** Each entry of a VM's change record repeats it, and that record is small. */
 export const runMessage = z
@@ -45,12 +23,21 @@ export const runMessage = z
   .regex(/^[^\p{Cc}\p{Cf}]*$/u, "has a line break or a control code. Write one line.");
 
 const limitsSchema = z.strictObject({
+  /**
+   * By component name, the plans that were reviewed. A VM that needs a change which they lack is left alone,
+   * and a VM that they do not name is not restarted.
+   */
   reviewed: z.record(z.string(), z.array(reviewedPlan)).optional(),
+  /** A Template that would change more running VMs than this changes none. */
   maxRunningVms: z.int().optional(),
+  /** If the other Templates would change the spec of more running VMs than this, none of those does. */
   maxRunningVmsPerRun: z.int().optional(),
+  /** Leave out Templates that a stack applies from its `files`. */
   skipAppliedTemplates: z.boolean().optional(),
+  /** What the run is for, such as a ticket number. It goes into each VM's change record and Events. */
   message: runMessage.optional(),
 });
+export type RunLimits = z.output<typeof limitsSchema>;
 
 export function readLimits(): RunLimits {
   const file = process.env[LIMITS_VARIABLE];

@@ -1,13 +1,13 @@
 // Templates as files and clusters hold them.
 import { join } from "node:path";
 import { z } from "zod";
-import { ShiftyardError } from "../../platform/errors.ts";
+import { parseManifest } from "../../platform/config/parse-config.ts";
+import { messageOf, ShiftyardError } from "../../platform/errors.ts";
 import { filesIn } from "../../platform/files.ts";
 import { isObject, type Json, type JsonObject } from "../../platform/json.ts";
-import { parseManifest } from "../../platform/config/parse-config.ts";
-import type { TemplateKind } from "./args.ts";
-import { VMS } from "../vm/kinds.ts";
 import { readDocuments } from "../../platform/yaml.ts";
+import { VMS } from "../vm/kinds.ts";
+import type { TemplateKind } from "./args.ts";
 
 const stringMap = z.record(z.string(), z.string()).optional();
 
@@ -54,19 +54,16 @@ export function kindOf({ spec }: Template): TemplateKind {
 }
 
 export function parseTemplate(object: unknown, place: string): Template {
+  // A parameter's value may be a password that was left unquoted.
+  const secret = ["value"];
   try {
     if (!isObject(object) || object.kind !== "VirtualMachineTemplate")
-      return parseManifest(templateSchema, object, "");
-    const { metadata, spec } = parseManifest(vmTemplateSchema, object, "");
+      return parseManifest(templateSchema, object, "", secret);
+    const { metadata, spec } = parseManifest(vmTemplateSchema, object, "", secret);
     const vm = { ...spec.virtualMachine, apiVersion: VMS.apiVersion, kind: "VirtualMachine" };
     return { metadata, objects: [vm], parameters: spec.parameters, spec };
   } catch (error) {
-    // A parameter's value may be a password that was left unquoted.
-    const errors = (error as Error).message.replace(
-      /^((?:spec\.)?parameters\[\d+\]\.value: )\S+ /gm,
-      "$1it ",
-    );
-    throw new ShiftyardError(errors.replace(/^/gm, () => `${place}: `));
+    throw new ShiftyardError(messageOf(error).replace(/^/gm, () => `${place}: `));
   }
 }
 

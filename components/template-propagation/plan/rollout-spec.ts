@@ -1,18 +1,16 @@
 import type { ClusterIdentity } from "../../platform/kube/cluster-identity.ts";
-import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import type { LinkRules } from "../config/link-rules.ts";
-import type { PlanSettings, RolloutSettings } from "../config/resolve.ts";
+import type { ByWindow } from "../config/policies.ts";
+import type { ResolvedSpec } from "../config/resolve.ts";
 import type { VmScope } from "../config/scope.ts";
 import type { Answers } from "../decide/references/lookups.ts";
 import type { SourceKindName } from "../sources/index.ts";
-import type { ByWindow } from "../config/policies.ts";
 import type { Stops } from "./failures/failures.ts";
 
 /** What the program tells the provider to do in one rollout. It is never stored. */
-export interface RolloutSpec {
+export interface RolloutSpec extends Pick<ResolvedSpec, "cluster" | "settings" | "rollout"> {
   /** The component's name, which tells apart two components that are configured alike. */
   component: string;
-  cluster: ClusterRef;
   identity: ClusterIdentity;
   scope: VmScope;
   rules: LinkRules;
@@ -24,8 +22,6 @@ export interface RolloutSpec {
   answers: Answers;
   /** The VMs, unless they name their source, and so can be found again. */
   vms?: string[] | undefined;
-  settings: PlanSettings;
-  rollout: RolloutSettings;
   /** The changes that the plan showed. No other is made. */
   changeIds: string[];
   /** The VMs that the plan named for a restart. No other is restarted. */

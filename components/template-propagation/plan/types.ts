@@ -1,5 +1,4 @@
 // The plan as data. It is what SHIFTYARD_REPORT_DIR receives, and holds no secret.
-import type { SourceKindName } from "../sources/kind-name.ts";
 import type { PlannedChange } from "../vm/change.ts";
 import type { ReasonKind } from "../vm/reasons/reasons.ts";
 import type { RecordedFailure } from "./outcomes.ts";
@@ -52,8 +51,8 @@ export interface TemplatePlan extends RolloutPlan {
 }
 
 export interface RolloutPlan {
-  /** The kind of source that its VMs were linked by. */
-  sourceKind: SourceKindName;
+  /** The kind of source that its VMs were linked by, such as `templates`, `instancetypes` or `rules`. */
+  sourceKind: string;
   /** `namespace/name`. For VMs that follow no Template, their instancetype or else preference, as `Kind/name`, or else `rules`. */
   template: string;
   /** A fingerprint of the Template and of the settings that decide what is done with it. */

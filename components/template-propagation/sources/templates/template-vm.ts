@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
+import type { Template } from "../../config/template-documents.ts";
 import {
   BASE_ANNOTATION,
   CHANGES_ANNOTATION,
@@ -30,12 +31,7 @@ export interface TemplateVm {
 }
 
 /** The parts of a Template that make VMs. */
-export interface TemplateBody {
-  objects?: Json[] | null | undefined;
-  labels?: Record<string, string> | null | undefined;
-  parameters?:
-    { name: string; value?: string | null; generate?: string | null; required?: boolean | null }[] | null;
-}
+export type TemplateBody = Pick<Template, "objects" | "labels" | "parameters">;
 
 /** The VMs in a Template; nearly always one. */
 export function templateVmsOf(template: TemplateBody): TemplateVm[] {
