@@ -1,9 +1,10 @@
 // The objects beside a VM: those that it names, and those that select its pod.
 import { z } from "zod";
-import type { Json } from "../../platform/json.ts";
+import type { Json, JsonObject } from "../../platform/json.ts";
 import type { LabelSelector } from "../../platform/kube/label-selector.ts";
 import type { Kind } from "../../platform/kube/objects.ts";
-import { child } from "./model/tree.ts";
+import { SPEC } from "./model/model.ts";
+import { child, getAt, type Path } from "./model/tree.ts";
 
 export const KINDS = {
   Secret: { apiVersion: "v1", plural: "secrets" },
@@ -25,7 +26,7 @@ export type KindName = keyof typeof KINDS;
 
 export const SELECTING_KINDS: readonly KindName[] = ["Service", "NetworkPolicy", "PodDisruptionBudget"];
 
-const selectorSchema = z.object({
+export const selectorSchema = z.object({
   matchLabels: z.record(z.string(), z.string()).optional(),
   matchExpressions: z
     .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() }))
@@ -37,6 +38,20 @@ export function selectorOf(kind: KindName, spec: Json | undefined): LabelSelecto
   if (!SELECTING_KINDS.includes(kind)) return undefined;
   const selector = child(spec, kind === "NetworkPolicy" ? "podSelector" : "selector");
   return selectorSchema.safeParse(kind === "Service" ? selector && { matchLabels: selector } : selector).data;
+}
+
+export const POD_LABELS: Path = ["spec", "template", "metadata", "labels"];
+export const HOSTNAME: Path = [...SPEC, "hostname"];
+export const HOSTNAME_LABEL = "vm.kubevirt.io/name";
+
+/** The labels of a VM's pod: those of its instance and not the VM's own, and those that KubeVirt adds. */
+export function podLabelsOf(name: string, vm: JsonObject): Record<string, string> {
+  return {
+    ...selectorSchema.shape.matchLabels.safeParse(getAt(vm, POD_LABELS)).data,
+    "kubevirt.io": "virt-launcher",
+    [HOSTNAME_LABEL]: String(getAt(vm, HOSTNAME) || name.split(".")[0]?.slice(0, 63)),
+    "vmi.kubevirt.io/id": name,
+  };
 }
 
 /** An object that a Template makes beside its VM. It holds nothing else, so no Secret's content. */

@@ -105,3 +105,29 @@ test("another claim for a memory dump is held as another disk", () => {
   const { changes } = propagate(made(before), after);
   expect(changes).toMatchObject([{ outcome: "held", allow: ["addDisk", "removeDisk"] }]);
 });
+
+const hostname = (name) => field({ hostname: name });
+const tier =
+  (value) =>
+  ({ vm }) =>
+    (vm.spec.template.metadata.labels.tier = value);
+
+test.each([
+  [
+    "a label changes, and the VM has a hostname of its own",
+    [hostname("shop"), tier("a")],
+    [hostname("shop"), tier("b")],
+    { "vm.kubevirt.io/name": "shop", tier: "a" },
+  ],
+  ["the hostname changes", [hostname("shop")], [hostname("store")], { "vm.kubevirt.io/name": "shop" }],
+  ["the VM gets its first hostname", [], [hostname("shop")], { "vm.kubevirt.io/name": "web" }],
+])(
+  "a Service that selects by vm.kubevirt.io/name keeps its VM when %s",
+  async (_what, before, after, selector) => {
+    const edited = (changes) => changes.reduce((template, change) => edit(template, change), A);
+    const service = { kind: "Service", metadata: { name: "x" }, spec: { selector } };
+    const held = await propagateBeside([service], made(edited(before)), edited(after), ALL);
+    expect(held.changes).toMatchObject([{ kind: "deselected", objects: ["Service team/x"] }]);
+    expect((await propagateBeside([], made(edited(before)), edited(after), ALL)).action).toBe("update");
+  },
+);

@@ -1,18 +1,24 @@
 // Holds a change that needs an object which is missing, or that takes the VM out of an object's selector.
-import { type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
+import type { Json, JsonObject } from "../../../platform/json.ts";
 import { type LabelSelector, selects } from "../../../platform/kube/label-selector.ts";
 import type { Metadata } from "../../../platform/kube/objects.ts";
 import { oneLine } from "../../../platform/text.ts";
 import type { View } from "../../sources/source.ts";
 import type { Change } from "../../vm/change.ts";
 import { DATA_VOLUMES, put } from "../../vm/model/model.ts";
-import { getAt } from "../../vm/model/tree.ts";
-import { type KindName, type OtherObject, SELECTING_KINDS } from "../../vm/other-objects.ts";
+import { getAt, samePath } from "../../vm/model/tree.ts";
+import {
+  HOSTNAME,
+  HOSTNAME_LABEL,
+  type KindName,
+  type OtherObject,
+  POD_LABELS,
+  podLabelsOf,
+  SELECTING_KINDS,
+} from "../../vm/other-objects.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import type { Answer, Lookups } from "./lookups.ts";
 import { type ObjectReference, objectReferences } from "./object-references.ts";
-
-const POD_LABELS = ["spec", "template", "metadata", "labels"];
 
 type Problem = ObjectReference & { reason: Extract<Reason, { objects: string[] }>["kind"] };
 
@@ -35,11 +41,11 @@ export class ReferenceCheck {
 
   /** `merged` is the VM with every desired change in it. */
   holdOn({ path, desired }: Pick<Change, "path" | "desired">, merged: JsonObject): Reason | undefined {
-    const { live, otherObjects } = this.#view;
-    const made = (kind: KindName) => otherObjects().filter((each) => each.kind === kind);
-    const problems = sameJson(path.slice(0, -1), POD_LABELS)
-      ? this.#lostSelectors(path.at(-1) ?? "", live, put(live, path, desired), made)
-      : this.#missing(objectReferences(desired, path, this.#vm.namespace), live, merged, made);
+    const isPodLabel = samePath(path.slice(0, -1), POD_LABELS);
+    const label = isPodLabel ? path.at(-1) : samePath(path, HOSTNAME) ? HOSTNAME_LABEL : undefined;
+    const problems = label
+      ? this.#lostSelectors(label, put(this.#view.live, path, desired))
+      : this.#missing(objectReferences(desired, path, this.#vm.namespace), merged);
     const reason = problems[0]?.reason;
     const objects = problems
       .filter((problem) => problem.reason === reason)
@@ -47,15 +53,10 @@ export class ReferenceCheck {
     return reason && { kind: reason, objects: [...new Set(objects)] };
   }
 
-  #missing(
-    needed: ObjectReference[],
-    live: JsonObject,
-    merged: JsonObject,
-    made: (kind: KindName) => OtherObject[],
-  ): Problem[] {
+  #missing(needed: ObjectReference[], merged: JsonObject): Problem[] {
     if (needed.length === 0) return [];
     // An existing disk no longer needs what it was made from, so that may be gone unnoticed.
-    const inUse = objectReferences(put(live, DATA_VOLUMES, undefined), [], this.#vm.namespace);
+    const inUse = objectReferences(put(this.#view.live, DATA_VOLUMES, undefined), [], this.#vm.namespace);
     const known = new Set(inUse.map((each) => JSON.stringify(each)));
     const ownDisks = Object.values(getAt(merged, DATA_VOLUMES) ?? {}).map((entry: Json) =>
       getAt(entry, ["metadata", "name"]),
@@ -68,7 +69,7 @@ export class ReferenceCheck {
       if (exists === true) return [];
       if (exists !== "unlisted")
         return [{ ...reference, reason: exists === false ? "missingObject" : "changedSincePlan" }];
-      const isFromTemplate = [...made(kind), ...(twin ? made(twin) : [])].some((each) => each.name === name);
+      const isFromTemplate = this.#made(kind, twin).some((each) => each.name === name);
       return isLocal && isFromTemplate ? [{ ...reference, reason: "perhapsMissingObject" }] : [];
     });
   }
@@ -78,14 +79,10 @@ export class ReferenceCheck {
     return answer === true || (twin && this.#lookups.exists({ ...reference, kind: twin }) === true) || answer;
   }
 
-  #lostSelectors(
-    key: string,
-    live: JsonObject,
-    changed: JsonObject,
-    made: (kind: KindName) => OtherObject[],
-  ): Problem[] {
-    const { namespace } = this.#vm;
-    const [before, after] = [this.#podLabels(live), this.#podLabels(changed)];
+  #lostSelectors(key: string, changed: JsonObject): Problem[] {
+    const { namespace, name } = this.#vm;
+    const before = podLabelsOf(name, this.#view.live);
+    const after = podLabelsOf(name, changed);
     // The Template says only what a new VM's objects select. This VM's may still select by a label that it drops.
     const mayDeselect = (selector: LabelSelector) =>
       Object.hasOwn(before, key) && (!Object.hasOwn(after, key) || keysIn(selector).includes(key));
@@ -93,7 +90,7 @@ export class ReferenceCheck {
       const selecting = this.#lookups.selecting(kind, namespace, before);
       if (!selecting) return [{ kind, namespace, name: "*", reason: "changedSincePlan" }];
       return selecting === "unlisted"
-        ? made(kind)
+        ? this.#made(kind)
             .filter(({ selector = {} }) => keysIn(selector).length > 0 && mayDeselect(selector))
             .map(({ name }) => ({ kind, namespace, name, reason: "perhapsDeselected" }))
         : selecting
@@ -102,15 +99,9 @@ export class ReferenceCheck {
     });
   }
 
-  /** The labels of the VM's pod, with those that KubeVirt adds. */
-  #podLabels(model: JsonObject): Record<string, string> {
-    const { name } = this.#vm;
-    return {
-      ...(getAt(model, POD_LABELS) as Record<string, string> | undefined),
-      "kubevirt.io": "virt-launcher",
-      "vm.kubevirt.io/name": name,
-      "vmi.kubevirt.io/id": name,
-    };
+  /** The objects of these kinds that the source makes beside a new VM. */
+  #made(...kinds: (KindName | undefined)[]): OtherObject[] {
+    return this.#view.otherObjects().filter(({ kind }) => kinds.includes(kind));
   }
 }
 

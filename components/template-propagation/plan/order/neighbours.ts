@@ -4,6 +4,7 @@ import { type LabelSelector, selects } from "../../../platform/kube/label-select
 import { keyOf, type KubeObject } from "../../../platform/kube/objects.ts";
 import { SPEC } from "../../vm/model/model.ts";
 import { child, getAt, objectsIn } from "../../vm/model/tree.ts";
+import { podLabelsOf, selectorSchema } from "../../vm/other-objects.ts";
 import { isMeantToRun, signsOf } from "../../vm/status.ts";
 import { isStillDown, type UndoStore } from "../failures/undo.ts";
 
@@ -30,20 +31,13 @@ export interface DisruptionBudget {
   allows: number;
 }
 
-const labels = z.record(z.string(), z.string());
-const selector = z.object({
-  matchLabels: labels.optional(),
-  matchExpressions: z
-    .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() }))
-    .optional(),
-});
 const termSchema = z.object({
-  labelSelector: selector,
+  labelSelector: selectorSchema,
   namespaces: z.array(z.string().regex(/^[a-z0-9-]+$/)).default([]),
   namespaceSelector: z.object({}).optional(),
 });
 const amount = z.union([z.number(), z.string()]).optional();
-const budgetSchema = z.object({ selector, minAvailable: amount, maxUnavailable: amount });
+const budgetSchema = z.object({ selector: selectorSchema, minAvailable: amount, maxUnavailable: amount });
 
 /** Undefined for a VM that its owner has stopped. */
 export function neighbourOf(
@@ -53,8 +47,7 @@ export function neighbourOf(
 ): Neighbour | undefined {
   if (!isMeantToRun(vm)) return undefined;
   const { namespace = "", name } = vm.metadata;
-  const spec = getAt(vm.spec, SPEC.slice(1));
-  const rules = getAt(spec, ["affinity", "podAntiAffinity"]);
+  const rules = getAt(vm.spec, [...SPEC.slice(1), "affinity", "podAntiAffinity"]);
   const terms = [
     ...objectsIn(child(rules, "requiredDuringSchedulingIgnoredDuringExecution")),
     ...objectsIn(child(rules, "preferredDuringSchedulingIgnoredDuringExecution")).map(
@@ -68,13 +61,7 @@ export function neighbourOf(
     name: keyOf(vm.metadata),
     namespace,
     isHealthy: signsOf(vm).ready && !isRestarting && !(undo && isStillDown(undo, vm)),
-    // A guest's pod has the labels of its instance, and not those of its VM.
-    podLabels: {
-      ...labels.safeParse(getAt(vm.spec, ["template", "metadata", "labels"])).data,
-      "kubevirt.io": "virt-launcher",
-      "vm.kubevirt.io/name": String(child(spec, "hostname") ?? name),
-      "vmi.kubevirt.io/id": name,
-    },
+    podLabels: podLabelsOf(name, { spec: vm.spec ?? {} }),
     group: typeof group === "string" ? group : undefined,
     avoids: terms.slice(0, MAX_TERMS).map(({ labelSelector, namespaces, namespaceSelector }) => ({
       selector: labelSelector,
