@@ -54,7 +54,8 @@ function shortened(line: string): string {
 
 /** The first lines that fit between `open` and `close`, and one that says how many do not. */
 function framed(open: string, lines: string[], close: string, limit: number): string {
-  const [room, whole] = [limit - bytes(open + close), lines.join("\n")];
+  const room = limit - bytes(open + close);
+  const whole = lines.join("\n");
   if (lines.length === 0 || room < Math.min(bytes(whole), NOTE_BYTES)) return "";
   if (bytes(whole) <= room) return open + whole + close;
   let used = NOTE_BYTES;

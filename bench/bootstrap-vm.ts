@@ -49,7 +49,9 @@ async function readiness(site: Site, hypervisor: Hypervisor): Promise<Row> {
   for (let generation = 1; generation <= ROUNDS; generation++) {
     await project.configure({ bootstrapVm: { ...config, generation, force: true } });
     const up = project.start("pulumi", UP);
-    let [output, marked, told] = ["", NaN, NaN];
+    let output = "";
+    let marked = NaN;
+    let told = NaN;
     up.all?.on("data", (chunk) => {
       if ((output += String(chunk)).includes("Masters may now start")) told ||= performance.now();
     });

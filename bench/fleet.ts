@@ -19,7 +19,8 @@ import {
 import { CONFIG, TEMPLATES, variedFleet } from "./varied-fleet.ts";
 import { bareCluster, checkPlan, nameOf, range } from "./virtualization.ts";
 
-const [SMALL, LARGE] = [3, sizeOr(20_000)];
+const SMALL = 3;
+const LARGE = sizeOr(20_000);
 const STACK = "test";
 const UPGRADE = "upgrade.json";
 const NEW_RULE = { name: "new", set: { "domain.devices.blockMultiQueue": true } };

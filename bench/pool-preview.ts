@@ -21,7 +21,8 @@ import {
 } from "./measure.ts";
 import { range } from "./virtualization.ts";
 
-const [SMALL, LARGE] = [3, sizeOr(20_000) / 2];
+const SMALL = 3;
+const LARGE = sizeOr(20_000) / 2;
 /** The most that one pool may have. The other Machines go into a second one. */
 const FULL = 5000;
 
@@ -62,10 +63,8 @@ const benchmark: Benchmark = async (site) => {
     await configure("m7i.xlarge", machines);
     const preview = await timed(() => project.preview());
     const oc: [string, number] = ["`oc get -o json` of them", await ocGet(project, "machines,nodes")];
-    const [plan, api] = [
-      await command(project, "plan", "--stack", "test"),
-      await call(project, "plan", { stacks: ["test"] }),
-    ];
+    const plan = await command(project, "plan", "--stack", "test");
+    const api = await call(project, "plan", { stacks: ["test"] });
     const row = compared(
       `A preview of a rolling change to ${figure(machines)} Machines with their Nodes`,
       preview,

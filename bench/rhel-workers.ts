@@ -36,7 +36,8 @@ export default async function benchmark(site: Site): Promise<Row[]> {
   const ours = await timed(() => project.up());
   const sinceLast = (file: string) =>
     (statSync(join(project.dir, file)).mtimeMs - ec2.lastProvisionedAt) / 1000;
-  const [inventory, logins] = [sinceLast("inventory.yaml"), sinceLast(".shiftyard/test/rhel/known_hosts")];
+  const inventory = sinceLast("inventory.yaml");
+  const logins = sinceLast(".shiftyard/test/rhel/known_hosts");
   const rows = [
     {
       work: `${WORK}: the inventory, after the last Machine`,

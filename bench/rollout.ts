@@ -19,7 +19,8 @@ const OC = "`oc apply --server-side`";
 /** The sides take turns on the same VMs. Each changes one number of its own, so none is in another's way. */
 const benchmark: Benchmark = async (site) => {
   const cluster = await bareCluster(site);
-  const [project, idle] = [new Project(site, cluster.env), await idleStack(site)];
+  const project = new Project(site, cluster.env);
+  const idle = await idleStack(site);
   await project.configure({ templatePropagation: {} });
   let template = sampleTemplate();
   await cluster.apply(template);

@@ -15,7 +15,8 @@ const ROUNDS = 3;
 
 /** Two clusters take turns at a change that KubeVirt stages: one with running VMs, and one with stopped ones. */
 const benchmark: Benchmark = async (site) => {
-  const [running, stopped] = [await prepare(site, true), await prepare(site, false)];
+  const running = await prepare(site, true);
+  const stopped = await prepare(site, false);
   const rounds: Record<"running" | "stopped", number>[] = [];
   for (let cores = 2; rounds.length < ROUNDS; cores++)
     rounds.push({ running: await running(cores), stopped: await stopped(cores) });

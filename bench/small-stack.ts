@@ -10,7 +10,8 @@ const benchmark: Benchmark = async (site) => {
   const cluster = await bareCluster(site);
   const template = sampleTemplate();
   await cluster.apply(template, ...["a", "b", "c"].map((name) => vmFrom(template, `team/${name}`)));
-  const [ours, idle] = [new Project(site, cluster.env), await idleStack(site)];
+  const ours = new Project(site, cluster.env);
+  const idle = await idleStack(site);
   await ours.configure({ templatePropagation: {} });
   await ours.up();
   await cluster.apply(withMemory(template, "4Gi"));
@@ -20,7 +21,8 @@ const benchmark: Benchmark = async (site) => {
     times.idle.push(await timed(() => idle.preview()));
     times.ours.push(await timed(() => ours.preview()));
   }
-  const [preview, floor] = [median(times.ours), median(times.idle)];
+  const preview = median(times.ours);
+  const floor = median(times.idle);
   return [
     {
       work: "Preview of a change to 3 VMs",

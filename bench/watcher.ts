@@ -19,10 +19,8 @@ export default async function benchmark(site: Site): Promise<Row[]> {
   const cluster = await Cluster.start(site);
   await installKubeVirtCrds(cluster);
   const project = new Project(site, cluster.env);
-  const [watched, byHand] = [
-    await fleet(cluster, project, "watched"),
-    await fleet(cluster, project, "by-hand"),
-  ];
+  const watched = await fleet(cluster, project, "watched");
+  const byHand = await fleet(cluster, project, "by-hand");
   await project.up();
 
   const watcher = project.start("shiftyard", ["watch", "--stack", "watched"]);
@@ -44,7 +42,8 @@ export default async function benchmark(site: Site): Promise<Row[]> {
   watcher.kill("SIGTERM");
   await watcher;
 
-  const [ours, up] = [median(times.watcher), median(times.up)];
+  const ours = median(times.watcher);
+  const up = median(times.up);
   return [
     {
       work: `The watcher carries an edit to ${FLEET} VMs`,

@@ -18,7 +18,8 @@ Files that these keys name may be UTF-8 or UTF-16, with or without a byte order 
 `;
 
 function typeOf(schema: Schema): string {
-  const [items, values] = [inner(schema.items), inner(schema.additionalProperties)];
+  const items = inner(schema.items);
+  const values = inner(schema.additionalProperties);
   const choices = schema.enum ?? ("const" in schema ? [schema.const] : undefined);
   if (schema.anyOf) return [...new Set(schema.anyOf.map(typeOf))].join(" or ");
   if (choices) return choices.map((value) => `\`${String(value)}\``).join(", ");

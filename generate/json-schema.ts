@@ -2,7 +2,8 @@ import { fieldsOf, inner, type Schema, SECTIONS } from "./sections.ts";
 
 /** Any value may be a secret, which a stack file writes as `secure: ...`. */
 function allowingSecrets(schema: Schema): Schema {
-  const [items, values] = [inner(schema.items), inner(schema.additionalProperties)];
+  const items = inner(schema.items);
+  const values = inner(schema.additionalProperties);
   const fields = fieldsOf(schema).map(([key, field]) => [key, allowingSecrets(field)] as const);
   if (schema.anyOf) return { ...schema, anyOf: schema.anyOf.map(allowingSecrets) };
   if (items) return { ...schema, items: allowingSecrets(items) };

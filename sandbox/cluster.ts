@@ -61,7 +61,8 @@ export class Cluster {
     this.server = `https://127.0.0.1:${port}`;
     this.kubeconfig = join(dir, "admin.kubeconfig");
     this.env = { KUBECONFIG: this.kubeconfig, PATH: `${bin}${delimiter}${process.env.PATH}` };
-    const [tokens, key] = [join(dir, "tokens.csv"), join(dir, "accounts.key")];
+    const tokens = join(dir, "tokens.csv");
+    const key = join(dir, "accounts.key");
     const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
     writeFileSync(key, privateKey.export({ type: "sec1", format: "pem" }));
     writeFileSync(tokens, `${this.adminToken},admin,admin,system:masters\n`);
@@ -195,7 +196,9 @@ export class Cluster {
   /** The server learns of a role through a watch, and refuses its holder until then. */
   async #granted(user: string, namespace: string | undefined, rule: PolicyRule | undefined): Promise<void> {
     if (!rule) return;
-    const [group, resource, verb] = [rule.apiGroups[0], rule.resources[0], rule.verbs[0]];
+    const group = rule.apiGroups[0];
+    const resource = rule.resources[0];
+    const verb = rule.verbs[0];
     const resourceAttributes = { namespace, group, resource, verb, name: rule.resourceNames?.[0] };
     await until(`${user} to get its rights`, async () => {
       const review = { metadata: { name: "" }, spec: { user, resourceAttributes } } as KubeObject;

@@ -68,7 +68,8 @@ export async function runEngine(
 ): Promise<Run> {
   const folder = await mkdtemp(join(tmpdir(), "shiftyard-run-"));
   try {
-    const [reports, limits] = [join(folder, "reports"), join(folder, "limits.json")];
+    const reports = join(folder, "reports");
+    const limits = join(folder, "limits.json");
     await Promise.all([mkdir(reports), writeFile(limits, JSON.stringify(options.limits ?? {}))]);
     const eventLog = new EventLog(options.progress ?? (() => undefined));
     const permitFile = options.permit ? join(folder, "permit.json") : "";

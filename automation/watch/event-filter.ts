@@ -82,7 +82,8 @@ export class EventFilter {
     const { present, gone } = changesIn(event, namespace, known);
     for (const key of gone) known.delete(key);
     const triggers = present.flatMap(({ metadata, spec }): Trigger[] => {
-      const [key, fingerprint] = [keyOf(metadata), digest(spec ?? null)];
+      const key = keyOf(metadata);
+      const fingerprint = digest(spec ?? null);
       const before = known.get(key);
       if (selectsInstancetype(this.#spec, metadata)) known.set(key, fingerprint);
       else known.delete(key);
@@ -145,10 +146,8 @@ export class EventFilter {
     ];
     const policies = this.#spec.policies.map((policy) => selectsVm(policy, vm));
     const rules = this.#spec.rules.map((rule) => mayChoose(rule, vm) && metadataRead(rule, vm));
-    const [before, now] = [
-      this.#vms.get(keyOf(vm)),
-      digest([uid, this.#vmOnlyLinker.resolve(vm), ownerSettings, policies, rules]),
-    ];
+    const before = this.#vms.get(keyOf(vm));
+    const now = digest([uid, this.#vmOnlyLinker.resolve(vm), ownerSettings, policies, rules]);
     this.#vms.set(keyOf(vm), now);
     return before !== now;
   }

@@ -84,7 +84,8 @@ class LeaderLoop {
   /** Resolves when the Lease is lost or the watcher stops. Rejects only with an UnwatchableStackError. */
   async serve(): Promise<void> {
     const { spec, cluster } = this.#watcher.config;
-    const [api, namespaces] = [new KubeApi(cluster), watchedNamespaces(spec)];
+    const api = new KubeApi(cluster);
+    const namespaces = watchedNamespaces(spec);
     const filter = this.#filter;
     const vms = { metadataOnly: true, labelSelector: spec.vms.selector };
     const withVms = vmScope(spec, namespaces).namespaces ?? [undefined];

@@ -55,7 +55,8 @@ export class Lease {
     // A request to a cluster that is down takes a while to fail, and stopping should not wait for it.
     const since = await Promise.race([this.#acquire(stop, onWait), aborted(stop, this)]);
     if (typeof since !== "number") return;
-    const [lost, done] = [new AbortController(), new AbortController()];
+    const lost = new AbortController();
+    const done = new AbortController();
     void this.#keepRenewing(since, lost, done.signal);
     try {
       await work(AbortSignal.any([stop, lost.signal]));
@@ -79,7 +80,8 @@ export class Lease {
     while (!stop.aborted) {
       try {
         const lease = (await this.#api.get(LEASES, this.#name)) ?? (await this.#create());
-        const [now, version = ""] = [performance.now(), lease.metadata.resourceVersion];
+        const now = performance.now();
+        const version = lease.metadata.resourceVersion ?? "";
         const { holderIdentity: holder } = specSchema.parse(lease.spec);
         const isFree = ["", this.#identity].includes(holder);
         if (!isFree && holder !== seen.holder) this.#log.info({ holder }, "waiting for the lease");

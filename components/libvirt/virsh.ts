@@ -87,7 +87,8 @@ export class Virsh {
       [script.join(`; echo ${mark}; echo --err ${mark}; `)],
       { input: "", timeout: this.#timeoutSeconds * 1000 },
     );
-    const [outputs, errors] = [stdout.split(mark), stderr.split(`error: ${mark}`)];
+    const outputs = stdout.split(mark);
+    const errors = stderr.split(`error: ${mark}`);
     if (exitCode !== 0 || outputs.length !== script.length || /Reconnected to/.test(stderr)) {
       throw new ShiftyardError(`Lost the connection to ${this.host}: ${reasonIn(errors.at(-1) ?? "")}`);
     }

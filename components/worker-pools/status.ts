@@ -63,6 +63,7 @@ function whyOutdated(set: MachineSet, machine: Machine): string | undefined {
     const { reasons } = judge(machine, { template, asked: template, before: template }, true);
     return reasons.map(describeReason).join("; ");
   }
-  const [has, wants] = [machine.spec?.providerSpec.value.ami.id, awsOf(set)?.ami?.id];
+  const has = machine.spec?.providerSpec.value.ami.id;
+  const wants = awsOf(set)?.ami?.id;
   return has === wants ? undefined : `${has} -> ${wants}`;
 }

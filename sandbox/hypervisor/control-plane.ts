@@ -16,7 +16,8 @@ import { makePki, type Pki, RELAY_PORT } from "./cluster-files.ts";
 import type { Hypervisor } from "./hypervisor.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
-const [CONFIG, OPERATOR] = ["config.openshift.io/v1", "operator.openshift.io/v1"];
+const CONFIG = "config.openshift.io/v1";
+const OPERATOR = "operator.openshift.io/v1";
 const BOOTSTRAPPER = { namespace: "openshift-machine-config-operator", name: "node-bootstrapper" };
 /** How long OpenShift's kubelets' certificates last, after the first day. */
 export const MONTH_SECONDS = 30 * 24 * 3600;

@@ -20,10 +20,8 @@ import { needPackages, withApt } from "../system-packages.ts";
 const SCRIPTS = join(import.meta.dirname, "guest");
 const MBR = "/usr/lib/syslinux/mbr/mbr.bin";
 const MIB = 2 ** 20;
-const [BOOT, ROOT] = [
-  { startMiB: 1, sizeMiB: 31, type: 0x0e },
-  { startMiB: 32, sizeMiB: 224, type: 0x83 },
-];
+const BOOT = { startMiB: 1, sizeMiB: 31, type: 0x0e };
+const ROOT = { startMiB: 32, sizeMiB: 224, type: 0x83 };
 
 // In the order that they load. One that a kernel has built in has no file, and is passed over.
 const MODULES = [
@@ -151,7 +149,8 @@ async function rootPartition(work: string, packages: string): Promise<Buffer> {
   add(SCRIPTS, "/");
   add("/usr/share/zoneinfo/Europe");
 
-  const [busybox, ignition] = [find(packages, "bin/busybox"), find(packages, "30ignition/ignition")];
+  const busybox = find(packages, "bin/busybox");
+  const ignition = find(packages, "30ignition/ignition");
   add(busybox, "bin/busybox");
   add(ignition, "usr/bin/ignition");
   const programs = HOST_PROGRAMS.filter((program) => existsSync(program));

@@ -135,7 +135,8 @@ export class Controllers {
   /** Says whether it wrote anything. */
   async #pass(name: ObjectName): Promise<boolean> {
     const notes = this.#notesOf(name);
-    const [vm, instance] = [this.#vms.get(name), this.#instances.get(name)];
+    const vm = this.#vms.get(name);
+    const instance = this.#instances.get(name);
     const owner = instance?.metadata.ownerReferences?.[0]?.uid;
     if (instance?.metadata.deletionTimestamp) this.#finishShutdown(instance);
     if (instance && (!vm || owner !== vm.metadata.uid)) {

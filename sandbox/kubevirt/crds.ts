@@ -38,7 +38,8 @@ export function kubeVirtObject(given: Configuration = USUAL_CONFIGURATION): Kube
 
 /** KubeVirt lets every logged-in user read its object. */
 function defaultRole(): KubeObject[] {
-  const [apiVersion, name] = ["rbac.authorization.k8s.io/v1", "kubevirt.io:default"];
+  const apiVersion = "rbac.authorization.k8s.io/v1";
+  const name = "kubevirt.io:default";
   const rules = [{ apiGroups: ["kubevirt.io"], resources: ["kubevirts"], verbs: ["get", "list"] }];
   return [
     { apiVersion, kind: "ClusterRole", metadata: { name }, rules },

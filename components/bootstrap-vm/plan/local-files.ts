@@ -26,7 +26,8 @@ export async function readLocalFiles(
   architecture: string,
   built: BuildSettings | undefined,
 ): Promise<LocalFiles> {
-  const [readErrors, findingsIfKept]: [Finding[], Finding[]] = [[], []];
+  const readErrors: Finding[] = [];
+  const findingsIfKept: Finding[] = [];
   const read = async <T>(path: string | undefined, known: unknown, work: () => T | Promise<T>) => {
     const errors: Finding[] = [];
     const value = await collectError(errors, work);

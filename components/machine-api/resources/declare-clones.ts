@@ -151,7 +151,8 @@ export function missedDriftErrors(
   generation = Infinity,
 ): string[] {
   if (!live || generation > (live.metadata.generation ?? 0)) return [];
-  const [liveAmi, ami] = [awsOf(live)?.ami?.id, manifest.spec.template.spec.providerSpec.value.ami?.id];
+  const liveAmi = awsOf(live)?.ami?.id;
+  const ami = manifest.spec.template.spec.providerSpec.value.ami?.id;
   const errors: string[] = [];
   if (live.spec.replicas !== replicas) {
     errors.push(

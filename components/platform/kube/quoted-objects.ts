@@ -9,7 +9,8 @@ const MAX_QUOTED = 260;
 export function withoutQuotedObjects(message: string): string {
   // A quoted string, or an object as JSON or Go prints it. A count in a regular expression, `{3}`, is neither.
   const opening = /"|\{(?=["\\]|[A-Za-z]\w*:)|map\[(?!string\])/g;
-  let [result, done] = ["", 0];
+  let result = "";
+  let done = 0;
   for (let found; (found = opening.exec(message));) {
     const isString = found[0] === '"';
     const end = isString ? endOfString(message, found.index) : endOfObject(message, found.index);

@@ -207,7 +207,8 @@ export class Guest {
   /** Whether a change only takes the VM back to what its guest runs with. */
   returns(change: Change, merged: JsonObject): boolean {
     if (this.unmet.length === 0) return false;
-    const [paths, unmet] = [this.pathsOf(change, merged), this.unmetIn(() => this.expand(merged))];
+    const paths = this.pathsOf(change, merged);
+    const unmet = this.unmetIn(() => this.expand(merged));
     return paths.some((path) => overlaps(this.unmet, path)) && !paths.some((path) => overlaps(unmet, path));
   }
 

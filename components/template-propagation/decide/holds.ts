@@ -97,7 +97,8 @@ function sizeHolds(
     : (["lessCpu", guestCpus] as const);
   // The fields count together: 4 x 1 to 2 x 2 loses nothing, and dropping a limit may shrink a guest that it sized.
   if (total(merged) < total(live)) return [kind];
-  const [before, after] = [parseQuantity(has), parseQuantity(desired)];
+  const before = parseQuantity(has);
+  const after = parseQuantity(desired);
   if (shape.includes(".limits.")) return (after ?? Infinity) < (before ?? Infinity) ? [kind] : [];
   if (!shape.includes(".requests.")) return [];
   // Without a request, KubeVirt asks for all of the guest's memory, and by default for a tenth of its CPUs.

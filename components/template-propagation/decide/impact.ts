@@ -62,7 +62,8 @@ export function assess(
   const after = guest.expand(merged);
   const { deliveries, mayAct, mayStick, mayRequireRestart, restartRequired } = guest.forecast(merged);
   const isFirstBoot = (path: Path) => isFirstBootData(path, guest.before, after);
-  const [own, warnings]: [Delivery[], string[]] = [[], []];
+  const own: Delivery[] = [];
+  const warnings: string[] = [];
   for (const change of inSpec) {
     const matcher = matcherAt(change.path);
     const paths = guest.pathsOf(change, merged);

@@ -49,7 +49,8 @@ function pins(path: Path, live: JsonObject): (keepPath: string) => boolean {
   const isAbove = (keepPath: string) => path[0] === "spec" && within(top, keepPath);
   // Label keys hold dots themselves, so `labels.app` is not above `labels.app.kubernetes.io/name`.
   if (isLabel(path)) {
-    const [label, map] = [pathLabel(path), pathLabel(path.slice(0, -1))];
+    const label = pathLabel(path);
+    const map = pathLabel(path.slice(0, -1));
     return (keepPath) => isAbove(keepPath) || keepPath === label || within(map, keepPath);
   }
   const labels = spellings(path, live);

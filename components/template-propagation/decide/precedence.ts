@@ -9,16 +9,17 @@ import { unitOf } from "./decision.ts";
 export function gatherChanges(proposals: readonly Proposal[], context: ChangeContext): ProposedChange[] {
   return proposals.reduce<ProposedChange[]>((earlier, proposal) => {
     const own = proposal.changes(context);
-    const claims = (earlier.length > 0 && proposal.claims?.(context.live)) || [];
+    const overrulings = (earlier.length > 0 && proposal.overrules?.(context.live)) || [];
     const resumed = earlier.filter((change) => own.some((later) => makesWayFor(later, change)));
     for (const change of resumed) change.edited = false;
     const others = earlier.filter((change) => !resumed.includes(change));
     for (const [name, unit] of Map.groupBy(others, unitOf)) {
       const paths = unit.flatMap(({ path, movedFrom }) => (movedFrom ? [path, movedFrom] : [path]));
-      const claim = claims.findLast(({ path }) => overlaps(paths, path));
-      if (!claim) continue;
+      const overruling = overrulings.findLast(({ path }) => overlaps(paths, path));
+      if (!overruling) continue;
       // In a unit of their own, they do not take the winner's change down with them.
-      for (const change of unit) Object.assign(change, { veto: claim.reason, unit: `overruled ${name}` });
+      for (const change of unit)
+        Object.assign(change, { veto: overruling.reason, unit: `overruled ${name}` });
     }
     return [...others, ...own, ...resumed];
   }, []);

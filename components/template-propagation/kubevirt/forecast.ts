@@ -164,7 +164,8 @@ function architectureOf({ instance }: SpecChange): string {
 
 function whyNoCpuHotplug(change: SpecChange): string | undefined {
   const { model } = change.instance;
-  const [desired, limit] = [sizeAt(change.after, SOCKETS), sizeAt(model, MAX_SOCKETS)];
+  const desired = sizeAt(change.after, SOCKETS);
+  const limit = sizeAt(model, MAX_SOCKETS);
   if (desired < sizeAt(model, SOCKETS)) return "sockets cannot be unplugged";
   if (architectureOf(change) === "arm64") return "arm64 has no CPU hotplug";
   const hasMultiqueue = getAt(change.after, [...DOMAIN, "devices", "networkInterfaceMultiqueue"]);
@@ -176,7 +177,8 @@ function whyNoCpuHotplug(change: SpecChange): string | undefined {
 
 function whyNoMemoryHotplug(change: SpecChange): string | undefined {
   const { after, instance } = change;
-  const [desired, limit] = [sizeAt(after, GUEST_MEMORY), sizeAt(instance.model, MAX_GUEST)];
+  const desired = sizeAt(after, GUEST_MEMORY);
+  const limit = sizeAt(instance.model, MAX_GUEST);
   const domain = (...path: string[]) => getAt(after, [...DOMAIN, ...path]);
   const atBoot = parseQuantity(instance.memoryAtBoot) ?? 0;
   const [block, blockName] =
@@ -233,10 +235,8 @@ function deliverDisk(
 function deliverNic(path: Path, key: string, change: SpecChange): Omit<Delivery, "path"> {
   const { after, own, instance, settings } = change;
   const shape = shapeOf(path);
-  const [nic, network] = [
-    [...INTERFACES, key],
-    [...NETWORKS, key, SOURCE],
-  ];
+  const nic = [...INTERFACES, key];
+  const network = [...NETWORKS, key, SOURCE];
   const isAbsent = getAt(after, [...nic, "state"]) === "absent";
   if (!getAt(instance.model, nic)) {
     if (getAt(after, [...network, "pod"])) return { how: "staged" };

@@ -123,7 +123,8 @@ function isFilledIn(path: Path, has: Json | undefined, asked: Json | undefined, 
     return keys.every((key) => isFilledIn([...path, key], child(has, key), child(asked, key), vm));
   }
   if (asked !== undefined) return false;
-  const [shape, key = ""] = [shapeOf(path), path.at(-1)];
+  const shape = shapeOf(path);
+  const key = path.at(-1) ?? "";
   if (shape === "domain.memory.guest") return sameQuantity(has, memoryResource(vm));
   if (/^domain\.cpu\.(sockets|cores|threads)$/.test(shape))
     return ["sockets", "cores", "threads"].every((part) => !getAt(vm, [...DOMAIN, "cpu", part]));

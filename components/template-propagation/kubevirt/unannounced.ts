@@ -27,7 +27,8 @@ function awaitsMigrationInVain(vm: KubeObject, facts: Facts): boolean {
 }
 
 function lacksImplicitDevice({ spec = {} }: KubeObject, facts: Facts): boolean {
-  const [own, named] = [{ spec }, child(spec, "preference")];
+  const own = { spec };
+  const named = child(spec, "preference");
   const preference = named ? facts.matched("preference", named).spec : undefined;
   const completed = withImplicitDevices(own, preference);
   const instance = preference && completed !== own && facts.instance();

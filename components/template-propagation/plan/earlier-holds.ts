@@ -45,7 +45,8 @@ function newIn([before, latest]: TemplateVm[][]): (change: PlannedChange, group:
 function editedPaths(before: TemplateVm[], latest: TemplateVm[]): string[] | undefined {
   const parametersOf = (version: TemplateVm[]) => version.map(({ parameters }) => parameters);
   if (!sameJson(parametersOf(before), parametersOf(latest))) return undefined;
-  const [old, next] = [valuesOf(before), valuesOf(latest)];
+  const old = valuesOf(before);
+  const next = valuesOf(latest);
   return [...old.keys(), ...next.keys()].filter((path) => old.get(path) !== next.get(path));
 }
 

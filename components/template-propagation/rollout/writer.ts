@@ -111,7 +111,8 @@ export class Writer {
     planned: VmPlan | undefined,
     turn?: { instance: KubeObject | undefined },
   ): Promise<Written> {
-    let [vm, plan]: [KubeObject | undefined, VmPlan | undefined] = [listed, planned];
+    let vm: KubeObject | undefined = listed;
+    let plan: VmPlan | undefined = planned;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       if (!vm || !plan?.patch) return "nothing";
       if (!turn && this.isDisruptive(vm, plan)) return "disruptive";

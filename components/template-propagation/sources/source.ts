@@ -46,7 +46,7 @@ export interface Proposal {
   withFacts?(facts: Facts): Facts;
   changes(context: ChangeContext): ProposedChange[];
   /** The fields of `View.live` at which it wins over earlier sources, whether or not it changes them now. */
-  claims?(live: JsonObject): Claim[];
+  overrules?(live: JsonObject): Overruling[];
   /** For a VM that was not made from this source: in how many fields the two differ. */
   differingFields?: number | undefined;
   /**
@@ -56,7 +56,7 @@ export interface Proposal {
   remember(vm: JsonObject, outcomes?: Outcomes): Recorded;
 }
 
-export interface Claim {
+export interface Overruling {
   path: Path;
   /** Why an earlier source's change there is not made. */
   reason: Reason;

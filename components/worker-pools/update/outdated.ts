@@ -180,7 +180,8 @@ function sparedOf({ metadata, spec }: Machine, { adopted }: Templates, recorded:
 function instanceReasons({ spec }: Machine, template: MachineTemplate): OutdatedReason[] {
   const aws = template.spec.providerSpec.value;
   const machineAws = spec?.providerSpec.value ?? {};
-  const [has, wants] = [withoutZeros(machineAws), withoutZeros(aws)];
+  const has = withoutZeros(machineAws);
+  const wants = withoutZeros(aws);
   const differing = Object.keys({ ...has, ...wants }).filter(
     (key) =>
       !NOT_COMPARED.includes(key) &&

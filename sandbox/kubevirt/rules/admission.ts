@@ -58,7 +58,8 @@ export function whyRefused(vm: Vm, old: Vm | undefined, settings: Settings, find
     return "exactly one of running and runStrategy must be set";
   const specs: (JsonObject | undefined)[] = [];
   for (const role of ROLES) {
-    const [was, is] = [old?.spec[role], vm.spec[role]];
+    const was = old?.spec[role];
+    const is = vm.spec[role];
     if (was?.revisionName && was.revisionName === is?.revisionName && was.name !== is.name)
       return "the Matcher Name has been updated without updating the RevisionName";
     try {
@@ -92,12 +93,14 @@ function whyBadDevices({ architecture = "", domain, networks, volumes }: Instanc
   if (nic)
     return `${SPEC}.domain.devices.interfaces[${interfaces.indexOf(nic)}].name '${nic.name}' not found.`;
 
-  const [type = "", allowed = []] = [domain.machine?.type, MACHINE_TYPES[architecture]];
+  const type = domain.machine?.type ?? "";
+  const allowed = MACHINE_TYPES[architecture] ?? [];
   if (!allowed.some((prefix) => type.startsWith(prefix))) {
     const patterns = allowed.map((prefix) => `${prefix}*`).join(" ");
     return `${SPEC}.domain.machine.type is not supported: ${type} (allowed values: [${patterns}])`;
   }
-  const [efi, smm] = [domain.firmware?.bootloader?.efi, domain.features?.smm];
+  const efi = domain.firmware?.bootloader?.efi;
+  const smm = domain.features?.smm;
   if (efi && efi.secureBoot !== false && (!smm || smm.enabled === false))
     return `${SPEC}.domain has EFI SecureBoot enabled. SecureBoot requires SMM, which is currently disabled.`;
   return undefined;
@@ -107,7 +110,8 @@ function whyBadSize(spec: InstanceSpec, { strategy }: Settings): string | undefi
   const { cpu, memory, resources } = spec.domain;
   if (cpu?.maxSockets && (cpu.sockets ?? 0) > cpu.maxSockets)
     return "Number of sockets in CPU topology is greater than the maximum sockets allowed";
-  const [size, page] = [resources?.requests?.memory ?? memory?.guest, memory?.hugepages?.pageSize];
+  const size = resources?.requests?.memory ?? memory?.guest;
+  const page = memory?.hugepages?.pageSize;
   if (page && amountOf(size) % amountOf(page))
     return `${SPEC}.domain.resources.requests.memory '${size}' is not a multiple of the page size '${page}'`;
   if (strategy === "LiveUpdate") return memory?.maxGuest && whyNoMemoryHotplug(spec, memory.maxGuest);

@@ -82,7 +82,8 @@ export function conflicts(spec: InstanceSpec, instancetype: JsonObject): string[
 
 function filled(spec: InstanceSpec, source: JsonObject, fields: [string, string][]): InstanceSpec {
   return fields.reduce((result, [from, to]) => {
-    const [own, given] = [at(result, to), at(source, from)];
+    const own = at(result, to);
+    const given = at(source, from);
     return setAt(
       result,
       to.split("."),
@@ -136,7 +137,8 @@ function withPreference(own: InstanceSpec, preference: JsonObject): InstanceSpec
   if (preference.features)
     domain.features = { ...domain.features, acpi: acpi ?? domain.features?.acpi ?? {} };
   for (const feature of objectsIn(at(preference, "cpu.preferredCPUFeatures"))) {
-    const [features, name] = [((domain.cpu ??= {}).features ??= []), String(feature.name)];
+    const features = ((domain.cpu ??= {}).features ??= []);
+    const name = String(feature.name);
     if (!named(features, name)) features.push({ ...feature, name });
   }
   if (preference.firmware) preferFirmware(spec, preference.firmware as JsonObject);

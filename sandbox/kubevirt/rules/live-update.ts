@@ -19,7 +19,8 @@ import {
 } from "./objects.ts";
 import { SyncError } from "./revisions.ts";
 
-const [MIB, GIB] = [2 ** 20, 2 ** 30];
+const MIB = 2 ** 20;
+const GIB = 2 ** 30;
 
 function livePlacement(settings: Settings): ("nodeSelector" | "affinity" | "tolerations")[] {
   return since(4, settings) ? ["nodeSelector", "affinity", "tolerations"] : ["nodeSelector", "affinity"];
@@ -102,10 +103,8 @@ function nicsCanChangeLive(wanted: InstanceSpec, instance: Instance, settings: S
 export function updateNics(wanted: InstanceSpec, instance: Instance, settings: Settings): void {
   const { spec, status } = instance;
   for (const nic of wanted.domain.devices.interfaces ?? []) {
-    const [current, network] = [
-      named(spec.domain.devices.interfaces, nic.name),
-      named(wanted.networks, nic.name),
-    ];
+    const current = named(spec.domain.devices.interfaces, nic.name);
+    const network = named(wanted.networks, nic.name);
     if (!current && network && nic.state !== "absent" && (nic.bridge ?? nic.sriov)) {
       (spec.domain.devices.interfaces ??= []).push(structuredClone(nic));
       (spec.networks ??= []).push(structuredClone(network));
@@ -172,7 +171,8 @@ export function updateResources(
 
 function updateSockets(wanted: InstanceSpec, instance: Instance, settings: Settings): string | undefined {
   const { cpu, resources } = instance.spec.domain;
-  const [from, to] = [cpu?.sockets ?? 0, wanted.domain.cpu?.sockets ?? 0];
+  const from = cpu?.sockets ?? 0;
+  const to = wanted.domain.cpu?.sockets ?? 0;
   if (!cpu || !wanted.domain.cpu || from === to) return undefined;
   if (isTrue(instance, "HotVCPUChange")) {
     const message = "Error encountered while handling CPU change request: another CPU hotplug is in progress";
@@ -197,7 +197,8 @@ function updateSockets(wanted: InstanceSpec, instance: Instance, settings: Setti
 
 function updateMemory(wanted: InstanceSpec, instance: Instance): string | undefined {
   const { memory, resources } = instance.spec.domain;
-  const [guest, actual] = [wanted.domain.memory?.guest, instance.status.memory];
+  const guest = wanted.domain.memory?.guest;
+  const actual = instance.status.memory;
   if (!guest || !memory?.guest || !actual) return undefined;
   const because = "memory updated in template spec";
   if (conditionOf(instance, "HotMemoryChange")?.status === "False")
@@ -232,7 +233,8 @@ export function whyNoMemoryHotplug(
   { architecture, domain }: InstanceSpec,
   maxGuest: string,
 ): string | undefined {
-  const [guest, most] = [amountOf(domain.memory?.guest), amountOf(maxGuest)];
+  const guest = amountOf(domain.memory?.guest);
+  const most = amountOf(maxGuest);
   const block = domain.memory?.hugepages?.pageSize === "1Gi" ? GIB : 2 * MIB;
   const incompatible = "Memory hotplug is not compatible with";
   if (getAt(domain, ["cpu", "realtime"])) return `${incompatible} realtime VMs`;

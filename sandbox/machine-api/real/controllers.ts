@@ -20,7 +20,9 @@ import type { Ec2, Ec2Answer } from "../ec2.ts";
 import { CLUSTER, sampleSet } from "../objects.ts";
 
 export async function startRealControllers(site: Site, cluster: Cluster, ec2: Ec2): Promise<void> {
-  const [program, port, certs] = [await buildProgram(), await freePort(), site.folder("webhook-certs")];
+  const program = await buildProgram();
+  const port = await freePort();
+  const certs = site.folder("webhook-certs");
   writeFileSync(join(certs, "tls.crt"), cluster.tls.cert);
   writeFileSync(join(certs, "tls.key"), cluster.tls.key, { mode: 0o600 });
   await cluster.namespace(NAMESPACE);
@@ -84,7 +86,8 @@ async function serve(site: Site, ec2: Ec2): Promise<string> {
 
 /** What the webhooks read when they start. */
 function platformObjects(): KubeObject[] {
-  const [apiVersion, metadata] = ["config.openshift.io/v1", { name: "cluster" }];
+  const apiVersion = "config.openshift.io/v1";
+  const metadata = { name: "cluster" };
   const platformStatus = { type: "AWS", aws: { region: "us-east-1" } };
   return [
     ...["Infrastructure", "DNS"].map((kind) => openCrd(apiVersion, kind, { clusterScoped: true })),

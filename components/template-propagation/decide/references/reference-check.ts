@@ -63,7 +63,8 @@ export class ReferenceCheck {
     );
     return needed.flatMap((reference): Problem[] => {
       const { kind, name } = reference;
-      const [twin, isLocal] = [SAME_DISK[kind], reference.namespace === this.#vm.namespace];
+      const twin = SAME_DISK[kind];
+      const isLocal = reference.namespace === this.#vm.namespace;
       if (known.has(JSON.stringify(reference)) || (twin && isLocal && ownDisks.includes(name))) return [];
       const exists = this.#exists(reference);
       if (exists === true) return [];
@@ -75,7 +76,8 @@ export class ReferenceCheck {
   }
 
   #exists(reference: ObjectReference): Answer<boolean> {
-    const [answer, twin] = [this.#lookups.exists(reference), SAME_DISK[reference.kind]];
+    const answer = this.#lookups.exists(reference);
+    const twin = SAME_DISK[reference.kind];
     return answer === true || (twin && this.#lookups.exists({ ...reference, kind: twin }) === true) || answer;
   }
 

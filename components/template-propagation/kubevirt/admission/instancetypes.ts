@@ -50,11 +50,9 @@ function conflictsIn(vm: JsonObject, { instancetype, preference }: MatchedSpecs)
 
 function unmetRequirements(expanded: JsonObject, { instancetype, preference }: MatchedSpecs): string[] {
   const required = (...path: string[]) => getAt(preference, ["requirements", ...path]);
-  const [cpus, memory, architecture] = [
-    required("cpu", "guest"),
-    required("memory", "guest"),
-    required("architecture"),
-  ];
+  const cpus = required("cpu", "guest");
+  const memory = required("memory", "guest");
+  const architecture = required("architecture");
   const { uses } = layoutOf(preference);
   return [
     instancetype

@@ -8,7 +8,7 @@ import { hasUnfinishedChange, NO_RESTART, restartMark } from "../one-vm/restarts
 import { type VmPlan, withheld, withoutWrite } from "../one-vm/vm-plan.ts";
 import type { Failure, RecordedFailure, TriedChange } from "../outcomes.ts";
 import { failureId } from "./record.ts";
-import { reversible } from "./revert.ts";
+import { reversible } from "./rollback-patch.ts";
 import { isOpen, isStillDown, type Undo, type UndoStore } from "./undo.ts";
 
 /** What the stack's state says to one rollout. */

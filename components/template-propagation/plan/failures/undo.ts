@@ -9,7 +9,7 @@ import { hasUnfinishedChange, restartMark } from "../one-vm/restarts.ts";
 import { roomFor } from "../one-vm/room.ts";
 import type { Failure, TriedChange } from "../outcomes.ts";
 import { pack, unpack } from "../packing.ts";
-import type { Reversible } from "./revert.ts";
+import type { Reversible } from "./rollback-patch.ts";
 
 const PREFIX = "1:";
 const CIPHER = "aes-256-gcm";

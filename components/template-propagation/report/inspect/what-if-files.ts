@@ -52,6 +52,7 @@ function readInto(found: WhatIfFiles, file: string): void {
 }
 
 function describe(object: Json): string {
-  const [kind, name] = [child(object, "kind"), getAt(object, ["metadata", "name"])];
+  const kind = child(object, "kind");
+  const name = getAt(object, ["metadata", "name"]);
   return oneLine(`${String(kind ?? "a document with no kind")} ${String(name ?? "")}`, 120);
 }

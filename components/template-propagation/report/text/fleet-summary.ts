@@ -123,7 +123,8 @@ function deferrals({ deferred, groups }: TemplatePlan): { vms: string[]; text: s
 
 function waitingRow(templates: TemplatePlan[]): SummaryRow[] {
   const all = templates.flatMap(({ waiting }) => waiting ?? []);
-  const [updates, restarts] = [all.flatMap((each) => each.updates), all.flatMap((each) => each.restarts)];
+  const updates = all.flatMap((each) => each.updates);
+  const restarts = all.flatMap((each) => each.restarts);
   const vms = distinct([...updates, ...restarts]);
   return all.slice(0, 1).map((first) => ({ vms, content: waitingSentence({ ...first, updates, restarts }) }));
 }

@@ -11,7 +11,7 @@ const MAX_LINES = 20;
 export function rolloutNotes({ failures = [], order }: PropagationReport): Finding[] {
   const failed = [
     `${count(failures.length, "VM")} failed in an earlier run:`,
-    ...capped(failures.map((failure) => `${failure.vm}: ${failureText(failure)}`)),
+    ...firstLines(failures.map((failure) => `${failure.vm}: ${failureText(failure)}`)),
     ...adviceLines(remediesFor("changeFailed", {}), 2),
   ];
   return [
@@ -33,9 +33,9 @@ function orderNotes({ batches, waiting, unobservable, budgetsUnreadIn }: Restart
   );
   const waits = waiting.map(({ vm, reason }) => `${vm}: ${reason}`);
   return [
-    steps.length > 1 && ["The order of restarts and live updates:", ...capped(steps)].join("\n"),
+    steps.length > 1 && ["The order of restarts and live updates:", ...firstLines(steps)].join("\n"),
     waits.length > 0 &&
-      [`${count(waits.length, "VM")} will wait, unless this changes:`, ...capped(waits)].join("\n"),
+      [`${count(waits.length, "VM")} will wait, unless this changes:`, ...firstLines(waits)].join("\n"),
     unobservable.length > 0 &&
       `Shiftyard cannot tell whether the guest boots on ${count(unobservable.length, "VM")} to restart, with neither a guest agent nor a readiness probe: ${someOf(unobservable, 5)}`,
     budgetsUnreadIn.length > 0 &&
@@ -43,7 +43,7 @@ function orderNotes({ batches, waiting, unobservable, budgetsUnreadIn }: Restart
   ].filter((note) => note !== false);
 }
 
-function capped(lines: readonly string[]): string[] {
+function firstLines(lines: readonly string[]): string[] {
   const more =
     lines.length > MAX_LINES ? [`and ${lines.length - MAX_LINES} more, which the JSON plan has`] : [];
   return [...lines.slice(0, MAX_LINES), ...more].map((line) => `  ${line}`);

@@ -120,7 +120,8 @@ export function aligner(rows: readonly Row[]): (row: Row) => string {
   // One long cell must not push every other line to the right.
   const width = (column: 0 | 1, limit: number) =>
     rows.reduce((most, row) => (row[column].length > limit ? most : Math.max(most, row[column].length)), 0);
-  const [first, second] = [width(0, 52), width(1, 28)];
+  const first = width(0, 52);
+  const second = width(1, 28);
   return ([field, values, comment]) =>
     [field.padEnd(first), values.padEnd(second), comment].filter(Boolean).join("  ").trimEnd();
 }

@@ -6,7 +6,7 @@ import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import { isHotpluggable, parseInstance } from "../../kubevirt/instance.ts";
-import { revertPatch } from "../../plan/failures/revert.ts";
+import { rollbackPatch } from "../../plan/failures/rollback-patch.ts";
 import type { FailedGuest, Undo, UndoStore } from "../../plan/failures/undo.ts";
 import { isRefusal } from "../../plan/fleet/dry-run.ts";
 import { restartAnnotation } from "../../plan/one-vm/restarts.ts";
@@ -53,7 +53,7 @@ export class Rollback {
       const noted = this.#store.read(vm)?.failed;
       if (noted?.failure.time === failure.time) return noted;
 
-      const patch = revertPatch(this.#undo, vm);
+      const patch = rollbackPatch(this.#undo, vm);
       const earlier = applyMergePatch(mergeableParts(vm), patch ?? {});
       const gainedState = this.#hasGainedState(vm, instance, earlier, restarted);
       const whyNot: Reason | undefined =

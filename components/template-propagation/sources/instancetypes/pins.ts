@@ -76,7 +76,8 @@ export function withPinsSettled(vm: KubeObject, patch: JsonObject | undefined): 
   const own: string[] = [];
   let result = patch;
   for (const matcher of MATCHERS) {
-    const [moved, name = ""] = [getAt(patch, revisionNamePath(matcher)), specPin(vm, matcher)];
+    const moved = getAt(patch, revisionNamePath(matcher));
+    const name = specPin(vm, matcher) ?? "";
     if (typeof moved === "string") own.push(moved);
     else if (!before.includes(name)) continue;
     else if (statusPin(vm, matcher) === name) result = setAt(result, revisionNamePath(matcher), null);

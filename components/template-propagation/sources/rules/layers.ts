@@ -108,7 +108,8 @@ export class Layers {
       ({ path }) => rule.where.length > 0 || overlaps(fieldsRead(rule, this.model), path),
     );
     if (!asksForOwn) return actionsOn(rule, this.model, [this.model]);
-    let [found, present] = [this.model, this.model];
+    let found = this.model;
+    let present = this.model;
     for (const field of fields) {
       if (this.#standing.has(field)) present = setAt(present, field.path, this.#standing.get(field));
       else if (hasPlaceFor(found, field.path)) found = restored(found, field);
@@ -149,7 +150,8 @@ export class Layers {
     const { path, verb } = action;
     // The same rule may just have removed the entry.
     if (!this.#hasEntryAround(path)) return;
-    const [has, value] = [getAt(this.model, path), this.#valueOf(action)];
+    const has = getAt(this.model, path);
+    const value = this.#valueOf(action);
     const stands = previous !== undefined && this.#standing.has(previous);
     const isNew = !stands || !isAsGiven(previous, value);
     const differs = !sameValue(path, value, has);

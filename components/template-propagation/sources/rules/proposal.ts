@@ -11,7 +11,7 @@ import { SIZE_FIELDS } from "../../vm/model/sizes.ts";
 import { getAt, keysOf, type Path, samePath, setAt } from "../../vm/model/tree.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { showValue } from "../../vm/show-value.ts";
-import type { ChangeContext, Claim, Outcomes, Proposal, ProposedChange, Recorded } from "../source.ts";
+import type { ChangeContext, Overruling, Outcomes, Proposal, ProposedChange, Recorded } from "../source.ts";
 import type { Action, CompiledRule } from "./compile.ts";
 import type { Layer, Layers } from "./layers.ts";
 import { fieldsRead } from "./matching.ts";
@@ -47,7 +47,7 @@ export class RuleProposal implements Proposal {
     this.idle = this.#fields.length + this.#reported.length === 0;
   }
 
-  claims(view: JsonObject): Claim[] {
+  overrules(view: JsonObject): Overruling[] {
     return this.#layers.layers
       .filter(({ action, rule, path }) => action ?? (rule.mode === "undo" && overlaps(this.#fields, path)))
       .map(({ rule, path }) => ({

@@ -55,7 +55,8 @@ export async function readCatalog(api: KubeApi, spec: ResolvedSpec): Promise<Cat
   ]);
   const covers = (key: string) => coversName(spec, parseKey(key));
   const existing = [...new Set([...files.keys(), ...listings.flatMap(({ names }) => [...names])])];
-  const [entries, unfollowed] = [new Map<string, CatalogEntry>(), new Map<string, Reason>()];
+  const entries = new Map<string, CatalogEntry>();
+  const unfollowed = new Map<string, Reason>();
   for (const key of existing.toSorted()) {
     const present = listings.filter(({ names }) => names.has(key)).map(({ kind }) => kind);
     const [listing, rival] = listings.filter((each) => follows(spec, key, each));

@@ -35,7 +35,8 @@ export class IgnoredRules {
 
 /** Templates whose VMs would not be linked to them, unless a rule already makes up for that. */
 export function labellingNotes(entries: readonly CatalogEntry[], rules: readonly LinkRule[]): string[] {
-  const [unlabelled, wrong]: [string[], string[]] = [[], []];
+  const unlabelled: string[] = [];
+  const wrong: string[] = [];
   for (const { key, desired } of entries.filter(({ errors }) => errors.length === 0)) {
     const own = rules.filter(({ template }) => template === key);
     const links = desired.map(linkMadeBy);

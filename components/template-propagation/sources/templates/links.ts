@@ -82,7 +82,8 @@ export class Linker {
 
   /** The rules that select the VM, and lose because its own link says otherwise. */
   ignoredRules(vm: Metadata): LinkRule[] {
-    const [rules, link] = [this.#selecting(vm), linkOf(vm)];
+    const rules = this.#selecting(vm);
+    const link = linkOf(vm);
     const agrees = ({ template }: LinkRule) =>
       nameOf(template) === link?.name && (!link.namespace || link.namespace === namespaceOf(template));
     return !link || rules.some((rule) => rule.override ?? agrees(rule)) ? [] : rules;

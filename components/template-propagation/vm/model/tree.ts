@@ -98,7 +98,8 @@ export function countLeaves(value: Json): number {
 export function mergePatch(from: JsonObject, to: JsonObject): JsonObject {
   const patch: JsonObject = {};
   for (const key of new Set([...Object.keys(from), ...Object.keys(to)])) {
-    const [before, after] = [child(from, key), child(to, key)];
+    const before = child(from, key);
+    const after = child(to, key);
     if (before === after) continue;
     if (isObject(before) && isObject(after)) {
       const inner = mergePatch(before, after);

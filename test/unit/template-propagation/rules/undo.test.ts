@@ -1,6 +1,9 @@
 // What a VM records of its rules, and how they are taken back.
 import { describe, expect, test } from "vitest";
-import { reversible, revertPatch } from "../../../../components/template-propagation/plan/failures/revert.ts";
+import {
+  reversible,
+  rollbackPatch,
+} from "../../../../components/template-propagation/plan/failures/rollback-patch.ts";
 import { changedSinceReview } from "../../../../components/template-propagation/plan/limits.ts";
 import { applyMergePatch } from "../../../../components/platform/json.ts";
 import { applyRules, edit, specOf } from "../../../support/template-propagation/merging.ts";
@@ -136,7 +139,7 @@ describe("the record", () => {
   test("a rollback takes it back with the values, so a later undo gives back the first value", () => {
     const first = settled(edit(VM, evicting("External")), [evict("None")]);
     const { patch, vm } = applyRules(first, [evict("LiveMigrate")]);
-    const back = applyMergePatch(vm, revertPatch(reversible(first, patch), vm));
+    const back = applyMergePatch(vm, rollbackPatch(reversible(first, patch), vm));
     expect(back).toEqual(first);
     expect(specOf(settled(back, [undo(evict("LiveMigrate"))])).evictionStrategy).toBe("External");
   });

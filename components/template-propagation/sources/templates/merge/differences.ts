@@ -51,7 +51,8 @@ export function differences(
   let baseModel = withInferredMatchers(comparison.base, comparison.template, aligned.live);
   let { live } = aligned;
   for (const { from, to } of comparison.moves.filter(mayMove)) {
-    const [base, value] = [getAt(baseModel, from), getAt(live, from)];
+    const base = getAt(baseModel, from);
+    const value = getAt(live, from);
     // A VM that sets both fields does so on purpose, so nothing is moved.
     if (value !== undefined && getAt(live, to) !== undefined) continue;
     baseModel = moved(baseModel, { from, to });
@@ -118,9 +119,11 @@ class Walk {
       });
 
     const { before, after } = this.#aligned;
-    const [oldKeys, newKeys] = [renderedKeys(base, before), renderedKeys(template, after)];
+    const oldKeys = renderedKeys(base, before);
+    const newKeys = renderedKeys(template, after);
     for (const key of new Set([...newKeys.keys(), ...oldKeys.keys()])) {
-      const [oldKey, newKey] = [oldKeys.get(key), newKeys.get(key)];
+      const oldKey = oldKeys.get(key);
+      const newKey = newKeys.get(key);
       const baseKey = newKey ?? this.#keptKey(oldKey ?? key);
       this.visit(
         [...path, key],

@@ -7,7 +7,8 @@ import { getAt, setAt } from "../../../vm/model/tree.ts";
 export function withInferredMatchers(base: JsonObject, template: JsonObject, live: JsonObject): JsonObject {
   return MATCHERS.reduce((result, matcher) => {
     const at = (model: JsonObject, field: string) => getAt(model, ["spec", matcher, field]);
-    const [name, kind] = [at(live, "name"), at(live, "kind")];
+    const name = at(live, "name");
+    const kind = at(live, "kind");
     if (!name || !at(base, "inferFromVolume") || at(template, "inferFromVolume")) return result;
     return setAt(result, ["spec", matcher], { name, ...(kind && { kind }) });
   }, base);

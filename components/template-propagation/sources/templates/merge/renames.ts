@@ -29,7 +29,8 @@ export function pairUp(
 export function followParameterRenames(base: TemplateVm, template: TemplateVm): TemplateVm {
   const onlyIn = (a: TemplateVm, b: TemplateVm) =>
     Object.keys(a.parameters).filter((name) => !Object.hasOwn(b.parameters, name));
-  const [gone, fresh] = [onlyIn(base, template), onlyIn(template, base)];
+  const gone = onlyIn(base, template);
+  const fresh = onlyIn(template, base);
   if (gone.length === 0 || fresh.length === 0) return base;
   const renames = pairUp(gone, fresh, surroundingsIn(base), surroundingsIn(template));
   const parameters = Object.entries(base.parameters).map(([name, parameter]) => [

@@ -27,7 +27,7 @@ export interface Reversible {
 }
 
 /** What Shiftyard keeps up by other means. */
-const NOT_REVERTED: Path[] = [
+const NOT_ROLLED_BACK: Path[] = [
   ...[CHANGES_ANNOTATION, RESTART_ANNOTATION, REVISIONS_ANNOTATION, UNDO_ANNOTATION].map((key) => [
     "metadata",
     "annotations",
@@ -39,7 +39,7 @@ const NOT_REVERTED: Path[] = [
 /** The write of `patch` to a VM, joined with `earlier` ones. */
 export function reversible(vm: KubeObject, patch: JsonObject, earlier?: Reversible): Reversible {
   const parts = mergeableParts(vm);
-  const before = ownParts(earlier ? reverted(earlier, parts) : parts);
+  const before = ownParts(earlier ? rolledBack(earlier, parts) : parts);
   const pins = { ...earlier?.pins };
   for (const matcher of MATCHERS) {
     const to = getAt(patch, revisionNamePath(matcher));
@@ -50,10 +50,10 @@ export function reversible(vm: KubeObject, patch: JsonObject, earlier?: Reversib
 }
 
 /** The merge patch that takes the write back. Undefined if nothing of it is left on the VM. */
-export function revertPatch(write: Reversible, vm: KubeObject): JsonObject | undefined {
+export function rollbackPatch(write: Reversible, vm: KubeObject): JsonObject | undefined {
   const parts = mergeableParts(vm);
   // The model orders the fields of a list's entries in its own way, so both sides go through it.
-  let patch = mergePatch(fromModel(toModel(parts)), reverted(write, parts));
+  let patch = mergePatch(fromModel(toModel(parts)), rolledBack(write, parts));
   for (const matcher of MATCHERS) {
     const { from, to } = write.pins[matcher] ?? {};
     if (to && pinOf(vm, matcher)?.name === to) patch = setAt(patch, revisionNamePath(matcher), from);
@@ -64,15 +64,15 @@ export function revertPatch(write: Reversible, vm: KubeObject): JsonObject | und
 }
 
 function ownParts(parts: JsonObject): JsonObject {
-  return NOT_REVERTED.reduce((rest, path) => setAt(rest, path, undefined), parts);
+  return NOT_ROLLED_BACK.reduce((rest, path) => setAt(rest, path, undefined), parts);
 }
 
-function reverted({ before, patch }: Reversible, parts: JsonObject): JsonObject {
+function rolledBack({ before, patch }: Reversible, parts: JsonObject): JsonObject {
   const after = applyMergePatch(before, patch);
-  return fromModel(revert([], toModel(before), toModel(after), toModel(parts)) as JsonObject);
+  return fromModel(takeBack([], toModel(before), toModel(after), toModel(parts)) as JsonObject);
 }
 
-function revert(path: Path, before: Value, after: Value, live: Value): Value {
+function takeBack(path: Path, before: Value, after: Value, live: Value): Value {
   if (sameAt(path, before, after)) return live;
   // What an owner has put into a new map stays. A new entry of a list goes as a whole.
   if (!isDivisible(path, before ?? (isEntryKey(path.at(-1) ?? "") ? undefined : {}), after, live)) {
@@ -84,7 +84,7 @@ function revert(path: Path, before: Value, after: Value, live: Value): Value {
   const returns = keysOf(before).some((key) => child(after, key) === undefined);
   const keys = new Set([...(returns ? keysOf(before) : []), ...keysOf(live), ...keysOf(before)]);
   const entries = [...keys].flatMap((key) => {
-    const value = revert([...path, key], child(before, key), child(after, key), child(live, key));
+    const value = takeBack([...path, key], child(before, key), child(after, key), child(live, key));
     return value === undefined ? [] : [[key, value] as const];
   });
   return entries.length === 0 && before === undefined ? undefined : Object.fromEntries(entries);

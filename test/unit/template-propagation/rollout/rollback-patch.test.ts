@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
 import { parseRecord } from "../../../../components/template-propagation/plan/failures/record.ts";
-import { reversible, revertPatch } from "../../../../components/template-propagation/plan/failures/revert.ts";
+import {
+  reversible,
+  rollbackPatch,
+} from "../../../../components/template-propagation/plan/failures/rollback-patch.ts";
 import { UndoStore } from "../../../../components/template-propagation/plan/failures/undo.ts";
 import { budgetOf } from "../../../../components/template-propagation/plan/order/neighbours.ts";
 import { applyMergePatch } from "../../../../components/platform/json.ts";
@@ -16,7 +19,7 @@ const nothing = () => {};
 function rolledBack(write, later) {
   const written = edit(VM, write);
   const live = edit(written, later);
-  return applyMergePatch(live, revertPatch(reversible(VM, mergePatch(VM, written)), live) ?? {});
+  return applyMergePatch(live, rollbackPatch(reversible(VM, mergePatch(VM, written)), live) ?? {});
 }
 
 test.each([
@@ -76,7 +79,7 @@ test.each([
 
 test("a stored undo annotation opens with its stack's key alone, and a stored record opens whole", () => {
   const undo = new UndoStore(saved.key).read(saved.vm);
-  expect(domainOf(applyMergePatch(saved.vm, revertPatch(undo, saved.vm))).memory.guest).toBe("2Gi");
+  expect(domainOf(applyMergePatch(saved.vm, rollbackPatch(undo, saved.vm))).memory.guest).toBe("2Gi");
   expect(new UndoStore().read(saved.vm)).toBeUndefined();
   expect(parseRecord(saved.record).failures).toMatchObject([{ ...undo.failed.failure, maxFailures: 1 }]);
 });
