@@ -1,3 +1,3 @@
-import "./runtime.cjs";
+import "./components/platform/load-source.cjs";
 
 export { default } from "./components/program.ts";
