@@ -1,6 +1,7 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { configDefaults, defineConfig } from "vitest/config";
+import Sequencer from "./test/support/sequencer.ts";
 
 const MINUTE = 60_000;
 
@@ -8,10 +9,17 @@ const MINUTE = 60_000;
 const NODE_COMPILE_CACHE = join(tmpdir(), "node-compile-cache");
 
 const STRIP_TYPES_ONCE = join(import.meta.dirname, "toolchain/strip-types-once.cjs");
-const SANDBOX_NODE_OPTIONS = `--require=${JSON.stringify(STRIP_TYPES_ONCE)} --disable-warning=ExperimentalWarning`;
+const OPTIMIZE_LATE = join(import.meta.dirname, "test/support/optimize-late.cjs");
+const SANDBOX_NODE_OPTIONS = [
+  ...[OPTIMIZE_LATE, STRIP_TYPES_ONCE].map((file) => `--require=${JSON.stringify(file)}`),
+  "--disable-warning=ExperimentalWarning",
+].join(" ");
+const execArgv = ["--require", OPTIMIZE_LATE];
 
 // The API server, etcd and Pulumi are Go programs. With a larger heap they spend a quarter less CPU on starting.
 const GOGC = "400";
+
+const [SCENARIOS, E2E] = ["test/scenarios/**/*.test.ts", "test/e2e/**/*.test.ts"];
 
 /** A worker keeps its modules and its API server from one file to the next. */
 const SHARED_WORKERS = { isolate: false, setupFiles: "test/support/restore-process.ts" };
@@ -21,6 +29,7 @@ const withServers = (name: string, include: string[], { env = {}, ...options } =
     name,
     include,
     env: { NODE_COMPILE_CACHE, SANDBOX_NODE_OPTIONS, GOGC, ...env },
+    execArgv,
     testTimeout: 10 * MINUTE,
     // A first run may have to compile the Kubernetes plugin.
     hookTimeout: 45 * MINUTE,
@@ -32,6 +41,7 @@ export default defineConfig({
   test: {
     // Tests mostly wait for other processes, so it takes four of them to fill two cores.
     maxWorkers: 4,
+    sequence: { sequencer: Sequencer },
     fsModuleCache: true,
     reporters: [...configDefaults.reporters, "./test/support/skips-reporter.ts"],
     projects: [
@@ -41,13 +51,16 @@ export default defineConfig({
           include: ["test/unit/**/*.test.ts"],
           isolate: false,
           unstubEnvs: true,
+          execArgv,
           globalSetup: "test/support/install-openssh.ts",
           testTimeout: MINUTE,
           hookTimeout: MINUTE,
         },
       },
-      withServers("scenarios", ["test/scenarios/**/*.test.ts"], SHARED_WORKERS),
-      withServers("e2e", ["test/e2e/**/*.test.ts"]),
+      withServers("scenarios", [SCENARIOS], SHARED_WORKERS),
+      withServers("e2e", [E2E], SHARED_WORKERS),
+      // For `npm test`. No worker outlives its project, so the two share API servers only as one.
+      withServers("servers", [SCENARIOS, E2E], SHARED_WORKERS),
       withServers("long", [
         "test/long/**/*.test.ts",
         "!**/*faults.test.ts",

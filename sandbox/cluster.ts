@@ -16,6 +16,13 @@ export interface PolicyRule {
   verbs: string[];
 }
 
+export interface ClusterOptions {
+  /** Added to the API server's. */
+  flags?: readonly string[];
+  /** Gives etcd and the API server one thread each, and requests no fair queues. A few clients then cost less CPU. */
+  frugal?: boolean;
+}
+
 const RBAC = "rbac.authorization.k8s.io";
 const ACCESS_REVIEWS = { apiVersion: "authorization.k8s.io/v1", plural: "subjectaccessreviews" };
 const SYSTEM_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -38,17 +45,19 @@ export class Cluster {
   readonly #dir: string;
   readonly #command: string[];
   readonly #etcd: Etcd;
+  #serverEnv = process.env;
   #emptyRevision = 0;
   #apiServer: Daemon | undefined;
   #api: KubeApi | undefined;
 
-  /** `flags` are added to the API server's. */
-  static async start(site: Site, flags: readonly string[] = []): Promise<Cluster> {
+  static async start(site: Site, { flags = [], frugal = false }: ClusterOptions = {}): Promise<Cluster> {
     const bin = await condaTools("cluster");
     const dir = site.folder("cluster");
-    const etcd = await Etcd.start(site, bin, join(dir, "etcd"));
+    const env = { ...process.env, ...(frugal && { GOMAXPROCS: "1" }) };
+    const etcd = await Etcd.start(site, bin, join(dir, "etcd"), env);
     const cluster = new Cluster(site, dir, bin, etcd, await freePort());
-    cluster.#command.push(...flags);
+    cluster.#command.push(`--enable-priority-and-fairness=${!frugal}`, ...flags);
+    cluster.#serverEnv = env;
     await cluster.resume();
     cluster.#emptyRevision = await etcd.revision();
     return cluster;
@@ -101,7 +110,7 @@ export class Cluster {
   }
 
   async resume(): Promise<void> {
-    const daemon = (this.#apiServer = this.#site.spawn("kube-apiserver", this.#command));
+    const daemon = (this.#apiServer = this.#site.spawn("kube-apiserver", this.#command, this.#serverEnv));
     await until("kube-apiserver to be ready", async () => {
       if (daemon.process.exitCode !== null) return true;
       if (!existsSync(join(this.#dir, "apiserver.key"))) throw new Error(daemon.log());

@@ -16,10 +16,10 @@ const OBJECT_KEYS = { key: btoa("/registry/"), range_end: btoa("/registry0") };
 export class Etcd {
   readonly url: string;
 
-  static async start(site: Site, bin: string, dir: string): Promise<Etcd> {
+  static async start(site: Site, bin: string, dir: string, env: NodeJS.ProcessEnv): Promise<Etcd> {
     const client = `http://127.0.0.1:${await freePort()}`;
     const peer = `http://127.0.0.1:${await freePort()}`;
-    site.spawn("etcd", [
+    const command = [
       join(bin, "etcd"),
       `--data-dir=${dir}`,
       `--listen-client-urls=${client}`,
@@ -28,7 +28,8 @@ export class Etcd {
       `--initial-advertise-peer-urls=${peer}`,
       `--initial-cluster=default=${peer}`,
       "--unsafe-no-fsync",
-    ]);
+    ];
+    site.spawn("etcd", command, env);
     return new Etcd(client);
   }
 

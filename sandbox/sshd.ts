@@ -53,6 +53,8 @@ export async function prepareSshd(
     `AuthorizedKeysFile "${dir}/authorized_keys"`,
     `SetEnv ${variables.join(" ")}`,
     "AuthenticationMethods publickey",
+    // The default exchange costs each login a tenth of a CPU-second.
+    "KexAlgorithms curve25519-sha256",
     "PermitUserRC no",
     "PidFile none",
     "StrictModes no",

@@ -30,10 +30,10 @@ export class ControlPlane {
 
   static async start(site: Site): Promise<ControlPlane> {
     const pki = await makePki(site.folder("pki"));
-    const cluster = await Cluster.start(site, [
-      `--client-ca-file=${pki.caCert}`,
-      `--tls-sni-cert-key=${pki.serverCert},${pki.serverKey}`,
-    ]);
+    const cluster = await Cluster.start(site, {
+      flags: [`--client-ca-file=${pki.caCert}`, `--tls-sni-cert-key=${pki.serverCert},${pki.serverKey}`],
+      frugal: true,
+    });
     await cluster.apply(
       { apiVersion: "v1", kind: "ServiceAccount", metadata: BOOTSTRAPPER },
       binding("system:node-bootstrapper", { kind: "ServiceAccount", ...BOOTSTRAPPER }),

@@ -1,11 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
+import { release } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { join as shellJoin } from "shlex";
 import { sshArguments } from "../../components/platform/ssh/config.ts";
+import { cached } from "../../toolchain/cache.ts";
 import { type Site, Unavailable, until } from "../site.ts";
 import { generateKey, prepareSshd } from "../sshd.ts";
 import { needPackages } from "../system-packages.ts";
@@ -15,6 +17,7 @@ export const NETWORK = { name: "default", gateway: "198.18.2.1" };
 export const BRIDGE = { name: "br0", gateway: "198.51.100.1" };
 
 const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
+const [LIBVIRTD, QEMU] = ["/usr/sbin/libvirtd", "/usr/bin/qemu-system-x86_64"];
 
 const CONFIG = {
   "etc/libvirtd.conf": 'auth_unix_rw = "none"\nauth_unix_ro = "none"\n',
@@ -65,6 +68,7 @@ export async function startHypervisor(site: Site): Promise<Hypervisor> {
     await virsh("pool-create-as", "default", "dir", "--target", "/var/lib/libvirt/images");
     await virsh("net-define", join(dir, "network.xml"));
     await virsh("net-start", NETWORK.name);
+    await shareCapabilities(join(dir, "cache/libvirt/qemu/capabilities"), virsh);
   } catch (error) {
     throw new Unavailable(`libvirt does not work on this host: ${String(error)}\n${daemon.log()}`);
   }
@@ -90,6 +94,19 @@ export async function startHypervisor(site: Site): Promise<Hypervisor> {
   };
 }
 
+/**
+ * Before its first VM, libvirtd starts each emulator twice to learn what it can do. The toolchain's cache keeps the
+ * answers for the next hypervisor, whose libvirtd checks that they still hold.
+ */
+async function shareCapabilities(folder: string, virsh: Hypervisor["virsh"]): Promise<void> {
+  const recipe = [release(), ...[LIBVIRTD, QEMU].map((program) => statSync(program).ctimeMs)];
+  const known = await cached("qemu-capabilities", recipe, async (draft) => {
+    await virsh("capabilities");
+    cpSync(folder, draft, { recursive: true });
+  });
+  cpSync(known, folder, { recursive: true, dereference: true });
+}
+
 /** Why this host cannot run the hypervisor, if it cannot. */
 export async function whyNoHypervisor(): Promise<string | undefined> {
   if (process.platform !== "linux" || process.arch !== "x64") return "The hypervisor needs Linux on x86_64.";
@@ -107,11 +124,11 @@ async function checkHost(): Promise<void> {
     iproute2: "/bin/ip",
     iptables: "/usr/sbin/iptables",
     "libvirt-clients": "/usr/bin/virsh",
-    "libvirt-daemon": "/usr/sbin/libvirtd",
+    "libvirt-daemon": LIBVIRTD,
     "libvirt-daemon-driver-qemu":
       "/usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so",
     "libxml2-utils": "/usr/bin/xmllint",
-    "qemu-system-x86": "/usr/bin/qemu-system-x86_64",
+    "qemu-system-x86": QEMU,
     "qemu-utils": "/usr/bin/qemu-img",
   });
   mkdirSync("/etc/libvirt", { recursive: true });

@@ -19,7 +19,7 @@ function workerSite() {
  * this worker, which costs far less than starting an API server.
  */
 export async function borrowCluster(site) {
-  const cluster = idle.pop() ?? (await Cluster.start(workerSite()));
+  const cluster = idle.pop() ?? (await Cluster.start(workerSite(), { frugal: true }));
   site.defer(async () => {
     await cluster.reset();
     idle.push(cluster);

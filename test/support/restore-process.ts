@@ -1,4 +1,4 @@
-// Scenario files share a process, so each leaves it as it found it.
+// Scenario and e2e files share a process, so each leaves it as it found it.
 import { afterAll, vi } from "vitest";
 
 const folder = process.cwd();
