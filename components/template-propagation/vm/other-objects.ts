@@ -47,7 +47,7 @@ export const HOSTNAME_LABEL = "vm.kubevirt.io/name";
 /** The labels of a VM's pod: those of its instance and not the VM's own, and those that KubeVirt adds. */
 export function podLabelsOf(name: string, vm: JsonObject): Record<string, string> {
   return {
-    ...selectorSchema.shape.matchLabels.safeParse(getAt(vm, POD_LABELS)).data,
+    ...(getAt(vm, POD_LABELS) as Record<string, string> | undefined),
     "kubevirt.io": "virt-launcher",
     [HOSTNAME_LABEL]: String(getAt(vm, HOSTNAME) || name.split(".")[0]?.slice(0, 63)),
     "vmi.kubevirt.io/id": name,

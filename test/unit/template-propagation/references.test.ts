@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { recordedLookups } from "../../../components/template-propagation/decide/references/lookups.ts";
+import { podLabelsOf } from "../../../components/template-propagation/vm/other-objects.ts";
 import { sampleTemplate, vmFrom } from "../../../sandbox/kubevirt/samples.ts";
 import { propagateBeside } from "../../support/template-propagation/listings.ts";
 import { adopted, ALL_HOLDS, edit, propagate } from "../../support/template-propagation/merging.ts";
@@ -131,3 +132,8 @@ test.each([
     expect((await propagateBeside([], made(edited(before)), edited(after), ALL)).action).toBe("update");
   },
 );
+
+test("a label that is not text leaves the pod its other labels", () => {
+  const vm = { spec: { template: { metadata: { labels: { app: "db", shard: 1 } } } } };
+  expect(podLabelsOf("db-1", vm)).toMatchObject({ app: "db" });
+});

@@ -94,6 +94,7 @@ export class VmGroups {
       waitsToRestart: whenOpen?.restart.planned === true,
     };
     if (isRunning(vm) || restartMark(vm) || unsettled) this.#guests.set(keyOf(vm.metadata), guest);
+    else this.#guests.delete(keyOf(vm.metadata));
   }
 
   /** The names of the VMs with such a guest. */
