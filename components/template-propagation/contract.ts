@@ -32,7 +32,7 @@ export {
   runMessage,
 } from "./config/run-limits.ts";
 export { changedSinceReview, toReviewed } from "./plan/limits.ts";
-export type { RolloutRecord, RolloutReport, VmOutcome, VmStep } from "./plan/outcomes.ts";
+export type { RolloutRecord, RolloutReport, VmStep } from "./plan/outcomes.ts";
 export type { PlanCounts, PropagationReport, TemplatePlan, VmGroup } from "./plan/types.ts";
 export type { PlannedChange } from "./vm/change.ts";
 

@@ -1,30 +1,27 @@
 // Step 1: the args, checked, with the files that they name read. Nothing here asks the cluster.
 import { clusterSchema } from "../../platform/config/cluster-schema.ts";
 import { parseConfig } from "../../platform/config/parse-config.ts";
+import { type Opening, openingAt } from "../../platform/config/window.ts";
 import { failOn, ShiftyardError } from "../../platform/errors.ts";
 import type { ClusterRef } from "../../platform/kube/kubeconfig.ts";
 import { keyOf } from "../../platform/kube/objects.ts";
 import { namespaceOf } from "../vm/kinds.ts";
-import type { HoldKind, OnConflict, VmManager } from "./args.ts";
+import type { VmManager } from "./args.ts";
 import { type LinkRules, linkRulesOf } from "./link-rules.ts";
-import { type ByWindow, windowsOf } from "./policies.ts";
+import { type ByWindow, type PolicySettings, windowsOf } from "./policies.ts";
 import { readLimits, type RunLimits } from "./run-limits.ts";
 import { type Spec, templatePropagationSchema } from "./schema.ts";
-import { EVERY_NAMESPACE, followedKinds, type VmScope, vmScope, watchedNamespaces } from "./scope.ts";
+import { EVERY_NAMESPACE, followedKinds, vmScope, type VmScope, watchedNamespaces } from "./scope.ts";
 import { kindOf, readBundles, readTemplates, type Template } from "./template-documents.ts";
-import { type Opening, openingAt } from "../../platform/config/window.ts";
 
 const argsSchema = templatePropagationSchema.extend({ cluster: clusterSchema.prefault({}) });
 
 /** The settings that decide one VM's plan. They enter a plan's `version`, so their keys must stay. */
-export interface PlanSettings {
-  onConflict: OnConflict;
-  allow: HoldKind[];
+export interface PlanSettings extends PolicySettings {
   adoptUnknown: boolean;
   /** Absent unless it is set. */
   recordOnly?: true;
   includeManaged: VmManager[];
-  restart: Spec["rollout"]["restart"];
   /** Absent if there are none. */
   policies?: Spec["policies"];
 }

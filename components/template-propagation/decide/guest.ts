@@ -171,6 +171,13 @@ export class Guest {
     });
   }
 
+  /** Why KubeVirt would refuse a model of the VM with its instancetype and preference, and not the earlier one. */
+  newRefusal(earlier: JsonObject, model: JsonObject): string | undefined {
+    const refusals = (vm: JsonObject) => refusalsOf(vm, this.specsOf(vm));
+    const old = refusals(fromModel(earlier));
+    return refusals(fromModel(model)).find((refusal) => !old.includes(refusal));
+  }
+
   /** Whether a change takes a guest that is down back to what it last ran well with. */
   recovers(change: Change, merged: JsonObject): boolean {
     const { lastGood } = this.#facts;
@@ -225,15 +232,12 @@ export class Guest {
   }
 
   #whyNoSwitch(matcher: Matcher, { revision }: ProposedChange, merged: JsonObject): Reason | undefined {
-    const isPinnedInStatus = getAt(this.#vm.status, [`${matcher}Ref`, "controllerRevisionRef"]);
-    if (isPinnedInStatus && this.settings.expandsMatchers !== false)
+    const isRevisionInStatus = getAt(this.#vm.status, [`${matcher}Ref`, "controllerRevisionRef"]);
+    if (isRevisionInStatus && this.settings.expandsMatchers !== false)
       return { kind: this.settings.expandsMatchers ? "revisionsFrozen" : "settingsUnknown" };
     // Revisions are tried together, in revisions.ts. After a change of `kind`, the webhook judges by the old object.
     if (revision || !MATCHERS.every((each) => this.canCompare(each, merged))) return undefined;
-    const [old = [], all = []] = [this.#view.live, merged]
-      .map(fromModel)
-      .map((vm) => refusalsOf(vm, this.specsOf(vm)));
-    const rule = all.find((refusal) => !old.includes(refusal));
+    const rule = this.newRefusal(this.#view.live, merged);
     return rule ? { kind: "revisionRefused", rule } : undefined;
   }
 

@@ -1,6 +1,5 @@
 // What becomes of a move to a new revision. It meets the holds of any other change, but as a whole.
 import type { Json, JsonObject } from "../../platform/json.ts";
-import { refusalsOf } from "../kubevirt/admission/instancetypes.ts";
 import { expand, matcherAt, MATCHERS } from "../kubevirt/instancetypes/expand.ts";
 import type { ProposedChange } from "../sources/source.ts";
 import { applyTo, type Change, type PlannedChange } from "../vm/change.ts";
@@ -69,12 +68,8 @@ function holdRefused(
 ): RevisionDecision[] {
   const moves = decisions.filter(({ reason }) => !reason);
   if (moves.length === 0) return decisions;
-  const refusals = (some: Decision[]) => {
-    const vm = fromModel(applyTo(start, having("apply", some)));
-    return refusalsOf(vm, circumstances.guest.specsOf(vm));
-  };
-  const old = refusals([]);
-  const fresh = (some: Decision[]) => refusals(some).find((refusal) => !old.includes(refusal));
+  const fresh = (some: Decision[]) =>
+    circumstances.guest.newRefusal(start, applyTo(start, having("apply", some)));
   const rule = fresh(moves);
   if (!rule) return decisions;
   const held = (each: Decision): Decision => ({ ...each, reason: { kind: "revisionRefused", rule } });

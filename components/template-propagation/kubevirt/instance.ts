@@ -26,7 +26,6 @@ export interface Instance {
   memoryAtBoot?: Json | undefined;
   migratable: boolean;
   memoryHotplugFailed: boolean;
-  paused: boolean;
   /** Its guest has shut down or crashed. Under `Manual` and `Once` such an instance stays. */
   finished: boolean;
 }
@@ -60,11 +59,10 @@ export function assumeInstance(vm: KubeObject, model: JsonObject): Instance {
   return { model: booted, memoryAtBoot: memory, ...conditionsOf(vm), finished: false };
 }
 
-function conditionsOf(object: KubeObject): Pick<Instance, "migratable" | "memoryHotplugFailed" | "paused"> {
+function conditionsOf(object: KubeObject): Pick<Instance, "migratable" | "memoryHotplugFailed"> {
   return {
     migratable: condition(object, "LiveMigratable") !== false,
     memoryHotplugFailed: condition(object, "HotMemoryChange") === false,
-    paused: condition(object, "Paused") === true,
   };
 }
 

@@ -37,8 +37,7 @@ export interface CurrentState {
   undoKey: string | undefined;
 }
 
-export async function connect({ cluster }: ResolvedSpec): Promise<Connection> {
-  const api = new KubeApi(cluster);
+export async function connect({ cluster }: ResolvedSpec, api = new KubeApi(cluster)): Promise<Connection> {
   return { api, identity: await identify(api) };
 }
 
@@ -63,14 +62,8 @@ async function scanVms(context: FleetContext, stored: StoredRollouts, vms: Async
     if (sources) followed.set(name, sources);
   }
   const { api, spec } = context;
-  const { record, key } = stored;
-  const scan = new VmScan(
-    api,
-    spec,
-    [...followed],
-    await underConfig(api, spec, parseRecord(record)),
-    new UndoStore(key),
-  );
+  const record = await underConfig(api, spec, parseRecord(stored.record));
+  const scan = new VmScan(api, spec, [...followed], record, new UndoStore(stored.key));
   await scan.read(vms);
-  return { followed: [...followed.values()], scan, undoKey: key };
+  return { followed: [...followed.values()], scan, undoKey: stored.key };
 }

@@ -41,14 +41,13 @@ export function readChangeRecord(vm: Pick<Metadata, "annotations">): RecordedCha
 export function entriesFor(changes: readonly PlannedChange[], stagedOn?: string): Entry[] {
   // If one write has more than fits, its labels and annotations are dropped first.
   const applied = changes.filter(isApplied).sort((a, b) => Number(isMetadata(b)) - Number(isMetadata(a)));
-  const staged = { stagedOn: stagedOn?.slice(0, 8) };
   return applied.map(({ path, from, to, movedFrom, difference }) => ({
     path,
     from,
     to,
     movedFrom,
     difference,
-    ...staged,
+    stagedOn: stagedOn?.slice(0, 8),
   }));
 }
 

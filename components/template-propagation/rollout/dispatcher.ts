@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import { cancelled } from "../../platform/pulumi/stopping.ts";
 import type { RolloutSettings } from "../config/resolve.ts";
-import { type Batch, Batches, type Turn, whyWaiting } from "../plan/order/batches.ts";
+import { type Batch, Batches, restartedIn, type Turn, whyWaiting } from "../plan/order/batches.ts";
 import type { Peers } from "../plan/order/peers.ts";
 import type { Reason } from "../vm/reasons/reasons.ts";
 
@@ -71,13 +71,12 @@ export class Dispatcher {
 
   /** The next batch, by the health that its peers have now. If there is none, all that is queued waits. */
   async #choose(): Promise<Batch<QueuedTurn> | undefined> {
-    const restarted = (turns: readonly Turn[]) => turns.flatMap(({ vm, restarts }) => (restarts ? [vm] : []));
     for (const fresh = new Set<string>(); ;) {
       const { queue } = this.#batches;
       const batch = this.#batches.next(this.#peers);
       const wanted = [
-        ...this.#peers.unread(restarted(queue)),
-        ...this.#peers.deciding(restarted(batch?.turns ?? queue)),
+        ...this.#peers.unread(restartedIn(queue)),
+        ...this.#peers.deciding(restartedIn(batch?.turns ?? queue)),
       ];
       const stale = new Set(wanted.filter((namespace) => !fresh.has(namespace)));
       if (stale.size === 0)

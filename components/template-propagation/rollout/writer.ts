@@ -94,10 +94,6 @@ export class Writer {
     return restart.planned && this.isNamedForRestart(vm);
   }
 
-  isDisruptive(vm: KubeObject, plan: VmPlan): boolean {
-    return (isRunning(vm) && plan.impact.mayAct) || this.mayRestart(vm, plan);
-  }
-
   isTooLate(vm: KubeObject, plan: VmPlan): boolean {
     return actsOnGuest(vm, plan) && this.windowOf(plan).hasPassedFor(plan);
   }
@@ -108,14 +104,15 @@ export class Writer {
    */
   async write(
     listed: KubeObject,
-    planned: VmPlan | undefined,
+    planned: VmPlan,
     turn?: { instance: KubeObject | undefined },
   ): Promise<Written> {
     let vm: KubeObject | undefined = listed;
     let plan: VmPlan | undefined = planned;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       if (!vm || !plan?.patch) return "nothing";
-      if (!turn && this.isDisruptive(vm, plan)) return "disruptive";
+      const isDisruptive = (isRunning(vm) && plan.impact.mayAct) || this.mayRestart(vm, plan);
+      if (!turn && isDisruptive) return "disruptive";
       const isTooLate = this.isTooLate.bind(this, vm, plan);
       const undo = this.#undoFor(vm, plan, turn?.instance);
       const body = await this.#body(vm, plan, undo);

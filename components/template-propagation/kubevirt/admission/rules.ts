@@ -1,6 +1,7 @@
 // The rules that KubeVirt's admission applies across fields, which a CRD's schema cannot express.
 import type { Json, JsonObject } from "../../../platform/json.ts";
 import {
+  claimNameOf,
   DATA_VOLUMES,
   DISKS,
   DOMAIN,
@@ -23,9 +24,8 @@ export function brokenAdmissionRules(vm: JsonObject): string[] {
   const exceeds = (a: number | undefined, b: number | undefined) =>
     a !== undefined && b !== undefined && a > b;
   const volumes = list(VOLUMES);
-  const claims = volumes.map(
-    (v) => getAt(v, ["dataVolume", "name"]) ?? getAt(v, ["persistentVolumeClaim", "claimName"]),
-  );
+  const claims = volumes.map(claimNameOf);
+  const dataVolumes = list(DATA_VOLUMES).map((entry) => getAt(entry, ["metadata", "name"]));
   const bootOrders = [...list(DISKS), ...list(INTERFACES)].flatMap((device) => device.bootOrder ?? []);
   const cloudInit = volumes.flatMap(
     (volume) => child(volume, "cloudInitNoCloud") ?? child(volume, "cloudInitConfigDrive") ?? [],
@@ -57,9 +57,8 @@ export function brokenAdmissionRules(vm: JsonObject): string[] {
         (field) => Buffer.byteLength(String(child(source, field))) > CLOUD_INIT_LIMIT,
       ),
     ),
-    "each dataVolumeTemplate needs a name of its own, and a volume that uses it": [
-      list(DATA_VOLUMES).map((entry) => getAt(entry, ["metadata", "name"])),
-    ].some((desired) => lacks(claims, desired) || repeats(desired)),
+    "each dataVolumeTemplate needs a name of its own, and a volume that uses it":
+      lacks(claims, dataVolumes) || repeats(dataVolumes),
     "each dataVolumeTemplate needs exactly one of pvc and storage": list(DATA_VOLUMES).some(
       ({ spec }) => !child(spec, "pvc") === !child(spec, "storage"),
     ),

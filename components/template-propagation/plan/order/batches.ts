@@ -98,8 +98,11 @@ export class Batches<T extends Turn> {
 
 /** Why a turn cannot be taken now, together with these others. A live update takes no guest down. */
 export function whyWaiting(turn: Turn, peers: Peers, others: readonly Turn[] = []): Reason | undefined {
-  const down = others.flatMap(({ vm, restarts }) => (restarts ? [vm] : []));
-  return turn.restarts ? peers.whyNotDown(turn.vm, down) : undefined;
+  return turn.restarts ? peers.whyNotDown(turn.vm, restartedIn(others)) : undefined;
+}
+
+export function restartedIn(turns: readonly Turn[]): string[] {
+  return turns.flatMap(({ vm, restarts }) => (restarts ? [vm] : []));
 }
 
 function rankOf({ standing }: Turn): number {

@@ -5,7 +5,7 @@ import type { RolloutSettings } from "../../config/resolve.ts";
 import { told } from "../../vm/reasons/reasons.ts";
 import type { UndoStore } from "../failures/undo.ts";
 import type { RestartOrder } from "../types.ts";
-import { Batches, type Turn, whyWaiting } from "./batches.ts";
+import { Batches, restartedIn, type Turn, whyWaiting } from "./batches.ts";
 import { Peers } from "./peers.ts";
 
 /** Undefined if nothing is restarted. */
@@ -15,7 +15,7 @@ export async function planOrder(
   turns: readonly Turn[],
   store: UndoStore,
 ): Promise<RestartOrder | undefined> {
-  const restarted = turns.flatMap(({ vm, restarts }) => (restarts ? [vm] : []));
+  const restarted = restartedIn(turns);
   if (restarted.length === 0) return undefined;
   const peers = new Peers(api, rollout.separateBy, store);
   for (let unread; (unread = peers.unread(restarted)).length > 0;)
@@ -35,7 +35,7 @@ export async function planOrder(
       vm: turn.vm,
       ...told(whyWaiting(turn, peers) ?? { kind: "noCanary" }),
     })),
-    unobservable: turns.flatMap(({ vm, restarts, isBlind }) => (restarts && isBlind ? [vm] : [])).sort(),
+    unobservable: restartedIn(turns.filter(({ isBlind }) => isBlind)).sort(),
     budgetsUnreadIn: [...peers.withoutBudgets].sort(),
   };
 }

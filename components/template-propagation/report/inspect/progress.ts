@@ -41,11 +41,10 @@ export class ChangeTracker {
   rows({ templates, failures = [] }: PropagationReport<RolloutPlan>, statuses: VmStatus[]): ChangeProgress[] {
     const changes = new Map<string, Target & { stages: Map<string, ChangeStage> }>();
     // What is noted of a VM later replaces what was noted before.
-    const note = (vm: string, { path, to }: Target, stage: ChangeStage) =>
-      getOrMake(changes, JSON.stringify([path, to]), () => ({ path, to, stages: new Map() })).stages.set(
-        vm,
-        stage,
-      );
+    const note = (vm: string, { path, to }: Target, stage: ChangeStage) => {
+      const change = getOrMake(changes, JSON.stringify([path, to]), () => ({ path, to, stages: new Map() }));
+      change.stages.set(vm, stage);
+    };
     for (const { vm, awaitingRestart } of statuses) {
       const { isRunning = false, changes: taken = [] } = this.#taken.get(vm) ?? {};
       for (const change of taken)

@@ -1,7 +1,6 @@
 // The steps of a preview without the engine, for commands that only read. The stack's memory comes from its
 // exported state, and goes through the same fold as in a preview, so the cluster is checked in the same way.
 import type { KubeApi } from "../../../platform/kube/api.ts";
-import { identify } from "../../../platform/kube/cluster-identity.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { resolveConfig, type ResolvedSpec } from "../../config/resolve.ts";
 import { connect, type Connection, type CurrentState, readCurrentState } from "../../plan/current-state.ts";
@@ -35,7 +34,7 @@ export interface OpenStack {
 /** `api` takes the place of the stack's own connection. */
 export async function openStack(stored: StoredStack, api?: KubeApi): Promise<OpenStack> {
   const spec = resolveConfig(stored.name, stored.args, {});
-  const connection = api ? { api, identity: await identify(api) } : await connect(spec);
+  const connection = await connect(spec, api);
   return { stored, spec, connection, catalog: await readCatalog(connection.api, spec) };
 }
 

@@ -77,23 +77,17 @@ export class VmStatuses {
     const rows = [...this.#unplanned.values()].map((row): VmStatus => {
       const all = mentions.get(row.vm);
       if (!all) return row;
-      const joined = (texts: string[], separator: string) => distinct(texts).filter(Boolean).join(separator);
+      const said = (text: (mention: Mention) => string) => distinct(all.map(text)).filter(Boolean);
       const [state = "current", ...also] = VM_STATES.filter(
         (each) => each !== "current" && all.some(({ state }) => state === each),
       );
       const awaitingRestart = awaiting.has(row.vm) || (state === "leftAlone" && row.awaitingRestart);
       return {
         vm: row.vm,
-        source: joined(
-          all.map(({ source = row.source }) => source),
-          ", ",
-        ),
+        source: said(({ source = row.source }) => source).join(", "),
         state,
         ...(all[0]?.kind && { kind: all[0].kind }),
-        reason: joined(
-          all.map(({ reason }) => reason),
-          "; ",
-        ),
+        reason: said(({ reason }) => reason).join("; "),
         awaitingRestart,
         ...(row.restartRequired && { restartRequired: awaitingRestart ? "shiftyard" : "other" }),
         withheld: all.find(({ withheld }) => withheld)?.withheld ?? [],

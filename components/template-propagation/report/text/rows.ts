@@ -17,9 +17,9 @@ export interface Section {
 }
 
 /** "2 Templates", or "2 sources" if any is of another kind. */
-export function countSources(plans: readonly Pick<RolloutPlan, "sourceKind">[], qualifier = ""): string {
+export function countSources(plans: readonly Pick<RolloutPlan, "sourceKind">[]): string {
   const noun = plans.every(({ sourceKind }) => sourceKind === "templates") ? "Template" : "source";
-  return count(plans.length, `${qualifier}${noun}`);
+  return count(plans.length, noun);
 }
 
 export function namesOf(vms: readonly string[], limit?: number): string {

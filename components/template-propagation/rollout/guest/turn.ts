@@ -96,13 +96,8 @@ export async function takeTurn(
   } catch (error) {
     if (error instanceof GuestError) {
       const failure = failureOf(context, vm, made, error, isCanary);
-      return recover(
-        context,
-        vm,
-        undo,
-        { failure, restarted: waiter.hasRestarted, gainedState: false },
-        false,
-      );
+      const failed = { failure, restarted: waiter.hasRestarted, gainedState: false };
+      return recover(context, vm, undo, failed, false);
     }
     // Any error while waiting counts, such as a missing right: the next VM would meet it too.
     scheduler.countError();

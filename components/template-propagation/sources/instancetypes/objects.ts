@@ -51,9 +51,8 @@ export async function readInstancetypes(
     throw explainListError(error, spec.vmScope, notServed);
   });
   const followed: FollowedObjects = {};
-  for (const { key, kind, object } of all.filter(({ object }) =>
-    selectsInstancetype(spec, object.metadata),
-  )) {
+  for (const { key, kind, object } of all) {
+    if (!selectsInstancetype(spec, object.metadata)) continue;
     const { name, namespace, uid = "", generation = 0 } = object.metadata;
     const metadata = { name, ...(namespace && { namespace }), uid, generation };
     followed[key] = {

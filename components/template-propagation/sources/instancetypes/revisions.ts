@@ -43,10 +43,8 @@ export class RevisionIndex {
     })) {
       for (const revision of items) {
         const spec = specIn(revision);
-        this.#specs.set(
-          keyOf(revision.metadata),
-          getOrMake(kept, JSON.stringify(spec), () => spec),
-        );
+        const shared = getOrMake(kept, JSON.stringify(spec), () => spec);
+        this.#specs.set(keyOf(revision.metadata), shared);
       }
     }
   }

@@ -9,6 +9,7 @@ import {
   isKeyedList,
   isOneOfKey,
   oneOfIn,
+  OPEN_MAP,
   pathLabel,
   SPEC,
 } from "../../vm/model/model.ts";
@@ -16,8 +17,6 @@ import { child, getAt, keysOf, type Path } from "../../vm/model/tree.ts";
 
 export const EACH = "[*]";
 
-/** The keys of these maps hold dots themselves, so all that follows is one key. */
-const OPEN_MAP = /^(labels|annotations|nodeSelector|matchLabels|requests|limits)$/;
 const STEP = /^(?:\.([A-Za-z]\w*)|(\[[^\][]+\]))/;
 
 /** A rule's paths are asked for their range once for every VM. */
@@ -31,6 +30,7 @@ export function parsePath(text: string): Path {
       ? ["spec"]
       : [...SPEC];
   for (let rest = `.${text}`; rest !== "";) {
+    // The keys of such a map hold dots themselves, so all that follows is one key.
     if (OPEN_MAP.test(path.at(-1) ?? "") && /^\.[\w./-]+$/.test(rest) && rest !== ".__proto__")
       return [...path, rest.slice(1)];
     const [step, field, entry] = STEP.exec(rest) ?? [];

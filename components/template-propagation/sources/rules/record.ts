@@ -35,40 +35,30 @@ const MAX_KIB = 64;
 export const MAX_FIELDS = 300;
 export const MAX_VALUE_DEPTH = 16;
 
-/** What a field was before a rule reached it. */
-export interface Replaced {
-  /** Absent if the VM had no value. */
-  was?: Json | undefined;
-  /** In place of a `was` that may be a password: the VM had the `same` value as the rule, or that is `lost`. */
-  hidden?: "same" | "lost" | undefined;
-  /** The length of the path of the outermost map that the rule had to make. */
-  made?: number | undefined;
-  /** The place that an entry had in its list. */
-  at?: number | undefined;
-}
-
-/** One field that a rule has reached. Of two for one field, the later lies on top. */
-export interface RecordedField extends Replaced {
-  rule: string;
-  path: Path;
-  /** What the rule gave it, or the digest of that if it may be a password. Both are absent for a removal. */
-  value?: Json | undefined;
-  digest?: string | undefined;
-}
-
 const json = z.custom<Json>((value) => value !== null && !deeperThan(value, MAX_VALUE_DEPTH + 2)).optional();
 const place = z.int().min(0).optional();
+const fieldPath: z.ZodType<Path> = z.array(z.string().min(1).max(400)).min(2).max(24);
 const fieldSchema = z.object({
   rule: z.string().max(63),
-  path: z.array(z.string().min(1).max(400)).min(2).max(24),
+  path: fieldPath,
+  /** What the rule gave it, or the digest of that if it may be a password. Both are absent for a removal. */
   value: json,
   digest: z.string().max(64).optional(),
+  /** Absent if the VM had no value. */
   was: json,
+  /** In place of a `was` that may be a password: the VM had the `same` value as the rule, or that is `lost`. */
   hidden: z.enum(["same", "lost"]).optional(),
+  /** The length of the path of the outermost map that the rule had to make. */
   made: place,
+  /** The place that an entry had in its list. */
   at: place,
 });
 const recordSchema = z.object({ format: z.literal(FORMAT), fields: z.array(fieldSchema).max(MAX_FIELDS) });
+
+/** One field that a rule has reached. Of two for one field, the later lies on top. */
+export type RecordedField = z.output<typeof fieldSchema>;
+/** What a field was before a rule reached it. */
+export type Replaced = Pick<RecordedField, "was" | "hidden" | "made" | "at">;
 
 export function decodeRecord(text: string | undefined): RecordedField[] {
   if (text === undefined) return [];

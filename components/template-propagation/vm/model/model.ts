@@ -15,6 +15,8 @@ export const NETWORKS: Path = [...SPEC, "networks"];
 export const DATA_VOLUMES: Path = ["spec", "dataVolumeTemplates"];
 
 export const SOURCE = "(source)";
+/** The names of the maps whose keys are no fields of the schema. */
+export const OPEN_MAP = /^(labels|annotations|nodeSelector|matchLabels|requests|limits)$/;
 
 /** Lists whose entries of one name make one device. `sources` is the list that says what is behind it. */
 export interface Family {
@@ -136,13 +138,13 @@ export function oneOfIn(path: Path): OneOf | undefined {
   return KEYED_LISTS.find(([list]) => samePath(list, path.slice(0, -1)))?.[1];
 }
 
+export function claimNameOf(volume: Json): Json | undefined {
+  return getAt(volume, ["dataVolume", "name"]) ?? getAt(volume, ["persistentVolumeClaim", "claimName"]);
+}
+
 // A DataVolume's own name changes when its VM is cloned or restored, so it goes by its volume's name.
 function volumesUsing(dataVolumes: Json[], vm: JsonObject): (Json | undefined)[] {
-  const byClaim = Map.groupBy(
-    objectsIn(getAt(vm, VOLUMES)),
-    (volume) =>
-      getAt(volume, ["dataVolume", "name"]) ?? getAt(volume, ["persistentVolumeClaim", "claimName"]),
-  );
+  const byClaim = Map.groupBy(objectsIn(getAt(vm, VOLUMES)), claimNameOf);
   return dataVolumes.map((dataVolume) => {
     const name = getAt(dataVolume, ["metadata", "name"]);
     return name && (byClaim.get(name)?.[0]?.name ?? `unused ${String(name)}`);

@@ -2,7 +2,7 @@
 // pointer. So `dedicatedCpuPlacement: false` is never stored, while `autoattachGraphicsDevice: false` is.
 // The tables follow kubevirt.io/api/core/v1 as of v1.9, and the Kubernetes and CDI types that it embeds.
 import { isObject, type Json } from "../../../platform/json.ts";
-import { isEntryKey, isOneOfKey } from "./model.ts";
+import { isEntryKey, isOneOfKey, OPEN_MAP } from "./model.ts";
 import type { Path } from "./tree.ts";
 
 /** Matches `parent.field` against names with or without their parent. */
@@ -27,7 +27,6 @@ const KEEPS_EMPTY_TEXT = fields(
   "registry.(url|imageStream|pullMethod|secretRef|certConfigMap)",
   "guest|maxGuest|capacity|addedOverhead",
 );
-const MAPS = /^(labels|annotations|nodeSelector|matchLabels|requests|limits)$/;
 
 function isZero(value: Json): boolean {
   return Array.isArray(value) ? value.length === 0 : value === false || value === 0 || value === "";
@@ -39,7 +38,7 @@ function hasZero(value: Json): boolean {
 
 /** Whether KubeVirt stores nothing for this value at this path. */
 export function isDropped(path: Path, value: Json): boolean {
-  if (!isZero(value) || MAPS.test(path.at(-2) ?? "")) return false;
+  if (!isZero(value) || OPEN_MAP.test(path.at(-2) ?? "")) return false;
   const field = path
     .filter((key) => !isEntryKey(key) && !isOneOfKey(key) && !/^\d+$/.test(key))
     .slice(-2)

@@ -106,17 +106,10 @@ class Walk {
     // An entry that both the template and the owner have added is merged field by field.
     if (!isDivisible(path, base ?? (isEntry ? {} : undefined), template, live))
       return this.#compare(path, basePath, base, template, live, sameText);
-    if (base === undefined && isEntry)
-      this.result.agreed.push({
-        path,
-        basePath,
-        base,
-        template,
-        live,
-        renderedBase: base,
-        desired: live,
-        ...UNEDITED,
-      });
+    if (base === undefined && isEntry) {
+      const values = { base, template, live, renderedBase: base, desired: live };
+      this.result.agreed.push({ path, basePath, ...values, ...UNEDITED });
+    }
 
     const { before, after } = this.#aligned;
     const oldKeys = renderedKeys(base, before);
