@@ -19,7 +19,8 @@ const execArgv = ["--require", OPTIMIZE_LATE];
 // The API server, etcd and Pulumi are Go programs. With a larger heap they spend a quarter less CPU on starting.
 const GOGC = "400";
 
-const [SCENARIOS, E2E] = ["test/scenarios/**/*.test.ts", "test/e2e/**/*.test.ts"];
+const SCENARIOS = "test/scenarios/**/*.test.ts";
+const E2E = "test/e2e/**/*.test.ts";
 
 /** A worker keeps its modules and its API server from one file to the next. */
 const SHARED_WORKERS = { isolate: false, setupFiles: "test/support/restore-process.ts" };

@@ -17,7 +17,8 @@ export const NETWORK = { name: "default", gateway: "198.18.2.1" };
 export const BRIDGE = { name: "br0", gateway: "198.51.100.1" };
 
 const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
-const [LIBVIRTD, QEMU] = ["/usr/sbin/libvirtd", "/usr/bin/qemu-system-x86_64"];
+const LIBVIRTD = "/usr/sbin/libvirtd";
+const QEMU = "/usr/bin/qemu-system-x86_64";
 
 const CONFIG = {
   "etc/libvirtd.conf": 'auth_unix_rw = "none"\nauth_unix_ro = "none"\n',
