@@ -35,7 +35,10 @@ it("carries an edit to a VM and restarts it, with only TemplateWatcher's roles, 
   expect(await web.memoryOf()).toBe("4Gi");
   expect(kubevirt.restarts).toEqual(["team-a/web-1"]);
   const events = await cluster.api.list({ apiVersion: "v1", plural: "events" }, { namespace: "team-a" });
-  expect(events.map((event) => event.involvedObject.name)).toEqual(["web-1"]);
+  expect(events.map(({ involvedObject, reason }) => `${involvedObject.name} ${reason}`).sort()).toEqual([
+    "web-1 RolloutRestarted",
+    "web-1 TemplatePropagated",
+  ]);
 
   expect(await watcher.stop()).toBe(0);
   expect(watcher.problems()).toEqual([]);
