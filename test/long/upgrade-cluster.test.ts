@@ -36,64 +36,62 @@ const finalizeAutoscalers = ({ api }) =>
 describe.each(RELEASES)("a stack from %s", (commit, sections) => {
   const site = useSite();
 
-  it.runIf(hasCommit(commit))(
-    "is destroyed with no up first, and takes an up that loses nothing",
-    async () => {
-      await ensureKubernetesPlugin();
-      const sandbox = await Sandbox.start(site);
-      const { project, cluster } = sandbox;
-      const [, { cluster: login, rhelWorkers }] = await Promise.all([
-        sandbox.add("templatePropagation"),
-        sandbox.add("rhelWorkers"),
-      ]);
-      await cluster.namespace("shiftyard");
-      project.write("extra.yaml", stringify(sampleTemplate("extra", "team-a")));
-      await project.configure({
-        cluster: login,
-        rhelWorkers: { ...rhelWorkers, replicas: { total: 2 }, joinCommand: JOIN, deleteJoined: true },
-        templatePropagation: { namespaces: ["openshift"], files: ["extra.yaml"] },
-        templateWatcher: { image: "shiftyard:old", waitForReady: false },
-        ...sections,
-      });
-      const inventory = async (kinds = KINDS) => {
-        const fields =
-          "{range .items[*]}{.metadata.name} {.metadata.uid} {.metadata.deletionTimestamp}{'\\n'}{end}";
-        return (await project.must("oc", "get", kinds, "-A", "-o", `jsonpath=${fields}`)).stdout;
-      };
-      const release = await unpackRelease(site, commit);
-      const upWithRelease = async () => {
-        install(project, release);
-        await project.up();
-        install(project, CHECKOUT);
-      };
-      const before = await inventory();
-      const destroy = async () => {
-        await Promise.all([destroyWatcher(cluster, project), finalizeAutoscalers(cluster)]);
-        await until("the Machines to go", async () =>
-          (await inventory("machines")).split("\n").every((line) => before.includes(line)),
-        );
-        expect(await inventory()).toBe(before);
-      };
-
-      await upWithRelease();
-      await destroy();
-
-      await upWithRelease();
-      const made = await inventory(`${KINDS},secrets`);
-      const sets = await cluster.api.list(MACHINE_SETS, {
-        namespace: NAMESPACE,
-        labelSelector: "shiftyard/owner",
-      });
-      const replaceSets = [
-        ...UP,
-        ...sets.flatMap(({ metadata }) => ["--replace", `**MachineSet::*-${metadata.name}`]),
-      ];
-      expect(await project.refused(...replaceSets)).toContain("Run one plain `pulumi up` first");
+  it("is destroyed with no up first, and takes an up that loses nothing", async ({ skip }) => {
+    skip(!hasCommit(commit), `this clone does not have commit ${commit}`);
+    await ensureKubernetesPlugin();
+    const sandbox = await Sandbox.start(site);
+    const { project, cluster } = sandbox;
+    const [, { cluster: login, rhelWorkers }] = await Promise.all([
+      sandbox.add("templatePropagation"),
+      sandbox.add("rhelWorkers"),
+    ]);
+    await cluster.namespace("shiftyard");
+    project.write("extra.yaml", stringify(sampleTemplate("extra", "team-a")));
+    await project.configure({
+      cluster: login,
+      rhelWorkers: { ...rhelWorkers, replicas: { total: 2 }, joinCommand: JOIN, deleteJoined: true },
+      templatePropagation: { namespaces: ["openshift"], files: ["extra.yaml"] },
+      templateWatcher: { image: "shiftyard:old", waitForReady: false },
+      ...sections,
+    });
+    const inventory = async (kinds = KINDS) => {
+      const fields =
+        "{range .items[*]}{.metadata.name} {.metadata.uid} {.metadata.deletionTimestamp}{'\\n'}{end}";
+      return (await project.must("oc", "get", kinds, "-A", "-o", `jsonpath=${fields}`)).stdout;
+    };
+    const release = await unpackRelease(site, commit);
+    const upWithRelease = async () => {
+      install(project, release);
       await project.up();
-      await project.preview("--expect-no-changes");
-      expect((await project.must("pulumi", ...replaceSets)).output).toContain("replaced");
-      expect(await inventory(`${KINDS},secrets`)).toBe(made);
-      await destroy();
-    },
-  );
+      install(project, CHECKOUT);
+    };
+    const before = await inventory();
+    const destroy = async () => {
+      await Promise.all([destroyWatcher(cluster, project), finalizeAutoscalers(cluster)]);
+      await until("the Machines to go", async () =>
+        (await inventory("machines")).split("\n").every((line) => before.includes(line)),
+      );
+      expect(await inventory()).toBe(before);
+    };
+
+    await upWithRelease();
+    await destroy();
+
+    await upWithRelease();
+    const made = await inventory(`${KINDS},secrets`);
+    const sets = await cluster.api.list(MACHINE_SETS, {
+      namespace: NAMESPACE,
+      labelSelector: "shiftyard/owner",
+    });
+    const replaceSets = [
+      ...UP,
+      ...sets.flatMap(({ metadata }) => ["--replace", `**MachineSet::*-${metadata.name}`]),
+    ];
+    expect(await project.refused(...replaceSets)).toContain("Run one plain `pulumi up` first");
+    await project.up();
+    await project.preview("--expect-no-changes");
+    expect((await project.must("pulumi", ...replaceSets)).output).toContain("replaced");
+    expect(await inventory(`${KINDS},secrets`)).toBe(made);
+    await destroy();
+  });
 });

@@ -47,7 +47,7 @@ export function lossMatrix({ site, start, resources, edits, inventory }) {
 
     it("up --replace of everything", () => attempt([...UP, ...urns.flatMap((urn) => ["--replace", urn])]));
 
-    it.runIf(withDestroy).each(resources[kind])(
+    it.each(withDestroy ? resources[kind] : [])(
       "destroy --target of %s, and of its dependents",
       async (name) => {
         const args = [...DESTROY, "--target", urnOf(name)];

@@ -140,9 +140,8 @@ describe.each(["finished", "killed"])("after a %s first up", (namespace) => {
     expect(await lostBy(UP, { REMOVED: "1" })).toEqual(["spare"]);
   });
 
-  test.runIf(namespace === "finished")(
-    "`shiftyard apply` deletes a Template that left `files` only if it is told to",
-    async () => {
+  if (namespace === "finished")
+    test("`shiftyard apply` deletes a Template that left `files` only if it is told to", async () => {
       const apply = (...flags) =>
         project.start("shiftyard", ["apply", "--stack", "test", ...flags], {
           env: { ...project.env, FILE: "fewer.yaml" },
@@ -154,29 +153,31 @@ describe.each(["finished", "killed"])("after a %s first up", (namespace) => {
       expect([refused.exitCode, await inventory()]).toEqual([1, { spare, ...others }]);
       const allowed = await apply("--allow-delete");
       expect([allowed.exitCode, await inventory()], allowed.all).toEqual([0, others]);
-    },
-  );
-
-  describe.runIf(WITH_DESTROY)("destroy", () => {
-    test.each(leaves)("--target %s loses nothing", async (name) => {
-      expect(await lostBy([...DESTROY, "--target", urnOf(name)])).toEqual([]);
     });
 
-    test.each(["own", "fleet-memory"])("--target %s is refused without its dependents", async (name) => {
-      const before = await inventory();
-      expect(await project.refused(...DESTROY, "--target", urnOf(name))).toContain("--target-dependents");
-      expect(await inventory()).toEqual(before);
-    });
+  if (WITH_DESTROY)
+    describe("destroy", () => {
+      test.each(leaves)("--target %s loses nothing", async (name) => {
+        expect(await lostBy([...DESTROY, "--target", urnOf(name)])).toEqual([]);
+      });
 
-    test.each(stored)(
-      "--target %s with its dependents deletes only the Template that has no VMs",
-      async (name) => {
-        expect(await lostBy([...DESTROY, "--target", urnOf(name), "--target-dependents"])).toEqual(["spare"]);
-      },
-    );
+      test.each(["own", "fleet-memory"])("--target %s is refused without its dependents", async (name) => {
+        const before = await inventory();
+        expect(await project.refused(...DESTROY, "--target", urnOf(name))).toContain("--target-dependents");
+        expect(await inventory()).toEqual(before);
+      });
 
-    test("of the stack deletes only its own Template that has no VMs", async () => {
-      expect(await lostBy(DESTROY)).toEqual(["spare"]);
+      test.each(stored)(
+        "--target %s with its dependents deletes only the Template that has no VMs",
+        async (name) => {
+          expect(await lostBy([...DESTROY, "--target", urnOf(name), "--target-dependents"])).toEqual([
+            "spare",
+          ]);
+        },
+      );
+
+      test("of the stack deletes only its own Template that has no VMs", async () => {
+        expect(await lostBy(DESTROY)).toEqual(["spare"]);
+      });
     });
-  });
 });
