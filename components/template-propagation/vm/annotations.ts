@@ -30,6 +30,18 @@ export const APPLIED_BY_ANNOTATION = "shiftyard/applied-by";
 /** On a Template from `files`: it existed before the stack, and so outlives it. */
 export const ADOPTED_ANNOTATION = "shiftyard/adopted";
 
+/** What Shiftyard records about one VM. A Template that was pasted from a VM may have these too. */
+export const VM_RECORDS = [
+  BASE_ANNOTATION,
+  CHANGES_ANNOTATION,
+  OWNER_FIELDS_ANNOTATION,
+  RESTART_ANNOTATION,
+  REVISIONS_ANNOTATION,
+  RULES_ANNOTATION,
+  SEEN_RESTORE_ANNOTATION,
+  UNDO_ANNOTATION,
+];
+
 /** On a VM: its Template, in today's spelling. */
 export const LINK_LABELS = {
   name: "vm.kubevirt.io/template",

@@ -1,13 +1,6 @@
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
 import type { Template } from "../../config/template-documents.ts";
-import {
-  BASE_ANNOTATION,
-  CHANGES_ANNOTATION,
-  OWNER_FIELDS_ANNOTATION,
-  RESTART_ANNOTATION,
-  REVISIONS_ANNOTATION,
-  SEEN_RESTORE_ANNOTATION,
-} from "../../vm/annotations.ts";
+import { VM_RECORDS } from "../../vm/annotations.ts";
 import { isVirtualMachine } from "../../vm/kinds.ts";
 import { DISKS, DOMAIN, isContainer, VOLUMES } from "../../vm/model/model.ts";
 import { mergeableParts } from "../../vm/model/parts.ts";
@@ -85,12 +78,7 @@ const NEVER_STORED: Path[] = [
   ["spec", "instancetype", "revisionName"],
   ["spec", "preference", "revisionName"],
   ...[
-    BASE_ANNOTATION,
-    CHANGES_ANNOTATION,
-    OWNER_FIELDS_ANNOTATION,
-    RESTART_ANNOTATION,
-    REVISIONS_ANNOTATION,
-    SEEN_RESTORE_ANNOTATION,
+    ...VM_RECORDS,
     "kubevirt.io/latest-observed-api-version",
     "kubevirt.io/storage-observed-api-version",
     "kubemacpool.io/transaction-timestamp",

@@ -160,3 +160,11 @@ test("a Template whose VM has only a run strategy and empty devices is adopted, 
   expect(domainOf(vm)).toEqual({ devices: { rng: {} } });
   expect(propagate(vm, bare).vm).toEqual(made(bare));
 });
+
+test.each(["base", "changes", "owner-fields", "restart", "revisions", "rules", "seen-restore", "undo"])(
+  "a Template that was pasted from one VM does not give its shiftyard/%s to the others",
+  (name) => {
+    const pasted = edit(T, ({ vm }) => (vm.metadata.annotations = { [`shiftyard/${name}`]: "of that VM" }));
+    expect(propagate(made(), pasted)).toMatchObject({ action: "none", changes: [] });
+  },
+);
