@@ -1,11 +1,12 @@
 // What a change can do to a guest, and so which changes wait until they are allowed.
 import type { Json, JsonObject } from "../../platform/json.ts";
 import type { HoldKind } from "../config/args.ts";
+import { persistentDevices } from "../kubevirt/persistent-state.ts";
 import type { Change } from "../vm/change.ts";
 import { FIRST_BOOT_SOURCES } from "../vm/masking.ts";
 import { changesBetween, overlaps } from "../vm/model/changed-paths.ts";
 import { sameEffect } from "../vm/model/equality.ts";
-import { deviceAt, DOMAIN, INTERFACES, shapeOf, SOURCE } from "../vm/model/model.ts";
+import { deviceAt, DOMAIN, INTERFACES, shapeOf, SOURCE, SPEC } from "../vm/model/model.ts";
 import { parseQuantity } from "../vm/model/quantity.ts";
 import { guestCpus, guestMemory, SIZE_FIELDS } from "../vm/model/sizes.ts";
 import { child, getAt, keysOf, type Path } from "../vm/model/tree.ts";
@@ -64,18 +65,11 @@ export function holdsOn(change: Change, live: JsonObject, merged: JsonObject): H
   return kind ? [kind] : [];
 }
 
-const PERSISTENT: [device: Path, isPersistent: (value: Json | undefined) => unknown][] = [
-  [[...DOMAIN, "devices", "tpm"], (tpm) => child(tpm, "persistent") && child(tpm, "enabled") !== false],
-  [[...DOMAIN, "firmware", "bootloader"], (bootloader) => getAt(bootloader, ["efi", "persistent"])],
-];
-
 /** The hold on a change at this path that ends a persistent TPM or EFI. Both models must be expanded. */
 export function stateHolds(path: Path, before: JsonObject, after: JsonObject): HoldKind[] {
-  const loses = PERSISTENT.some(
-    ([device, isPersistent]) =>
-      overlaps([device], path) && isPersistent(getAt(before, device)) && !isPersistent(getAt(after, device)),
-  );
-  return loses ? ["removePersistentState"] : [];
+  const kept = persistentDevices(getAt(after, SPEC));
+  const lost = persistentDevices(getAt(before, SPEC)).filter((device) => !kept.includes(device));
+  return overlaps(lost, path) ? ["removePersistentState"] : [];
 }
 
 // Another claim is another disk. Volumes that keep a guest's data never change at all: see never-apply.ts.

@@ -6,6 +6,7 @@ import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import { isHotpluggable, parseInstance } from "../../kubevirt/instance.ts";
+import { persistentDevices } from "../../kubevirt/persistent-state.ts";
 import { rollbackPatch } from "../../plan/failures/rollback-patch.ts";
 import type { FailedGuest, Undo, UndoStore } from "../../plan/failures/undo.ts";
 import { isRefusal } from "../../plan/fleet/dry-run.ts";
@@ -123,7 +124,6 @@ export class Rollback {
     await this.#api.patch(VMS, vm.metadata, { ...patch, metadata }, { metadataOnly: true });
   }
 
-  /** KubeVirt deletes a VM's persistent state once an instance starts that needs none. */
   #hasGainedState(
     vm: KubeObject,
     instance: KubeObject | undefined,
@@ -183,11 +183,7 @@ export function mayDropState(vm: KubeObject, instance: KubeObject | undefined, e
 }
 
 function hasPersistentState(spec: Json | undefined): boolean {
-  const holders = [
-    ["devices", "tpm"],
-    ["firmware", "bootloader", "efi"],
-  ];
-  return holders.some((path) => getAt(spec, ["domain", ...path, "persistent"]) === true);
+  return persistentDevices(spec).length > 0;
 }
 
 /** KubeVirt would pull a hot-plugged disk from the guest at once. */

@@ -12,3 +12,9 @@ test.each([
 ])("whether a rollback may drop a VM's state, if %s", (_, instance, earlier, mayDrop) => {
   expect(mayDropState(preferring("now"), instance, preferring(earlier))).toBe(mayDrop);
 });
+
+test("a rollback that switches a persistent TPM off again would drop its state", () => {
+  const vmWith = (tpm) => ({ spec: { template: instanceWith(tpm) } });
+  const on = { persistent: true };
+  expect(mayDropState(vmWith(on), instanceWith(on), vmWith({ ...on, enabled: false }))).toBe(true);
+});
