@@ -69,7 +69,8 @@ function rowOf(kind: ReasonKind): string[] {
   if (sentence.includes("undefined")) throw new Error(`Add the details of the reason ${kind} to DETAILS.`);
   // The page says once that an owner can pin a field, and a policy ignore it.
   const remedies = REASONS[kind].remedies.filter((remedy) => remedy !== "keep" && remedy !== "ignore");
-  return [sentence, `\`${kind}\``, remedies.map((remedy) => REMEDIES[remedy](SUBJECT)).join("<br>or ")];
+  const texts = remedies.map((remedy) => REMEDIES[remedy](SUBJECT).replace(/( \\)?\n */g, " "));
+  return [sentence, `\`${kind}\``, texts.join("<br>or ")];
 }
 
 function groupOf(kinds: ReasonKind[]): string {

@@ -60,12 +60,7 @@ const filledIn = (text) =>
     .replace(/\bTEMPLATE\b/, "app")
     .replace(/\bNAMESPACE\b/, "openshift");
 const oc = (...args) => shell.must("oc", ...args).then(() => ({}));
-const run = (text) =>
-  oc(
-    ...filledIn(text)
-      .replace(/^.*?oc /, "")
-      .split(" "),
-  );
+const run = (text) => shell.must("sh", "-c", /^oc .*/ms.exec(filledIn(text))[0]).then(() => ({}));
 const link = (text) => ({ links: [parse(/\{.*\}/.exec(filledIn(text))[0])] });
 
 /** Each gives the settings to add. */

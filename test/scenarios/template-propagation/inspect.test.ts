@@ -211,7 +211,7 @@ test("explain says why a VM is not followed, and the labels that it advises link
   await fleet.add(["plain"], unlabelled);
   await fleet.add(["old"], release("v0.9.0"));
   expect(textOf(await explain(fleet, "plain"))).toContain(
-    "it names no Template\n  -> oc label vm plain -n loose vm.kubevirt.io/template=TEMPLATE \\\n       vm.kubevirt.io/template.namespace=NAMESPACE",
+    "it names no Template\n  -> oc label vm plain -n loose \\\n       vm.kubevirt.io/template=TEMPLATE vm.kubevirt.io/template.namespace=NAMESPACE",
   );
   expect(textOf(await explain(fleet, "old"))).toMatch(/base unknown.*v0\.9\.0.*\n.*\n.*ssp-operator/);
   await expect(explain(fleet, "none")).rejects.toThrow("has no VM loose/none");

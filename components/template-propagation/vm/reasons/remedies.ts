@@ -16,8 +16,9 @@ export interface Subject {
 }
 
 const linkRule = (more: string) =>
-  `add to templatePropagation.links: { selector: LABEL=VALUE, template: NAMESPACE/TEMPLATE${more} }`;
+  `add to templatePropagation.links:\n{ selector: LABEL=VALUE, template: NAMESPACE/TEMPLATE${more} }`;
 
+/** A remedy that ends with a command or with config has its own line breaks, so that it can be pasted. */
 export const REMEDIES = {
   allow: ({ allow = [] }) =>
     `set allow: [${allow.join(", ")}], in a policy that matches this VM or for the whole stack`,
@@ -73,12 +74,12 @@ export const REMEDIES = {
 
   optIn: () => `remove the VM's label or annotation ${PROPAGATE_MARK}`,
   optInManaged: ({ vm = "" }) =>
-    `to write this VM alone: oc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} ${PROPAGATE_MARK}=true`,
+    `to write this VM alone:\noc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} ${PROPAGATE_MARK}=true`,
   labelVm: ({ vm = "" }) =>
-    `oc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} ${LINK_LABELS.name}=TEMPLATE ${LINK_LABELS.namespace}=NAMESPACE`,
+    `oc label vm ${nameOf(vm)} -n ${namespaceOf(vm)} \\\n  ${LINK_LABELS.name}=TEMPLATE ${LINK_LABELS.namespace}=NAMESPACE`,
   linkBySelector: () => `to link many VMs by a label that they have, ${linkRule("")}`,
   useRule: ({ vm = "" }) =>
-    `to change it without a Template, add to templatePropagation.rules: { name: my-rule, namespaces: ${flowList([namespaceOf(vm)])}, set: { FIELD: VALUE } }`,
+    `to change it without a Template, add to templatePropagation.rules:\n{ name: my-rule, namespaces: ${flowList([namespaceOf(vm)])}, set: { FIELD: VALUE } }`,
   moveToTemplate: () => `to have it follow another Template, ${linkRule(", override: true")}`,
   followTemplate: ({ template = "" }) =>
     `have templatePropagation.namespaces include ${namespaceOf(template)}, and any names or selector there include ${nameOf(template)}`,
