@@ -3,10 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../../platform/backoff.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import type { ObjectName } from "../../platform/kube/objects.ts";
-import { hasStatus } from "../../platform/kube/transport.ts";
+import { ifStatus } from "../../platform/kube/transport.ts";
 import { VMS } from "../vm/kinds.ts";
-import { setAt } from "../vm/model/tree.ts";
 import { awaitsRelease, withPinsSettled } from "../sources/instancetypes/pins.ts";
+import { forVersionOf } from "./conflicts.ts";
 
 const MAX_WAIT_SECONDS = 20;
 const MIN_ATTEMPTS = 2;
@@ -39,12 +39,8 @@ export class PinReleaser {
     if (!vm || !awaitsRelease(vm)) return true;
     const patch = withPinsSettled(vm, undefined);
     if (!patch) return false;
-    try {
-      const body = setAt(patch, ["metadata", "resourceVersion"], vm.metadata.resourceVersion);
-      return !awaitsRelease(await this.#api.patch(VMS, name, body));
-    } catch (error) {
-      if (hasStatus(error, 404, 409)) return false;
-      throw error;
-    }
+    return this.#api
+      .patch(VMS, name, forVersionOf(vm, patch))
+      .then((written) => !awaitsRelease(written), ifStatus([404, 409], false));
   }
 }

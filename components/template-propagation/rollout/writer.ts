@@ -1,5 +1,4 @@
 import { ShiftyardError } from "../../platform/errors.ts";
-import type { JsonObject } from "../../platform/json.ts";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { matchesSelector } from "../../platform/kube/label-selector.ts";
 import { keyOf, type KubeObject } from "../../platform/kube/objects.ts";
@@ -18,15 +17,13 @@ import type { RolloutSpec } from "../plan/rollout-spec.ts";
 import { createRevision } from "../sources/instancetypes/revisions.ts";
 import { type Annotations, UNDO_ANNOTATION } from "../vm/annotations.ts";
 import { INSTANCES, VMS } from "../vm/kinds.ts";
-import { child } from "../vm/model/tree.ts";
 import { sentenceOf } from "../vm/reasons/reasons.ts";
 import { redact } from "../vm/show-value.ts";
 import { isRunning } from "../vm/status.ts";
 import { entriesFor, extendChangeRecord } from "./change-record.ts";
+import { forVersionOf, MAX_CONFLICTS, tooManyConflicts } from "./conflicts.ts";
 import type { Scheduler } from "./scheduler.ts";
 import { WindowClosed, WindowEnd } from "./window-end.ts";
-
-const MAX_CONFLICTS = 10;
 
 /** `disruptive` means that the VM has started meanwhile, and must wait for a batch. */
 export type Written = VmPlan | "nothing" | "disruptive";
@@ -140,9 +137,7 @@ export class Writer {
       if (vm && hasArrived(body.metadata.annotations, vm)) return made;
       plan = vm && (await this.plan(vm, { fresh: true }));
     }
-    throw new ShiftyardError(
-      `it was changed by someone else ${MAX_CONFLICTS} times while Shiftyard tried to write it`,
-    );
+    throw tooManyConflicts("write it");
   }
 
   /** Every write joins those that the guest has yet to survive, so that values and base go back together. */
@@ -158,18 +153,15 @@ export class Writer {
     const instance =
       restart.instance ?? (mustKnow && (await this.#api.get(INSTANCES, vm.metadata))?.metadata.uid);
     const mark = restart.mark && instance ? { state: restart.mark, instance } : undefined;
-    const metadata = child(patch, "metadata") as JsonObject | undefined;
     const entries = action === "update" ? entriesFor(changes, restart.due ? mark?.instance : undefined) : [];
-    const annotations: Annotations = {
-      ...(metadata?.annotations as Annotations),
+    return forVersionOf(vm, patch, {
       ...extendChangeRecord(vm, this.#spec, entries, patch),
       ...(restart.mark !== undefined && restartAnnotation(vm.metadata, mark)),
       // Another stack's is left alone.
       ...(undo
         ? this.#undoStore.annotation(vm, undo, patch)
         : this.#undoStore.read(vm) && { [UNDO_ANNOTATION]: null }),
-    };
-    return { ...patch, metadata: { ...metadata, annotations, resourceVersion: vm.metadata.resourceVersion } };
+    });
   }
 }
 

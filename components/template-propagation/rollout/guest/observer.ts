@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../../../platform/backoff.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject, ObjectName } from "../../../platform/kube/objects.ts";
-import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
+import { hasStatus, ifStatus, KubeError } from "../../../platform/kube/transport.ts";
 import { parseInstance } from "../../kubevirt/instance.ts";
 import type { RestartMark } from "../../plan/one-vm/restarts.ts";
 import type { Annotations } from "../../vm/annotations.ts";
@@ -60,15 +60,10 @@ export class Observer {
   }
 
   /** With `ifVersion`, it gives false if the VM has changed since. A VM that is gone needs no annotation. */
-  async annotate(annotations: Annotations, ifVersion?: string): Promise<boolean> {
+  annotate(annotations: Annotations, ifVersion?: string): Promise<boolean> {
     const patch = { metadata: { annotations, ...(ifVersion && { resourceVersion: ifVersion }) } };
-    try {
-      await this.#api.patch(VMS, this.#name, patch, { metadataOnly: true });
-      return true;
-    } catch (error) {
-      if (hasStatus(error, 404, 409)) return false;
-      throw error;
-    }
+    const writing = this.#api.patch(VMS, this.#name, patch, { metadataOnly: true });
+    return writing.then(() => true, ifStatus([404, 409], false));
   }
 
   /** False if it is worth another try. The guest always gets its whole grace period, since it may be writing. */

@@ -1,17 +1,16 @@
 // Gets a guest restarted exactly once, also when another run wants the same restart, or an answer is lost.
 import { randomUUID } from "node:crypto";
-import { ShiftyardError } from "../../../platform/errors.ts";
 import { restartMark, type RestartMark } from "../../plan/one-vm/restarts.ts";
 import { RESTART_ANNOTATION } from "../../vm/annotations.ts";
 import type { Reason } from "../../vm/reasons/reasons.ts";
 import { condition, whyNotRestartable } from "../../vm/status.ts";
+import { MAX_CONFLICTS, tooManyConflicts } from "../conflicts.ts";
 import type { WindowEnd } from "../window-end.ts";
 import { whyBusy } from "./busy.ts";
 import { isGuestOf, isStoppingOrStarting, type Observation, type Observer } from "./observer.ts";
 
 /** How long another run that has set out to restart the guest is given to ask for that. */
 const CLAIM_SECONDS = 5;
-const MAX_CLAIMS = 10;
 
 export interface RestartTerms {
   mayRestart: boolean;
@@ -58,10 +57,7 @@ export async function restartOnce(
       claimIn(seen)?.endsWith(claim) ||
       (claimIn(seen) === other &&
         (await setMark({ ...mark, state: "requested", claim }, seen.vm.metadata.resourceVersion)));
-    if (!isClaimed && ++lostClaims >= MAX_CLAIMS)
-      throw new ShiftyardError(
-        `it was changed by someone else ${MAX_CLAIMS} times while Shiftyard tried to restart it`,
-      );
+    if (!isClaimed && ++lostClaims >= MAX_CONFLICTS) throw tooManyConflicts("restart it");
     if (isClaimed && (await observer.requestRestart(++requests, () => windowEnd.hasPassed))) break;
   }
   return { outcome: "begun", hasAsked: requests > 0 };

@@ -1,6 +1,5 @@
 // Brings a guest back from a change that it did not survive. The first request both takes the write back and notes
 // the failure on the VM, so a later run can go on from any point after it.
-import { ShiftyardError } from "../../../platform/errors.ts";
 import { applyMergePatch, type Json, type JsonObject, sameJson } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
@@ -21,10 +20,9 @@ import { type Reason, told } from "../../vm/reasons/reasons.ts";
 import { redact, secretsIn } from "../../vm/show-value.ts";
 import { hasLastingFailure, isMeantToRun, isObserved, whyNotRestartable } from "../../vm/status.ts";
 import { extendChangeRecord, RESTART_ENTRY } from "../change-record.ts";
+import { forVersionOf, MAX_CONFLICTS, tooManyConflicts } from "../conflicts.ts";
 import { whyBusy } from "./busy.ts";
 import { isOutOfService, isStoppingOrStarting, type Observation, Observer, signLacking } from "./observer.ts";
-
-const MAX_CONFLICTS = 10;
 
 export class Rollback {
   /** Whether it has restarted the guest. */
@@ -84,9 +82,7 @@ export class Rollback {
         refusal = { kind: "rollbackRefused", detail: redact(error.detail, secrets) };
       }
     }
-    throw new ShiftyardError(
-      `it was changed by someone else ${MAX_CONFLICTS} times while Shiftyard tried to roll it back`,
-    );
+    throw tooManyConflicts("roll it back");
   }
 
   /** Sees a rollback that has begun to its end. The window does not apply, since the guest is down. */
@@ -113,15 +109,12 @@ export class Rollback {
         to: from,
       })),
     ];
-    const annotations = {
-      ...(getAt(patch, ["metadata", "annotations"]) as JsonObject),
+    const body = forVersionOf(vm, patch, {
       ...extendChangeRecord(vm, this.#spec, entries, patch),
       ...restartAnnotation(vm.metadata, undefined),
       ...this.#store.annotation(vm, { ...this.#undo, failed }, patch),
-    };
-    const { resourceVersion } = vm.metadata;
-    const metadata = { ...(child(patch, "metadata") as JsonObject), annotations, resourceVersion };
-    await this.#api.patch(VMS, vm.metadata, { ...patch, metadata }, { metadataOnly: true });
+    });
+    await this.#api.patch(VMS, vm.metadata, body, { metadataOnly: true });
   }
 
   #hasGainedState(
