@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { KubeApi } from "../../platform/kube/api.ts";
 import { connectVerified } from "../../platform/kube/cluster-identity.ts";
 import type { ObjectName } from "../../platform/kube/objects.ts";
+import { inServedVersion } from "../../platform/kube/served-version.ts";
 import { hasStatus, ifStatus } from "../../platform/kube/transport.ts";
 import { defineProvider, progress, storeOnly } from "../../platform/pulumi/define-provider.ts";
 import type { TemplateKind } from "../config/args.ts";
@@ -12,12 +13,11 @@ import { otherKind } from "../sources/templates/list-templates.ts";
 import { ADOPTED_ANNOTATION, APPLIED_BY_ANNOTATION, CLAIM_ANNOTATION } from "../vm/annotations.ts";
 import { parseKey, TEMPLATE_KINDS } from "../vm/kinds.ts";
 
-async function findTemplate(api: KubeApi, kind: TemplateKind, name: ObjectName) {
-  for (const version of TEMPLATE_KINDS[kind]) {
+function findTemplate(api: KubeApi, kind: TemplateKind, name: ObjectName) {
+  return inServedVersion(TEMPLATE_KINDS[kind], async (version) => {
     const found = await api.get(version, name);
-    if (found) return { version, ...found.metadata };
-  }
-  return undefined;
+    return found && { version, ...found.metadata };
+  });
 }
 
 /** Whether the stack now applies the other kind under this name, which the VMs then follow. */

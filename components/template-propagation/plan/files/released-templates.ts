@@ -2,7 +2,8 @@
 // and the cleanup asks again, since a VM may have been made from it meanwhile.
 import { sameJson } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
-import { keyOf, type Metadata } from "../../../platform/kube/objects.ts";
+import { keyOf, type Kind, type Metadata } from "../../../platform/kube/objects.ts";
+import { inServedVersion } from "../../../platform/kube/served-version.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import type { Deletion } from "../../../platform/run-report.ts";
 import type { TemplateKind } from "../../config/args.ts";
@@ -69,16 +70,13 @@ async function listKind(
   kind: TemplateKind,
   namespace: string,
 ): Promise<Metadata[]> {
-  for (const version of TEMPLATE_KINDS[kind]) {
-    try {
-      return (await api.list(version, { namespace, metadataOnly: true })).map(({ metadata }) => metadata);
-    } catch (error) {
-      // The outage of an API that the stack does not follow must not fail its run.
-      const isOptional = error instanceof KubeError && !followedKinds(spec).includes(kind);
-      if (!isOptional && !hasStatus(error, 403, 404)) throw error;
-    }
-  }
-  return [];
+  const list = (version: Kind) => api.list(version, { namespace, metadataOnly: true });
+  const listed = await inServedVersion(TEMPLATE_KINDS[kind], list).catch((error: unknown) => {
+    // The outage of an API that the stack does not follow must not fail its run.
+    const isOptional = error instanceof KubeError && !followedKinds(spec).includes(kind);
+    if (!isOptional && !hasStatus(error, 403)) throw error;
+  });
+  return listed?.map(({ metadata }) => metadata) ?? [];
 }
 
 async function hasVms(api: KubeApi, template: string, rules: LinkRules): Promise<boolean> {

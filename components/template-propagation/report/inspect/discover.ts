@@ -3,6 +3,7 @@ import { distinct } from "../../../platform/collections.ts";
 import { namespaceName } from "../../../platform/config/values.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import type { KubeObject } from "../../../platform/kube/objects.ts";
+import { inServedVersion } from "../../../platform/kube/served-version.ts";
 import { ifStatus } from "../../../platform/kube/transport.ts";
 import { someOf } from "../../../platform/text.ts";
 import type { TemplateKind } from "../../config/args.ts";
@@ -92,11 +93,9 @@ async function discoverTemplates(api: KubeApi, vms: readonly KubeObject[]) {
 }
 
 async function listKind(api: KubeApi, kind: TemplateKind, namespaces: string[]) {
-  for (const version of namespaces.length > 0 ? TEMPLATE_KINDS[kind] : []) {
-    const visible = await visibleTemplates(api, version, namespaces).catch(ifStatus([404], undefined));
-    if (visible) return { kind, ...visible };
-  }
-  return { kind, keys: [], forbidden: [] as string[] };
+  const versions = namespaces.length > 0 ? TEMPLATE_KINDS[kind] : [];
+  const visible = await inServedVersion(versions, (version) => visibleTemplates(api, version, namespaces));
+  return { kind, keys: visible?.keys ?? [], forbidden: visible?.forbidden ?? [] };
 }
 
 function mayListInstancetypes(api: KubeApi, namespaces: string[] | null): Promise<boolean> {

@@ -2,7 +2,8 @@
 import { ShiftyardError } from "../../../platform/errors.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
 import { keyOf, type Kind, type KubeObject } from "../../../platform/kube/objects.ts";
-import { hasStatus, ifStatus, KubeError } from "../../../platform/kube/transport.ts";
+import { inServedVersion } from "../../../platform/kube/served-version.ts";
+import { ifStatus, KubeError } from "../../../platform/kube/transport.ts";
 import type { TemplateKind } from "../../config/args.ts";
 import type { ResolvedSpec } from "../../config/resolve.ts";
 import {
@@ -44,11 +45,11 @@ export async function listTemplates(
   spec: ResolvedSpec,
   kind: TemplateKind,
 ): Promise<TemplateListing> {
-  if (followedKinds(spec).includes(kind)) return listInServedVersion(api, spec, kind);
+  if (followedKinds(spec).includes(kind)) return listKind(api, spec, kind);
   // A stack does not need this API, so its outage must neither fail a run nor delay it for long.
   const seconds = Math.min(MAX_OPTIONAL_SECONDS, spec.cluster.requestTimeoutSeconds ?? Infinity);
   const signal = AbortSignal.timeout(Math.round(seconds * 1000));
-  return listInServedVersion(api, spec, kind, signal).catch((error: unknown) => {
+  return listKind(api, spec, kind, signal).catch((error: unknown) => {
     if (!signal.aborted && !(error instanceof KubeError)) throw error;
     const cause = error instanceof KubeError ? error.detail : `no list came within ${seconds} s`;
     const note = `${kind}s could not be listed (${cause}). This stack does not follow them, so it goes on as if there were none.`;
@@ -56,7 +57,7 @@ export async function listTemplates(
   });
 }
 
-async function listInServedVersion(
+async function listKind(
   api: KubeApi,
   spec: ResolvedSpec,
   kind: TemplateKind,
@@ -67,21 +68,20 @@ async function listInServedVersion(
   ];
   const nearby = sameNameNamespaces(spec.vmScope.namespaces ?? [], namespaces);
   const isFollowed = followedKinds(spec).includes(kind);
-  for (const version of namespaces.length > 0 ? TEMPLATE_KINDS[kind] : []) {
-    try {
+  const listing = await inServedVersion(
+    namespaces.length > 0 ? TEMPLATE_KINDS[kind] : [],
+    async (version) => {
       const [listed, { keys }] = await Promise.all([
         Promise.all((isFollowed ? namespaces : []).map((namespace) => api.list(version, { namespace }))),
         visibleTemplates(api, version, isFollowed ? nearby : [...namespaces, ...nearby], signal),
       ]);
       const objects = new Map(listed.flat().map((template) => [keyOf(template.metadata), template]));
       return { kind, apiVersion: version.apiVersion, objects, names: new Set([...objects.keys(), ...keys]) };
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
-  }
-  if (isFollowed && namespaces.length > 0 && asksForTemplates(spec))
+    },
+  );
+  if (!listing && isFollowed && namespaces.length > 0 && asksForTemplates(spec))
     throw new ShiftyardError(`${api.server} ${NOT_SERVED[kind]}`);
-  return { kind, objects: new Map(), names: new Set() };
+  return listing ?? { kind, objects: new Map(), names: new Set() };
 }
 
 /**
