@@ -2,7 +2,7 @@
 // and the cleanup asks again, since a VM may have been made from it meanwhile.
 import { sameJson } from "../../../platform/json.ts";
 import type { KubeApi } from "../../../platform/kube/api.ts";
-import { keyOf, type Kind, type Metadata } from "../../../platform/kube/objects.ts";
+import { keyOf, type Metadata } from "../../../platform/kube/objects.ts";
 import { inServedVersion } from "../../../platform/kube/served-version.ts";
 import { hasStatus, KubeError } from "../../../platform/kube/transport.ts";
 import type { Deletion } from "../../../platform/run-report.ts";
@@ -70,12 +70,14 @@ async function listKind(
   kind: TemplateKind,
   namespace: string,
 ): Promise<Metadata[]> {
-  const list = (version: Kind) => api.list(version, { namespace, metadataOnly: true });
-  const listed = await inServedVersion(TEMPLATE_KINDS[kind], list).catch((error: unknown) => {
-    // The outage of an API that the stack does not follow must not fail its run.
-    const isOptional = error instanceof KubeError && !followedKinds(spec).includes(kind);
-    if (!isOptional && !hasStatus(error, 403)) throw error;
-  });
+  const listed = await inServedVersion(TEMPLATE_KINDS[kind], (version) =>
+    api.list(version, { namespace, metadataOnly: true }).catch((error: unknown) => {
+      // The outage of an API that the stack does not follow must not fail its run.
+      const isOptional = error instanceof KubeError && !followedKinds(spec).includes(kind);
+      if (isOptional || hasStatus(error, 403)) return undefined;
+      throw error;
+    }),
+  );
   return listed?.map(({ metadata }) => metadata) ?? [];
 }
 
