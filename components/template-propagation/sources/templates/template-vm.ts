@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from "../../../platform/json.ts";
 import type { Template } from "../../config/template-documents.ts";
-import { VM_RECORDS } from "../../vm/annotations.ts";
+import { LAST_RESTORE_ANNOTATION, PROPAGATE_MARK, VM_RECORDS } from "../../vm/annotations.ts";
 import { isVirtualMachine } from "../../vm/kinds.ts";
 import { DISKS, DOMAIN, isContainer, VOLUMES } from "../../vm/model/model.ts";
 import { mergeableParts } from "../../vm/model/parts.ts";
@@ -77,8 +77,11 @@ const NEVER_STORED: Path[] = [
   ["spec", "runStrategy"],
   ["spec", "instancetype", "revisionName"],
   ["spec", "preference", "revisionName"],
+  // A VM that was opted out is never written again, so its Template could not take the mark back.
+  ...["labels", "annotations"].map((map) => ["metadata", map, PROPAGATE_MARK]),
   ...[
     ...VM_RECORDS,
+    LAST_RESTORE_ANNOTATION,
     "kubevirt.io/latest-observed-api-version",
     "kubevirt.io/storage-observed-api-version",
     "kubemacpool.io/transaction-timestamp",

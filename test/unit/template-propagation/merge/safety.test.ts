@@ -161,10 +161,22 @@ test("a Template whose VM has only a run strategy and empty devices is adopted, 
   expect(propagate(vm, bare).vm).toEqual(made(bare));
 });
 
-test.each(["base", "changes", "owner-fields", "restart", "revisions", "rules", "seen-restore", "undo"])(
-  "a Template that was pasted from one VM does not give its shiftyard/%s to the others",
-  (name) => {
-    const pasted = edit(T, ({ vm }) => (vm.metadata.annotations = { [`shiftyard/${name}`]: "of that VM" }));
-    expect(propagate(made(), pasted)).toMatchObject({ action: "none", changes: [] });
+test.each([
+  ...["base", "changes", "owner-fields", "restart", "revisions", "rules", "seen-restore", "undo"].map(
+    (name) => `shiftyard/${name}`,
+  ),
+  "restore.kubevirt.io/lastRestoreUID",
+])("a Template that was pasted from one VM does not give its %s to the others", (key) => {
+  const pasted = edit(T, ({ vm }) => (vm.metadata.annotations = { [key]: "of that VM" }));
+  expect(propagate(made(), pasted)).toMatchObject({ action: "none", changes: [] });
+});
+
+test.each(["labels", "annotations"])(
+  "a Template cannot opt its VMs out by their %s, since it could never take that back",
+  (map) => {
+    const optedOut = edit(T, ({ vm }) => {
+      vm.metadata[map] = { ...vm.metadata[map], "shiftyard/propagate": "false" };
+    });
+    expect(propagate(made(), optedOut)).toMatchObject({ action: "none", changes: [] });
   },
 );
