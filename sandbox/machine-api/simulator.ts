@@ -1,11 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MACHINE_SETS, MACHINES, NAMESPACE, NODES } from "../../components/machine-api/objects.ts";
+import {
+  HEALTH_CHECKS,
+  MACHINE_AUTOSCALERS,
+  MACHINE_SETS,
+  MACHINES,
+  NAMESPACE,
+  NODES,
+} from "../../components/machine-api/objects.ts";
 import { blockingBudgets } from "../../components/machine-api/rollout/budgets.ts";
 import type { JsonObject } from "../../components/platform/json.ts";
 import type { KubeApi } from "../../components/platform/kube/api.ts";
 import { listWatch } from "../../components/platform/kube/list-watch.ts";
 import type { Kind, KubeObject, Metadata } from "../../components/platform/kube/objects.ts";
-import { KubeError } from "../../components/platform/kube/transport.ts";
+import { ifStatus, KubeError } from "../../components/platform/kube/transport.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Site } from "../site.ts";
 import type { Ec2, Ec2Answer } from "./ec2.ts";
@@ -37,8 +44,20 @@ const isReady = (node: Node | undefined) =>
   node?.status.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 
 export function startSimulatedControllers(site: Site, { api }: Cluster, ec2: Ec2): void {
-  const running = new Simulator(api, ec2).run(site.signal);
+  const running = Promise.all([
+    new Simulator(api, ec2).run(site.signal),
+    ...[HEALTH_CHECKS, MACHINE_AUTOSCALERS].map((kind) => finishDeletions(api, kind, site.signal)),
+  ]);
   site.defer(() => running);
+}
+
+/** The garbage collector for a kind that owns nothing. The Kubernetes plugin deletes in the foreground, and waits for it. */
+async function finishDeletions(api: KubeApi, kind: Kind, signal: AbortSignal): Promise<void> {
+  for await (const event of listWatch(api, kind, { namespace: NAMESPACE, signal })) {
+    const objects = event.type === "LISTED" ? event.objects : event.type === "MODIFIED" ? [event.object] : [];
+    for (const { metadata } of objects.filter((object) => object.metadata.deletionTimestamp))
+      await api.patch(kind, metadata, { metadata: { finalizers: null } }).catch(ifStatus([404], undefined));
+  }
 }
 
 /**

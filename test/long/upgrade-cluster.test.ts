@@ -1,7 +1,7 @@
 // Stacks on a cluster that a released Shiftyard made with `deleteJoined`, where no guard would hide a wrong deletion.
 import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
-import { MACHINE_AUTOSCALERS, MACHINE_SETS, NAMESPACE } from "../../components/machine-api/objects.ts";
+import { MACHINE_SETS, NAMESPACE } from "../../components/machine-api/objects.ts";
 import { sampleTemplate } from "../../sandbox/kubevirt/samples.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import { until } from "../../sandbox/site.ts";
@@ -23,15 +23,6 @@ const RELEASES = [
   ["e7205e1", { workerPools: { pools: POOLS, deleteJoined: true } }],
 ];
 const KINDS = "vm,machinesets,machines,machineautoscalers,templates,deployments,pvc";
-
-/** The sandbox has no garbage collector to finish the Kubernetes plugin's deletion of an autoscaler. */
-const finalizeAutoscalers = ({ api }) =>
-  until("the autoscalers to go", async () => {
-    const autoscalers = await api.list(MACHINE_AUTOSCALERS);
-    for (const { metadata } of autoscalers.filter((each) => each.metadata.deletionTimestamp))
-      await api.patch(MACHINE_AUTOSCALERS, metadata, { metadata: { finalizers: null } });
-    return autoscalers.length === 0;
-  });
 
 describe.each(RELEASES)("a stack from %s", (commit, sections) => {
   const site = useSite();
@@ -67,7 +58,7 @@ describe.each(RELEASES)("a stack from %s", (commit, sections) => {
     };
     const before = await inventory();
     const destroy = async () => {
-      await Promise.all([destroyWatcher(cluster, project), finalizeAutoscalers(cluster)]);
+      await destroyWatcher(cluster, project);
       await until("the Machines to go", async () =>
         (await inventory("machines")).split("\n").every((line) => before.includes(line)),
       );
