@@ -50,6 +50,8 @@ describe("a lower count", () => {
     await untilReady(1);
     expect(await refusal(stack.up(limited))).toContain("only 1 of its Nodes are Ready");
 
+    // The set counts again when its Machine's `lastUpdated` changes, and that time is cut to the second.
+    await world.nextSecond();
     await world.ec2.join(fresh.machine);
     await untilReady(2);
     expect(await stack.up(limited)).toMatchObject([{ machine: fresh.machine, joined: true }]);
