@@ -43,9 +43,12 @@ async function nodeThatAsksAgain(label, days, alter = (script) => script) {
   const hostname = `${label}.${DOMAIN}`;
   const store = site.folder("store");
   const current = join(store, "kubelet-client-current.pem");
-  const make = `openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -subj /CN=old |
-    openssl x509 -req -signkey key -days ${days} | cat - key >${current}; rm key`;
-  await execa("sh", ["-c", `cd ${store}; ${make}`]);
+  const make = `
+    openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -subj /CN=old -out request
+    openssl x509 -req -in request -signkey key -days ${days} -out certificate
+    cat certificate key >${current}
+    rm request certificate key`;
+  await execa("sh", ["-euc", make], { cwd: store });
   await bootstrapper.create(REQUESTS, kubeletRequest(`csr-${label}`, hostname));
 
   const printed = [];
